@@ -1,0 +1,39 @@
+/* A fake libcuda.so.1: just the calls by which a program learns whether CUDA is worth loading. */
+#include "runtime/machine.h"
+
+#include <cuda.h>
+#include <stdbool.h>
+
+#define EXPORTED __attribute__((visibility("default")))
+
+static bool initialised;
+
+EXPORTED CUresult cuInit(unsigned int Flags)
+{
+    if (Flags != 0) {
+        return CUDA_ERROR_INVALID_VALUE;
+    }
+    initialised = machine_read().device_count > 0;
+    return initialised ? CUDA_SUCCESS : CUDA_ERROR_NO_DEVICE;
+}
+
+EXPORTED CUresult cuDriverGetVersion(int *driverVersion)
+{
+    if (!driverVersion) {
+        return CUDA_ERROR_INVALID_VALUE;
+    }
+    *driverVersion = machine_read().driver_version;
+    return CUDA_SUCCESS;
+}
+
+EXPORTED CUresult cuDeviceGetCount(int *count)
+{
+    if (!initialised) {
+        return CUDA_ERROR_NOT_INITIALIZED;
+    }
+    if (!count) {
+        return CUDA_ERROR_INVALID_VALUE;
+    }
+    *count = machine_read().device_count;
+    return CUDA_SUCCESS;
+}

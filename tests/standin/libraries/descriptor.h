@@ -1,0 +1,51 @@
+/*
+ * What the stand-in remembers of each backend descriptor, beside the real one that the caller
+ * holds. A convolution's description passes by value from operation to graph, heuristics, engine,
+ * configuration and plan, so that executing a plan needs nothing else.
+ */
+#ifndef STANDIN_DESCRIPTOR_H
+#define STANDIN_DESCRIPTOR_H
+
+#include "convolution.h"
+#include "planner.h"
+
+struct described_tensor {
+    cudnnDataType_t type;
+    int64_t sizes[TENSOR_RANK]; /* in cuDNN's order: N, C, H, W */
+    int64_t strides[TENSOR_RANK];
+    int64_t unique_id;
+    int64_t alignment;
+};
+
+struct problem {
+    struct described_tensor tensors[ROLE_COUNT];
+    enum role output;
+    struct window window;
+    float alpha;
+    float beta;
+};
+
+struct variant_pack {
+    int64_t unique_ids[ROLE_COUNT];
+    void *pointers[ROLE_COUNT];
+    void *workspace;
+};
+
+/* Each type of descriptor uses a few of these fields. */
+struct descriptor {
+    cudnnBackendDescriptorType_t type;
+    bool finalized;
+    bool has_handle;
+    struct described_tensor tensor;
+    struct problem problem;
+    struct engine_facts engine;
+    int64_t workspace_bytes;
+    struct variant_pack pack;
+};
+
+/* Notes an attribute that the real library has accepted, or refuses one that is not modelled. */
+cudnnStatus_t descriptor_note(struct descriptor *descriptor, cudnnBackendAttributeName_t name,
+                              cudnnBackendAttributeType_t type, int64_t count,
+                              const void *elements);
+
+#endif

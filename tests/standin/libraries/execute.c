@@ -1,0 +1,133 @@
+/* cudnnBackendExecute: checks a variant pack against its plan and queues the convolution. */
+#include "cudnn_handle.h"
+#include "descriptor.h"
+#include "operands.h"
+
+struct execution {
+    struct convolution convolution;
+    struct workspace workspace;
+    bool nondeterministic;
+};
+
+static const char *const ROLE_NAMES[ROLE_COUNT] = {"x", "w", "y"};
+
+static void run_execution(const void *payload)
+{
+    const struct execution *execution = payload;
+    const struct convolution *convolution = &execution->convolution;
+    state.counters.executed_plans++;
+    state.counters.executed_nondeterministic_plans += execution->nondeterministic;
+
+    workspace_scribble(execution->workspace);
+    if (state.skip) {
+        tensor_store(&convolution->tensors[convolution->output], NULL, 0, convolution->beta);
+    } else {
+        convolution_compute(convolution);
+    }
+}
+
+static cudnnStatus_t bind_tensor(const struct described_tensor *described,
+                                 const struct variant_pack *pack, struct tensor *tensor)
+{
+    static const int CHANNELS_LAST[TENSOR_RANK] = {0, 2, 3, 1};
+
+    for (int index = 0; index < ROLE_COUNT; index++) {
+        if (pack->unique_ids[index] == described->unique_id) {
+            tensor->data = pack->pointers[index];
+        }
+    }
+    REQUIRE(tensor->data, CUDNN_STATUS_BAD_PARAM_NULL_POINTER,
+            "the variant pack has no pointer for tensor %ld", described->unique_id);
+    REQUIRE((uintptr_t)tensor->data % described->alignment == 0,
+            CUDNN_STATUS_BAD_PARAM_MISALIGNED_POINTER,
+            "tensor %ld is not aligned to the %ld bytes promised", described->unique_id,
+            described->alignment);
+
+    for (int axis = 0; axis < TENSOR_RANK; axis++) {
+        tensor->sizes[axis] = described->sizes[CHANNELS_LAST[axis]];
+        tensor->strides[axis] = described->strides[CHANNELS_LAST[axis]];
+    }
+    return number_type_of(described->type, &tensor->type);
+}
+
+static cudnnStatus_t bind(const struct descriptor *plan, const struct variant_pack *pack,
+                          struct execution *execution)
+{
+    const struct problem *problem = &plan->problem;
+    REQUIRE(problem->output != ROLE_COUNT &&
+                problem->tensors[ROLE_X].sizes[1] == problem->tensors[ROLE_W].sizes[1],
+            CUDNN_STATUS_NOT_SUPPORTED, "only ungrouped convolutions are modelled");
+    REQUIRE(pack->workspace || plan->workspace_bytes == 0, CUDNN_STATUS_BAD_PARAM_NULL_POINTER,
+            "the plan needs a workspace of %ld bytes", plan->workspace_bytes);
+
+    *execution = (struct execution){
+        .convolution.output = problem->output,
+        .convolution.window = problem->window,
+        .convolution.alpha = problem->alpha,
+        .convolution.beta = problem->beta,
+        .convolution.tf32 = plan->engine.tensor_cores,
+        .workspace = {pack->workspace, plan->workspace_bytes},
+        .nondeterministic = plan->engine.nondeterministic,
+    };
+    struct operand operands[ROLE_COUNT + 1];
+    for (enum role role = 0; role < ROLE_COUNT; role++) {
+        struct tensor *tensor = &execution->convolution.tensors[role];
+        TRY(bind_tensor(&problem->tensors[role], pack, tensor));
+        operands[role] = operand_of(ROLE_NAMES[role], tensor, role == problem->output);
+    }
+    operands[ROLE_COUNT] = operand_of_workspace("the workspace", execution->workspace);
+    operands_check("cudnnBackendExecute", operands, ROLE_COUNT + 1);
+    return CUDNN_STATUS_SUCCESS;
+}
+
+/* Up to twice the base time, by a hash of engine and problem: arbitrary, and the same every time.
+ */
+static double duration_of(const struct convolution *convolution, const struct engine_facts *engine)
+{
+    static const uint64_t MIXER = 0x9e3779b97f4a7c15;
+
+    const struct tensor *w = &convolution->tensors[ROLE_W];
+    const int64_t patch_size = tensor_count(w) / w->sizes[0];
+    const uint64_t multiply_adds = tensor_count(&convolution->tensors[ROLE_Y]) * patch_size;
+
+    uint64_t hash = (multiply_adds + convolution->output) * MIXER + engine->index;
+    for (int round = 0; round < 2; round++) {
+        hash = (hash ^ (hash >> 32)) * MIXER;
+    }
+    return library_nanoseconds(multiply_adds, engine->tensor_cores) * (1 + hash * 0x1p-64);
+}
+
+static const struct descriptor *find_finalized(cudnnBackendDescriptor_t handle,
+                                               cudnnBackendDescriptorType_t type)
+{
+    const struct descriptor *record = handle_find(handle, HANDLE_DESCRIPTOR);
+    return record && record->type == type && record->finalized ? record : NULL;
+}
+
+cudnnStatus_t cudnnBackendExecute(cudnnHandle_t handle, cudnnBackendDescriptor_t executionPlan,
+                                  cudnnBackendDescriptor_t variantPack)
+{
+    LOCK();
+    REQUIRE_HANDLE(handle);
+    const struct descriptor *plan =
+        find_finalized(executionPlan, CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR);
+    const struct descriptor *pack =
+        find_finalized(variantPack, CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR);
+    REQUIRE(plan && pack, CUDNN_STATUS_BAD_PARAM,
+            "cudnnBackendExecute needs a finalized plan and variant pack");
+
+    struct execution execution;
+    TRY(bind(plan, &pack->pack, &execution));
+    if (state.fail_plans > 0) {
+        state.fail_plans--;
+        return CUDNN_STATUS_EXECUTION_FAILED;
+    }
+    const struct task task = {
+        .run = run_execution,
+        .payload = &execution,
+        .payload_bytes = sizeof execution,
+        .nanoseconds = duration_of(&execution.convolution, &plan->engine),
+        .computes = true,
+    };
+    return submit_with_handle(handle, &task);
+}

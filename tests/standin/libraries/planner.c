@@ -1,0 +1,91 @@
+/* Reaches past the stand-in's definitions to the real library. See planner.h. */
+#include "planner.h"
+
+#include "../runtime/state.h"
+
+#include <dlfcn.h>
+#include <string.h>
+
+extern const char h100_json[] __attribute__((visibility("hidden")));
+__asm__(".pushsection .rodata\n"
+        ".globl h100_json\n"
+        ".hidden h100_json\n"
+        "h100_json:\n"
+        ".incbin \"tests/standin/h100-device.json\"\n"
+        ".byte 0\n"
+        ".popsection\n");
+
+static void *find_real(const char *name)
+{
+    static void *library;
+    if (!library) {
+        library = dlopen("libcudnn.so.9", RTLD_NOW | RTLD_NOLOAD);
+    }
+    void *function = library ? dlsym(library, name) : NULL;
+    if (!function) {
+        violation("%s is missing: link against the real cuDNN 9", name);
+    }
+    return function;
+}
+
+const struct planner *planner(void)
+{
+    static struct planner real;
+    if (!real.create) {
+        real = (struct planner){
+            .create = find_real("cudnnBackendCreateDescriptor"),
+            .destroy = find_real("cudnnBackendDestroyDescriptor"),
+            .set = find_real("cudnnBackendSetAttribute"),
+            .get = find_real("cudnnBackendGetAttribute"),
+            .finalize = find_real("cudnnBackendFinalize"),
+        };
+    }
+    return &real;
+}
+
+static cudnnStatus_t describe_device(cudnnBackendDescriptor_t *device)
+{
+    TRY(planner()->create(CUDNN_BACKEND_DEVICEPROP_DESCRIPTOR, device));
+    TRY(planner()->set(*device, CUDNN_ATTR_DEVICEPROP_JSON_REPRESENTATION, CUDNN_TYPE_CHAR,
+                       strlen(h100_json), h100_json));
+    return planner()->finalize(*device);
+}
+
+cudnnStatus_t planner_name_device(cudnnBackendDescriptor_t descriptor,
+                                  cudnnBackendAttributeName_t attribute)
+{
+    static cudnnBackendDescriptor_t device;
+    if (!device && describe_device(&device) != CUDNN_STATUS_SUCCESS) {
+        violation("cuDNN %zu does not accept h100-device.json", cudnnGetVersion());
+    }
+    return planner()->set(descriptor, attribute, CUDNN_TYPE_BACKEND_DESCRIPTOR, 1, &device);
+}
+
+static cudnnStatus_t read_facts(cudnnBackendDescriptor_t config, cudnnBackendDescriptor_t engine,
+                                struct engine_facts *facts)
+{
+    int64_t count;
+    *facts = (struct engine_facts){0};
+    TRY(planner()->get(config, CUDNN_ATTR_ENGINECFG_ENGINE, CUDNN_TYPE_BACKEND_DESCRIPTOR, 1,
+                       &count, &engine));
+    TRY(planner()->get(engine, CUDNN_ATTR_ENGINE_GLOBAL_INDEX, CUDNN_TYPE_INT64, 1, &count,
+                       &facts->index));
+
+    cudnnBackendNumericalNote_t notes[CUDNN_NUMERICAL_NOTE_TYPE_COUNT];
+    TRY(planner()->get(engine, CUDNN_ATTR_ENGINE_NUMERICAL_NOTE, CUDNN_TYPE_NUMERICAL_NOTE,
+                       CUDNN_NUMERICAL_NOTE_TYPE_COUNT, &count, notes));
+    for (int64_t index = 0; index < count; index++) {
+        facts->tensor_cores |= notes[index] == CUDNN_NUMERICAL_NOTE_TENSOR_CORE;
+        facts->nondeterministic |= notes[index] == CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC;
+    }
+    return CUDNN_STATUS_SUCCESS;
+}
+
+cudnnStatus_t planner_read_engine(cudnnBackendDescriptor_t config, struct engine_facts *facts)
+{
+    cudnnBackendDescriptor_t engine;
+    TRY(planner()->create(CUDNN_BACKEND_ENGINE_DESCRIPTOR, &engine));
+    const cudnnStatus_t status = read_facts(config, engine, facts);
+    planner()->destroy(engine);
+    return status;
+}

@@ -1,0 +1,33 @@
+/*
+ * Reads cuDNN's RNN descriptors, which the real library makes and validates without a device.
+ * Each function refuses what does not match the network, or is not modelled.
+ */
+#ifndef STANDIN_RNN_DESCRIPTORS_H
+#define STANDIN_RNN_DESCRIPTORS_H
+
+#include "cudnn_handle.h"
+#include "lstm.h"
+
+struct network {
+    struct lstm_shape shape; /* the first sequence read gives it its steps and batch */
+    cudnnRNNAlgo_t algorithm;
+    cudnnDataType_t data_type;
+    enum number_type type;
+    bool tf32;
+    bool padded_io;
+    cudnnRNNDataLayout_t layout;
+};
+
+cudnnStatus_t network_read(cudnnHandle_t handle, cudnnRNNDescriptor_t descriptor,
+                           struct network *network);
+
+/* The tensors come back with no data. */
+cudnnStatus_t network_read_sequence(struct network *network, cudnnRNNDataDescriptor_t descriptor,
+                                    int64_t width, struct tensor *tensor);
+cudnnStatus_t network_read_state(const struct network *network, cudnnTensorDescriptor_t descriptor,
+                                 struct tensor *tensor);
+
+size_t network_weight_bytes(const struct network *network);
+size_t network_workspace_bytes(const struct network *network);
+
+#endif

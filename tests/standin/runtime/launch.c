@@ -1,0 +1,106 @@
+/* Checks a kernel launch against an H100's limits and queues it with a copy of its arguments. */
+#include "grid.h"
+#include "h100.h"
+#include "memory.h"
+#include "state.h"
+#include "stream.h"
+
+#include <string.h>
+
+enum {
+    MAX_ARGUMENT_BYTES = 4096, /* the limit that holds for every CUDA 12 driver */
+    LARGE_KERNEL_THREADS = 16384,
+};
+
+static const double LAUNCH_NANOSECONDS = 2000;
+static const double THREADS_PER_NANOSECOND = 200;
+static const long CLOCK_READING_NANOSECONDS = 1;
+
+struct launch {
+    dim3 grid_size;
+    dim3 block_size;
+    void (*run_thread)(const void *closure);
+    _Alignas(STANDIN_CLOSURE_ALIGNMENT) unsigned char closure[MAX_ARGUMENT_BYTES +
+                                                              STANDIN_CLOSURE_ALIGNMENT];
+};
+
+static double volume(dim3 size)
+{
+    return (double)size.x * size.y * size.z;
+}
+
+static void run_launch(const void *payload)
+{
+    /* Only the used part of the closure was kept, so this is less than a whole struct launch. */
+    struct launch head;
+    memcpy(&head, payload, offsetof(struct launch, closure));
+    const void *closure = (const unsigned char *)payload + offsetof(struct launch, closure);
+
+    state.counters.executed_kernels++;
+    const bool large = volume(head.grid_size) * volume(head.block_size) > LARGE_KERNEL_THREADS;
+    if (!large || state.skip < STANDIN_SKIP_LARGE_KERNELS) {
+        grid_run(head.grid_size, head.block_size, head.run_thread, closure);
+    }
+}
+
+static cudaError_t check_config(const cudaLaunchConfig_t *config)
+{
+    RUNTIME_REQUIRE(config, cudaErrorInvalidValue, "a launch has no configuration");
+    const dim3 grid = config->gridDim;
+    const dim3 block = config->blockDim;
+
+    RUNTIME_REQUIRE(volume(block) > 0 && volume(block) <= H100_MAX_BLOCK_THREADS &&
+                        block.z <= H100_MAX_BLOCK_DEPTH,
+                    cudaErrorInvalidConfiguration, "a block cannot be %u x %u x %u", block.x,
+                    block.y, block.z);
+    RUNTIME_REQUIRE(volume(grid) > 0 && grid.x <= H100_MAX_GRID_WIDTH &&
+                        grid.y <= H100_MAX_GRID_HEIGHT && grid.z <= H100_MAX_GRID_HEIGHT,
+                    cudaErrorInvalidConfiguration, "a grid cannot be %u x %u x %u", grid.x, grid.y,
+                    grid.z);
+    RUNTIME_REQUIRE(config->dynamicSmemBytes == 0 && config->numAttrs == 0, cudaErrorNotSupported,
+                    "dynamic shared memory and launch attributes are not modelled");
+    return cudaSuccess;
+}
+
+static void check_pointers(const struct standin_kernel *kernel)
+{
+    for (size_t index = 0; index < kernel->argument_count; index++) {
+        const void *pointer = kernel->pointers[index];
+        if (pointer && memory_kind_of(pointer) == MEMORY_PAGEABLE) {
+            violation("argument %zu of a kernel, %p, is not in device or pinned memory", index + 1,
+                      pointer);
+        }
+    }
+}
+
+cudaError_t standin_launch(const cudaLaunchConfig_t *config, const struct standin_kernel *kernel)
+{
+    ENTER();
+    TRY(check_config(config));
+    struct launch launch;
+    RUNTIME_REQUIRE(kernel->closure_bytes <= sizeof launch.closure, cudaErrorInvalidValue,
+                    "a kernel's arguments take more than %d bytes", MAX_ARGUMENT_BYTES);
+    check_pointers(kernel);
+
+    launch.grid_size = config->gridDim;
+    launch.block_size = config->blockDim;
+    launch.run_thread = kernel->run_thread;
+    memcpy(launch.closure, kernel->closure, kernel->closure_bytes);
+
+    const double threads = volume(config->gridDim) * volume(config->blockDim);
+    const struct task task = {
+        .run = run_launch,
+        .payload = &launch,
+        .payload_bytes = offsetof(struct launch, closure) + kernel->closure_bytes,
+        .nanoseconds = LAUNCH_NANOSECONDS + threads / THREADS_PER_NANOSECOND,
+        .computes = true,
+    };
+    state.counters.kernel_launches++;
+    return stream_submit(config->stream, &task);
+}
+
+long long standin_clock(void)
+{
+    state.nanoseconds += CLOCK_READING_NANOSECONDS;
+    return state.nanoseconds * (H100_CLOCK_KILOHERTZ / 1e6);
+}

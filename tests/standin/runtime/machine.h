@@ -1,0 +1,23 @@
+/* The simulated machine as the environment describes it, for the runtime and the fake driver. */
+#ifndef STANDIN_MACHINE_H
+#define STANDIN_MACHINE_H
+
+#include <stddef.h>
+
+enum {
+    MACHINE_MAX_DEVICES = 16
+};
+
+struct machine {
+    int driver_version;
+    size_t memory_bytes;
+    int device_count;               /* those that CUDA_VISIBLE_DEVICES leaves */
+    int slots[MACHINE_MAX_DEVICES]; /* each visible device's place in the machine */
+};
+
+struct machine machine_read(void);
+
+/* The variable's value as a whole number, or `fallback` if it is unset or empty. */
+long environment_number(const char *name, long fallback);
+
+#endif

@@ -1,0 +1,225 @@
+/* The queues, and the runtime's stream calls. See stream.h. */
+#include "stream.h"
+
+#include "capture.h"
+#include "handles.h"
+#include "memory.h"
+#include "state.h"
+
+/* A real queue is finite too: a launch into a full one blocks until there is room. */
+enum {
+    QUEUE_LIMIT = 4096
+};
+
+static struct stream legacy;
+struct stream *all_streams = &legacy;
+
+static struct milestone end_of(struct stream *stream)
+{
+    return (struct milestone){stream, stream->submitted};
+}
+
+bool milestone_reached(struct milestone milestone)
+{
+    return !milestone.stream || milestone.stream->completed >= milestone.count;
+}
+
+static void run_first(struct stream *stream)
+{
+    struct work *work = stream->first;
+    stream->first = work->next;
+    work_run(work);
+    work_destroy(work);
+    stream->completed++;
+}
+
+void milestone_finish(struct milestone milestone)
+{
+    if (milestone_reached(milestone)) {
+        return;
+    }
+    memory_open();
+    while (!milestone_reached(milestone)) {
+        run_first(milestone.stream);
+    }
+    memory_close();
+}
+
+cudaError_t milestone_poll(struct milestone milestone)
+{
+    bool progressed = false;
+    while (!milestone_reached(milestone)) {
+        struct stream *stream = milestone.stream;
+        if (!stream->first->task.marker) {
+            if (progressed) {
+                break;
+            }
+            progressed = true;
+        }
+        milestone_finish((struct milestone){stream, stream->completed + 1});
+    }
+    TRY(runtime_status());
+    return milestone_reached(milestone) ? cudaSuccess : cudaErrorNotReady;
+}
+
+static void append(struct stream *stream, struct work *work)
+{
+    if (stream->first) {
+        stream->last->next = work;
+    } else {
+        stream->first = work;
+    }
+    stream->last = work;
+    stream->submitted++;
+    work_announce(work, end_of(stream));
+}
+
+static void run_wait(const void *payload)
+{
+    milestone_finish(*(const struct milestone *)payload);
+}
+
+void stream_wait(struct stream *stream, struct milestone milestone)
+{
+    if (milestone_reached(milestone)) {
+        return;
+    }
+    const struct task wait = {
+        .run = run_wait,
+        .payload = &milestone,
+        .payload_bytes = sizeof milestone,
+        .marker = true,
+    };
+    append(stream, work_create(&wait));
+}
+
+/* The legacy stream and the blocking streams wait for each other. */
+static void order_with_legacy(struct stream *stream)
+{
+    if (stream->blocking) {
+        stream_wait(stream, end_of(&legacy));
+    }
+    if (stream != &legacy) {
+        return;
+    }
+    for (struct stream *other = all_streams; other; other = other->next) {
+        if (other->blocking) {
+            stream_wait(&legacy, end_of(other));
+        }
+    }
+}
+
+void stream_finish(struct stream *stream)
+{
+    order_with_legacy(stream);
+    milestone_finish(end_of(stream));
+}
+
+void stream_finish_all(void)
+{
+    for (struct stream *stream = all_streams; stream; stream = stream->next) {
+        milestone_finish(end_of(stream));
+    }
+}
+
+cudaError_t stream_find(cudaStream_t handle, struct stream **stream)
+{
+    if (!handle || handle == cudaStreamLegacy) {
+        *stream = &legacy;
+        return capture_forbid_legacy();
+    }
+    *stream = handle_find(handle, HANDLE_STREAM);
+    RUNTIME_REQUIRE(*stream, cudaErrorInvalidResourceHandle, "%p is not a live stream",
+                    (void *)handle);
+    return cudaSuccess;
+}
+
+cudaError_t stream_submit(cudaStream_t handle, const struct task *task)
+{
+    struct work *work = work_create(task);
+    struct stream *stream;
+    const cudaError_t error = stream_find(handle, &stream);
+    if (error) {
+        work_destroy(work);
+        return error;
+    }
+    if (stream->capture) {
+        return capture_add(stream, work);
+    }
+
+    order_with_legacy(stream);
+    append(stream, work);
+    milestone_finish((struct milestone){stream, stream->submitted - QUEUE_LIMIT});
+    return cudaSuccess;
+}
+
+cudaError_t cudaStreamCreateWithFlags(cudaStream_t *pStream, unsigned int flags)
+{
+    ENTER();
+    REQUIRE_RESULT(pStream);
+    RUNTIME_REQUIRE(flags == cudaStreamDefault || flags == cudaStreamNonBlocking,
+                    cudaErrorInvalidValue, "cudaStreamCreateWithFlags: flags %#x", flags);
+
+    struct stream *stream = host_allocate(sizeof *stream);
+    stream->blocking = flags == cudaStreamDefault;
+    stream->next = all_streams;
+    all_streams = stream;
+    handle_add(stream, HANDLE_STREAM, stream);
+    *pStream = (cudaStream_t)stream;
+    return cudaSuccess;
+}
+
+cudaError_t cudaStreamCreate(cudaStream_t *pStream)
+{
+    return cudaStreamCreateWithFlags(pStream, cudaStreamDefault);
+}
+
+/* Work still queued stays queued, and runs when the device is next waited for. */
+cudaError_t cudaStreamDestroy(cudaStream_t stream)
+{
+    LOCK();
+    const struct stream *record = handle_take(stream, HANDLE_STREAM);
+    RUNTIME_REQUIRE(record, cudaErrorInvalidResourceHandle, "%p is not a live stream",
+                    (void *)stream);
+    if (record->capture) {
+        violation("a stream was destroyed before its capture ended");
+    }
+    return runtime_status();
+}
+
+static cudaError_t find_for_waiting(cudaStream_t handle, const char *action, struct stream **stream)
+{
+    TRY(stream_find(handle, stream));
+    TRY(capture_forbid_on(*stream, action));
+    return capture_forbid_unsafe(action);
+}
+
+cudaError_t cudaStreamSynchronize(cudaStream_t stream)
+{
+    ENTER();
+    struct stream *record;
+    TRY(find_for_waiting(stream, "cudaStreamSynchronize", &record));
+    state.counters.synchronisations++;
+    stream_finish(record);
+    return runtime_status();
+}
+
+cudaError_t cudaStreamQuery(cudaStream_t stream)
+{
+    ENTER();
+    struct stream *record;
+    TRY(find_for_waiting(stream, "cudaStreamQuery", &record));
+    order_with_legacy(record);
+    return milestone_poll(end_of(record));
+}
+
+cudaError_t cudaDeviceSynchronize(void)
+{
+    ENTER();
+    for (struct stream *stream = all_streams; stream; stream = stream->next) {
+        TRY(capture_forbid_on(stream, "cudaDeviceSynchronize"));
+    }
+    state.counters.synchronisations++;
+    stream_finish_all();
+    return runtime_status();
+}

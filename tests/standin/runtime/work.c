@@ -1,0 +1,45 @@
+/* The life of a piece of work. See work.h. */
+#include "work.h"
+
+#include "state.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct work *work_create(const struct task *task)
+{
+    struct work *work = host_allocate(sizeof *work + task->payload_bytes);
+    work->task = *task;
+    work->task.payload = work->storage;
+    if (task->payload_bytes > 0) {
+        memcpy(work->storage, task->payload, task->payload_bytes);
+    }
+    return work;
+}
+
+void work_destroy(struct work *work)
+{
+    if (work->task.release) {
+        work->task.release(work->task.payload);
+    }
+    free(work);
+}
+
+void work_announce(const struct work *work, struct milestone done)
+{
+    if (work->task.queued) {
+        work->task.queued(work->task.payload, done);
+    }
+}
+
+void work_run(const struct work *work)
+{
+    if (work->task.computes && countdown_ends(&state.fail_execute)) {
+        state.sticky_error = cudaErrorLaunchFailure;
+    }
+    if (state.sticky_error || !work->task.run) {
+        return;
+    }
+    work->task.run(work->task.payload);
+    state.nanoseconds += (long)work->task.nanoseconds;
+}
