@@ -37,3 +37,45 @@ EXPORTED CUresult cuDeviceGetCount(int *count)
     *count = machine_read().device_count;
     return CUDA_SUCCESS;
 }
+
+/* The real cuDNN finds this library too, and complains on stderr of each name below if missing. */
+
+EXPORTED CUresult cuGetErrorName(CUresult error, const char **pStr)
+{
+    *pStr = error == CUDA_ERROR_NO_DEVICE ? "CUDA_ERROR_NO_DEVICE" : "CUDA_ERROR_UNKNOWN";
+    return CUDA_SUCCESS;
+}
+
+EXPORTED CUresult cuGetErrorString(CUresult error, const char **pStr)
+{
+    return cuGetErrorName(error, pStr);
+}
+
+/* The label gives the symbol its name without clashing with the prototype in cuda.h. */
+#define UNSUPPORTED(name)                                                                          \
+    EXPORTED CUresult unsupported_##name(void) __asm__(#name);                                     \
+    CUresult unsupported_##name(void)                                                              \
+    {                                                                                              \
+        return CUDA_ERROR_NOT_SUPPORTED;                                                           \
+    }
+
+UNSUPPORTED(cuCtxGetCurrent)
+UNSUPPORTED(cuCtxGetLimit)
+UNSUPPORTED(cuCtxPopCurrent)
+UNSUPPORTED(cuCtxPushCurrent)
+UNSUPPORTED(cuDeviceGet)
+UNSUPPORTED(cuKernelGetAttribute)
+UNSUPPORTED(cuKernelSetAttribute)
+UNSUPPORTED(cuLaunchCooperativeKernel)
+UNSUPPORTED(cuLaunchKernel)
+UNSUPPORTED(cuLaunchKernelEx)
+UNSUPPORTED(cuLibraryGetKernel)
+UNSUPPORTED(cuLibraryLoadData)
+UNSUPPORTED(cuLibraryLoadFromFile)
+UNSUPPORTED(cuLibraryUnload)
+UNSUPPORTED(cuLinkAddData)
+UNSUPPORTED(cuLinkComplete)
+UNSUPPORTED(cuLinkCreate)
+UNSUPPORTED(cuLinkDestroy)
+UNSUPPORTED(cuOccupancyMaxPotentialClusterSize)
+UNSUPPORTED(cuStreamGetCtx)

@@ -32,6 +32,7 @@ cudnnStatus_t cudnnBackendCreateDescriptor(cudnnBackendDescriptorType_t descript
                                            cudnnBackendDescriptor_t *descriptor)
 {
     LOCK();
+    OVERLOOK_LEAKS();
     TRY(planner()->create(descriptorType, descriptor));
     struct descriptor *record = host_allocate(sizeof *record);
     record->type = descriptorType;
@@ -44,6 +45,7 @@ cudnnStatus_t cudnnBackendCreateDescriptor(cudnnBackendDescriptorType_t descript
 cudnnStatus_t cudnnBackendDestroyDescriptor(cudnnBackendDescriptor_t descriptor)
 {
     LOCK();
+    OVERLOOK_LEAKS();
     if (descriptor) {
         struct descriptor *record;
         TRY(find_descriptor(descriptor, &record));
@@ -77,6 +79,7 @@ cudnnStatus_t cudnnBackendSetAttribute(cudnnBackendDescriptor_t descriptor,
                                        int64_t elementCount, const void *arrayOfElements)
 {
     LOCK();
+    OVERLOOK_LEAKS();
     struct descriptor *record;
     TRY(find_descriptor(descriptor, &record));
     if (attributeType == CUDNN_TYPE_HANDLE) {
@@ -104,6 +107,7 @@ static cudnnStatus_t name_device(cudnnBackendDescriptor_t descriptor,
 cudnnStatus_t cudnnBackendFinalize(cudnnBackendDescriptor_t descriptor)
 {
     LOCK();
+    OVERLOOK_LEAKS();
     struct descriptor *record;
     TRY(find_descriptor(descriptor, &record));
     REQUIRE(record->has_handle || !needs_handle(record), CUDNN_STATUS_BAD_PARAM,
@@ -139,6 +143,7 @@ cudnnStatus_t cudnnBackendGetAttribute(cudnnBackendDescriptor_t const descriptor
                                        void *arrayOfElements)
 {
     LOCK();
+    OVERLOOK_LEAKS();
     struct descriptor *record;
     TRY(find_descriptor(descriptor, &record));
     if (attributeType == CUDNN_TYPE_BACKEND_DESCRIPTOR) {

@@ -4,6 +4,7 @@
 #include "../runtime/state.h"
 
 #include <dlfcn.h>
+#include <sanitizer/lsan_interface.h>
 #include <string.h>
 
 extern const char h100_json[] __attribute__((visibility("hidden")));
@@ -14,6 +15,18 @@ __asm__(".pushsection .rodata\n"
         ".incbin \"tests/standin/h100-device.json\"\n"
         ".byte 0\n"
         ".popsection\n");
+
+int planner_overlook_leaks(void)
+{
+    WITH_ASAN(__lsan_disable());
+    return 0;
+}
+
+void planner_watch_leaks(const int *overlooked)
+{
+    (void)overlooked;
+    WITH_ASAN(__lsan_enable());
+}
 
 static void *find_real(const char *name)
 {

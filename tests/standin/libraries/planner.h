@@ -5,6 +5,14 @@
 #include <cudnn.h>
 #include <stdbool.h>
 
+/*
+ * The real library loses a little memory while it plans, so LeakSanitizer is told to overlook what
+ * the enclosing function allocates. A descriptor left alive still shows in the live_handles count.
+ */
+#define OVERLOOK_LEAKS()                                                                           \
+    __attribute__((cleanup(planner_watch_leaks), unused)) const int overlooked =                   \
+        planner_overlook_leaks()
+
 struct planner {
     __typeof__(cudnnBackendCreateDescriptor) *create;
     __typeof__(cudnnBackendDestroyDescriptor) *destroy;
@@ -20,6 +28,9 @@ struct engine_facts {
 };
 
 const struct planner *planner(void);
+
+int planner_overlook_leaks(void);
+void planner_watch_leaks(const int *overlooked);
 
 /* Sets `attribute` of the descriptor to the H100, where a handle would have named the device. */
 cudnnStatus_t planner_name_device(cudnnBackendDescriptor_t descriptor,

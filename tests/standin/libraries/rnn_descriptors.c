@@ -51,12 +51,13 @@ struct sequence {
 
 static cudnnStatus_t read_sequence(cudnnRNNDataDescriptor_t descriptor, struct sequence *sequence)
 {
+    double padding_fill;
     TRY(cudnnGetRNNDataDescriptor(descriptor, &sequence->type, &sequence->layout, &sequence->steps,
-                                  &sequence->batch, &sequence->width, 0, NULL, NULL));
+                                  &sequence->batch, &sequence->width, 0, NULL, &padding_fill));
     int *lengths = host_allocate(sequence->batch * sizeof *lengths);
     const cudnnStatus_t status = cudnnGetRNNDataDescriptor(
         descriptor, &sequence->type, &sequence->layout, &sequence->steps, &sequence->batch,
-        &sequence->width, sequence->batch, lengths, NULL);
+        &sequence->width, sequence->batch, lengths, &padding_fill);
     bool equal = true;
     for (int sample = 0; sample < sequence->batch; sample++) {
         equal &= lengths[sample] == sequence->steps;

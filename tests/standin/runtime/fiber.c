@@ -54,15 +54,9 @@ __asm__(".pushsection .text\n"
         ".size switch_stacks, . - switch_stacks\n"
         ".popsection\n");
 
-#ifdef __SANITIZE_ADDRESS__
-#define ANNOTATE(call) call
-#else
-#define ANNOTATE(call)
-#endif
-
 static void start_fiber(void)
 {
-    ANNOTATE(__sanitizer_finish_switch_fiber(NULL, &leaving->stack, &leaving->stack_bytes));
+    WITH_ASAN(__sanitizer_finish_switch_fiber(NULL, &leaving->stack, &leaving->stack_bytes));
     arriving->entry();
 }
 
@@ -89,8 +83,8 @@ void fiber_switch(struct fiber *from, struct fiber *to)
 {
     leaving = from;
     arriving = to;
-    ANNOTATE(void *fake_stack = NULL);
-    ANNOTATE(__sanitizer_start_switch_fiber(&fake_stack, to->stack, to->stack_bytes));
+    WITH_ASAN(void *fake_stack = NULL);
+    WITH_ASAN(__sanitizer_start_switch_fiber(&fake_stack, to->stack, to->stack_bytes));
     switch_stacks(&from->stack_pointer, to->stack_pointer);
-    ANNOTATE(__sanitizer_finish_switch_fiber(fake_stack, &leaving->stack, &leaving->stack_bytes));
+    WITH_ASAN(__sanitizer_finish_switch_fiber(fake_stack, &leaving->stack, &leaving->stack_bytes));
 }

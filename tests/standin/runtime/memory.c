@@ -190,7 +190,7 @@ void memory_destroy(struct allocation *allocation)
     memory_close();
 
     struct allocation **link = &live;
-    while (*link != allocation) {
+    while (*link && *link != allocation) {
         link = &(*link)->next;
     }
     *link = allocation->next;

@@ -14,6 +14,12 @@
 
 #define PRINTF_LIKE(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
 
+#ifdef __SANITIZE_ADDRESS__
+#define WITH_ASAN(statement) statement
+#else
+#define WITH_ASAN(statement)
+#endif
+
 /* Holds the lock until the enclosing function returns. Every entry point starts with this. */
 #define LOCK() __attribute__((cleanup(state_unlock), unused)) const int held = state_lock()
 
@@ -41,7 +47,8 @@
     } while (0)
 
 /* The same in a runtime call, whose error is also kept for cudaGetLastError. */
-#define RUNTIME_REQUIRE(condition, error, ...) REQUIRE(condition, runtime_error(error), __VA_ARGS__)
+#define RUNTIME_REQUIRE(condition, error, ...)                                                     \
+    REQUIRE(condition, (runtime_error(error), (error)), __VA_ARGS__)
 
 /* Refuses a runtime call that was given a null pointer to write its result through. */
 #define REQUIRE_RESULT(pointer)                                                                    \
