@@ -132,6 +132,7 @@ static cudnnStatus_t pass_on(const struct descriptor *source,
         struct descriptor *target;
         TRY(find_descriptor(targets[index], &target));
         target->problem = source->problem;
+        target->problem.rank += index;
     }
     return CUDNN_STATUS_SUCCESS;
 }

@@ -23,6 +23,7 @@ struct problem {
     struct window window;
     float alpha;
     float beta;
+    int64_t rank; /* in the heuristics' results, which tells one engine's configurations apart */
 };
 
 struct variant_pack {

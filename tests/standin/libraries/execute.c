@@ -82,7 +82,7 @@ static cudnnStatus_t bind(const struct descriptor *plan, const struct variant_pa
 
 /* Up to twice the base time, by a hash of engine and problem: arbitrary, and the same every time.
  */
-static double duration_of(const struct convolution *convolution, const struct engine_facts *engine)
+static double duration_of(const struct convolution *convolution, const struct descriptor *plan)
 {
     static const uint64_t MIXER = 0x9e3779b97f4a7c15;
 
@@ -90,11 +90,12 @@ static double duration_of(const struct convolution *convolution, const struct en
     const int64_t patch_size = tensor_count(w) / w->sizes[0];
     const uint64_t multiply_adds = tensor_count(&convolution->tensors[ROLE_Y]) * patch_size;
 
-    uint64_t hash = (multiply_adds + convolution->output) * MIXER + engine->index;
+    uint64_t hash = (multiply_adds + convolution->output) * MIXER + plan->engine.index;
+    hash = hash * MIXER + plan->problem.rank;
     for (int round = 0; round < 2; round++) {
         hash = (hash ^ (hash >> 32)) * MIXER;
     }
-    return library_nanoseconds(multiply_adds, engine->tensor_cores) * (1 + hash * 0x1p-64);
+    return library_nanoseconds(multiply_adds, plan->engine.tensor_cores) * (1 + hash * 0x1p-64);
 }
 
 static const struct descriptor *find_finalized(cudnnBackendDescriptor_t handle,
@@ -126,7 +127,7 @@ cudnnStatus_t cudnnBackendExecute(cudnnHandle_t handle, cudnnBackendDescriptor_t
         .run = run_execution,
         .payload = &execution,
         .payload_bytes = sizeof execution,
-        .nanoseconds = duration_of(&execution.convolution, &plan->engine),
+        .nanoseconds = duration_of(&execution.convolution, plan),
         .computes = true,
     };
     return submit_with_handle(handle, &task);
