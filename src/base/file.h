@@ -1,0 +1,66 @@
+/* Files and paths. */
+#ifndef BASE_FILE_H
+#define BASE_FILE_H
+
+#include "base/error.h"
+
+#include <limits.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <stdio.h>
+
+typedef struct {
+    char text[PATH_MAX];
+} Path;
+
+Path path_format(const char *format, ...) PRINTF_LIKE(1);
+
+/* `name` inside `folder`, unless it is absolute or starts with "~/". */
+Path path_join(const char *folder, const char *name);
+Path path_folder(const char *path);
+Path path_absolute(const char *path);
+const char *path_name(const char *path);
+
+/* nntui's own folders under the XDG base directories, and the one that holds the program. */
+Path path_state_home(void);
+Path path_data_home(void);
+Path path_cache_home(void);
+Path path_program_folder(void);
+
+bool file_exists(const char *path);
+bool file_is_folder(const char *path);
+bool file_make_folders(const char *path, Error *error);
+void file_remove_tree(const char *path);
+
+/* A whole file, mapped read-only. */
+typedef struct {
+    const uint8_t *data;
+    size_t size;
+} MappedFile;
+
+bool file_map(MappedFile *file, const char *path, Error *error);
+void file_unmap(MappedFile *file);
+
+/* The names in a folder, sorted, without those that start with a dot. */
+typedef struct {
+    char **names;
+    int count;
+} Listing;
+
+bool file_list(Listing *listing, const char *folder, Error *error);
+void listing_free(Listing *listing);
+
+/* A file that appears whole or not at all: written under another name, synced, then renamed. */
+typedef struct {
+    FILE *stream;
+    Path path;
+    Path temporary;
+} NewFile;
+
+bool new_file_open(NewFile *file, const char *path, Error *error);
+bool new_file_commit(NewFile *file, Error *error);
+void new_file_abandon(NewFile *file);
+
+bool file_write(const char *path, const void *data, size_t size, Error *error);
+
+#endif

@@ -1,0 +1,119 @@
+/* What goes into one step and what comes out. Everything that can change between steps without
+ * compiling another program is here; a GPU reads it from device memory. */
+#ifndef BASE_STEP_H
+#define BASE_STEP_H
+
+#include "base/samples.h"
+
+typedef enum {
+    PASS_FORWARD,
+    PASS_BACKWARD, /* the input's gradient; for batchnorm and LSTM the parameters' too */
+    PASS_WEIGHTS,  /* the parameters' gradient of a linear or convolution layer */
+} Pass;
+
+typedef enum {
+    ACTIVATION_NONE,
+    ACTIVATION_RELU,
+    ACTIVATION_TANH,
+    ACTIVATION_SIGMOID,
+    ACTIVATION_GELU,
+} Activation;
+
+typedef enum {
+    LOSS_CROSS_ENTROPY,
+    LOSS_BCE,
+    LOSS_MSE,
+    LOSS_MAE,
+    LOSS_AUTO, /* only in settings, until the dataset is known */
+} Loss;
+
+typedef struct {
+    Loss kind;
+    bool one_hot;    /* the target is a class's number, standing for a row of outputs */
+    bool classifies; /* the metric is accuracy, not mean absolute error */
+} Objective;
+
+/* How many terms each row of outputs adds to the loss's mean, and to the metric's. */
+PORTABLE int objective_loss_terms(Objective objective, int columns)
+{
+    return objective.kind == LOSS_CROSS_ENTROPY ? 1 : columns;
+}
+
+PORTABLE int objective_metric_terms(Objective objective, int columns)
+{
+    return objective.one_hot ? 1 : columns;
+}
+
+enum {
+    LSTM_GATES = 4 /* input, forget, cell, output */
+};
+
+typedef enum {
+    OPTIMIZER_SGD,
+    OPTIMIZER_ADAM,
+    OPTIMIZER_ADAMW,
+    OPTIMIZER_RMSPROP,
+} Optimizer;
+
+/* An optimizer keeps two moments for each parameter. */
+enum {
+    OPTIMIZER_MOMENTS = 2
+};
+
+typedef struct {
+    Optimizer optimizer;
+    float rate;
+    float momentum; /* Adam's first beta */
+    float weight_decay;
+    float clip_norm;
+    float first_correction;  /* Adam: 1 / (1 - beta1^t) */
+    float second_correction; /* Adam: 1 / sqrt(1 - beta2^t) */
+} UpdateRule;
+
+typedef struct {
+    BatchOrder order;
+    Augmentation augmentation;
+    uint32_t dropout_key;
+    float dropout_scale;
+    /* Accumulation keeps a running mean, in which this batch's gradient has this share. */
+    float batch_share;
+    UpdateRule update;
+} StepInputs;
+
+typedef struct {
+    float loss;         /* the batch's mean */
+    float metric;       /* accuracy or mean absolute error; evaluation only */
+    float weight;       /* what that mean is over: samples, or the sum of their class weights */
+    double finished_at; /* seconds on the device's clock */
+    double busy_seconds;
+} StepResult;
+
+/* One dropout layer's mask in one step. */
+typedef struct {
+    uint32_t key;
+    float rate;
+    float scale;
+} DropoutMask;
+
+PORTABLE DropoutMask dropout_mask(const StepInputs *inputs, int layer, float rate)
+{
+    DropoutMask mask;
+    mask.key = random_bits(inputs->dropout_key, (uint32_t)layer);
+    mask.rate = rate * inputs->dropout_scale;
+    mask.scale = mask.rate < 1 ? 1 / (1 - mask.rate) : 0;
+    return mask;
+}
+
+/* `element` counts through the batch in NHWC order, without padding. */
+PORTABLE float dropout_factor(DropoutMask mask, uint32_t element)
+{
+    return random_uniform(mask.key, element) >= mask.rate ? mask.scale : 0.0f;
+}
+
+/* PyTorch's defaults. */
+#define ADAM_SECOND_BETA 0.999
+#define RMSPROP_ALPHA 0.99
+#define OPTIMIZER_EPSILON 1e-8
+#define CLIP_EPSILON 1e-6
+
+#endif

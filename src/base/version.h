@@ -1,0 +1,6 @@
+#ifndef BASE_VERSION_H
+#define BASE_VERSION_H
+
+#define NNTUI_VERSION "0.1.0"
+
+#endif

@@ -1,0 +1,102 @@
+/* Reading values out of a parsed tree. */
+#include "base/yaml.h"
+
+#include "base/text.h"
+
+const YamlNode *yaml_get(const YamlNode *map, const char *key)
+{
+    for (int i = 0; map && map->kind == YAML_MAP && i < map->count; i++) {
+        if (text_same_name(map->entries[i].key->text, key)) {
+            return map->entries[i].value;
+        }
+    }
+    return NULL;
+}
+
+bool yaml_check_keys(const YamlNode *map, const char *const *keys, const char *where, Error *error)
+{
+    if (map->kind != YAML_MAP) {
+        return yaml_error(error, map, "%s must be a map of keys and values", where);
+    }
+    for (int i = 0; i < map->count; i++) {
+        const YamlNode *key = map->entries[i].key;
+        if (text_find_name(keys, key->text) < 0) {
+            return yaml_error(error, key, "unknown key '%.80s' in %s; %s", key->text, where,
+                              text_suggest(keys, key->text).text);
+        }
+    }
+    return true;
+}
+
+static Label found(const YamlNode *node)
+{
+    if (node->kind == YAML_TEXT) {
+        return text_label("'%.60s'", node->text);
+    }
+    return text_label("%s", node->kind == YAML_LIST ? "a list" : "a map");
+}
+
+bool yaml_text(const YamlNode *node, const char *key, const char **text, Error *error)
+{
+    if (!node) {
+        return true;
+    }
+    if (node->kind != YAML_TEXT) {
+        return yaml_error(error, node, "'%s' takes one value, not %s", key, found(node).text);
+    }
+    *text = node->text;
+    return true;
+}
+
+bool yaml_integer(const YamlNode *node, const char *key, int low, int high, int *integer,
+                  Error *error)
+{
+    if (!node) {
+        return true;
+    }
+    int64_t value = 0;
+    if (!text_to_integer(node->text, &value) || value < low || value > high) {
+        return yaml_error(error, node, "'%s' must be a whole number from %s to %s, not %s", key,
+                          text_count(low).text, text_count(high).text, found(node).text);
+    }
+    *integer = (int)value;
+    return true;
+}
+
+bool yaml_number(const YamlNode *node, const char *key, double low, double high, double *number,
+                 Error *error)
+{
+    if (!node) {
+        return true;
+    }
+    double value = 0;
+    if (!text_to_number(node->text, &value) || value < low || value > high) {
+        return yaml_error(error, node, "'%s' must be a number from %g to %g, not %s", key, low,
+                          high, found(node).text);
+    }
+    *number = value;
+    return true;
+}
+
+bool yaml_switch(const YamlNode *node, const char *key, bool *on, Error *error)
+{
+    if (node && !text_to_switch(node->text, on)) {
+        return yaml_error(error, node, "'%s' must be true or false, not %s", key, found(node).text);
+    }
+    return true;
+}
+
+bool yaml_choice(const YamlNode *node, const char *key, const char *const *choices, int *choice,
+                 Error *error)
+{
+    if (!node) {
+        return true;
+    }
+    int position = text_find_name(choices, node->text);
+    if (position < 0) {
+        return yaml_error(error, node, "'%s' cannot be %s; %s", key, found(node).text,
+                          text_suggest(choices, node->text).text);
+    }
+    *choice = position;
+    return true;
+}

@@ -1,0 +1,282 @@
+/* Builds the tree from libyaml's events. An alias shares its anchor's node, so nothing is copied,
+ * but the limits count the expanded size, which is what a reader of the tree would walk. */
+#include "base/yaml.h"
+
+#include "base/file.h"
+#include "base/memory.h"
+#include "base/numbers.h"
+#include "base/text.h"
+
+#include <string.h>
+#include <yaml.h>
+
+enum {
+    MAX_KEYS = 1000,
+    MAX_ANCHORS = 1000
+};
+
+typedef struct {
+    yaml_parser_t parser;
+    YamlDocument *document;
+    const YamlNode *anchored[MAX_ANCHORS];
+    int anchor_count;
+    Error *error;
+} Reader;
+
+static bool read_node(Reader *reader, int depth, const YamlNode **result);
+
+static bool next_event(Reader *reader, yaml_event_t *event)
+{
+    const yaml_parser_t *parser = &reader->parser;
+    if (yaml_parser_parse(&reader->parser, event)) {
+        return true;
+    }
+    const char *file = reader->document->file;
+    if (parser->error == YAML_READER_ERROR) {
+        return error_input(reader->error, "%s: %s at byte %zu; YAML must be UTF-8 text", file,
+                           parser->problem, parser->problem_offset);
+    }
+
+    bool at_tab = parser->buffer.pointer && *parser->buffer.pointer == '\t';
+    Label context = {""};
+    if (at_tab) {
+        context = text_label(" (a tab; indent with spaces)");
+    } else if (parser->context) {
+        context = text_label(" (%s from line %zu)", parser->context, parser->context_mark.line + 1);
+    }
+    return error_input(reader->error, "%s:%zu: %s%s", file, parser->problem_mark.line + 1,
+                       parser->problem ? parser->problem : "not valid YAML", context.text);
+}
+
+static YamlNode *new_node(Reader *reader, YamlKind kind, const yaml_event_t *event,
+                          const yaml_char_t *anchor)
+{
+    YamlNode *node = NEW(YamlNode);
+    node->kind = kind;
+    node->file = reader->document->file;
+    node->line = (int)event->start_mark.line + 1;
+    node->text = memory_copy_text(kind == YAML_TEXT ? (const char *)event->data.scalar.value : "");
+    node->anchor = anchor ? memory_copy_text((const char *)anchor) : NULL;
+    node->expanded_nodes = 1;
+    node->next = reader->document->nodes;
+    reader->document->nodes = node;
+    return node;
+}
+
+static bool add_entry(Reader *reader, YamlNode *parent, const YamlNode *key, const YamlNode *value)
+{
+    *APPEND(parent->entries, parent->count) = (YamlEntry){key, value};
+    parent->expanded_nodes += value->expanded_nodes;
+    parent->height = (int)larger(parent->height, value->height + 1);
+
+    if (parent->expanded_nodes > YAML_MAX_NODES) {
+        return yaml_error(reader->error, parent, "more than %s values, with aliases expanded",
+                          text_count(YAML_MAX_NODES).text);
+    }
+    if (parent->height > YAML_MAX_DEPTH) {
+        return yaml_error(reader->error, parent, "nested more than %d deep", YAML_MAX_DEPTH);
+    }
+    if (key && parent->count > MAX_KEYS) {
+        return yaml_error(reader->error, parent, "more than %d keys in one map", MAX_KEYS);
+    }
+    return true;
+}
+
+static bool read_list(Reader *reader, int depth, YamlNode *list)
+{
+    for (;;) {
+        const YamlNode *item = NULL;
+        if (!read_node(reader, depth + 1, &item)) {
+            return false;
+        }
+        if (!item) {
+            return true;
+        }
+        if (!add_entry(reader, list, NULL, item)) {
+            return false;
+        }
+    }
+}
+
+/* `<<: *other` supplies the keys that the map does not have. */
+static bool merge_into(Reader *reader, YamlNode *map, const YamlNode *other)
+{
+    if (other->kind == YAML_TEXT) {
+        return yaml_error(reader->error, other, "'<<' takes a map or a list of maps");
+    }
+    for (int i = 0; i < other->count; i++) {
+        YamlEntry entry = other->entries[i];
+        bool merged = entry.key ? yaml_get(map, entry.key->text) ||
+                                      add_entry(reader, map, entry.key, entry.value)
+                                : merge_into(reader, map, entry.value);
+        if (!merged) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool read_map(Reader *reader, int depth, YamlNode *map)
+{
+    const YamlNode *merged = NULL;
+    for (;;) {
+        const YamlNode *key = NULL;
+        const YamlNode *value = NULL;
+        if (!read_node(reader, depth + 1, &key) || (key && !read_node(reader, depth + 1, &value))) {
+            return false;
+        }
+        if (!key || !value) {
+            return !merged || merge_into(reader, map, merged);
+        }
+
+        if (key->kind != YAML_TEXT) {
+            return yaml_error(reader->error, key, "a key must be a single word");
+        }
+        if (yaml_get(map, key->text)) {
+            return yaml_error(reader->error, key, "the key '%.80s' appears twice", key->text);
+        }
+        if (text_equal(key->text, "<<")) {
+            merged = value;
+        } else if (!add_entry(reader, map, key, value)) {
+            return false;
+        }
+    }
+}
+
+static bool resolve_alias(Reader *reader, const yaml_event_t *event, const YamlNode **result)
+{
+    const char *name = (const char *)event->data.alias.anchor;
+    for (int i = reader->anchor_count - 1; i >= 0; i--) {
+        if (text_equal(reader->anchored[i]->anchor, name)) {
+            *result = reader->anchored[i];
+            return true;
+        }
+    }
+    return error_input(reader->error, "%s:%zu: '*%.80s' has no finished '&%.80s' before it",
+                       reader->document->file, event->start_mark.line + 1, name, name);
+}
+
+/* Gives NULL at the end of a list, a map or the document. */
+static bool read_node(Reader *reader, int depth, const YamlNode **result)
+{
+    yaml_event_t event;
+    if (!next_event(reader, &event)) {
+        return false;
+    }
+
+    bool read = true;
+    YamlNode *node = NULL;
+    *result = NULL;
+    if (event.type == YAML_ALIAS_EVENT) {
+        read = resolve_alias(reader, &event, result);
+    } else if (event.type == YAML_SCALAR_EVENT) {
+        node = new_node(reader, YAML_TEXT, &event, event.data.scalar.anchor);
+    } else if (event.type == YAML_SEQUENCE_START_EVENT) {
+        node = new_node(reader, YAML_LIST, &event, event.data.sequence_start.anchor);
+    } else if (event.type == YAML_MAPPING_START_EVENT) {
+        node = new_node(reader, YAML_MAP, &event, event.data.mapping_start.anchor);
+    }
+    yaml_event_delete(&event);
+    if (!node) {
+        return read;
+    }
+
+    *result = node;
+    if (depth > YAML_MAX_DEPTH) {
+        return yaml_error(reader->error, node, "nested more than %d deep", YAML_MAX_DEPTH);
+    }
+    if (node->kind != YAML_TEXT) {
+        read = (node->kind == YAML_LIST ? read_list : read_map)(reader, depth, node);
+    }
+    if (read && node->anchor) {
+        if (reader->anchor_count == MAX_ANCHORS) {
+            return yaml_error(reader->error, node, "more than %d anchors", MAX_ANCHORS);
+        }
+        reader->anchored[reader->anchor_count++] = node;
+    }
+    return read;
+}
+
+/* Reads to the end of the stream, which may hold only one document that is not empty. */
+static bool read_stream(Reader *reader)
+{
+    YamlDocument *document = reader->document;
+    for (;;) {
+        yaml_event_t event;
+        if (!next_event(reader, &event)) {
+            return false;
+        }
+        yaml_event_type_t type = event.type;
+        yaml_event_delete(&event);
+        if (type == YAML_STREAM_END_EVENT) {
+            return document->root || error_input(reader->error, "%s is empty", document->file);
+        }
+
+        const YamlNode *root = NULL;
+        if (type == YAML_DOCUMENT_START_EVENT && !read_node(reader, 0, &root)) {
+            return false;
+        }
+        if (!root || (root->kind == YAML_TEXT && !*root->text)) {
+            continue;
+        }
+        if (document->root) {
+            return yaml_error(reader->error, root, "a second document; a file holds one");
+        }
+        if (root->kind != YAML_MAP) {
+            return yaml_error(reader->error, root, "expected lines of the form 'key: value'");
+        }
+        document->root = root;
+    }
+}
+
+bool yaml_parse(YamlDocument *document, const char *file, const char *text, size_t size,
+                Error *error)
+{
+    *document = (YamlDocument){0};
+    if (size > YAML_MAX_BYTES) {
+        return error_input(error, "%s is %s; a YAML file may be at most 4 MiB", file,
+                           text_bytes((double)size).text);
+    }
+    document->file = memory_copy_text(file);
+    document->source = memory_new(size + 1, 1);
+    memcpy(document->source, text, size);
+    document->source_size = size;
+
+    Reader reader = {.document = document, .error = error};
+    yaml_parser_initialize(&reader.parser);
+    yaml_parser_set_input_string(&reader.parser, (const unsigned char *)document->source, size);
+    bool parsed = read_stream(&reader);
+    yaml_parser_delete(&reader.parser);
+
+    if (!parsed) {
+        yaml_close(document);
+    }
+    return parsed;
+}
+
+bool yaml_load(YamlDocument *document, const char *path, Error *error)
+{
+    *document = (YamlDocument){0};
+    MappedFile file;
+    if (!file_map(&file, path, error)) {
+        return false;
+    }
+    bool parsed = yaml_parse(document, path, (const char *)file.data, file.size, error);
+    file_unmap(&file);
+    return parsed;
+}
+
+void yaml_close(YamlDocument *document)
+{
+    while (document->nodes) {
+        YamlNode *node = document->nodes;
+        document->nodes = node->next;
+        free(node->text);
+        free(node->anchor);
+        free(node->entries);
+        free(node);
+    }
+    free(document->file);
+    free(document->source);
+    *document = (YamlDocument){0};
+}
