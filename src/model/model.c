@@ -1,0 +1,267 @@
+/* Opens a model's YAML, builds its layers, fits them to the targets and lays out the state. */
+#include "model/model.h"
+
+#include "base/builtin.h"
+#include "base/file.h"
+#include "base/memory.h"
+#include "model/builder.h"
+
+#include <string.h>
+
+bool model_check_document(const YamlDocument *document, Error *error)
+{
+    static const char *const keys[] = {"description", "layers", "blocks", "conv_init",
+                                       "images",      "train",  NULL};
+    const YamlNode *root = document->root;
+    if (!yaml_check_keys(root, keys, "a model", error)) {
+        return false;
+    }
+    if (!yaml_get(root, "layers")) {
+        return yaml_error(error, root, "a model needs 'layers'");
+    }
+    const YamlNode *blocks = yaml_get(root, "blocks");
+    if (blocks && blocks->kind != YAML_MAP) {
+        return yaml_error(error, blocks, "'blocks' must map names to blocks");
+    }
+    return true;
+}
+
+bool model_open(YamlDocument *document, const char *name, Error *error)
+{
+    *document = (YamlDocument){0};
+    const Builtin *builtin = builtin_find(builtin_models, name);
+    if (!builtin && !file_exists(name) && !strpbrk(name, "./")) {
+        return error_input(error, "there is no model or file called '%s'; %s", name,
+                           builtin_suggest(builtin_models, name).text);
+    }
+    if (!(builtin ? builtin_parse(builtin, document, error) : yaml_load(document, name, error))) {
+        return false;
+    }
+    if (!model_check_document(document, error)) {
+        yaml_close(document);
+        return false;
+    }
+    return true;
+}
+
+bool model_adapts(const YamlDocument *document)
+{
+    const YamlNode *layers = yaml_get(document->root, "layers");
+    for (int i = layers->count - 1; i >= 0; i--) {
+        const YamlNode *units = yaml_get(layers->entries[i].value, "units");
+        if (units) {
+            return text_same_name(units->text, "auto");
+        }
+    }
+    return false;
+}
+
+static bool refuse_output(const Model *model, const ModelRequest *request, const YamlNode *layers,
+                          Error *error)
+{
+    Task task = request->task;
+    Shape output = model_output(model);
+    Shape wanted = task.target;
+    wanted.channels = task.classes > 0 ? task.classes : wanted.channels;
+
+    Phrase needs = {""};
+    if (task.classes > 0) {
+        TEXT_FORMAT(needs.text, "has %d classes and so needs", task.classes);
+    } else {
+        TEXT_COPY(needs.text, "has targets of");
+    }
+    Phrase remedy = {""};
+    if (output.kind == SHAPE_IMAGE && wanted.kind != SHAPE_IMAGE) {
+        TEXT_COPY(remedy.text, "; end with flatten and a linear layer");
+    } else if (output.kind == SHAPE_SEQUENCE && wanted.kind == SHAPE_VECTOR) {
+        TEXT_COPY(remedy.text, "; give the last LSTM 'output: last', or flatten");
+    } else if (output.kind == wanted.kind && task.classes > output.channels &&
+               request->largest_label) {
+        TEXT_FORMAT(remedy.text, " (%s); 'units: auto' adapts", request->largest_label);
+    } else if (output.kind == wanted.kind) {
+        TEXT_COPY(remedy.text, "; 'units: auto' adapts");
+    }
+
+    const Layer *last = &model->layers[model->layer_count - 1];
+    return yaml_error(error, layers->entries[layers->count - 1].value,
+                      "the last layer, '%s' (%s), gives %s, but %s %s %s%s", last->name, last->type,
+                      shape_label(output).text, request->dataset, needs.text,
+                      shape_label(wanted).text, remedy.text);
+}
+
+static bool fit_objective(Model *model, const ModelRequest *request, const YamlNode *layers,
+                          Error *error)
+{
+    Task task = request->task;
+    Shape output = model_output(model);
+    Objective *objective = &model->objective;
+    objective->kind = request->loss;
+    objective->classifies = task.classes > 0 || request->loss == LOSS_BCE;
+
+    if (request->loss == LOSS_CROSS_ENTROPY && task.classes == 0) {
+        return error_input(error,
+                           "cross_entropy needs class labels, but the targets of %s are values; "
+                           "use --loss mse or --loss mae",
+                           request->dataset);
+    }
+
+    bool one_logit =
+        task.classes == 2 && output.channels == 1 && request->loss != LOSS_CROSS_ENTROPY;
+    objective->one_hot = task.classes > 0 && !one_logit;
+    bool same_rows = shape_rows(output) == shape_rows(task.target) &&
+                     (output.kind == task.target.kind || shape_rows(output) == 1);
+    bool enough = objective->one_hot ? output.channels >= task.classes
+                                     : output.channels == task.target.channels;
+    return (same_rows && enough) || refuse_output(model, request, layers, error);
+}
+
+/* "layer1" covers "layer1.0.conv1" too. */
+static bool name_covers(const char *name, const char *layer)
+{
+    size_t length = strlen(name);
+    return strncmp(name, layer, length) == 0 && (layer[length] == '\0' || layer[length] == '.');
+}
+
+static bool refuse_frozen_name(const Model *model, const char *name, Error *error)
+{
+    const char **names = memory_new((size_t)model->layer_count + 1, sizeof *names);
+    for (int i = 0, count = 0; i < model->layer_count; i++) {
+        if (model->layers[i].tensor_count > 0) {
+            names[count++] = model->layers[i].name;
+        }
+    }
+    error_set(error, ERROR_INPUT, "freeze: there is no layer called '%s'; %s", name,
+              text_suggest(names, name).text);
+    free(names);
+    return false;
+}
+
+static bool freeze_layers(Model *model, const char *freeze, Error *error)
+{
+    char *list = memory_copy_text(freeze);
+    bool known = true;
+    char *rest = NULL;
+    for (char *name = strtok_r(list, ", ", &rest); name && known;
+         name = strtok_r(NULL, ", ", &rest)) {
+        known = false;
+        for (int i = 0; i < model->layer_count; i++) {
+            if (name_covers(name, model->layers[i].name)) {
+                model->layers[i].frozen = true;
+                known = true;
+            }
+        }
+        known = known || refuse_frozen_name(model, name, error);
+    }
+    free(list);
+    return known;
+}
+
+static int compare_tensor_names(const void *a, const void *b)
+{
+    return strcmp((*(const Tensor *const *)a)->name, (*(const Tensor *const *)b)->name);
+}
+
+static bool check_names_differ(const Model *model, const char *file, Error *error)
+{
+    const Tensor **sorted = memory_new((size_t)model->tensor_count, sizeof(const Tensor *));
+    for (int i = 0; i < model->tensor_count; i++) {
+        sorted[i] = &model->tensors[i];
+    }
+    qsort(sorted, (size_t)model->tensor_count, sizeof(const Tensor *), compare_tensor_names);
+
+    bool differ = true;
+    for (int i = 1; differ && i < model->tensor_count; i++) {
+        if (text_equal(sorted[i - 1]->name, sorted[i]->name)) {
+            differ = error_input(error, "%s: two layers are called '%s'", file,
+                                 model->layers[sorted[i]->layer].name);
+        }
+    }
+    free(sorted);
+    return differ;
+}
+
+static int64_t place_tensors(Model *model, StateKind state, bool frozen, int64_t offset)
+{
+    for (int i = 0; i < model->tensor_count; i++) {
+        Tensor *tensor = &model->tensors[i];
+        if (tensor->state == state && model->layers[tensor->layer].frozen == frozen) {
+            tensor->offset = offset;
+            offset += round_up(tensor->size, TENSOR_ALIGNMENT);
+            model->parameter_count += state == STATE_PARAMETERS ? tensor->size : 0;
+        }
+    }
+    return offset;
+}
+
+static bool lay_out_state(Model *model, const char *file, Error *error)
+{
+    model->trainable_floats = place_tensors(model, STATE_PARAMETERS, false, 0);
+    model->parameter_floats = place_tensors(model, STATE_PARAMETERS, true, model->trainable_floats);
+    model->statistic_floats = place_tensors(model, STATE_STATISTICS, false, 0);
+    model->statistic_floats = place_tensors(model, STATE_STATISTICS, true, model->statistic_floats);
+
+    if (model->parameter_floats > MAX_TENSOR_ELEMENTS) {
+        return error_input(error, "%s: a model may have at most %s parameters", file,
+                           text_count(MAX_TENSOR_ELEMENTS).text);
+    }
+    if (model->trainable_floats == 0) {
+        return error_input(error, "%s: nothing to train: %s", file,
+                           model->parameter_floats ? "every layer with parameters is frozen"
+                                                   : "no layer has parameters");
+    }
+    return true;
+}
+
+static bool build_layers(Model *model, const YamlNode *root, const ModelRequest *request,
+                         Error *error)
+{
+    static const char *const initialisations[] = {"default", "kaiming_normal", NULL};
+    int initialisation = 0;
+    if (!yaml_choice(yaml_get(root, "conv_init"), "conv_init", initialisations, &initialisation,
+                     error)) {
+        return false;
+    }
+
+    Builder builder = {
+        .model = model,
+        .request = request,
+        .blocks = yaml_get(root, "blocks"),
+        .kaiming_convolutions = initialisation == 1,
+        .last = MODEL_INPUT,
+        .shape = request->task.input,
+        .error = error,
+    };
+    const YamlNode *layers = yaml_get(root, "layers");
+    bool built = builder_add_list(&builder, layers, NULL, "", "");
+    for (int i = 0; i < builder.computed_count; i++) {
+        free(builder.computed[i]->text);
+        free(builder.computed[i]);
+    }
+    free(builder.computed);
+
+    if (built && model->layer_count == 0) {
+        return yaml_error(error, layers, "'layers' is empty");
+    }
+    return built && fit_objective(model, request, layers, error);
+}
+
+bool model_build(Model *model, const YamlDocument *document, const ModelRequest *request,
+                 Error *error)
+{
+    *model = (Model){.task = request->task};
+    bool built = build_layers(model, document->root, request, error) &&
+                 check_names_differ(model, document->file, error) &&
+                 freeze_layers(model, request->freeze, error) &&
+                 lay_out_state(model, document->file, error);
+    if (!built) {
+        model_free(model);
+    }
+    return built;
+}
+
+void model_free(Model *model)
+{
+    free(model->layers);
+    free(model->tensors);
+    *model = (Model){0};
+}

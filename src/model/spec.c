@@ -1,0 +1,161 @@
+/* Reading a layer's options, with the parameters of the enclosing block put in. */
+#include "model/builder.h"
+
+#include "base/memory.h"
+
+#include <string.h>
+
+static bool substitute(Builder *builder, const YamlNode *node, const Scope *scope,
+                       const YamlNode **value);
+
+static bool look_up(Builder *builder, const YamlNode *node, const char *name, const Scope *scope,
+                    const YamlNode **value)
+{
+    const YamlNode *fallback = scope ? yaml_get(scope->defaults, name) : NULL;
+    if (!fallback) {
+        return yaml_error(builder->error, node, "'$%s' is not a parameter of an enclosing block",
+                          name);
+    }
+
+    const YamlNode *given = yaml_get(scope->first, name);
+    given = given ? given : yaml_get(scope->use, name);
+    if (given) {
+        return substitute(builder, given, scope->outer, value);
+    }
+    if (text_equal(fallback->text, "required")) {
+        return yaml_error(builder->error, scope->use, "this block needs a value for '%s'", name);
+    }
+    *value = fallback;
+    return true;
+}
+
+static const YamlNode *computed_node(Builder *builder, const YamlNode *origin, double number)
+{
+    YamlNode *node = NEW(YamlNode);
+    node->file = origin->file;
+    node->line = origin->line;
+    node->text = memory_copy_text(text_exact(number).text);
+    *APPEND(builder->computed, builder->computed_count) = node;
+    return node;
+}
+
+/* A value is a plain one, a parameter such as $width, or a product such as 4 * $width. */
+static bool substitute(Builder *builder, const YamlNode *node, const Scope *scope,
+                       const YamlNode **value)
+{
+    *value = node;
+    if (!node || !strchr(node->text, '$')) {
+        return true;
+    }
+
+    Phrase factors;
+    TEXT_COPY(factors.text, node->text);
+    bool is_product = strchr(factors.text, '*') != NULL;
+    double product = 1;
+    char *rest = NULL;
+    for (char *word = strtok_r(factors.text, "* ", &rest); word;
+         word = strtok_r(NULL, "* ", &rest)) {
+        const char *text = word;
+        if (word[0] == '$') {
+            if (!look_up(builder, node, word + 1, scope, value)) {
+                return false;
+            }
+            text = (*value)->text;
+        }
+        if (!is_product && word[0] == '$' && !*rest) {
+            return true;
+        }
+
+        double factor = 0;
+        if (!is_product || !text_to_number(text, &factor)) {
+            return yaml_error(builder->error, node,
+                              "'%.80s' is neither a parameter nor a product such as 4 * $width",
+                              node->text);
+        }
+        product *= factor;
+    }
+    *value = computed_node(builder, node, product);
+    return true;
+}
+
+bool spec_option(Builder *builder, const LayerSpec *spec, const char *key, const YamlNode **value)
+{
+    const YamlNode *node = yaml_get(spec->first, key);
+    return substitute(builder, node ? node : yaml_get(spec->node, key), spec->scope, value);
+}
+
+bool spec_integer(Builder *builder, const LayerSpec *spec, const char *key, int low, int high,
+                  int *integer)
+{
+    const YamlNode *node = NULL;
+    if (!spec_option(builder, spec, key, &node) ||
+        !yaml_integer(node, key, low, high, integer, builder->error)) {
+        return false;
+    }
+    if (*integer < low) {
+        return yaml_error(builder->error, spec->node, "layer '%s' (%s) needs '%s'", spec->name,
+                          spec->type, key);
+    }
+    return true;
+}
+
+bool spec_number(Builder *builder, const LayerSpec *spec, const char *key, double low, double high,
+                 double *number)
+{
+    const YamlNode *node = NULL;
+    return spec_option(builder, spec, key, &node) &&
+           yaml_number(node, key, low, high, number, builder->error);
+}
+
+bool spec_switch(Builder *builder, const LayerSpec *spec, const char *key, bool *on)
+{
+    const YamlNode *node = NULL;
+    return spec_option(builder, spec, key, &node) && yaml_switch(node, key, on, builder->error);
+}
+
+bool spec_width(Builder *builder, const LayerSpec *spec, const char *key, int *width)
+{
+    const YamlNode *node = NULL;
+    if (!spec_option(builder, spec, key, &node)) {
+        return false;
+    }
+    if (!node || !text_same_name(node->text, "auto")) {
+        *width = 0;
+        return spec_integer(builder, spec, key, 1, MAX_WIDTH, width);
+    }
+
+    Task task = builder->request->task;
+    bool one_logit = task.classes == 2 && builder->request->loss == LOSS_BCE;
+    *width = task.classes > 0 && !one_logit ? task.classes : task.target.channels;
+    return true;
+}
+
+bool spec_window(Builder *builder, const LayerSpec *spec, bool pools, Window *window, Shape *output)
+{
+    int kernel = 0;
+    int padding = 0;
+    if (!spec_integer(builder, spec, "kernel", 1, MAX_WINDOW, &kernel)) {
+        return false;
+    }
+    int stride = pools ? kernel : 1;
+    if (!spec_integer(builder, spec, "stride", 1, MAX_WINDOW, &stride) ||
+        !spec_integer(builder, spec, "padding", 0, pools ? kernel / 2 : MAX_WINDOW, &padding)) {
+        return false;
+    }
+
+    Shape input = builder->shape;
+    if (input.kind != SHAPE_IMAGE) {
+        return builder_refuse_shape(builder, spec, "images, [channels, height, width]", "");
+    }
+    int needed = kernel - 2 * padding;
+    if (input.height < needed || input.width < needed) {
+        Label wanted =
+            text_label("images of at least [%d, %d, %d]", input.channels, needed, needed);
+        return builder_refuse_shape(builder, spec, wanted.text, "");
+    }
+
+    *window = (Window){kernel, kernel, stride, padding};
+    *output = shape_image((input.height - needed) / stride + 1, (input.width - needed) / stride + 1,
+                          input.channels);
+    return true;
+}

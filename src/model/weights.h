@@ -1,0 +1,15 @@
+/* A model's weights as a PyTorch state_dict in a safetensors file. */
+#ifndef MODEL_WEIGHTS_H
+#define MODEL_WEIGHTS_H
+
+#include "base/progress.h"
+#include "model/model.h"
+
+/* Replaces initialised `weights` by the file's. A last layer with another number of outputs keeps
+ * its initial values, with a notice; any other difference is an error that names the tensor. */
+bool weights_load(const Model *model, const char *path, Weights weights, const Progress *progress,
+                  Error *error);
+
+bool weights_save(const Model *model, const char *path, Weights weights, Error *error);
+
+#endif
