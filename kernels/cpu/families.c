@@ -1,0 +1,20 @@
+#include "cpu/families.h"
+
+#define QUOTED(name) #name
+#define NAME_OF(set) QUOTED(set)
+
+const CpuKernels IN_THIS_SET(cpu_kernels) = {
+    .name = NAME_OF(KERNEL_SET),
+    .lanes = LANES,
+    .gemm = &gemm_kernels,
+    .matrix = &matrix_kernels,
+    .direct = &direct_algorithm,
+    .winograd = &winograd_algorithm,
+    .elementwise = &elementwise_kernels,
+    .pool = &pool_kernels,
+    .gather = &gather_kernels,
+    .loss = &loss_kernels,
+    .optimizer = &optimizer_kernels,
+    .batchnorm = &batchnorm_kernels,
+    .lstm = &lstm_kernels,
+};

@@ -1,0 +1,224 @@
+/* The register-tiled matrix product that every linear layer, convolution and LSTM is built on.
+ *
+ * A tile of sums stays in registers while elements of A are broadcast from wherever they lie and
+ * multiplied with vectors of B. The tile's height and width are constants in each instance of
+ * multiply_tiles(), so its loops unroll completely. */
+#include "cpu/families.h"
+
+enum {
+    MAX_TILE_ROWS = 8,
+    /* A single row has too few sums to hide the multiplier's latency, so it keeps several. */
+    ROW_CHAINS = 3,
+};
+
+/* The columns that one instance works on. */
+typedef struct {
+    const float *b;
+    int64_t first_column;
+    int64_t last_lanes; /* columns in the last vector */
+} Panel;
+
+typedef Vector Sums[MAX_TILE_ROWS][PANEL_VECTORS];
+
+INLINE const float *row_of_a(const Gemm *gemm, int64_t row)
+{
+    return gemm->a + (gemm->a_rows ? gemm->a_rows[row] : row * gemm->a_row);
+}
+
+INLINE void add_products(const Gemm *gemm, const float *b, int64_t first_row, const int rows,
+                         const int vectors, Sums sums)
+{
+    const float *a[MAX_TILE_ROWS];
+    UNROLLED
+    for (int i = 0; i < rows; i++) {
+        a[i] = row_of_a(gemm, first_row + i);
+    }
+
+    const int64_t a_step = gemm->a_step;
+    const int64_t b_step = gemm->b_step;
+    for (int64_t segment = 0; segment < gemm->segments; segment++) {
+        int64_t at = segment * gemm->a_segment;
+        const float *b_row = b + segment * gemm->b_segment;
+        const float *b_end = b_row + gemm->depth * b_step;
+        do {
+            Vector columns[PANEL_VECTORS];
+            UNROLLED
+            for (int j = 0; j < vectors; j++) {
+                columns[j] = load(b_row + j * LANES);
+            }
+            UNROLLED
+            for (int i = 0; i < rows; i++) {
+                Vector element = splat(a[i][at]);
+                UNROLLED
+                for (int j = 0; j < vectors; j++) {
+                    sums[i][j] += element * columns[j];
+                }
+            }
+            at += a_step;
+            b_row += b_step;
+        } while (b_row != b_end);
+    }
+}
+
+INLINE void add_row_products(const Gemm *gemm, const float *b, int64_t row, const int vectors,
+                             Sums sums)
+{
+    for (int64_t segment = 0; segment < gemm->segments; segment++) {
+        const float *a = row_of_a(gemm, row) + segment * gemm->a_segment;
+        const float *b_row = b + segment * gemm->b_segment;
+        int64_t left = gemm->depth;
+        for (; left >= ROW_CHAINS; left -= ROW_CHAINS) {
+            UNROLLED
+            for (int chain = 0; chain < ROW_CHAINS; chain++) {
+                UNROLLED
+                for (int j = 0; j < vectors; j++) {
+                    sums[chain][j] += *a * load(b_row + j * LANES);
+                }
+                a += gemm->a_step;
+                b_row += gemm->b_step;
+            }
+        }
+        for (; left > 0; left--, a += gemm->a_step, b_row += gemm->b_step) {
+            UNROLLED
+            for (int j = 0; j < vectors; j++) {
+                sums[0][j] += *a * load(b_row + j * LANES);
+            }
+        }
+    }
+    UNROLLED
+    for (int j = 0; j < vectors; j++) {
+        sums[0][j] += sums[1][j] + sums[2][j];
+    }
+}
+
+#define FOR_EACH_SUM(i, j)                                                                         \
+    UNROLLED                                                                                       \
+    for (int i = 0; (i) < rows; (i)++)                                                             \
+        UNROLLED                                                                                   \
+    for (int j = 0; (j) < vectors; (j)++)
+
+/* Each stage of the epilogue is decided once for the tile, not once for each vector. */
+INLINE void store_sums(const Gemm *gemm, const Panel *panel, int64_t first_row, const int rows,
+                       const int vectors, Sums sums)
+{
+    const Epilogue epilogue = gemm->epilogue;
+    const int64_t c_row = gemm->c_row;
+    const int64_t corner = first_row * c_row + panel->first_column;
+    float *c = gemm->c + corner;
+    int64_t lanes[PANEL_VECTORS];
+    UNROLLED
+    for (int j = 0; j < vectors; j++) {
+        lanes[j] = j + 1 < vectors ? LANES : panel->last_lanes;
+    }
+
+    if (epilogue.accumulate) {
+        FOR_EACH_SUM (i, j) {
+            sums[i][j] += load_some(c + i * c_row + j * LANES, lanes[j]);
+        }
+    }
+    if (epilogue.bias) {
+        FOR_EACH_SUM (i, j) {
+            sums[i][j] += load_some(epilogue.bias + panel->first_column + j * LANES, lanes[j]);
+        }
+    }
+    if (epilogue.relu) {
+        FOR_EACH_SUM (i, j) {
+            sums[i][j] = at_least(sums[i][j], 0);
+        }
+    }
+    if (epilogue.gate) {
+        FOR_EACH_SUM (i, j) {
+            const float *gate = epilogue.gate + corner + i * c_row + j * LANES;
+            sums[i][j] = gated(sums[i][j], load_some(gate, lanes[j]));
+        }
+    }
+    FOR_EACH_SUM (i, j) {
+        store_some(c + i * c_row + j * LANES, sums[i][j], lanes[j]);
+    }
+}
+
+/* Multiplies as many whole tiles as fit from `row` on, and returns the first row left over. */
+INLINE int64_t multiply_tiles(const Gemm *gemm, const Panel *panel, int64_t row, const int rows,
+                              const int vectors)
+{
+    for (; row + rows <= gemm->rows; row += rows) {
+        const int sum_rows = rows == 1 ? ROW_CHAINS : rows;
+        Sums sums;
+        UNROLLED
+        for (int i = 0; i < sum_rows; i++) {
+            UNROLLED
+            for (int j = 0; j < vectors; j++) {
+                sums[i][j] = splat(0);
+            }
+        }
+        if (rows == 1) {
+            add_row_products(gemm, panel->b, row, vectors, sums);
+        } else {
+            add_products(gemm, panel->b, row, rows, vectors, sums);
+        }
+        store_sums(gemm, panel, row, rows, vectors, sums);
+    }
+    return row;
+}
+
+INLINE void multiply_panel(const Gemm *gemm, const Panel *panel, const int vectors)
+{
+    const int tallest = vectors == PANEL_VECTORS ? 6 : MAX_TILE_ROWS;
+    int64_t row = multiply_tiles(gemm, panel, 0, tallest, vectors);
+    row = multiply_tiles(gemm, panel, row, 4, vectors);
+    row = multiply_tiles(gemm, panel, row, 2, vectors);
+    multiply_tiles(gemm, panel, row, 1, vectors);
+}
+
+#define DEFINE_PANEL(vectors)                                                                      \
+    static void multiply_panel_##vectors(const Gemm *gemm, const Panel *panel)                     \
+    {                                                                                              \
+        multiply_panel(gemm, panel, (vectors) < PANEL_VECTORS ? (vectors) : PANEL_VECTORS);        \
+    }
+
+DEFINE_PANEL(1)
+DEFINE_PANEL(2)
+DEFINE_PANEL(3)
+DEFINE_PANEL(4)
+
+static void multiply(const Gemm *gemm)
+{
+    static void (*const by_width[])(const Gemm *, const Panel *) = {
+        multiply_panel_1, multiply_panel_2, multiply_panel_3, multiply_panel_4};
+
+    const float *b = gemm->b;
+    for (int64_t column = 0; column < gemm->columns; column += PANEL_COLUMNS, b += gemm->b_panel) {
+        int64_t width = smaller(PANEL_COLUMNS, gemm->columns - column);
+        int64_t whole_vectors = (width - 1) / LANES;
+        Panel panel = {b, column, width - whole_vectors * LANES};
+        by_width[whole_vectors](gemm, &panel);
+    }
+}
+
+static double exercise(int repeats)
+{
+    enum {
+        ROWS = 6,
+        DEPTH = 64,
+        SEGMENTS = 64
+    };
+    _Alignas(Vector) float operand[DEPTH * PANEL_COLUMNS] = {0};
+    _Alignas(Vector) float result[ROWS * PANEL_COLUMNS];
+    Gemm gemm = {.rows = ROWS,
+                 .columns = PANEL_COLUMNS,
+                 .segments = SEGMENTS,
+                 .depth = DEPTH,
+                 .a = operand,
+                 .a_row = DEPTH,
+                 .a_step = 1,
+                 .b = operand,
+                 .b_step = PANEL_COLUMNS,
+                 .c = result,
+                 .c_row = PANEL_COLUMNS};
+    for (int i = 0; i < repeats; i++) {
+        multiply(&gemm);
+    }
+    return 2.0 * repeats * ROWS * PANEL_COLUMNS * SEGMENTS * DEPTH;
+}
+
+const GemmKernels gemm_kernels = {PANEL_COLUMNS, multiply, exercise};

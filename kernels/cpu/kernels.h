@@ -1,0 +1,278 @@
+/* The CPU kernels, in families.
+ *
+ * Each kernel is serial and works on plain pointers; the back end divides the work between threads.
+ * Each family exists once for every instruction set, and a CpuKernels holds one set's. Tensors are
+ * dense, with channels last. A kernel may read, and ignore, up to one vector past a tensor's end.
+ */
+#ifndef KERNELS_CPU_KERNELS_H
+#define KERNELS_CPU_KERNELS_H
+
+#include "base/step.h"
+
+/* One thread's part of a job. */
+typedef struct {
+    int index;
+    int count;
+} Share;
+
+static inline Range share_of(Share share, int64_t total, int64_t grain)
+{
+    return range_share(total, share.index, share.count, grain);
+}
+
+/* What happens to a product's result on its way to memory, in this order. */
+typedef struct {
+    bool accumulate;   /* add what is there */
+    const float *bias; /* add one value for each column */
+    bool relu;
+    const float *gate; /* zero it where this, laid out like the result, is not positive */
+} Epilogue;
+
+/* Element (i, j) is data[i * row_step + j * column_step]. One of the steps is 1. */
+typedef struct {
+    const float *data;
+    int64_t row_step;
+    int64_t column_step;
+} Matrix;
+
+/* C = A B, where the sum runs over `segments` runs of `depth` terms. A convolution fits this form
+ * without its input being copied: a segment is one row of the window.
+ *
+ * A(i, s, k) is a[row(i) + s * a_segment + k * a_step], row(i) being a_rows[i] or i * a_row.
+ * B(s, k, j) is b[(j / panel) * b_panel + s * b_segment + k * b_step + j % panel]. */
+typedef struct {
+    int64_t rows;
+    int64_t columns;
+    int64_t segments;
+    int64_t depth;
+    const float *a;
+    const int32_t *a_rows;
+    int64_t a_row;
+    int64_t a_segment;
+    int64_t a_step;
+    const float *b;
+    int64_t b_panel;
+    int64_t b_segment;
+    int64_t b_step;
+    float *c;
+    int64_t c_row;
+    Epilogue epilogue;
+} Gemm;
+
+/* B rearranged into panels of columns, each panel's rows following one another. */
+typedef struct {
+    int64_t depth;
+    int64_t columns;
+    int64_t step;  /* a Gemm's b_step */
+    int64_t panel; /* its b_panel */
+    int64_t floats;
+} PackedLayout;
+
+/* C = A B for plain matrices of any size, packing B piece by piece. */
+typedef struct {
+    int64_t rows;
+    int64_t columns;
+    int64_t depth;
+    Matrix a;
+    Matrix b;
+    float *c; /* dense */
+    Epilogue epilogue;
+} MatrixProduct;
+
+typedef struct {
+    int panel_columns;
+    void (*multiply)(const Gemm *gemm);
+    /* Runs the multiplier on registers and the first-level cache alone; returns the operations. */
+    double (*exercise)(int repeats);
+} GemmKernels;
+
+typedef struct {
+    PackedLayout (*layout)(int64_t depth, int64_t columns);
+    /* Packs rows `rows` of B, whose row 0 is at b.data. */
+    void (*pack)(const PackedLayout *layout, Matrix b, Range rows, float *packed);
+    void (*transpose)(const float *from, int64_t from_row, int64_t rows, int64_t columns, float *to,
+                      int64_t to_row);
+    size_t scratch_floats; /* what `multiply` needs for each thread */
+    void (*multiply)(const MatrixProduct *product, Share share, float *scratch);
+    /* Adds each of the given columns' total over all rows to sums[column]. */
+    void (*add_column_sums)(const float *matrix, int64_t rows, int64_t row_step, Range columns,
+                            float *sums);
+} MatrixKernels;
+
+/* One pass of a convolution, or of a linear layer seen as a 1x1 convolution. */
+typedef struct {
+    Pass pass;
+    Shape input;
+    Shape output;
+    Window window;
+    int tile; /* the most samples in one call */
+} Product;
+
+typedef struct {
+    size_t packed_floats;  /* shared by the threads */
+    size_t scratch_floats; /* each thread's, during a call */
+    size_t sum_floats;     /* each thread's running total of the weights' gradient, from zero */
+} ProductNeeds;
+
+typedef struct {
+    int samples;
+    const float *source;
+    const float *input; /* for the weights' gradient */
+    float *result;
+    const float *packed;
+    float *scratch;
+    float *sums;
+    Epilogue epilogue;
+} ProductTile;
+
+/* A way to compute a product a few samples at a time. */
+typedef struct {
+    const char *name;
+    bool (*suits)(const Product *product);
+    ProductNeeds (*needs)(const Product *product);
+    void (*pack)(const Product *product, const float *weights, float *packed, Share share);
+    void (*run)(const Product *product, const ProductTile *tile);
+    /* Turns the threads' sums, added together, into the weights' gradient. */
+    void (*finish)(const Product *product, const float *sums, float *gradient, Share share);
+} TileAlgorithm;
+
+typedef struct {
+    void (*activate)(Activation activation, const float *input, float *output, int64_t count);
+    /* `kept` is the forward output, or for GELU its input. */
+    void (*activation_gradient)(Activation activation, const float *gradient, const float *kept,
+                                float *result, int64_t count);
+    /* Both directions. `first` is the first element's place in the batch. */
+    void (*dropout)(DropoutMask mask, uint32_t first, const float *source, float *result,
+                    int64_t count);
+    void (*add)(const float *a, const float *b, float *sum, int64_t count);
+} ElementwiseKernels;
+
+/* One sample of a pooling layer. Without `places` it averages. */
+typedef struct {
+    Shape input;
+    Shape output;
+    Window window;
+    const float *source;
+    float *result;
+    uint16_t *places; /* where in its window each maximum was */
+} Pool;
+
+typedef struct {
+    void (*forward)(const Pool *pool);
+    void (*backward)(const Pool *pool);
+} PoolKernels;
+
+typedef struct {
+    const Samples *samples;
+    const StepInputs *inputs;
+    Range batch; /* which of the batch's samples; the outputs start at the first of them */
+    float *values;
+    float *targets;
+} Gather;
+
+typedef struct {
+    Objective objective;
+    int64_t rows;
+    int columns;
+    const float *outputs;
+    const float *targets;
+    const float *class_weights; /* or NULL */
+    float gradient_scale;
+    float *gradient; /* NULL in evaluation, which measures the metric instead */
+} LossRows;
+
+typedef struct {
+    double loss;
+    double metric;
+} LossSums;
+
+typedef struct {
+    void (*gather)(const Gather *gather);
+} GatherKernels;
+
+typedef struct {
+    void (*add_losses)(const LossRows *rows, LossSums *sums);
+    float (*verdict)(Objective objective, const float *outputs, int columns, float target);
+} LossKernels;
+
+typedef struct {
+    UpdateRule rule;
+    float gradient_scale;
+    float *parameters;
+    const float *gradients;
+    float *first_moments;
+    float *second_moments;
+} Update;
+
+/* Ranges here begin and end at multiples of 16 floats. */
+typedef struct {
+    void (*update)(const Update *update, Range range);
+    void (*accumulate)(const float *gradients, float share, float *mean, Range range);
+    double (*sum_of_squares)(const float *values, Range range);
+} OptimizerKernels;
+
+/* Rows of a batchnorm layer, with the operations around it that ride along. */
+typedef struct {
+    int channels;
+    const float *input;
+    const float *mean;
+    const float *scale; /* weight / deviation */
+
+    const float *bias;
+    const float *addend; /* forward: added to the result; backward: to the incoming gradient */
+    bool relu;
+    float *result;
+
+    const float *gradient;
+    const float *gate;     /* the ReLU's output, or NULL */
+    float *gated_gradient; /* where to keep the gradient after addend and gate, or NULL */
+    const float *offset;   /* result = scale * gradient - offset - slope * (input - mean) */
+    const float *slope;
+} Normalisation;
+
+/* `sums` holds two runs of `channels` doubles, to which these add. */
+typedef struct {
+    /* Sums of (input - mean) and of its square; `mean` need only be near the true one. */
+    void (*add_moments)(const Normalisation *norm, Range rows, double *sums);
+    void (*normalise)(const Normalisation *norm, Range rows);
+    /* Sums of the gradient and of gradient * (input - mean). */
+    void (*add_gradient_sums)(const Normalisation *norm, Range rows, double *sums);
+    void (*input_gradient)(const Normalisation *norm, Range rows);
+} BatchnormKernels;
+
+/* One time step of one sample. */
+typedef struct {
+    int hidden;
+    float *gates; /* forward: sums in, activations out; backward: activations in, gradients out */
+    const float *previous_cell; /* NULL at the first step */
+    float *cell;
+    float *output;
+    const float *output_gradient;
+    const float *hidden_gradient; /* from the next step */
+    float *cell_gradient;         /* from the next step in, to the previous one out */
+} LstmCell;
+
+typedef struct {
+    void (*forward)(const LstmCell *cell);
+    void (*backward)(const LstmCell *cell);
+} LstmKernels;
+
+typedef struct {
+    const char *name;
+    int lanes;
+    const GemmKernels *gemm;
+    const MatrixKernels *matrix;
+    const TileAlgorithm *direct;
+    const TileAlgorithm *winograd;
+    const ElementwiseKernels *elementwise;
+    const PoolKernels *pool;
+    const GatherKernels *gather;
+    const LossKernels *loss;
+    const OptimizerKernels *optimizer;
+    const BatchnormKernels *batchnorm;
+    const LstmKernels *lstm;
+} CpuKernels;
+
+extern const CpuKernels cpu_kernels_baseline, cpu_kernels_avx2, cpu_kernels_avx512;
+
+#endif

@@ -1,0 +1,148 @@
+/* The four losses, each with its gradient or, in evaluation, with the metric. */
+#include "cpu/families.h"
+#include "cpu/vector_math.h"
+
+static int largest_column(const float *row, int columns)
+{
+    int best = 0;
+    for (int column = 1; column < columns; column++) {
+        best = row[column] > row[best] ? column : best;
+    }
+    return best;
+}
+
+static float decision_threshold(Objective objective)
+{
+    return objective.kind == LOSS_BCE ? 0.0f : 0.5f;
+}
+
+static float verdict(Objective objective, const float *outputs, int columns, float target)
+{
+    if (objective.one_hot) {
+        return (float)largest_column(outputs, columns);
+    }
+    return objective.classifies ? (float)(outputs[0] > decision_threshold(objective))
+                                : outputs[0] - target;
+}
+
+INLINE Integers lane_numbers(void)
+{
+    Integers numbers;
+    for (int lane = 0; lane < LANES; lane++) {
+        numbers[lane] = lane;
+    }
+    return numbers;
+}
+
+INLINE Vector first_lanes_of(Vector vector, int64_t count)
+{
+    return choose(lane_numbers() < (int32_t)smaller(count, LANES), vector, splat(0));
+}
+
+static double cross_entropy_row(const float *logits, int columns, int label, float gradient_scale,
+                                float *gradient)
+{
+    float top = logits[largest_column(logits, columns)];
+    Vector totals = splat(0);
+    for (int column = 0; column < columns; column += LANES) {
+        Vector powers = vector_exp(load_some(logits + column, columns - column) - top);
+        totals += first_lanes_of(powers, columns - column);
+    }
+    float total = lane_sum(totals);
+
+    if (gradient) {
+        for (int column = 0; column < columns; column += LANES) {
+            Vector powers = vector_exp(load_some(logits + column, columns - column) - top);
+            store_some(gradient + column, powers * (gradient_scale / total), columns - column);
+        }
+        gradient[label] -= gradient_scale;
+    }
+    return logf(total) + (top - logits[label]);
+}
+
+typedef struct {
+    Vector loss;
+    Vector slope;
+} Pointwise;
+
+INLINE Pointwise pointwise(Loss kind, Vector output, Vector target)
+{
+    Vector difference = output - target;
+    if (kind == LOSS_MSE) {
+        return (Pointwise){difference * difference, 2 * difference};
+    }
+    if (kind == LOSS_MAE) {
+        Vector sign =
+            choose(difference > 0, splat(1), choose(difference < 0, splat(-1), difference));
+        return (Pointwise){vector_abs(difference), sign};
+    }
+    Vector tail = vector_exp(-vector_abs(output));
+    Vector probability = choose(output < 0, tail, splat(1)) / (1 + tail);
+    return (Pointwise){at_least(output, 0) - output * target + vector_log1p_unit(tail),
+                       probability - target};
+}
+
+static double one_hot_row(Loss kind, const float *outputs, int columns, int label,
+                          float gradient_scale, float *gradient)
+{
+    Vector losses = splat(0);
+    for (int column = 0; column < columns; column += LANES) {
+        int lanes = columns - column;
+        Vector target = choose(lane_numbers() == label - column, splat(1), splat(0));
+        Pointwise point = pointwise(kind, load_some(outputs + column, lanes), target);
+        losses += first_lanes_of(point.loss, lanes);
+        if (gradient) {
+            store_some(gradient + column, point.slope * gradient_scale, lanes);
+        }
+    }
+    return lane_sum(losses);
+}
+
+static void add_class_losses(const LossRows *rows, LossSums *sums)
+{
+    Loss kind = rows->objective.kind;
+    for (int64_t row = 0; row < rows->rows; row++) {
+        const float *outputs = rows->outputs + row * rows->columns;
+        float *gradient = rows->gradient ? rows->gradient + row * rows->columns : NULL;
+        int label = (int)rows->targets[row];
+        float weight = rows->class_weights ? rows->class_weights[label] : 1;
+        float scale = weight * rows->gradient_scale;
+
+        sums->loss +=
+            weight * (kind == LOSS_CROSS_ENTROPY
+                          ? cross_entropy_row(outputs, rows->columns, label, scale, gradient)
+                          : one_hot_row(kind, outputs, rows->columns, label, scale, gradient));
+        sums->metric += !gradient && largest_column(outputs, rows->columns) == label;
+    }
+}
+
+static void add_value_losses(const LossRows *rows, LossSums *sums)
+{
+    const float *weights = rows->class_weights;
+    float threshold = decision_threshold(rows->objective);
+    int64_t count = rows->rows * rows->columns;
+
+    for (int64_t i = 0; i < count; i += LANES) {
+        Vector output = load_some(rows->outputs + i, count - i);
+        Vector target = load_some(rows->targets + i, count - i);
+        Vector weight =
+            weights ? choose(target > 0.5f, splat(weights[1]), splat(weights[0])) : splat(1);
+        Pointwise point = pointwise(rows->objective.kind, output, target);
+        sums->loss += lane_sum(first_lanes_of(weight * point.loss, count - i));
+
+        if (rows->gradient) {
+            store_some(rows->gradient + i, point.slope * weight * rows->gradient_scale, count - i);
+            continue;
+        }
+        Vector right = choose((output > threshold) == (target > 0.5f), splat(1), splat(0));
+        Vector metric = rows->objective.classifies ? right : vector_abs(output - target);
+        sums->metric += lane_sum(first_lanes_of(metric, count - i));
+    }
+}
+
+static void add_losses(const LossRows *rows, LossSums *sums)
+{
+    (rows->objective.one_hot ? add_class_losses : add_value_losses)(rows, sums);
+}
+
+const LossKernels loss_kernels = {add_losses, verdict};

@@ -1,0 +1,176 @@
+/* Whole matrices: packing, transposing, and products too large to pack in one piece. */
+#include "cpu/families.h"
+
+enum {
+    BLOCK_DEPTH = 256, /* a packed block of B, 256 x 256, stays in the second-level cache */
+    BLOCK_COLUMNS = 256,
+    BLOCK_ROWS = 96, /* and so do this many rows of A, while the block's panels pass */
+    ROW_GRAIN = 24,  /* a multiple of every register tile's height */
+};
+
+static PackedLayout layout_for(int64_t depth, int64_t columns)
+{
+    int64_t step = smaller(PANEL_COLUMNS, round_up(columns, LANES));
+    return (PackedLayout){depth, columns, step, depth * step,
+                          depth * step * divide_up(columns, PANEL_COLUMNS)};
+}
+
+INLINE void transpose_square(const float *from, int64_t from_row, int64_t rows, int64_t columns,
+                             float *to, int64_t to_row)
+{
+    Vector vectors[LANES];
+    UNROLLED
+    for (int i = 0; i < LANES; i++) {
+        vectors[i] = i < rows ? load_some(from + i * from_row, columns) : splat(0);
+    }
+    transpose_vectors(vectors);
+    UNROLLED
+    for (int i = 0; i < LANES; i++) {
+        if (i < columns) {
+            store_some(to + i * to_row, vectors[i], rows);
+        }
+    }
+}
+
+static void transpose(const float *from, int64_t from_row, int64_t rows, int64_t columns, float *to,
+                      int64_t to_row)
+{
+    for (int64_t row = 0; row < rows; row += LANES) {
+        for (int64_t column = 0; column < columns; column += LANES) {
+            const float *square = from + row * from_row + column;
+            float *target = to + column * to_row + row;
+            if (row + LANES <= rows && column + LANES <= columns) {
+                transpose_square(square, from_row, LANES, LANES, target, to_row);
+            } else {
+                transpose_square(square, from_row, rows - row, columns - column, target, to_row);
+            }
+        }
+    }
+}
+
+/* The lanes past the last column keep whatever they held: their sums are never stored. */
+static void pack(const PackedLayout *layout, Matrix b, Range rows, float *packed)
+{
+    if (b.column_step == 1) {
+        for (int64_t row = rows.begin; row < rows.end; row++) {
+            const float *from = b.data + row * b.row_step;
+            for (int64_t column = 0; column < layout->columns; column += LANES) {
+                float *to = packed + column / PANEL_COLUMNS * layout->panel + row * layout->step;
+                store(to + column % PANEL_COLUMNS,
+                      load_some(from + column, layout->columns - column));
+            }
+        }
+        return;
+    }
+
+    for (int64_t column = 0; column < layout->columns; column += PANEL_COLUMNS) {
+        float *panel = packed + column / PANEL_COLUMNS * layout->panel;
+        transpose(b.data + column * b.column_step + rows.begin, b.column_step,
+                  smaller(PANEL_COLUMNS, layout->columns - column), rows.end - rows.begin,
+                  panel + rows.begin * layout->step, layout->step);
+    }
+}
+
+/* Rows `rows` of C gain what one packed block of B contributes. */
+static void multiply_block(const MatrixProduct *product, Range rows, int64_t column, int64_t term,
+                           float *scratch)
+{
+    PackedLayout layout = layout_for(smaller(BLOCK_DEPTH, product->depth - term),
+                                     smaller(BLOCK_COLUMNS, product->columns - column));
+    Matrix a = product->a;
+    Matrix b = product->b;
+    b.data += term * b.row_step + column * b.column_step;
+    pack(&layout, b, (Range){0, layout.depth}, scratch);
+
+    Gemm gemm = {.columns = layout.columns,
+                 .segments = 1,
+                 .depth = layout.depth,
+                 .a_row = a.row_step,
+                 .a_step = a.column_step,
+                 .b = scratch,
+                 .b_panel = layout.panel,
+                 .b_step = layout.step,
+                 .c_row = product->columns};
+    const Epilogue *wanted = &product->epilogue;
+    bool last = term + layout.depth == product->depth;
+    gemm.epilogue.accumulate = wanted->accumulate || term > 0;
+    gemm.epilogue.bias = last && wanted->bias ? wanted->bias + column : NULL;
+    gemm.epilogue.relu = last && wanted->relu;
+
+    for (int64_t row = rows.begin; row < rows.end; row += BLOCK_ROWS) {
+        int64_t corner = row * product->columns + column;
+        gemm.rows = smaller(BLOCK_ROWS, rows.end - row);
+        gemm.a = a.data + row * a.row_step + term * a.column_step;
+        gemm.c = product->c + corner;
+        gemm.epilogue.gate = last && wanted->gate ? wanted->gate + corner : NULL;
+
+        /* Down the columns of a transposed A, each term would be another cache line and page. */
+        if (a.column_step != 1 && layout.columns > PANEL_COLUMNS) {
+            float *copy = scratch + BLOCK_DEPTH * BLOCK_COLUMNS;
+            gemm.a_row = BLOCK_DEPTH + LANES;
+            gemm.a_step = 1;
+            transpose(gemm.a, a.column_step, layout.depth, gemm.rows, copy, gemm.a_row);
+            gemm.a = copy;
+        }
+        gemm_kernels.multiply(&gemm);
+    }
+}
+
+static void multiply(const MatrixProduct *product, Share share, float *scratch)
+{
+    /* Threads take columns as far as they can, since those that share columns each pack them. */
+    int64_t blocks = divide_up(product->columns, BLOCK_COLUMNS);
+    int column_shares = share.count;
+    while (share.count % column_shares != 0 || column_shares > blocks) {
+        column_shares--;
+    }
+    Range columns =
+        range_share(product->columns, share.index % column_shares, column_shares, BLOCK_COLUMNS);
+    Range rows = range_share(product->rows, share.index / column_shares,
+                             share.count / column_shares, ROW_GRAIN);
+
+    for (int64_t column = columns.begin; column < columns.end && rows.begin < rows.end;
+         column += BLOCK_COLUMNS) {
+        for (int64_t term = 0; term < product->depth; term += BLOCK_DEPTH) {
+            multiply_block(product, rows, column, term, scratch);
+        }
+    }
+}
+
+static void add_column_sums(const float *matrix, int64_t rows, int64_t row_step, Range columns,
+                            float *sums)
+{
+    enum {
+        STRIP_ROWS = 64,
+        CHAINS = 4
+    };
+    for (int64_t first = 0; first < rows; first += STRIP_ROWS) {
+        int64_t count = smaller(STRIP_ROWS, rows - first);
+        for (int64_t column = columns.begin; column < columns.end; column += LANES) {
+            const float *from = matrix + first * row_step + column;
+            Vector chains[CHAINS] = {{0}};
+            int64_t row = 0;
+            for (; row + CHAINS <= count; row += CHAINS) {
+                UNROLLED
+                for (int i = 0; i < CHAINS; i++) {
+                    chains[i] += load(from + (row + i) * row_step);
+                }
+            }
+            for (; row < count; row++) {
+                chains[0] += load(from + row * row_step);
+            }
+            int64_t lanes = columns.end - column;
+            Vector total = (chains[0] + chains[1]) + (chains[2] + chains[3]);
+            store_some(sums + column, load_some(sums + column, lanes) + total, lanes);
+        }
+    }
+}
+
+const MatrixKernels matrix_kernels = {
+    .layout = layout_for,
+    .pack = pack,
+    .transpose = transpose,
+    .scratch_floats = BLOCK_DEPTH * BLOCK_COLUMNS + BLOCK_ROWS * (BLOCK_DEPTH + LANES),
+    .multiply = multiply,
+    .add_column_sums = add_column_sums,
+};

@@ -1,0 +1,64 @@
+/* Parameter updates over the flat buffers. The formulas are in base/update.h. */
+#include "base/update.h"
+#include "cpu/families.h"
+
+INLINE void update_with(const Optimizer optimizer, const Update *update, Range range)
+{
+    UpdateRule rule = update->rule;
+    rule.optimizer = optimizer;
+    float scale = update->gradient_scale;
+    float *parameters = update->parameters;
+    const float *gradients = update->gradients;
+    float *first = update->first_moments;
+    float *second = update->second_moments;
+
+#pragma omp simd
+    for (int64_t i = range.begin; i < range.end; i++) {
+        parameters[i] =
+            update_parameter(rule, parameters[i], gradients[i] * scale, first + i, second + i);
+    }
+}
+
+static void update_range(const Update *update, Range range)
+{
+    switch (update->rule.optimizer) {
+    case OPTIMIZER_SGD:
+        update_with(OPTIMIZER_SGD, update, range);
+        break;
+    case OPTIMIZER_ADAM:
+        update_with(OPTIMIZER_ADAM, update, range);
+        break;
+    case OPTIMIZER_ADAMW:
+        update_with(OPTIMIZER_ADAMW, update, range);
+        break;
+    case OPTIMIZER_RMSPROP:
+        update_with(OPTIMIZER_RMSPROP, update, range);
+        break;
+    }
+}
+
+static void accumulate(const float *gradients, float share, float *mean, Range range)
+{
+#pragma omp simd
+    for (int64_t i = range.begin; i < range.end; i++) {
+        mean[i] = update_running_mean(mean[i], gradients[i], share);
+    }
+}
+
+static double sum_of_squares(const float *values, Range range)
+{
+    enum {
+        STRIP = 4096 /* floats summed in single precision before moving to double */
+    };
+    double total = 0;
+    for (int64_t first = range.begin; first < range.end; first += STRIP) {
+        Vector squares = splat(0);
+        for (int64_t i = first; i < smaller(first + STRIP, range.end); i += LANES) {
+            squares += load(values + i) * load(values + i);
+        }
+        total += lane_sum(squares);
+    }
+    return total;
+}
+
+const OptimizerKernels optimizer_kernels = {update_range, accumulate, sum_of_squares};

@@ -1,0 +1,115 @@
+/* A back end prepares and runs the regions of a program on one device.
+ *
+ * It knows no YAML and no chain rule. It owns the state buffers, its copy of the samples and one
+ * arena that all programs share. One thread makes every call. The CUDA plug-in is built against
+ * this header, so any change to it, or to what it includes, must raise BACKEND_INTERFACE. */
+#ifndef BACKEND_BACKEND_H
+#define BACKEND_BACKEND_H
+
+#include "base/progress.h"
+#include "base/record.h"
+#include "program/program.h"
+
+enum {
+    BACKEND_INTERFACE = 1,
+    MAX_STEPS_IN_FLIGHT = 64,
+    MAX_VERDICTS = 65536,
+};
+
+typedef struct {
+    const Model *model;
+    Samples parts[PART_COUNT];
+    const float *class_weights; /* one for each class, or NULL */
+    /* What benchmark mode has found, by a key of the back end's. It looks here before timing
+     * anything, and adds what it finds. */
+    json_t *tunings;
+} Workload;
+
+typedef struct {
+    char id[16]; /* "cpu" or "cuda:0" */
+    char name[128];
+    char bus_id[32];
+    char why_no_gpu[512]; /* when `auto` ended on the CPU */
+    bool is_gpu;
+    bool has_tf32;
+    bool has_bf16;
+    bool emulates_bf16; /* it works, but slower than fp32 */
+    bool must_stream;   /* known after load(): the samples do not fit on the device */
+} Device;
+
+typedef struct {
+    size_t weights;
+    size_t optimizer; /* with the gradients */
+    size_t arena;
+    size_t data;
+} MemoryUse;
+
+typedef struct {
+    bool graph;   /* launch the step as one CUDA graph */
+    bool profile; /* time each op into its report */
+} RunOptions;
+
+/* The most that this device was seen to do. */
+typedef struct {
+    double flops_per_second;
+    double bytes_per_second;
+} Ceilings;
+
+typedef struct Backend Backend;
+
+typedef struct {
+    void (*close)(Backend *backend);
+
+    /* Allocates zeroed state and takes in the samples. The workload must outlive the back end. */
+    bool (*load)(Backend *backend, const Workload *workload, Error *error);
+
+    Storage (*storage)(const Backend *backend, Precision precision);
+
+    /* Groups all of the program's ops into regions, chooses their algorithms, and sizes their
+     * workspaces and saved buffers. Outside benchmark mode it does not need load(). */
+    bool (*prepare)(Backend *backend, Program *program, Error *error);
+
+    /* Undoes prepare(), even one that failed. No step may be in flight. */
+    void (*release)(Backend *backend, Program *program);
+
+    /* Gets ready to run a planned program: grows the arena if it must, captures the graph. When the
+     * arena's size changes, or this fails, every program must be activated again. An ERROR_MEMORY
+     * harms nothing else. No step may be in flight. */
+    bool (*activate)(Backend *backend, Program *program, RunOptions options, Error *error);
+
+    /* Gives the arena back, so that the next activate() takes only what it needs. */
+    void (*shrink)(Backend *backend);
+
+    /* Starts a step of an activated program. It allocates nothing, and waits only if profiling. */
+    bool (*submit)(Backend *backend, Program *program, const StepInputs *inputs, RunOptions options,
+                   Error *error);
+
+    /* Gives the result of the oldest step in flight. Unless it may wait, there may be none yet. */
+    bool (*collect)(Backend *backend, bool wait, StepResult *result, bool *ready, Error *error);
+
+    /* These need every step collected. Writing NULL writes zeros. */
+    bool (*read_state)(Backend *backend, StateKind kind, float *values, Error *error);
+    bool (*write_state)(Backend *backend, StateKind kind, const float *values, Error *error);
+
+    /* A kept buffer of the program that ran last, without padding. */
+    bool (*read_buffer)(Backend *backend, const Program *program, int buffer, float *values,
+                        Error *error);
+
+    /* For each of the first MAX_VERDICTS positions of the last evaluation: the predicted class, or
+     * the error of the first output. */
+    bool (*read_verdicts)(Backend *backend, float *verdicts, int count, Error *error);
+
+    bool (*measure_ceilings)(Backend *backend, ProgramKey key, Ceilings *ceilings, Error *error);
+
+    /* Adds the versions of the back end's libraries, and the files they came from. */
+    void (*describe)(const Backend *backend, json_t *environment);
+} BackendCalls;
+
+struct Backend {
+    const BackendCalls *calls;
+    Device device;
+    MemoryUse memory;
+    Progress progress;
+};
+
+#endif

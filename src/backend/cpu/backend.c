@@ -1,0 +1,201 @@
+/* The CPU back end's table: state, arena and steps. A step is over when submit() returns. */
+#include "backend/cpu/internal.h"
+#include "backend/cpu/onednn.h"
+#include "base/clock.h"
+
+#include <string.h>
+
+static void close_backend(Backend *backend)
+{
+    CpuBackend *cpu = (CpuBackend *)backend;
+    for (int kind = 0; kind < STATE_KIND_COUNT; kind++) {
+        block_free(&cpu->state[kind]);
+    }
+    block_free(&cpu->arena);
+    free(cpu->verdicts);
+    free(cpu);
+}
+
+static bool load(Backend *backend, const Workload *workload, Error *error)
+{
+    CpuBackend *cpu = (CpuBackend *)backend;
+    cpu->workload = workload;
+    for (int kind = 0; kind < STATE_KIND_COUNT; kind++) {
+        size_t bytes = (size_t)model_state_floats(workload->model, (StateKind)kind) * sizeof(float);
+        if (!block_allocate(&cpu->state[kind], bytes, "the model's state", error)) {
+            return false;
+        }
+    }
+
+    MemoryUse *memory = &backend->memory;
+    memory->weights = cpu->state[STATE_PARAMETERS].bytes + cpu->state[STATE_STATISTICS].bytes;
+    memory->optimizer = cpu->state[STATE_GRADIENTS].bytes + cpu->state[STATE_OPTIMIZER].bytes;
+    for (int part = 0; part < PART_COUNT; part++) {
+        memory->data += samples_input_bytes(&workload->parts[part]) +
+                        samples_target_bytes(&workload->parts[part]);
+    }
+    return true;
+}
+
+static Storage storage(const Backend *backend, Precision precision)
+{
+    (void)backend;
+    (void)precision; /* in bf16 only the products' operands are narrowed */
+    return (Storage){sizeof(float), 1};
+}
+
+static void shrink(Backend *backend)
+{
+    block_free(&((CpuBackend *)backend)->arena);
+    backend->memory.arena = 0;
+}
+
+static bool activate(Backend *backend, Program *program, RunOptions options, Error *error)
+{
+    (void)options;
+    CpuBackend *cpu = (CpuBackend *)backend;
+    if (cpu->arena.data && program->arena_bytes <= cpu->arena.bytes) {
+        return true;
+    }
+    shrink(backend);
+    Label purpose = text_label("batch size %s", text_count(program->key.batch).text);
+    bool allocated = block_allocate(&cpu->arena, program->arena_bytes, purpose.text, error);
+    backend->memory.arena = cpu->arena.bytes;
+    return allocated;
+}
+
+/* Weighted cross-entropy is a mean over the batch's weights, which a tile cannot know by itself. */
+static double loss_weight(const CpuBackend *cpu, const Program *program, const StepInputs *inputs)
+{
+    const Model *model = program->model;
+    const float *class_weights = cpu->workload->class_weights;
+    Shape output = model_output(model);
+    int64_t rows = shape_rows(output);
+    if (!class_weights || model->objective.kind != LOSS_CROSS_ENTROPY) {
+        return (double)program->key.batch * (double)rows *
+               objective_loss_terms(model->objective, output.channels);
+    }
+
+    const float *labels = cpu->workload->parts[program->key.part].targets;
+    double weight = 0;
+    for (int i = 0; i < program->key.batch; i++) {
+        int64_t sample = batch_sample(&inputs->order, (uint32_t)i);
+        for (int64_t row = 0; row < rows; row++) {
+            weight += class_weights[(int)labels[sample * rows + row]];
+        }
+    }
+    return weight;
+}
+
+static bool submit(Backend *backend, Program *program, const StepInputs *inputs, RunOptions options,
+                   Error *error)
+{
+    CpuBackend *cpu = (CpuBackend *)backend;
+    double started = clock_now();
+    Step step = {cpu, program, inputs, cpu->arena.data, options.profile, .error = error};
+    step.loss_weight =
+        program->key.purpose == PURPOSE_UPDATE ? 1 : loss_weight(cpu, program, inputs);
+    if (!cpu_run_regions(&step)) {
+        return false;
+    }
+
+    Shape output = model_output(program->model);
+    double metric_terms = (double)program->key.batch * (double)shape_rows(output) *
+                          objective_metric_terms(program->model->objective, output.channels);
+    double finished = clock_now();
+    cpu->result = (StepResult){
+        .loss = (float)(step.sums.loss / step.loss_weight),
+        .metric = (float)(step.sums.metric / metric_terms),
+        .weight = (float)step.loss_weight,
+        .finished_at = finished,
+        .busy_seconds = finished - started,
+    };
+    cpu->has_result = true;
+    return true;
+}
+
+static bool collect(Backend *backend, bool wait, StepResult *result, bool *ready, Error *error)
+{
+    (void)wait;
+    (void)error;
+    CpuBackend *cpu = (CpuBackend *)backend;
+    *result = cpu->result;
+    *ready = cpu->has_result;
+    cpu->has_result = false;
+    return true;
+}
+
+static bool read_state(Backend *backend, StateKind kind, float *values, Error *error)
+{
+    (void)error;
+    const Block *state = &((CpuBackend *)backend)->state[kind];
+    memcpy(values, state->data, state->bytes);
+    return true;
+}
+
+static bool write_state(Backend *backend, StateKind kind, const float *values, Error *error)
+{
+    (void)error;
+    Block *state = &((CpuBackend *)backend)->state[kind];
+    if (values) {
+        memcpy(state->data, values, state->bytes);
+    } else {
+        memset(state->data, 0, state->bytes);
+    }
+    return true;
+}
+
+static bool read_buffer(Backend *backend, const Program *program, int index, float *values,
+                        Error *error)
+{
+    (void)error;
+    const Buffer *buffer = &program->buffers[index];
+    const char *arena = ((CpuBackend *)backend)->arena.data;
+    memcpy(values, arena + buffer->offset, buffer_bytes(program, buffer));
+    return true;
+}
+
+static bool read_verdicts(Backend *backend, float *verdicts, int count, Error *error)
+{
+    (void)error;
+    memcpy(verdicts, ((CpuBackend *)backend)->verdicts, (size_t)count * sizeof(float));
+    return true;
+}
+
+static void describe(const Backend *backend, json_t *environment)
+{
+    record_set_text(environment, "cpu_kernels", ((const CpuBackend *)backend)->kernels->name);
+    onednn_describe(environment);
+}
+
+Backend *cpu_open(Error *error)
+{
+    static const BackendCalls calls = {
+        .close = close_backend,
+        .load = load,
+        .storage = storage,
+        .prepare = cpu_prepare,
+        .release = cpu_release,
+        .activate = activate,
+        .shrink = shrink,
+        .submit = submit,
+        .collect = collect,
+        .read_state = read_state,
+        .write_state = write_state,
+        .read_buffer = read_buffer,
+        .read_verdicts = read_verdicts,
+        .measure_ceilings = cpu_measure_ceilings,
+        .describe = describe,
+    };
+    const CpuKernels *kernels = processor_kernels(error);
+    if (!kernels) {
+        return NULL;
+    }
+
+    CpuBackend *cpu = NEW(CpuBackend);
+    cpu->base.calls = &calls;
+    cpu->kernels = kernels;
+    cpu->verdicts = memory_new(MAX_VERDICTS, sizeof(float));
+    cpu_identify(&cpu->base.device);
+    return &cpu->base;
+}

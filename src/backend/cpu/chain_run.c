@@ -1,0 +1,147 @@
+/* Runs a chain: pack the weights, pass every tile through every stage, add up the threads' sums. */
+#include "backend/cpu/chain.h"
+
+#include "base/clock.h"
+
+#include <stdatomic.h>
+#include <string.h>
+
+typedef struct {
+    const Step *step;
+    const Chain *chain;
+    char *workspace;
+    Share share;
+    double lap_started; /* when profiling */
+} Worker;
+
+static char *local_memory(const Worker *worker, int thread)
+{
+    return worker->workspace + worker->chain->shared_bytes +
+           (size_t)thread * worker->chain->local_bytes;
+}
+
+/* The first thread's times stand for all. */
+static void end_lap(Worker *worker, const Stage *stage)
+{
+    if (worker->step->profile && worker->share.index == 0) {
+        double now = clock_now();
+        if (stage) {
+            stage->op->report.milliseconds += (float)((now - worker->lap_started) * 1000);
+        }
+        worker->lap_started = now;
+    }
+}
+
+static void pack_weights(Worker *worker)
+{
+    for (int i = 0; i < worker->chain->stage_count; i++) {
+        const Stage *stage = &worker->chain->stages[i];
+        if (stage->algorithm) {
+            const float *weights =
+                step_tensor(worker->step, stage->op, STATE_PARAMETERS, TENSOR_WEIGHT);
+            float *packed = (float *)(worker->workspace + stage->packed_offset);
+            stage->algorithm->pack(&stage->product, weights, packed, worker->share);
+            end_lap(worker, stage);
+        }
+    }
+}
+
+static void run_tiles(Worker *worker, atomic_int *next_tile)
+{
+    const Chain *chain = worker->chain;
+    char *local = local_memory(worker, worker->share.index);
+    Tile tile = {worker->step, .workspace = worker->workspace, .local = local,
+                 .scratch = (float *)(local + chain->scratch_offset), .loss = (LossSums *)local};
+    int64_t batch = worker->step->program->key.batch;
+
+    for (int64_t index = worker->share.index; index * chain->tile < batch;) {
+        tile.samples = (Range){index * chain->tile, smaller((index + 1) * chain->tile, batch)};
+        for (int i = 0; i < chain->stage_count; i++) {
+            stage_run(&chain->stages[i], &tile);
+            end_lap(worker, &chain->stages[i]);
+        }
+        index = worker->share.count +
+                (chain->claims_tiles ? atomic_fetch_add_explicit(next_tile, 1, memory_order_relaxed)
+                                     : index);
+    }
+}
+
+/* Adds every other thread's gradient sums to the first's, always in the same order. */
+static void merge_sums(const Worker *worker)
+{
+    const size_t start = BUFFER_ALIGNMENT; /* past the LossSums */
+    int64_t floats = (int64_t)((worker->chain->zeroed_bytes - start) / sizeof(float));
+    Range mine = share_of(worker->share, floats, 64);
+    float *total = (float *)(local_memory(worker, 0) + start) + mine.begin;
+    for (int thread = 1; thread < worker->share.count; thread++) {
+        const float *sums = (const float *)(local_memory(worker, thread) + start) + mine.begin;
+        worker->step->cpu->kernels->elementwise->add(total, sums, total, mine.end - mine.begin);
+    }
+}
+
+static void write_gradients(Worker *worker)
+{
+    for (int i = 0; i < worker->chain->stage_count; i++) {
+        const Stage *stage = &worker->chain->stages[i];
+        if (stage->sum_floats == 0) {
+            continue;
+        }
+        const float *sums = (const float *)(local_memory(worker, 0) + stage->sums_offset);
+        float *gradient = step_tensor(worker->step, stage->op, STATE_GRADIENTS, TENSOR_WEIGHT);
+        stage->algorithm->finish(&stage->product, sums, gradient, worker->share);
+
+        float *bias = step_tensor(worker->step, stage->op, STATE_GRADIENTS, TENSOR_BIAS);
+        if (bias && worker->share.index == worker->share.count - 1) {
+            memcpy(bias, sums + stage->sum_floats,
+                   (size_t)stage->layer->output.channels * sizeof(float));
+        }
+        end_lap(worker, stage);
+    }
+}
+
+static void work(Worker *worker, atomic_int *next_tile)
+{
+    const Chain *chain = worker->chain;
+    end_lap(worker, NULL);
+    memset(local_memory(worker, worker->share.index), 0, chain->zeroed_bytes);
+    if (chain->shared_bytes > 0) {
+        pack_weights(worker);
+#pragma omp barrier
+    }
+
+    end_lap(worker, NULL);
+    run_tiles(worker, next_tile);
+
+    if (chain->zeroed_bytes > BUFFER_ALIGNMENT) {
+#pragma omp barrier
+        merge_sums(worker);
+#pragma omp barrier
+        end_lap(worker, NULL);
+        write_gradients(worker);
+    }
+}
+
+bool chain_run(Step *step, const Region *region)
+{
+    const Chain *chain = region->plan;
+    Worker team = {.step = step, .chain = chain, .workspace = step_workspace(step, region, 0)};
+    _Alignas(64) atomic_int next_tile = 0;
+    int threads = 1;
+
+#pragma omp parallel num_threads(chain->plan.threads)
+    {
+        Worker worker = team;
+        worker.share = processor_join();
+        if (worker.share.index == 0) {
+            threads = worker.share.count;
+        }
+        work(&worker, &next_tile);
+    }
+
+    for (int thread = 0; thread < threads; thread++) {
+        const LossSums *sums = (const LossSums *)local_memory(&team, thread);
+        step->sums.loss += sums->loss;
+        step->sums.metric += sums->metric;
+    }
+    return true;
+}

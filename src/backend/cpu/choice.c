@@ -1,0 +1,122 @@
+/* The ways to compute a linear layer or a convolution, and default mode's pick among them. */
+#include "backend/cpu/internal.h"
+
+#include <string.h>
+
+enum {
+    /* Larger weights no longer stay in a core's cache while tiles of samples pass. */
+    MAX_TILED_WEIGHTS = 140000,
+    MAX_WINOGRAD_WEIGHTS = 600000,
+    MIN_WINOGRAD_CHANNELS = 24,
+    ONEDNN_IMPLEMENTATIONS = 3,
+};
+
+/* Threads each keep a copy of the weights' gradient; this is the most floats for all together. */
+#define MAX_SUM_FLOATS 64e6
+
+bool op_is_product(const Op *op)
+{
+    return op->kind == OP_LINEAR || op->kind == OP_CONV;
+}
+
+Product product_of(const Program *program, const Op *op)
+{
+    const Layer *layer = op_layer(program, op);
+    return (Product){op->pass, layer->input, layer->output, layer->window, program->key.batch};
+}
+
+Label choice_name(Choice choice)
+{
+    switch (choice.method) {
+    case METHOD_TILES:
+        return text_label("%s", choice.algorithm->name);
+    case METHOD_PANELS:
+        return text_label("panels");
+    default:
+        return text_label("oneDNN %d", choice.implementation);
+    }
+}
+
+static bool is_matrix_product(const Product *product)
+{
+    Window window = product->window;
+    return window.height == 1 && window.stride == 1 && window.padding == 0;
+}
+
+static bool tiles_suit(const TileAlgorithm *algorithm, const Program *program,
+                       const Product *product)
+{
+    return algorithm->suits(product) &&
+           (double)algorithm->needs(product).sum_floats * plan_team(program) <= MAX_SUM_FLOATS;
+}
+
+int choice_candidates(const CpuBackend *cpu, const Program *program, const Op *op,
+                      Choice candidates[MAX_CHOICES])
+{
+    Product product = product_of(program, op);
+    const TileAlgorithm *tiled[] = {cpu->kernels->direct, cpu->kernels->winograd};
+    bool in_fp32 = program->key.precision != PRECISION_BF16;
+    int count = 0;
+
+    for (int i = 0; in_fp32 && i < COUNT_OF(tiled); i++) {
+        if (tiles_suit(tiled[i], program, &product)) {
+            candidates[count++] = (Choice){METHOD_TILES, tiled[i], 0};
+        }
+    }
+    if (in_fp32 && is_matrix_product(&product)) {
+        candidates[count++] = (Choice){METHOD_PANELS, NULL, 0};
+    }
+    for (int i = 0; i < ONEDNN_IMPLEMENTATIONS; i++) {
+        candidates[count++] = (Choice){METHOD_ONEDNN, NULL, i};
+    }
+    return count;
+}
+
+/* Winograd's transforms cost the same for any number of channels, and it works in whole patches. */
+static bool winograd_pays(const Product *product, int64_t weights)
+{
+    Shape output = product->output;
+    double covered = (double)round_up(output.height, 4) * (double)round_up(output.width, 4);
+    return smaller(product->input.channels, output.channels) >= MIN_WINOGRAD_CHANNELS &&
+           (double)shape_rows(output) >= 0.6 * covered && weights <= MAX_WINOGRAD_WEIGHTS &&
+           covered * product->tile >= 2048;
+}
+
+static bool is_preferred(const CpuBackend *cpu, const Program *program, const Op *op, Choice choice)
+{
+    Product product = product_of(program, op);
+    const Layer *layer = op_layer(program, op);
+    int64_t weights = program->model->tensors[layer->first_tensor].size;
+    if (choice.method != METHOD_TILES) {
+        return true;
+    }
+
+    bool sample_for_each_thread = program->key.batch >= plan_team(program);
+    if (!sample_for_each_thread && op_flops(program, op) > 1e7) {
+        return false;
+    }
+    bool by_winograd = cpu->kernels->winograd->suits(&product) && winograd_pays(&product, weights);
+    if (choice.algorithm == cpu->kernels->winograd) {
+        return by_winograd;
+    }
+    return !by_winograd && weights <= MAX_TILED_WEIGHTS;
+}
+
+Choice choice_default(const CpuBackend *cpu, const Program *program, const Op *op)
+{
+    Choice candidates[MAX_CHOICES];
+    int count = choice_candidates(cpu, program, op, candidates);
+
+    const char *forced = getenv("NNTUI_CPU_ALGORITHM");
+    for (int i = 0; forced && *forced && i < count; i++) {
+        if (strncasecmp(choice_name(candidates[i]).text, forced, strlen(forced)) == 0) {
+            return candidates[i];
+        }
+    }
+    for (int i = 0; i < count; i++) {
+        if (is_preferred(cpu, program, op, candidates[i])) {
+            return candidates[i];
+        }
+    }
+    return (Choice){METHOD_ONEDNN, NULL, 0};
+}

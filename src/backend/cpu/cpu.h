@@ -1,0 +1,16 @@
+/* The CPU back end. */
+#ifndef BACKEND_CPU_CPU_H
+#define BACKEND_CPU_CPU_H
+
+#include "backend/backend.h"
+
+/* NNTUI_CPU_KERNELS (avx512, avx2, baseline) narrows the instruction set, and NNTUI_CPU_ALGORITHM
+ * (direct, winograd, panels, onednn) forces an algorithm wherever it applies. */
+Backend *cpu_open(Error *error);
+
+/* Cores this process may use, under its affinity mask and its cgroup's quota. */
+int cpu_cores_allowed(void);
+
+void cpu_identify(Device *device);
+
+#endif

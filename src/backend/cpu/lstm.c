@@ -1,0 +1,304 @@
+/* One LSTM layer. Everything that does not depend on the previous time step is one large product
+ * outside the loop over time: the inputs' share of the gates, and all the gradients but the hidden
+ * state's.
+ *
+ * Small recurrent weights stay in a core's cache, and each thread takes its own samples through
+ * the whole sequence. Large ones are divided between the threads, which then meet at every step. */
+#include "backend/cpu/internal.h"
+
+#include <string.h>
+
+enum {
+    MAX_UNSHARED_WEIGHTS = 160000
+};
+
+typedef struct {
+    Plan plan;
+    bool shares_weights;
+    PackedLayout layout; /* of the recurrent weights, for this pass */
+    size_t packed_offset;
+    size_t scratch_offset;
+    size_t carried_offset;
+    size_t previous_offset;
+} LstmPlan;
+
+typedef struct {
+    const Step *step;
+    const Op *op;
+    const LstmPlan *plan;
+    const CpuKernels *kernels;
+    int64_t batch;
+    int64_t steps;
+    int64_t inputs;
+    int64_t hidden;
+    int64_t width; /* of all four gates */
+    float *gates;  /* [batch][steps][width], saved */
+    float *cells;  /* [batch][steps][hidden], saved */
+    float *packed;
+    float *scratch;
+    /* Forward: the two biases' sum. Backward: the hidden state's gradient, then the cell's. */
+    float *carried;
+    float *previous; /* backward: each step's previous output */
+} Work;
+
+static Work work_of(const Step *step, const Region *region)
+{
+    const LstmPlan *plan = region->plan;
+    const Op *op = &step->program->ops[region->first_op];
+    const Layer *layer = op_layer(step->program, op);
+    Work work = {step,
+                 op,
+                 plan,
+                 step->cpu->kernels,
+                 step->program->key.batch,
+                 layer->input.height,
+                 layer->input.channels,
+                 layer->output.channels,
+                 .gates = step_buffer(step, op, SLOT_SAVED),
+                 .packed = step_workspace(step, region, plan->packed_offset),
+                 .scratch = step_workspace(step, region, plan->scratch_offset),
+                 .carried = step_workspace(step, region, plan->carried_offset),
+                 .previous = step_workspace(step, region, plan->previous_offset)};
+    work.width = LSTM_GATES * work.hidden;
+    work.cells = work.gates + work.batch * work.steps * work.width;
+    return work;
+}
+
+static float *parameter(const Work *work, int tensor)
+{
+    return step_tensor(work->step, work->op, STATE_PARAMETERS, tensor);
+}
+
+static float *gradient(const Work *work, int tensor)
+{
+    return step_tensor(work->step, work->op, STATE_GRADIENTS, tensor);
+}
+
+static void multiply(const Work *work, Share share, MatrixProduct product)
+{
+    const MatrixKernels *kernels = work->kernels->matrix;
+    kernels->multiply(&product, share,
+                      work->scratch + (size_t)share.index * kernels->scratch_floats);
+}
+
+static void meet(const Work *work)
+{
+    if (work->plan->shares_weights) {
+#pragma omp barrier
+    }
+}
+
+/* This thread's part of the product of one step's `a` with the recurrent weights, into `c`. */
+static Gemm recurrence(const Work *work, Share share, const float *a, int64_t a_row, float *c,
+                       int64_t c_row)
+{
+    const PackedLayout *layout = &work->plan->layout;
+    int panel = work->kernels->gemm->panel_columns;
+    bool shared = work->plan->shares_weights;
+    Range rows = shared ? (Range){0, work->batch} : share_of(share, work->batch, 1);
+    Range columns = shared ? share_of(share, layout->columns, panel) : (Range){0, layout->columns};
+    return (Gemm){.rows = rows.end - rows.begin,
+                  .columns = columns.end - columns.begin,
+                  .segments = 1,
+                  .depth = layout->depth,
+                  .a = a + rows.begin * a_row,
+                  .a_row = a_row,
+                  .a_step = 1,
+                  .b = work->packed + columns.begin / panel * layout->panel,
+                  .b_panel = layout->panel,
+                  .b_step = layout->step,
+                  .c = c + rows.begin * c_row + columns.begin,
+                  .c_row = c_row};
+}
+
+static LstmCell cell_at(const Work *work, int64_t sample, int64_t time)
+{
+    int64_t row = sample * work->steps + time;
+    float *cell = work->cells + row * work->hidden;
+    return (LstmCell){.hidden = (int)work->hidden,
+                      .gates = work->gates + row * work->width,
+                      .previous_cell = time > 0 ? cell - work->hidden : NULL,
+                      .cell = cell};
+}
+
+static void recur_forward(const Work *work, Share share, float *outputs)
+{
+    Range mine = share_of(share, work->batch, 1);
+    Gemm gemm = recurrence(work, share, outputs, work->steps * work->hidden,
+                           work->gates + work->width, work->steps * work->width);
+    gemm.epilogue.accumulate = true;
+
+    for (int64_t time = 0; time < work->steps; time++) {
+        if (time > 0) {
+            meet(work);
+            work->kernels->gemm->multiply(&gemm);
+            gemm.a += work->hidden;
+            gemm.c += work->width;
+            meet(work);
+        }
+        for (int64_t sample = mine.begin; sample < mine.end; sample++) {
+            LstmCell cell = cell_at(work, sample, time);
+            cell.output = outputs + (sample * work->steps + time) * work->hidden;
+            work->kernels->lstm->forward(&cell);
+        }
+    }
+}
+
+static bool run_forward(Step *step, const Region *region)
+{
+    Work work = work_of(step, region);
+    const PackedLayout *layout = &work.plan->layout;
+    work.kernels->elementwise->add(parameter(&work, TENSOR_INPUT_BIAS),
+                                   parameter(&work, TENSOR_HIDDEN_BIAS), work.carried, work.width);
+    MatrixProduct from_inputs = {work.batch * work.steps,
+                                 work.width,
+                                 work.inputs,
+                                 {step_buffer(step, work.op, SLOT_SOURCE), work.inputs, 1},
+                                 {parameter(&work, TENSOR_INPUT_WEIGHT), 1, work.inputs},
+                                 work.gates,
+                                 {.bias = work.carried}};
+
+#pragma omp parallel num_threads(work.plan->plan.threads)
+    {
+        Share share = processor_join();
+        Matrix recurrent = {parameter(&work, TENSOR_HIDDEN_WEIGHT), 1, work.hidden};
+        work.kernels->matrix->pack(layout, recurrent,
+                                   share_of(share, layout->depth, TENSOR_ALIGNMENT), work.packed);
+        multiply(&work, share, from_inputs);
+#pragma omp barrier
+        recur_forward(&work, share, step_buffer(step, work.op, SLOT_RESULT));
+    }
+    return true;
+}
+
+/* Leaves the gradient of the gates' sums where their activations were. */
+static void recur_backward(const Work *work, Share share, const float *output_gradients)
+{
+    Range mine = share_of(share, work->batch, 1);
+    Gemm gemm = recurrence(work, share, work->gates + work->steps * work->width,
+                           work->steps * work->width, work->carried, work->hidden);
+
+    for (int64_t time = work->steps - 1; time >= 0; time--) {
+        for (int64_t sample = mine.begin; sample < mine.end; sample++) {
+            LstmCell cell = cell_at(work, sample, time);
+            cell.output_gradient = output_gradients + (sample * work->steps + time) * work->hidden;
+            cell.hidden_gradient = work->carried + sample * work->hidden;
+            cell.cell_gradient = work->carried + (work->batch + sample) * work->hidden;
+            work->kernels->lstm->backward(&cell);
+        }
+        if (time > 0) {
+            meet(work);
+            gemm.a -= work->width;
+            work->kernels->gemm->multiply(&gemm);
+            meet(work);
+        }
+    }
+}
+
+static void shift_outputs(const Work *work, Share share, const float *outputs)
+{
+    size_t row_bytes = (size_t)work->hidden * sizeof(float);
+    Range mine = share_of(share, work->batch, 1);
+    for (int64_t sample = mine.begin; sample < mine.end; sample++) {
+        int64_t start = sample * work->steps * work->hidden;
+        memset(work->previous + start, 0, row_bytes);
+        memcpy(work->previous + start + work->hidden, outputs + start,
+               (size_t)(work->steps - 1) * row_bytes);
+    }
+}
+
+static void find_parameter_gradients(const Work *work, Share share)
+{
+    int64_t rows = work->batch * work->steps;
+    Matrix gates_transposed = {work->gates, 1, work->width};
+    Matrix inputs = {step_buffer(work->step, work->op, SLOT_INPUT), work->inputs, 1};
+    Matrix previous = {work->previous, work->hidden, 1};
+    multiply(work, share,
+             (MatrixProduct){work->width,
+                             work->inputs,
+                             rows,
+                             gates_transposed,
+                             inputs,
+                             gradient(work, TENSOR_INPUT_WEIGHT),
+                             {0}});
+    multiply(work, share,
+             (MatrixProduct){work->width,
+                             work->hidden,
+                             rows,
+                             gates_transposed,
+                             previous,
+                             gradient(work, TENSOR_HIDDEN_WEIGHT),
+                             {0}});
+
+    Range mine = share_of(share, work->width, TENSOR_ALIGNMENT);
+    size_t bytes = (size_t)(mine.end - mine.begin) * sizeof(float);
+    float *bias = gradient(work, TENSOR_INPUT_BIAS);
+    memset(bias + mine.begin, 0, bytes);
+    work->kernels->matrix->add_column_sums(work->gates, rows, work->width, mine, bias);
+    memcpy(gradient(work, TENSOR_HIDDEN_BIAS) + mine.begin, bias + mine.begin, bytes);
+}
+
+static bool run_backward(Step *step, const Region *region)
+{
+    Work work = work_of(step, region);
+    const PackedLayout *layout = &work.plan->layout;
+    memset(work.carried, 0, (size_t)(2 * work.batch * work.hidden) * sizeof(float));
+    MatrixProduct to_inputs = {work.batch * work.steps,
+                               work.inputs,
+                               work.width,
+                               {work.gates, work.width, 1},
+                               {parameter(&work, TENSOR_INPUT_WEIGHT), work.inputs, 1},
+                               step_buffer(step, work.op, SLOT_RESULT),
+                               {0}};
+
+#pragma omp parallel num_threads(work.plan->plan.threads)
+    {
+        Share share = processor_join();
+        Matrix recurrent = {parameter(&work, TENSOR_HIDDEN_WEIGHT), work.hidden, 1};
+        work.kernels->matrix->pack(layout, recurrent, share_of(share, layout->depth, 1),
+                                   work.packed);
+        shift_outputs(&work, share, step_buffer(step, work.op, SLOT_OUTPUT));
+#pragma omp barrier
+        recur_backward(&work, share, step_buffer(step, work.op, SLOT_SOURCE));
+#pragma omp barrier
+        if (layer_trains(op_layer(step->program, work.op))) {
+            find_parameter_gradients(&work, share);
+        }
+        if (to_inputs.c) {
+            multiply(&work, share, to_inputs);
+        }
+    }
+    return true;
+}
+
+void lstm_plan(const CpuBackend *cpu, Program *program, int first)
+{
+    Op *op = &program->ops[first];
+    const Layer *layer = op_layer(program, op);
+    const MatrixKernels *kernels = cpu->kernels->matrix;
+    bool forward = op->pass == PASS_FORWARD;
+    Region *region =
+        plan_region(program, 1, sizeof(LstmPlan), forward ? run_forward : run_backward);
+    LstmPlan *plan = region->plan;
+
+    int64_t hidden = layer->output.channels;
+    int64_t width = LSTM_GATES * hidden;
+    size_t batch = (size_t)program->key.batch;
+    plan->shares_weights = hidden * width > MAX_UNSHARED_WEIGHTS;
+    plan->plan.threads = plan->shares_weights || batch > 1 ? plan->plan.threads : 1;
+    plan->layout = forward ? kernels->layout(hidden, width) : kernels->layout(width, hidden);
+
+    size_t output_bytes = (size_t)shape_size(layer->output) * sizeof(float);
+    size_t *used = &region->workspace_bytes;
+    plan->packed_offset = packing_take(used, (size_t)plan->layout.floats * sizeof(float));
+    plan->carried_offset =
+        packing_take(used, (size_t)larger(width, 2 * (int64_t)batch * hidden) * sizeof(float));
+    plan->previous_offset = packing_take(used, forward ? 0 : batch * output_bytes);
+    plan->scratch_offset =
+        packing_take(used, (size_t)plan->plan.threads * kernels->scratch_floats * sizeof(float));
+    op_buffer(program, op, SLOT_SAVED)->sample_bytes = (LSTM_GATES + 1) * output_bytes;
+
+    op->report.workspace_bytes = region->workspace_bytes;
+    TEXT_FORMAT(op->report.algorithm, "fused cell, threads by %s",
+                plan->shares_weights ? "units" : "samples");
+}

@@ -1,0 +1,41 @@
+/* One pass of a convolution through oneDNN, on nntui's dense fp32 tensors.
+ *
+ * Where oneDNN wants an operand in another layout or in bf16, it is converted through the
+ * workspace on each run. */
+#ifndef BACKEND_CPU_ONEDNN_H
+#define BACKEND_CPU_ONEDNN_H
+
+#include "base/record.h"
+#include "cpu/kernels.h"
+
+/* Each stands for its gradient in the passes that read or write that instead. */
+typedef enum {
+    OPERAND_INPUT,
+    OPERAND_OUTPUT,
+    OPERAND_WEIGHTS,
+    OPERAND_BIAS,
+    OPERAND_COUNT,
+} Operand;
+
+typedef struct {
+    Product product; /* its tile is the batch */
+    bool bias;
+    bool relu;
+    bool bf16;
+    int implementation; /* 0 is oneDNN's first choice */
+    int threads;
+} OnednnRequest;
+
+typedef struct OnednnProduct OnednnProduct;
+
+OnednnProduct *onednn_create(const OnednnRequest *request, Error *error);
+void onednn_destroy(OnednnProduct *product);
+
+const char *onednn_name(const OnednnProduct *product);
+size_t onednn_workspace_bytes(const OnednnProduct *product);
+bool onednn_run(const OnednnProduct *product, float *const operands[OPERAND_COUNT], char *workspace,
+                Error *error);
+
+void onednn_describe(json_t *environment);
+
+#endif

@@ -1,0 +1,43 @@
+/* Which devices there are, and opening one. CUDA is a plug-in, so that nntui starts without it and
+ * can say exactly why it is on the CPU. */
+#ifndef BACKEND_DEVICES_H
+#define BACKEND_DEVICES_H
+
+#include "backend/backend.h"
+
+enum {
+    MAX_GPUS = 32
+};
+
+typedef struct {
+    char name[128];
+    size_t total_bytes;
+    size_t free_bytes;
+} GpuSummary;
+
+/* What libnntui-cuda.so exports, under CUDA_PLUGIN_SYMBOL. */
+typedef struct {
+    int interface; /* BACKEND_INTERFACE */
+    const char *version;
+    bool (*list)(GpuSummary *gpus, int *count, Error *error);
+    Backend *(*open)(int index, Error *error);
+} CudaPlugin;
+
+#define CUDA_PLUGIN_SYMBOL "nntui_cuda_plugin"
+
+typedef struct {
+    const CudaPlugin *plugin;
+    GpuSummary gpus[MAX_GPUS];
+    int count;      /* of usable GPUs */
+    bool present;   /* there is an NVIDIA GPU, usable or not */
+    Error why_none; /* when the count is 0: the cause, and the remedy */
+} GpuSurvey;
+
+/* This starts CUDA, which can take seconds, and must not be followed by fork(). */
+void devices_survey(GpuSurvey *survey);
+
+/* `wanted` is the `device` setting. Under "auto", a GPU that is present but unusable is an error if
+ * `insist`, and otherwise a notice. */
+Backend *devices_open(const char *wanted, bool insist, const Progress *progress, Error *error);
+
+#endif

@@ -1,0 +1,16 @@
+/* NVIDIA's management library, which comes with the driver and is opened if it is there. */
+#ifndef BACKEND_NVML_H
+#define BACKEND_NVML_H
+
+#include "base/record.h"
+
+typedef struct Nvml Nvml;
+
+/* NULL when the library or the GPU is missing; nvml_close() accepts that. */
+Nvml *nvml_open(const char *bus_id);
+void nvml_close(Nvml *nvml);
+
+/* A `gpu` record. */
+json_t *nvml_read(const Nvml *nvml);
+
+#endif
