@@ -1,0 +1,280 @@
+/* Finds a dataset's files and format, and has the format's reader load it. */
+#include "data/loader.h"
+
+#include "base/builtin.h"
+
+#include <string.h>
+
+const char *const task_names[] = {"auto", "classification", "regression", NULL};
+const char *const answer_names[] = {"auto", "yes", "no", NULL};
+const char *const separator_names[] = {"auto", "comma", "semicolon", "tab", "pipe", NULL};
+const char *const decimal_names[] = {"auto", "point", "comma", NULL};
+
+/* In the order they are tried. */
+static const Format *const formats[] = {&format_idx,   &format_cifar,  &format_numpy,
+                                        &format_table, &format_images, &format_generated};
+
+static const char *const dataset_keys[] = {
+    "description", "format",   "path",     "test",        "classes",   "task",
+    "layout",      "scale",    "mean",     "std",         "crop",      "flip",
+    "image_size",  "target",   "ignore",   "categorical", "separator", "decimal",
+    "header",      "encoding", "window",   "generator",   "samples",   "held_out",
+    "shape",       "seed",     "download", "hint",        NULL,
+};
+
+static const Format *recognise(const char *path)
+{
+    for (int i = 0; i < COUNT_OF(formats); i++) {
+        if (formats[i]->recognises && formats[i]->recognises(path)) {
+            return formats[i];
+        }
+    }
+    return NULL;
+}
+
+bool dataset_looks_like_data(const char *path)
+{
+    return recognise(path) != NULL;
+}
+
+static bool merge_text(Loader *loader, const char *key, char text[OPTION_TEXT])
+{
+    const YamlNode *node = yaml_get(loader->yaml, key);
+    if (!node || *text) {
+        return true;
+    }
+    bool fits = text_copy(text, OPTION_TEXT, node->text);
+    for (int i = 0; node->kind == YAML_LIST && i < node->count; i++) {
+        fits = text_append(text, OPTION_TEXT, "%s%s", i ? "," : "", node->entries[i].value->text);
+    }
+    return fits ||
+           yaml_error(loader->error, node, "'%s' may be at most %d bytes", key, OPTION_TEXT - 1);
+}
+
+static bool merge_choice(Loader *loader, const char *key, const char *const *names, int *choice)
+{
+    const YamlNode *node = yaml_get(loader->yaml, key);
+    bool on = false;
+    if (*choice == 0 && node && names == answer_names && text_to_switch(node->text, &on)) {
+        *choice = on ? ANSWER_YES : ANSWER_NO;
+    }
+    return *choice != 0 || yaml_choice(node, key, names, choice, loader->error);
+}
+
+static bool merge_integer(Loader *loader, const char *key, int high, int64_t *integer)
+{
+    int value = 0;
+    if (!yaml_integer(yaml_get(loader->yaml, key), key, 0, high, &value, loader->error)) {
+        return false;
+    }
+    *integer = *integer ? *integer : value;
+    return true;
+}
+
+static bool merge_options(Loader *loader)
+{
+    DataOptions *options = &loader->options;
+    return merge_text(loader, "target", options->target) &&
+           merge_text(loader, "ignore", options->ignore) &&
+           merge_text(loader, "categorical", options->categorical) &&
+           merge_text(loader, "encoding", options->encoding) &&
+           merge_choice(loader, "task", task_names, &options->task) &&
+           merge_choice(loader, "separator", separator_names, &options->separator) &&
+           merge_choice(loader, "decimal", decimal_names, &options->decimal) &&
+           merge_choice(loader, "header", answer_names, &options->header) &&
+           merge_choice(loader, "flip", answer_names, &options->flip) &&
+           merge_integer(loader, "window", 65535, &options->window) &&
+           merge_integer(loader, "image_size", 4096, &options->image_size) &&
+           merge_integer(loader, "crop", 4096, &options->crop);
+}
+
+/* A built-in dataset is looked for where `nntui fetch` puts it, then in each place its YAML lists.
+ */
+static bool locate_builtin(Loader *loader, const YamlNode *places)
+{
+    Path fetched = path_join(path_data_home().text, loader->dataset->name);
+    for (int i = -1; i < places->count; i++) {
+        loader->path = i < 0 ? fetched : path_join(".", places->entries[i].value->text);
+        const Format *format = recognise(loader->path.text);
+        if (format && format != &format_images) {
+            return true;
+        }
+    }
+    const char *hint = yaml_get(loader->yaml, "hint") ? yaml_get(loader->yaml, "hint")->text : "";
+    return error_input(loader->error, "%s is not on this machine; get it with 'nntui fetch %s'%s%s",
+                       loader->dataset->name, loader->dataset->name, *hint ? " or " : "", hint);
+}
+
+static bool locate(Loader *loader, const char *folder)
+{
+    const YamlNode *path = yaml_get(loader->yaml, "path");
+    const char *main_path = "";
+    const char *test_path = "";
+    if (yaml_get(loader->yaml, "generator")) {
+        return true;
+    }
+    if (!path) {
+        return yaml_error(loader->error, loader->yaml, "a dataset needs 'path' or 'generator'");
+    }
+    if (!folder) {
+        return locate_builtin(loader, path);
+    }
+    if (!yaml_text(path, "path", &main_path, loader->error) ||
+        !yaml_text(yaml_get(loader->yaml, "test"), "test", &test_path, loader->error)) {
+        return false;
+    }
+    loader->path = path_join(folder, main_path);
+    loader->held_out_path = *test_path ? path_join(folder, test_path) : path_format("%s", "");
+    return file_exists(loader->path.text) ||
+           yaml_error(loader->error, path, "'path': there is no %s", loader->path.text);
+}
+
+static const Format *choose_format(Loader *loader)
+{
+    const char *names[COUNT_OF(formats) + 1] = {0};
+    for (int i = 0; i < COUNT_OF(formats); i++) {
+        names[i] = formats[i]->name;
+    }
+    int named = -1;
+    if (!yaml_choice(yaml_get(loader->yaml, "format"), "format", names, &named, loader->error)) {
+        return NULL;
+    }
+    if (named >= 0 || yaml_get(loader->yaml, "generator")) {
+        return named >= 0 ? formats[named] : &format_generated;
+    }
+
+    const Format *format = recognise(loader->path.text);
+    if (!format && file_is_folder(loader->path.text)) {
+        return &format_images; /* which says what it misses */
+    }
+    if (!format) {
+        error_set(loader->error, ERROR_INPUT,
+                  "%s: not a kind of file nntui reads (.csv, .tsv, .npz, .npy, IDX, CIFAR .bin, a "
+                  "folder of images, or a dataset's .yaml)",
+                  loader->path.text);
+    }
+    return format;
+}
+
+static bool name_classes(Loader *loader)
+{
+    Dataset *dataset = loader->dataset;
+    const YamlNode *listed = yaml_get(loader->yaml, "classes");
+    const json_t *earlier = json_object_get(loader->request->preparation, "classes");
+    if (dataset->task.classes == 0 || json_object_get(dataset->preparation, "classes")) {
+        return true;
+    }
+
+    json_t *names = json_array();
+    for (int i = 0; i < dataset->task.classes; i++) {
+        const char *name = json_string_value(json_array_get(earlier, (size_t)i));
+        if (listed && listed->kind == YAML_LIST && i < listed->count) {
+            name = listed->entries[i].value->text;
+        }
+        json_array_append_new(names, record_make_text(name ? name : text_label("%d", i).text));
+    }
+    json_object_set_new(dataset->preparation, "classes", names);
+    return true;
+}
+
+static bool set_augmentation(Loader *loader)
+{
+    Dataset *dataset = loader->dataset;
+    dataset->augmentation =
+        (Augmentation){(int)loader->options.crop, loader->options.flip == ANSWER_YES, 0};
+    bool wanted = dataset->augmentation.crop > 0 || dataset->augmentation.flip;
+    if (wanted && dataset->task.input.kind != SHAPE_IMAGE) {
+        return error_input(loader->error, "crop and flip are for images, but %s has samples of %s",
+                           dataset->name, shape_label(dataset->task.input).text);
+    }
+    return true;
+}
+
+static bool read_located(Loader *loader)
+{
+    Dataset *dataset = loader->dataset;
+    const Format *format = choose_format(loader);
+    if (!format) {
+        return false;
+    }
+    if (format != &format_table && (*loader->options.target || loader->options.window)) {
+        return error_input(loader->error, "'%s' is for tables, and %s is not one",
+                           loader->options.window ? "window" : "target", dataset->name);
+    }
+    if (!format->read(loader)) {
+        return false;
+    }
+    for (int part = 0; part < PART_COUNT; part++) {
+        dataset->parts[part].task = dataset->task;
+    }
+    return (dataset->train.count > 0 || loader_split(loader, false)) && name_classes(loader) &&
+           set_augmentation(loader);
+}
+
+static bool read_described(Loader *loader, const Builtin *builtin)
+{
+    const char *name = loader->request->name;
+    YamlDocument document;
+    if (!(builtin ? builtin_parse(builtin, &document, loader->error)
+                  : yaml_load(&document, name, loader->error))) {
+        return false;
+    }
+    loader->yaml = document.root;
+
+    const char *description = "";
+    Path folder = path_folder(name);
+    bool read = yaml_check_keys(loader->yaml, dataset_keys, "a dataset", loader->error) &&
+                yaml_text(yaml_get(loader->yaml, "description"), "description", &description,
+                          loader->error) &&
+                merge_options(loader) && locate(loader, builtin ? NULL : folder.text) &&
+                read_located(loader);
+    TEXT_COPY(loader->dataset->description, description);
+    text_make_printable(loader->dataset->description);
+    yaml_close(&document);
+    return read;
+}
+
+bool dataset_load(Dataset *dataset, const DataRequest *request, Error *error)
+{
+    const char *name = request->name;
+    const Builtin *builtin = builtin_find(builtin_datasets, name);
+    *dataset = (Dataset){.preparation = json_object(), .report = json_array(), .target_scale = 1};
+    TEXT_COPY(dataset->name, builtin ? builtin->name : path_name(name));
+    text_make_printable(dataset->name);
+
+    Loader loader = {
+        .dataset = dataset, .request = request, .options = request->options, .error = error};
+    bool loaded = false;
+    if (builtin || text_has_suffix(name, ".yaml") || text_has_suffix(name, ".yml")) {
+        loaded = read_described(&loader, builtin);
+    } else if (file_exists(name)) {
+        loader.path = path_format("%s", name);
+        loaded = read_located(&loader);
+    } else if (strpbrk(name, "./")) {
+        error_set(error, ERROR_INPUT, "there is no file or folder called %s", name);
+    } else {
+        error_set(error, ERROR_INPUT, "there is no dataset or file called '%s'; %s", name,
+                  builtin_suggest(builtin_datasets, name).text);
+    }
+
+    if (!loaded) {
+        dataset_free(dataset);
+    }
+    return loaded;
+}
+
+void dataset_free(Dataset *dataset)
+{
+    for (int i = 0; i < dataset->block_count; i++) {
+        block_free(&dataset->blocks[i]);
+    }
+    for (int i = 0; i < dataset->file_count; i++) {
+        file_unmap(&dataset->files[i]);
+    }
+    free(dataset->blocks);
+    free(dataset->files);
+    json_decref(dataset->preparation);
+    json_decref(dataset->report);
+    json_decref(dataset->row_names);
+    *dataset = (Dataset){0};
+}

@@ -1,0 +1,140 @@
+/* A dataset: samples in memory, what they mean, and their division into training and validation. */
+#ifndef DATA_DATASET_H
+#define DATA_DATASET_H
+
+#include "base/file.h"
+#include "base/memory.h"
+#include "base/progress.h"
+#include "base/record.h"
+#include "base/step.h"
+#include "base/yaml.h"
+
+enum {
+    MAX_CLASSES = 100000,
+    OPTION_TEXT = 256,
+};
+
+#define DEFAULT_VALIDATION_SHARE 0.2
+
+/* In each of these, zero means that the reader decides. */
+typedef enum {
+    TASK_AUTO,
+    TASK_CLASSIFICATION,
+    TASK_REGRESSION,
+} TaskChoice;
+
+typedef enum {
+    ANSWER_AUTO,
+    ANSWER_YES,
+    ANSWER_NO,
+} Answer;
+
+typedef enum {
+    SEPARATOR_AUTO,
+    SEPARATOR_COMMA,
+    SEPARATOR_SEMICOLON,
+    SEPARATOR_TAB,
+    SEPARATOR_PIPE,
+} Separator;
+
+typedef enum {
+    DECIMAL_AUTO,
+    DECIMAL_POINT,
+    DECIMAL_COMMA,
+} DecimalMark;
+
+extern const char *const task_names[], *const answer_names[], *const separator_names[],
+                                                                  *const decimal_names[];
+
+/* Options that are flags as well as keys of a dataset's YAML. Flags win. */
+typedef struct {
+    char target[OPTION_TEXT];
+    char ignore[OPTION_TEXT];      /* column names, separated by commas */
+    char categorical[OPTION_TEXT]; /* likewise */
+    char encoding[OPTION_TEXT];
+    int task;      /* TaskChoice */
+    int separator; /* Separator */
+    int decimal;   /* DecimalMark */
+    int header;    /* Answer */
+    int flip;      /* Answer */
+    int64_t window;
+    int64_t image_size;
+    int64_t crop;
+} DataOptions;
+
+typedef struct {
+    const char *name; /* built in, or a YAML file, or data itself */
+    DataOptions options;
+    double validation_share; /* negative when not given */
+    uint32_t seed;
+    bool shuffle;
+    Loss loss;
+    bool loss_is_firm;         /* otherwise it is only the model's habit */
+    const YamlNode *images;    /* the model's size, mean and std for image folders; or NULL */
+    const json_t *preparation; /* an earlier run's, to apply instead of fitting anew; or NULL */
+    bool for_prediction;       /* targets may be missing, and no row may be left out */
+    bool outline_only;         /* shapes and counts will do */
+    Progress progress;
+} DataRequest;
+
+/* Some of one part's samples: those at split(first) to split(first + count - 1). */
+typedef struct {
+    Part part;
+    Permutation split;
+    uint32_t first;
+    uint32_t count;
+} Subset;
+
+typedef struct {
+    char name[128];
+    char description[256];
+    bool synthetic;
+    Task task;
+    Samples parts[PART_COUNT];
+    Subset train;
+    Subset validation;
+    Augmentation augmentation;
+
+    /* What eval and predict need to treat new data alike. Always has "classes", a list of names,
+     * when there are classes. */
+    json_t *preparation;
+    double target_scale; /* a target in its own units is stored * scale + shift */
+    double target_shift;
+    json_t *report;             /* lines that say how the data was understood */
+    json_t *row_names;          /* for prediction: what to call each sample, or NULL */
+    int64_t unpredictable_rows; /* leading rows of a time series with too little before them */
+    char largest_label[256];
+
+    Block *blocks;
+    int block_count;
+    MappedFile *files;
+    int file_count;
+} Dataset;
+
+bool dataset_load(Dataset *dataset, const DataRequest *request, Error *error);
+void dataset_free(Dataset *dataset);
+
+const char *dataset_class_name(const Dataset *dataset, int class_number);
+size_t dataset_bytes(const Dataset *dataset);
+
+/* How much of it is in this process's memory now; of an outline, little. */
+size_t dataset_resident_bytes(const Dataset *dataset);
+
+/* Changes when the data does. Of data over a gigabyte it reads evenly spread pieces. */
+uint32_t dataset_fingerprint(const Dataset *dataset);
+
+/* How many of a subset's targets fall in each class; to be freed. */
+int64_t *dataset_count_classes(const Dataset *dataset, Subset subset);
+
+static inline uint32_t subset_sample(Subset subset, uint32_t position)
+{
+    return permutation_at(subset.split, subset.first + position);
+}
+
+/* Asks the system to fetch a coming batch of a dataset that is mapped from a file. */
+void dataset_prefetch(const Dataset *dataset, Part part, const BatchOrder *order, int count);
+
+/* Whether a file or folder looks, by its name and listing alone, like something nntui reads. */
+bool dataset_looks_like_data(const char *path);
+
+#endif

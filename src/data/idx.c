@@ -1,0 +1,175 @@
+/* IDX, the format of MNIST and Fashion-MNIST, gzipped or not. */
+#include "data/loader.h"
+
+#include <string.h>
+#include <sys/stat.h>
+#include <zlib.h>
+
+enum {
+    MAGIC_BYTES = 4,
+    SIZE_BYTES = 4,
+    READ_BYTES = 4 << 20,
+    MAX_DEFLATE_RATIO = 1040, /* no gzip stream expands further */
+};
+
+static Path find_in(const char *folder, Part part, const char *contents)
+{
+    const char *words[] = {part == PART_TRAIN ? "train" : "t10k|test", contents, "idx", NULL};
+    return loader_find_file(folder, words);
+}
+
+static bool recognises(const char *path)
+{
+    if (file_is_folder(path)) {
+        return *find_in(path, PART_TRAIN, "images|labels").text;
+    }
+    const char *name = path_name(path);
+    return file_exists(path) && (strcasestr(name, "-ubyte") || text_has_suffix(name, ".idx") ||
+                                 text_has_suffix(name, ".idx.gz"));
+}
+
+static bool read_header(Loader *loader, gzFile file, Array *array)
+{
+    static const ElementFormat formats[] = {
+        [0x08] = {ELEMENT_UNSIGNED, 1, true}, [0x09] = {ELEMENT_SIGNED, 1, true},
+        [0x0b] = {ELEMENT_SIGNED, 2, true},   [0x0c] = {ELEMENT_SIGNED, 4, true},
+        [0x0d] = {ELEMENT_FLOAT, 4, true},    [0x0e] = {ELEMENT_FLOAT, 8, true},
+    };
+    uint8_t magic[MAGIC_BYTES];
+    if (gzread(file, magic, MAGIC_BYTES) != MAGIC_BYTES) {
+        return error_input(loader->error, "%s is truncated: it ends inside its header",
+                           array->name);
+    }
+    if (magic[0] || magic[1] || magic[2] >= COUNT_OF(formats) || !formats[magic[2]].bytes ||
+        magic[3] < 1 || magic[3] > 4) {
+        return error_input(loader->error,
+                           "%s is not an IDX file: its magic number is %02x %02x %02x %02x",
+                           array->name, magic[0], magic[1], magic[2], magic[3]);
+    }
+
+    array->format = formats[magic[2]];
+    array->rank = magic[3];
+    for (int axis = 0; axis < array->rank; axis++) {
+        uint8_t size[SIZE_BYTES];
+        if (gzread(file, size, SIZE_BYTES) != SIZE_BYTES) {
+            return error_input(loader->error, "%s is truncated: it ends inside its header",
+                               array->name);
+        }
+        array->dimensions[axis] = (int64_t)element_bits(size, SIZE_BYTES, true);
+    }
+
+    struct stat status = {0};
+    stat(array->name, &status);
+    double most = (double)status.st_size * (gzdirect(file) ? 1 : MAX_DEFLATE_RATIO);
+    if (array_bytes(array) < 0 || (double)array_bytes(array) > most) {
+        return error_input(
+            loader->error,
+            "%s is truncated: its header promises %s items, more than its %s can hold", array->name,
+            text_count(array->dimensions[0]).text, text_bytes((double)status.st_size).text);
+    }
+    return true;
+}
+
+static bool read_body(Loader *loader, gzFile file, Array *array)
+{
+    int64_t bytes = array_bytes(array);
+    uint8_t *data = loader_allocate(loader, (double)bytes);
+    array->data = data;
+    int64_t done = 0;
+    int count = 1;
+    while (data && done < bytes && count > 0) {
+        if (!loader_progress(loader, "reading", (double)done / (double)bytes)) {
+            return false;
+        }
+        count = gzread(file, data + done, (unsigned)smaller(READ_BYTES, bytes - done));
+        done += larger(count, 0);
+    }
+    if (!data) {
+        return false;
+    }
+
+    /* Reading on is what makes zlib check the stream's checksum. */
+    bool has_more = gzgetc(file) >= 0;
+    int status = Z_OK;
+    gzerror(file, &status);
+    if (status != Z_OK && status != Z_BUF_ERROR) {
+        return error_input(loader->error, "%s is corrupt: it does not decompress", array->name);
+    }
+    if (done < bytes || status == Z_BUF_ERROR) {
+        return error_input(loader->error, "%s is truncated: it has %s of %s bytes", array->name,
+                           text_count(done).text, text_count(bytes).text);
+    }
+    return !has_more ||
+           error_input(loader->error, "%s is longer than its header says", array->name);
+}
+
+static bool read_array(Loader *loader, const char *path, bool header_only, Array *array)
+{
+    TEXT_COPY(array->name, path);
+    gzFile file = gzopen(path, "rbe");
+    if (!file) {
+        return error_input(loader->error, "cannot read %s: %m", path);
+    }
+    gzbuffer(file, 256 * KIBIBYTE);
+    bool read = read_header(loader, file, array) && (header_only || read_body(loader, file, array));
+    gzclose(file);
+    return read;
+}
+
+static bool read_pair(Loader *loader, const char *images, const char *labels, ArrayPair *pair)
+{
+    bool wants_labels = !loader->request->for_prediction;
+    if (!*images || (wants_labels && !*labels)) {
+        return error_input(loader->error, "%s has no file of %s to go with it",
+                           *images ? images : labels, *images ? "labels" : "images");
+    }
+    if (!read_array(loader, images, loader->request->outline_only, &pair->inputs) ||
+        (wants_labels && !read_array(loader, labels, false, &pair->targets))) {
+        return false;
+    }
+    if (pair->inputs.rank < 2) {
+        return error_input(loader->error, "%s is the wrong IDX file: it holds labels, not images",
+                           images);
+    }
+    if (pair->targets.rank > 2) {
+        return error_input(loader->error, "%s is the wrong IDX file: it holds images, not labels",
+                           labels);
+    }
+    return true;
+}
+
+/* One file of images was named. Its labels' name has "labels" where it has "images". */
+static bool read_named(Loader *loader, const char *path, ArrayPair *pair)
+{
+    const char *name = path_name(path);
+    const char *word = strcasestr(name, "images");
+    Label start = text_label("%.*s", word ? (int)(word - name) : 0, name);
+    const char *words[] = {"labels", *start.text ? start.text : NULL, NULL};
+    return read_pair(loader, path, loader_find_file(path_folder(path).text, words).text, pair);
+}
+
+static bool read_idx(Loader *loader)
+{
+    ArrayPair pairs[PART_COUNT] = {0};
+    const char *path = loader->path.text;
+    bool read = true;
+    if (!file_is_folder(path)) {
+        const char *held_out = loader->held_out_path.text;
+        read = read_named(loader, path, &pairs[PART_TRAIN]) &&
+               (!*held_out || read_named(loader, held_out, &pairs[PART_HELD_OUT]));
+        return read && loader_take_arrays(loader, pairs, true);
+    }
+
+    for (int part = 0; read && part < PART_COUNT; part++) {
+        Path images = find_in(path, (Part)part, "images");
+        Path labels = find_in(path, (Part)part, "labels");
+        if (*images.text || *labels.text) {
+            read = read_pair(loader, images.text, labels.text, &pairs[part]);
+        } else if (part == PART_TRAIN) {
+            read = error_input(loader->error, "%s has no train-images-idx3-ubyte", path);
+        }
+    }
+    return read && loader_take_arrays(loader, pairs, true);
+}
+
+const Format format_idx = {"idx", recognises, read_idx};

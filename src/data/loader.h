@@ -1,0 +1,79 @@
+/* What a format's reader sees while a dataset is loaded. */
+#ifndef DATA_LOADER_H
+#define DATA_LOADER_H
+
+#include "base/element.h"
+#include "data/dataset.h"
+
+typedef struct {
+    Dataset *dataset;
+    const DataRequest *request;
+    const YamlNode *yaml; /* the dataset's own; NULL when the data was named directly */
+    DataOptions options;  /* from the flags and the YAML together */
+    Path path;
+    Path held_out_path; /* "" unless the YAML names one */
+    Error *error;
+} Loader;
+
+typedef struct {
+    const char *name;
+    bool (*recognises)(const char *path);
+    /* Fills in the parts and the task. It may call loader_split() itself, when it needs to know
+     * the training samples. */
+    bool (*read)(Loader *loader);
+} Format;
+
+extern const Format format_generated, format_idx, format_cifar, format_numpy, format_table,
+    format_images;
+
+/* Zeroed memory, or a mapped file, that lives as long as the dataset. */
+void *loader_allocate(Loader *loader, double bytes);
+void loader_release(Loader *loader, const void *data);
+bool loader_map(Loader *loader, const char *path, MappedFile *file);
+
+bool loader_progress(Loader *loader, const char *activity, double share);
+
+/* Adds a line to the dataset's report. A notice goes to the user at once as well. */
+void loader_report(Loader *loader, const char *format, ...) PRINTF_LIKE(2);
+void loader_notice(Loader *loader, const char *format, ...) PRINTF_LIKE(2);
+
+/* Divides the parts, whose counts must be known, into training and validation. */
+bool loader_split(Loader *loader, bool in_time_order);
+
+/* Sets the scale and shift of both parts from `scale`, `mean` and `std`. */
+bool loader_scale_pixels(Loader *loader, const YamlNode *otherwise);
+
+/* The first entry of a folder whose name holds all of these words, in any letter case; "" if none.
+ * A word may be alternatives, as in "t10k|test". */
+Path loader_find_file(const char *folder, const char *const *words);
+
+enum {
+    MAX_ARRAY_RANK = 8
+};
+
+/* A view of an array whose size has been checked against the bytes behind it. */
+typedef struct {
+    char name[400]; /* for messages */
+    ElementFormat format;
+    bool boolean;
+    bool fortran_order;
+    int rank; /* 0 when there is no such array */
+    int64_t dimensions[MAX_ARRAY_RANK];
+    const uint8_t *data;
+} Array;
+
+typedef struct {
+    Array inputs;
+    Array targets;
+} ArrayPair;
+
+/* Bytes that an array of these dimensions takes; negative if that overflows. */
+int64_t array_bytes(const Array *array);
+
+/* Makes both parts from arrays, checking every value. `labelled` says that the format's targets
+ * are always classes. */
+bool loader_take_arrays(Loader *loader, const ArrayPair pairs[PART_COUNT], bool labelled);
+bool loader_take_targets(Loader *loader, const ArrayPair pairs[PART_COUNT], bool labelled);
+double array_value(const Array *array, int64_t sample, const int64_t *indices);
+
+#endif
