@@ -1,0 +1,41 @@
+/* JSON records, one to a line, over a Unix socket. Neither sending nor receiving ever waits. */
+#ifndef RUN_CHANNEL_H
+#define RUN_CHANNEL_H
+
+#include "base/record.h"
+
+typedef struct {
+    char *data;
+    size_t start;
+    size_t end;
+    size_t capacity;
+} ByteQueue;
+
+typedef struct {
+    int socket; /* negative once closed */
+    bool ended; /* the other side has gone; what it sent can still be received */
+    size_t longest_line;
+    ByteQueue incoming;
+    ByteQueue outgoing;
+} Channel;
+
+/* Takes ownership of the socket. A line over `longest_line` bytes ends the channel. */
+void channel_open(Channel *channel, int socket, size_t longest_line);
+void channel_close(Channel *channel);
+
+void channel_send(Channel *channel, const json_t *record);
+void channel_flush(Channel *channel);
+size_t channel_backlog(const Channel *channel);
+
+/* The next record, or NULL if no whole one has arrived. A line that is not JSON gives {}. */
+json_t *channel_receive(Channel *channel);
+
+/* Waits up to `seconds` for something to read, or for room to write what is queued. */
+void channel_wait(Channel *channel, double seconds);
+
+/* A run's control socket, which only its owner can use. Each returns a socket, or -1. */
+int control_listen(const char *run_folder, Error *error);
+int control_accept(int listener);
+int control_connect(const char *run_folder, Error *error);
+
+#endif

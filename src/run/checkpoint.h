@@ -1,0 +1,29 @@
+/* Checkpoints: folders under a run's checkpoints/, each written under another name and renamed.
+ *
+ * They are numbered in the order they were written, which after a rewind is not the order of their
+ * steps. state.json holds a checksum of itself and of the other files. */
+#ifndef RUN_CHECKPOINT_H
+#define RUN_CHECKPOINT_H
+
+#include "train/snapshot.h"
+
+#define CHECKPOINT_WEIGHTS "weights.safetensors"
+
+/* Writes a checkpoint, then removes the older ones of its kind that are no longer needed. */
+bool checkpoint_write(const char *run_folder, const Model *model, const Snapshot *snapshot,
+                      bool best, Path *written, Error *error);
+
+typedef struct {
+    Path path; /* "" when the run has none of the kind */
+    Position position;
+    Settings settings;
+} CheckpointInfo;
+
+/* Finds the newest checkpoint that is intact, with a notice for each that is not. It fails only if
+ * there are some and all are damaged. */
+bool checkpoint_find(const char *run_folder, bool best, CheckpointInfo *info,
+                     const Progress *progress, Error *error);
+
+Snapshot *checkpoint_read(const CheckpointInfo *info, const Model *model, Error *error);
+
+#endif

@@ -1,0 +1,198 @@
+/* Claiming and releasing a run's folder. */
+#include "run/folder.h"
+
+#include "base/numbers.h"
+#include "base/text.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+enum {
+    MAX_RUN_NAME = 200,
+    MAX_NAME_ATTEMPTS = 1000
+};
+
+static const char *const run_files[] = {RUN_DESCRIPTION, RUN_MODEL,       RUN_EVENTS, RUN_STATUS,
+                                        RUN_VIEWS,       RUN_CHECKPOINTS, RUN_SOCKET};
+
+Path runs_home(void)
+{
+    return path_join(path_state_home().text, "runs");
+}
+
+Path folder_file(const RunFolder *folder, const char *name)
+{
+    return path_join(folder->path.text, name);
+}
+
+void host_name(char name[256])
+{
+    memset(name, 0, 256);
+    gethostname(name, 255);
+}
+
+static bool take_lock(RunFolder *folder, Error *error)
+{
+    folder->lock = open(folder_file(folder, RUN_LOCK).text, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+    if (folder->lock < 0) {
+        return error_failed(error, "cannot write in %s: %m", folder->path.text);
+    }
+    struct flock whole = {.l_type = F_WRLCK};
+    if (fcntl(folder->lock, F_OFD_SETLK, &whole) != 0 && (errno == EAGAIN || errno == EACCES)) {
+        close(folder->lock);
+        folder->lock = -1;
+        return error_input(error, "%s is in use by a run that is still going; see 'nntui attach'",
+                           folder->path.text);
+    }
+    return true;
+}
+
+static bool check_vacant(const RunFolder *folder, Error *error)
+{
+    for (int i = 0; i < COUNT_OF(run_files); i++) {
+        if (file_exists(folder_file(folder, run_files[i]).text)) {
+            return error_input(error, "%s already holds %s; choose another name or folder%s",
+                               folder->path.text, i == 0 ? "a run" : run_files[i],
+                               i == 0 ? ", or use 'nntui resume'" : "");
+        }
+    }
+    return true;
+}
+
+static void make_up_name(RunFolder *folder, const char *stem)
+{
+    time_t now = time(NULL);
+    struct tm local;
+    char stamp[32];
+    strftime(stamp, sizeof stamp, "%Y%m%d-%H%M%S", localtime_r(&now, &local));
+    TEXT_FORMAT(folder->name, "%.100s-%s", stem, stamp);
+    for (char *letter = folder->name; *letter; letter++) {
+        *letter = isalnum((unsigned char)*letter) || *letter == '_' ? *letter : '-';
+    }
+}
+
+/* Enters the run in the runs folder, as a new folder or as a link to `target`. A name that the user
+ * did not choose gets a number if it is taken. */
+static bool register_name(RunFolder *folder, const char *target, bool chosen, Error *error)
+{
+    Path home = runs_home();
+    if (!file_make_folders(home.text, error)) {
+        error->kind = ERROR_FAILED;
+        return false;
+    }
+    Phrase base;
+    TEXT_COPY(base.text, folder->name);
+    for (int attempt = 2; attempt < MAX_NAME_ATTEMPTS; attempt++) {
+        Path entry = path_join(home.text, folder->name);
+        if (!file_exists(entry.text)) {
+            unlink(entry.text); /* a link to a folder that is gone */
+        }
+        bool ours = target && text_equal(path_absolute(entry.text).text, target);
+        if (ours || (target ? symlink(target, entry.text) : mkdir(entry.text, 0777)) == 0) {
+            *(target ? &folder->link : &folder->path) = entry;
+            return true;
+        }
+        if (errno != EEXIST) {
+            return error_failed(error, "cannot create %s: %m", entry.text);
+        }
+        if (chosen) {
+            break;
+        }
+        TEXT_FORMAT(folder->name, "%s-%d", base.text, attempt);
+    }
+    return error_input(
+        error, "there is already a run called '%s'; choose another --name, or use 'nntui resume'",
+        base.text);
+}
+
+static bool create_elsewhere(RunFolder *folder, const char *path, bool named, Error *error)
+{
+    if (file_exists(path) && !file_is_folder(path)) {
+        return error_input(error, "%s is a file; --run-dir takes a folder", path);
+    }
+    folder->made_folder = !file_exists(path);
+    if (!file_make_folders(path, error)) {
+        error->kind = ERROR_FAILED;
+        return false;
+    }
+    folder->path = path_absolute(path);
+    if (!named) {
+        TEXT_FORMAT(folder->name, "%.*s", MAX_RUN_NAME, path_name(folder->path.text));
+    }
+    /* Checking again under the lock settles a race between two new runs. */
+    if (!check_vacant(folder, error) || !take_lock(folder, error) || !check_vacant(folder, error)) {
+        return false;
+    }
+    if (register_name(folder, folder->path.text, named, error) || error->kind == ERROR_FAILED) {
+        return true;
+    }
+    folder_discard(folder);
+    return false;
+}
+
+bool folder_create(RunFolder *folder, const char *path, const char *name, const char *stem,
+                   Error *error)
+{
+    *folder = (RunFolder){.lock = -1};
+    if (name && (!*name || *name == '.' || strchr(name, '/') || strlen(name) > MAX_RUN_NAME)) {
+        return error_input(error, "--name must be 1 to %d bytes, with no '/' and no '.' first",
+                           MAX_RUN_NAME);
+    }
+    if (name) {
+        TEXT_COPY(folder->name, name);
+    } else {
+        make_up_name(folder, stem);
+    }
+
+    bool created = false;
+    if (path) {
+        created = create_elsewhere(folder, path, name != NULL, error);
+    } else if (register_name(folder, NULL, name != NULL, error)) {
+        folder->made_folder = true;
+        folder->path = path_absolute(folder->path.text);
+        created = take_lock(folder, error);
+    }
+    if (!created) {
+        folder_release(folder);
+        folder->path.text[0] = '\0';
+    }
+    return created;
+}
+
+bool folder_reopen(RunFolder *folder, const char *path, Error *error)
+{
+    *folder = (RunFolder){.path = path_absolute(path), .lock = -1};
+    return take_lock(folder, error);
+}
+
+void folder_release(RunFolder *folder)
+{
+    if (folder->lock >= 0) {
+        unlink(folder_file(folder, RUN_SOCKET).text);
+        close(folder->lock);
+    }
+    folder->lock = -1;
+}
+
+void folder_discard(RunFolder *folder)
+{
+    if (folder->lock < 0) {
+        return;
+    }
+    for (int i = 0; i < COUNT_OF(run_files); i++) {
+        remove(folder_file(folder, run_files[i]).text);
+    }
+    unlink(folder_file(folder, RUN_LOCK).text);
+    if (folder->made_folder) {
+        rmdir(folder->path.text);
+    }
+    if (*folder->link.text) {
+        unlink(folder->link.text);
+    }
+    folder_release(folder);
+}

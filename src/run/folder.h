@@ -1,0 +1,67 @@
+/* A run's folder. docs/runs.md describes the format.
+ *
+ * The process that writes a run holds a lock on it, which is how others on this host know that it
+ * is alive. Other hosts go by the heartbeat in status.json. */
+#ifndef RUN_FOLDER_H
+#define RUN_FOLDER_H
+
+#include "base/file.h"
+#include "base/record.h"
+
+#define RUN_DESCRIPTION "run.json"
+#define RUN_MODEL "model.yaml"
+#define RUN_EVENTS "events.jsonl"
+#define RUN_STATUS "status.json"
+#define RUN_VIEWS "views.json"
+#define RUN_CHECKPOINTS "checkpoints"
+#define RUN_SOCKET "control.sock"
+#define RUN_LOCK "lock"
+
+#define HEARTBEAT_SECONDS 5.0
+
+typedef struct {
+    Path path; /* absolute; "" when the run has no folder */
+    char name[256];
+    int lock;
+    bool made_folder;
+    Path link; /* in the runs folder, when the run lives elsewhere */
+} RunFolder;
+
+/* Claims a folder that holds no run. `path` and `name` may each be NULL; `stem` starts a made-up
+ * name. ERROR_INPUT means that the user asked for something that is taken, and ERROR_FAILED that
+ * the folder cannot be written. */
+bool folder_create(RunFolder *folder, const char *path, const char *name, const char *stem,
+                   Error *error);
+
+/* Claims an existing run, unless it is alive. */
+bool folder_reopen(RunFolder *folder, const char *path, Error *error);
+
+void folder_release(RunFolder *folder);
+
+/* Removes what folder_create() and a run that never started left behind. */
+void folder_discard(RunFolder *folder);
+
+Path folder_file(const RunFolder *folder, const char *name);
+Path runs_home(void);
+void host_name(char name[256]);
+
+typedef struct {
+    Path path;
+    char name[256];
+    char state[16]; /* running, paused, crashed, or the reason it ended */
+    char host[256];
+    bool alive;
+    bool elsewhere; /* alive on another host */
+    json_t *description;
+    json_t *status;
+} RunInfo;
+
+/* `run` is a name or a folder. NULL picks the latest live run, or failing that the latest. */
+bool run_find(RunInfo *info, const char *run, Error *error);
+void run_info_free(RunInfo *info);
+
+/* Oldest first. */
+int runs_list(RunInfo **runs);
+void runs_free(RunInfo *runs, int count);
+
+#endif

@@ -1,0 +1,444 @@
+#include "run/hub_internal.h"
+
+#include "base/clock.h"
+#include "base/status.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+/* The trainer makes no system call to say that it has news, so the hub looks this often. */
+enum {
+    BRISK_MILLISECONDS = 5, /* while starting, and for --json */
+    USUAL_MILLISECONDS = 25,
+    PAUSED_MILLISECONDS = 250,
+    EVENTS_PER_TURN = 8192,
+};
+
+#define MEASURE_SECONDS 0.25
+#define SAVE_SECONDS 300.0
+
+typedef struct {
+    int signals;
+    int output; /* what libraries print, when there is no console; or -1 */
+} Inputs;
+
+void hub_command(Hub *hub, CommandKind kind)
+{
+    trainer_send(hub->trainer, &(Command){.kind = kind});
+}
+
+static bool has_folder(const Hub *hub)
+{
+    return *hub->launch->folder.path.text;
+}
+
+static void write_status(Hub *hub, const char *state)
+{
+    hub->next_heartbeat_at = hub->now + HEARTBEAT_SECONDS;
+    if (!has_folder(hub)) {
+        return;
+    }
+    char host[256];
+    host_name(host);
+    json_t *status = json_pack("{sssisI}", "state", state, "pid", (int)getpid(), "heartbeat",
+                               (json_int_t)time(NULL));
+    record_set_text(status, "host", host);
+    record_set_integer(status, "step", hub->last_steps.step);
+    record_set_number(status, "progress", hub->last_steps.share_done);
+    json_object_set(status, "last_epoch", hub->last_epoch);
+
+    Error ignored; /* the log reports a disk that cannot be written */
+    record_save(status, folder_file(&hub->launch->folder, RUN_STATUS).text, &ignored);
+    json_decref(status);
+}
+
+static void write_views(const Hub *hub)
+{
+    Error ignored;
+    if (has_folder(hub) && hub->started) {
+        record_save(hub->views, folder_file(&hub->launch->folder, RUN_VIEWS).text, &ignored);
+    }
+}
+
+/* A record that is part of the run's history. */
+static void publish(Hub *hub, json_t *record)
+{
+    bool repeats_start = record_is(record, "start") && hub->journal.bytes > 0;
+    if (!repeats_start) {
+        journal_add(&hub->journal, record, hub->now);
+    }
+    console_add(&hub->console, record);
+    clients_add(hub, record, false);
+}
+
+static void publish_all(Hub *hub, json_t *records)
+{
+    size_t index = 0;
+    json_t *record = NULL;
+    json_array_foreach (records, index, record) {
+        publish(hub, record);
+    }
+}
+
+static void warn(Hub *hub, const char *level, const char *text)
+{
+    json_t *notice = notice_record(level, text);
+    if (hub->started) {
+        publish(hub, notice);
+    } else {
+        json_array_append(hub->launch->notices, notice);
+    }
+    json_decref(notice);
+}
+
+static void note_settings(Hub *hub, const json_t *record)
+{
+    const json_t *settings = json_object_get(record, "settings");
+    const char *key = record_text(record, "key");
+    bool was_paused = hub->paused;
+    if (settings || text_equal(key, "paused")) {
+        hub->paused = record_flag(settings ? settings : record, settings ? "paused" : "value");
+    }
+    if (settings || text_equal(key, "checkpoint_every")) {
+        hub->saves_by_time = record_integer(settings ? settings : record,
+                                            settings ? "checkpoint_every" : "value") == 0;
+    }
+    if (hub->paused != was_paused) {
+        hub->next_heartbeat_at = 0;
+    }
+    if (record_is(record, "resume") || record_is(record, "rewind")) {
+        hub->last_steps.step = record_integer(record, "step");
+        json_object_del(hub->views, "diverged");
+    }
+}
+
+static void take_history(Hub *hub, json_t *record)
+{
+    if (!hub->started && record_is(record, "notice")) {
+        json_array_append(hub->launch->notices, record); /* `start` comes first */
+        return;
+    }
+    note_settings(hub, record);
+    publish(hub, record);
+
+    if (record_is(record, "epoch")) {
+        json_decref(hub->last_epoch);
+        hub->last_epoch = json_incref(record);
+    } else if (record_is(record, "start")) {
+        hub->started = true;
+        hub->next_save_at = hub->now + SAVE_SECONDS;
+        hub->next_measure_at = 0;
+        hub->telemetry = telemetry_start(record_text(record, "bus_id"));
+        publish_all(hub, hub->launch->notices);
+    }
+}
+
+static void take_record(Hub *hub, json_t *record)
+{
+    static const char *const history[] = {"start",  "epoch",  "edit", "resume",
+                                          "rewind", "notice", NULL};
+    const char *kind = record_text(record, "event");
+    if (text_equal(kind, "end")) {
+        hub->end = json_incref(record);
+    } else if (text_find_name(history, kind) >= 0) {
+        take_history(hub, record);
+    } else if (text_equal(kind, "progress")) {
+        console_add(&hub->console, record);
+        clients_add(hub, record, true);
+    } else if (text_equal(kind, "reply")) {
+        clients_add(hub, record, false);
+    } else {
+        if (json_object_get(record, "winners")) {
+            tunings_store(json_object_get(record, "winners"));
+            json_object_del(record, "winners");
+        }
+        json_object_set(hub->views, kind, record);
+        clients_add(hub, record,
+                    text_equal(kind, "profile") || text_equal(kind, "gpu") ||
+                        text_equal(kind, "evaluation"));
+    }
+}
+
+static void take_steps(Hub *hub, StepTally *steps)
+{
+    if (steps->device_bytes == 0) {
+        if (hub->now >= hub->next_measure_at || steps->step <= 2) {
+            hub->resident_bytes = memory_resident();
+            hub->next_measure_at = hub->now + MEASURE_SECONDS;
+        }
+        steps->device_bytes = hub->resident_bytes;
+    }
+    hub->last_steps = *steps;
+    journal_add_steps(&hub->journal, steps, hub->now);
+    console_add_steps(&hub->console, steps);
+    clients_add_steps(hub, steps);
+}
+
+/* Returns whether more events are waiting. */
+static bool take_events(Hub *hub)
+{
+    int taken = 0;
+    for (Event event; taken < EVENTS_PER_TURN && trainer_receive(hub->trainer, &event); taken++) {
+        if (event.kind == EVENT_STEPS) {
+            take_steps(hub, &event.steps);
+        } else if (event.kind == EVENT_RECORD) {
+            take_record(hub, event.record);
+            json_decref(event.record);
+        } else {
+            /* A resumed run's history is cut at a checkpoint's step, so no line may span one. */
+            if (event.save != SAVE_BEST) {
+                journal_flush(&hub->journal);
+                hub->next_save_at = hub->now + SAVE_SECONDS;
+            }
+            saver_submit(hub->saver, event.snapshot, event.save);
+        }
+    }
+    return taken == EVENTS_PER_TURN;
+}
+
+static void take_signals(Hub *hub, int signals)
+{
+    for (struct signalfd_siginfo info; read(signals, &info, sizeof info) == sizeof info;) {
+        int number = (int)info.ssi_signo;
+        if (number == SIGHUP) {
+            hub->terminal_is_gone = true;
+            hub->checks_abandonment = true;
+        } else if (number == SIGINT && hub->signal == SIGINT &&
+                   hub->now > hub->signalled_at + 0.5) {
+            _exit(STATUS_SIGNAL + number); /* Ctrl-C again: the user will not wait for the save */
+        } else if (!hub->signal) {
+            hub->signal = number;
+            hub->signalled_at = hub->now;
+            hub_command(hub, COMMAND_STOP);
+        }
+    }
+}
+
+static void take_output(Hub *hub, int output)
+{
+    char text[4096];
+    ssize_t length = output >= 0 ? read(output, text, sizeof text - 1) : 0;
+    text[larger(length, 0)] = '\0';
+    char *rest = NULL;
+    for (char *line = strtok_r(text, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest)) {
+        warn(hub, "output", line);
+    }
+}
+
+static void keep_house(Hub *hub)
+{
+    json_t *saved = saver_take_records(hub->saver);
+    publish_all(hub, saved);
+    json_decref(saved);
+
+    json_t *gauges = telemetry_take(hub->telemetry);
+    if (gauges) {
+        take_record(hub, gauges);
+        json_decref(gauges);
+    }
+
+    journal_tick(&hub->journal, hub->now);
+    console_tick(&hub->console, hub->now);
+    if (hub->journal.failure) {
+        Phrase text;
+        TEXT_FORMAT(text.text, "cannot write the run's log: %s; training goes on",
+                    strerror(hub->journal.failure));
+        hub->journal.failure = 0;
+        warn(hub, "warning", text.text);
+    }
+    if (hub->console.pipe_is_broken && !hub->signal) {
+        hub->signal = SIGPIPE;
+        hub_command(hub, COMMAND_STOP);
+    }
+
+    /* Nothing may be left holding a GPU by accident. */
+    if (hub->checks_abandonment && hub->paused && hub->terminal_is_gone &&
+        clients_watching(hub) == 0) {
+        hub_command(hub, COMMAND_STOP);
+    }
+    hub->checks_abandonment &= !hub->started;
+
+    if (hub->started && hub->now >= hub->next_heartbeat_at) {
+        write_status(hub, hub->paused ? "paused" : "running");
+    }
+    if (hub->started && hub->saves_by_time && !hub->paused && hub->now >= hub->next_save_at) {
+        hub->next_save_at = hub->now + SAVE_SECONDS;
+        hub_command(hub, COMMAND_SAVE);
+        write_views(hub);
+    }
+}
+
+/* Returns whether something other than the clock ended the wait. */
+static bool wait_for_news(const Hub *hub, Inputs inputs, int milliseconds)
+{
+    struct pollfd watched[MAX_CLIENTS + 3] = {
+        {inputs.signals, POLLIN, 0}, {inputs.output, POLLIN, 0}, {hub->listener, POLLIN, 0}};
+    for (int i = 0; i < hub->client_count; i++) {
+        watched[3 + i] = (struct pollfd){hub->clients[i].channel.socket, POLLIN, 0};
+    }
+    return poll(watched, 3 + (nfds_t)hub->client_count, milliseconds) > 0;
+}
+
+static void serve(Hub *hub, Inputs inputs)
+{
+    double brisk_until = clock_now() + 1;
+    bool behind = false;
+    while (!hub->end) {
+        bool brisk =
+            hub->now < brisk_until || (hub->options.console == CONSOLE_JSON && !hub->paused);
+        int milliseconds = brisk         ? BRISK_MILLISECONDS
+                           : hub->paused ? PAUSED_MILLISECONDS
+                                         : USUAL_MILLISECONDS;
+        bool woken = wait_for_news(hub, inputs, behind ? 0 : milliseconds);
+        hub->now = clock_now();
+        if (woken) {
+            brisk_until = fmax(brisk_until, hub->now + 0.1);
+            take_signals(hub, inputs.signals);
+            take_output(hub, inputs.output);
+        }
+        behind = take_events(hub);
+        clients_serve(hub, woken);
+        keep_house(hub);
+    }
+}
+
+static int status_of(const Hub *hub, bool weights_failed)
+{
+    const char *reason = record_text(hub->end, "reason");
+    if (text_equal(reason, "error")) {
+        return record_flag(hub->end, "bad_input") ? STATUS_USAGE : STATUS_FAILED;
+    }
+    if (text_equal(reason, "diverged") || weights_failed) {
+        return STATUS_FAILED;
+    }
+    return hub->signal ? STATUS_SIGNAL + hub->signal : STATUS_DONE;
+}
+
+static int finish(Hub *hub)
+{
+    trainer_join(hub->trainer);
+    telemetry_stop(hub->telemetry);
+    SaverResult saved = saver_finish(hub->saver);
+    hub->journal.for_checkpoints.lines = INFINITY;
+    publish_all(hub, saved.records);
+    json_decref(saved.records);
+    if (saved.diverged) {
+        record_set_text(hub->end, "reason", "diverged");
+    }
+
+    const char *reason = record_text(hub->end, "reason");
+    if (!hub->started) {
+        if (*record_text(hub->end, "text") && hub->options.screen_socket < 0) {
+            console_hide_bar(&hub->console);
+            fprintf(stderr, "nntui: %s\n", record_text(hub->end, "text"));
+        }
+        clients_add(hub, hub->end, false);
+        if (!hub->launch->resumes) {
+            folder_discard(&hub->launch->folder);
+        }
+        return status_of(hub, false);
+    }
+
+    if (text_equal(reason, "error")) {
+        warn(hub, "error", record_text(hub->end, "text"));
+    } else if (text_equal(reason, "diverged")) {
+        warn(hub, "error",
+             "training diverged: the loss or the weights are no longer finite; try a lower lr, or "
+             "clip_norm");
+    }
+    write_views(hub);
+    write_status(hub, reason);
+    publish(hub, hub->end);
+    return status_of(hub, saved.weights_failed);
+}
+
+static sigset_t held_signals(void)
+{
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, SIGINT);
+    sigaddset(&set, SIGTERM);
+    sigaddset(&set, SIGHUP);
+    return set;
+}
+
+void hub_hold_signals(void)
+{
+    sigset_t set = held_signals();
+    sigprocmask(SIG_BLOCK, &set, NULL);
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+}
+
+static Inputs open_inputs(bool captures_output)
+{
+    sigset_t set = held_signals();
+
+    Inputs inputs = {signalfd(-1, &set, SFD_NONBLOCK | SFD_CLOEXEC), -1};
+    int ends[2];
+    if (captures_output && pipe2(ends, O_NONBLOCK | O_CLOEXEC) == 0) {
+        dup2(ends[1], STDOUT_FILENO);
+        dup2(ends[1], STDERR_FILENO);
+        close(ends[1]);
+        setvbuf(stdout, NULL, _IOLBF, 0);
+        inputs.output = ends[0];
+    }
+    return inputs;
+}
+
+static bool open_hub(Hub *hub, Error *error)
+{
+    Launch *launch = hub->launch;
+    journal_open(&hub->journal,
+                 has_folder(hub) ? folder_file(&launch->folder, RUN_EVENTS).text : "", hub->now);
+    console_open(&hub->console, hub->options.console);
+    hub->listener = has_folder(hub) ? control_listen(launch->folder.path.text, error) : -1;
+    if (has_folder(hub) && hub->listener < 0) {
+        warn(hub, "warning", error->text);
+    }
+
+    launch->plan.lossless = hub->options.console == CONSOLE_JSON;
+    launch->plan.watched = hub->options.screen_socket >= 0;
+    hub->saver =
+        saver_start(launch->folder.path.text, launch->save_weights.text, &launch->job.model, error);
+    hub->trainer = hub->saver ? trainer_start(&launch->plan, error) : NULL;
+    if (hub->trainer && hub->options.screen_socket >= 0) {
+        clients_join(hub, hub->options.screen_socket, true);
+    }
+    return hub->trainer != NULL;
+}
+
+int hub_run(Launch *launch, HubOptions options)
+{
+    Inputs inputs = open_inputs(options.screen_socket >= 0);
+    Hub *hub = NEW(Hub);
+    *hub = (Hub){.launch = launch, .options = options, .views = json_object(), .now = clock_now()};
+
+    int status = STATUS_FAILED;
+    Error error;
+    if (open_hub(hub, &error)) {
+        serve(hub, inputs);
+        status = finish(hub);
+    } else {
+        fprintf(stderr, "nntui: %s\n", error.text);
+    }
+
+    /* The folder is free before anyone hears that the run is over. */
+    journal_close(&hub->journal);
+    if (hub->listener >= 0) {
+        close(hub->listener);
+    }
+    folder_release(&launch->folder);
+    clients_close(hub);
+
+    close(inputs.signals);
+    json_decref(hub->views);
+    json_decref(hub->last_epoch);
+    json_decref(hub->end);
+    free(hub);
+    return status;
+}

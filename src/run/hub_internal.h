@@ -1,0 +1,76 @@
+/* What the hub's files share. */
+#ifndef RUN_HUB_INTERNAL_H
+#define RUN_HUB_INTERNAL_H
+
+#include "run/channel.h"
+#include "run/hub.h"
+#include "run/journal.h"
+#include "run/saver.h"
+#include "run/telemetry.h"
+
+enum {
+    MAX_CLIENTS = 32
+};
+
+typedef struct {
+    Channel channel;
+    int64_t number; /* which its commands carry, to find it for the reply */
+    bool watches;
+    StepTally unsent;
+    json_t *unsent_epoch;
+    double next_send_at;
+    double next_epoch_at;
+} Client;
+
+typedef struct {
+    Launch *launch;
+    HubOptions options;
+    Trainer *trainer;
+    Saver *saver;
+    Telemetry *telemetry;
+    Journal journal;
+    Console console;
+
+    int listener;
+    Client clients[MAX_CLIENTS];
+    int client_count;
+    int64_t clients_seen;
+
+    json_t *views; /* the latest record of each kind that only screens get */
+    json_t *last_epoch;
+    json_t *end;
+    StepTally last_steps;
+    bool started;
+    bool paused;
+    bool saves_by_time;
+    bool terminal_is_gone;
+    bool checks_abandonment; /* a terminal has just gone */
+    int signal;
+    double signalled_at;
+    size_t resident_bytes;
+    double now;
+    double next_measure_at;
+    double next_heartbeat_at;
+    double next_save_at;
+} Hub;
+
+/* ---- hub.c ---- */
+
+void hub_command(Hub *hub, CommandKind kind);
+
+/* ---- clients.c ---- */
+
+void clients_join(Hub *hub, int socket, bool watches);
+int clients_watching(const Hub *hub);
+
+/* Sends what is due and, if `readable`, takes new connections and commands. */
+void clients_serve(Hub *hub, bool readable);
+
+void clients_add_steps(Hub *hub, const StepTally *steps);
+/* A passing record is soon outdated, and a client that is behind goes without it. */
+void clients_add(Hub *hub, json_t *record, bool is_passing);
+
+/* Gives every client a moment to take what is left, then hangs up. */
+void clients_close(Hub *hub);
+
+#endif

@@ -1,0 +1,53 @@
+/* Everything that starts a run, new or continued: its job, its folder and its trainer's plan. */
+#ifndef RUN_LAUNCH_H
+#define RUN_LAUNCH_H
+
+#include "run/checkpoint.h"
+#include "run/folder.h"
+#include "train/trainer.h"
+
+/* Any of the texts may be NULL. */
+typedef struct {
+    const char *model;
+    const char *dataset;
+    const char *earlier_run; /* to resume or replay */
+    Settings flags;
+    const char *weights;
+    const char *save_weights;
+    const char *name;
+    const char *run_dir;
+    bool insist_on_gpu;
+} LaunchRequest;
+
+typedef struct {
+    Job job;
+    RunFolder folder;
+    json_t *description; /* run.json; the training thread's own until the run has started */
+    json_t *notices;     /* to give once it has */
+    TrainerPlan plan;
+    bool insist_on_gpu;
+    bool resumes;
+    bool checks_data; /* against the fingerprint in the description */
+    CheckpointInfo checkpoint;
+    json_t *script; /* for a replay, or on resuming the edits that its flags amount to */
+    Path weights;
+    Path save_weights;
+} Launch;
+
+/* These are quick: the data is loaded later, by the plan's set_up. */
+bool launch_new(Launch *launch, const LaunchRequest *request, Error *error);
+bool launch_resume(Launch *launch, const LaunchRequest *request, Error *error);
+bool launch_replay(Launch *launch, const LaunchRequest *request, Error *error);
+void launch_free(Launch *launch);
+
+/* Opens the job that a stored run began with. */
+bool launch_open_stored_job(Job *job, const RunInfo *run, Error *error);
+
+/* The plan's set_up. */
+json_t *launch_set_up(void *context, Engine *engine, Progress progress, Error *error);
+
+/* Benchmark mode's winners on GPUs, kept between runs. */
+json_t *tunings_load(void);
+void tunings_store(json_t *winners);
+
+#endif

@@ -1,0 +1,160 @@
+/* Finding runs, and telling their true state. */
+#include "run/folder.h"
+
+#include "train/events.h"
+
+#include <fcntl.h>
+#include <time.h>
+#include <unistd.h>
+
+/* Shared file systems cache, and clocks differ. */
+#define STALE_HEARTBEAT_SECONDS 120
+
+static bool is_locked(const char *folder)
+{
+    int file = open(path_join(folder, RUN_LOCK).text, O_RDONLY | O_CLOEXEC);
+    struct flock probe = {.l_type = F_RDLCK};
+    bool locked = file >= 0 && fcntl(file, F_OFD_GETLK, &probe) == 0 && probe.l_type != F_UNLCK;
+    if (file >= 0) {
+        close(file);
+    }
+    return locked;
+}
+
+static void judge_state(RunInfo *info)
+{
+    char here[256];
+    host_name(here);
+    const char *recorded = record_text(info->status, "state");
+    bool unfinished =
+        !*recorded || text_equal(recorded, "running") || text_equal(recorded, "paused");
+    TEXT_COPY(info->host, record_text(info->status ? info->status : info->description, "host"));
+
+    double silence = (double)time(NULL) - record_number(info->status, "heartbeat");
+    info->elsewhere =
+        unfinished && !text_equal(info->host, here) && silence < STALE_HEARTBEAT_SECONDS;
+    info->alive = info->elsewhere || is_locked(info->path.text);
+    if (info->alive) {
+        TEXT_COPY(info->state, text_equal(recorded, "paused") ? "paused" : "running");
+    } else {
+        TEXT_COPY(info->state, unfinished ? "crashed" : recorded);
+    }
+    text_make_printable(info->state);
+    text_make_printable(info->host);
+}
+
+static bool read_info(RunInfo *info, const char *folder, Error *error)
+{
+    *info = (RunInfo){.path = path_absolute(folder)};
+    info->description = record_load(path_join(folder, RUN_DESCRIPTION).text, error);
+    if (!info->description) {
+        return false;
+    }
+    int64_t format = record_integer(info->description, "format");
+    if (format < 1 || format > RUN_FORMAT) {
+        run_info_free(info);
+        return error_input(error, "%s has run format %lld, and this nntui reads up to %d%s", folder,
+                           (long long)format, RUN_FORMAT,
+                           format > RUN_FORMAT ? "; update nntui" : "");
+    }
+
+    Error ignored;
+    info->status = record_load(path_join(folder, RUN_STATUS).text, &ignored);
+    TEXT_COPY(info->name, record_text(info->description, "name"));
+    text_make_printable(info->name);
+    judge_state(info);
+    return true;
+}
+
+void run_info_free(RunInfo *info)
+{
+    json_decref(info->description);
+    json_decref(info->status);
+    info->description = NULL;
+    info->status = NULL;
+}
+
+static int by_start(const void *a, const void *b)
+{
+    double first = record_number(((const RunInfo *)a)->description, "created");
+    double second = record_number(((const RunInfo *)b)->description, "created");
+    return (first > second) - (first < second);
+}
+
+int runs_list(RunInfo **runs)
+{
+    *runs = NULL;
+    int count = 0;
+    Listing listing;
+    Error ignored;
+    Path home = runs_home();
+    file_list(&listing, home.text, &ignored);
+    for (int i = 0; i < listing.count; i++) {
+        RunInfo info;
+        if (read_info(&info, path_join(home.text, listing.names[i]).text, &ignored)) {
+            TEXT_COPY(info.name, listing.names[i]);
+            text_make_printable(info.name);
+            *APPEND(*runs, count) = info;
+        }
+    }
+    listing_free(&listing);
+    if (count > 0) {
+        qsort(*runs, (size_t)count, sizeof **runs, by_start);
+    }
+    return count;
+}
+
+void runs_free(RunInfo *runs, int count)
+{
+    for (int i = 0; i < count; i++) {
+        run_info_free(&runs[i]);
+    }
+    free(runs);
+}
+
+static bool find_latest(RunInfo *info, Error *error)
+{
+    RunInfo *runs = NULL;
+    int count = runs_list(&runs);
+    int latest = count - 1;
+    for (int i = 0; i < count; i++) {
+        latest = runs[i].alive ? i : latest;
+    }
+    bool found = count > 0 ? read_info(info, runs[latest].path.text, error)
+                           : error_input(error, "there are no runs yet in %s", runs_home().text);
+    runs_free(runs, count);
+    return found;
+}
+
+static bool refuse_name(const char *run, Error *error)
+{
+    RunInfo *runs = NULL;
+    int count = runs_list(&runs);
+    const char **names = memory_new((size_t)count + 1, sizeof *names);
+    for (int i = 0; i < count; i++) {
+        names[i] = runs[i].name;
+    }
+    Phrase hint = text_suggest(names, run);
+    error_set(error, ERROR_INPUT, "there is no run called '%s'; %s", run,
+              text_starts_with(hint.text, "did you") ? hint.text : "'nntui runs' lists them");
+    free(names);
+    runs_free(runs, count);
+    return false;
+}
+
+bool run_find(RunInfo *info, const char *run, Error *error)
+{
+    if (!run) {
+        return find_latest(info, error);
+    }
+    Path named = path_join(runs_home().text, run);
+    const char *places[] = {run, named.text};
+    for (int i = 0; i < COUNT_OF(places); i++) {
+        if (file_exists(path_join(places[i], RUN_DESCRIPTION).text)) {
+            return read_info(info, places[i], error);
+        }
+    }
+    return file_is_folder(run)
+               ? error_input(error, "%s is not a run's folder: it has no " RUN_DESCRIPTION, run)
+               : refuse_name(run, error);
+}

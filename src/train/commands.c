@@ -1,0 +1,291 @@
+/* Commands, applied between steps, and the snapshots that rewinding goes back to. */
+#include "train/trainer_internal.h"
+
+#include "base/clock.h"
+#include "train/insight.h"
+
+/* Edits closer together than this are one edit, as far as rewinding goes. */
+#define BURST_SECONDS 1.5
+
+/* A finite state is kept this often, or less if copying it would cost more than 1 part in 200. */
+#define FINITE_STATE_SECONDS 2.0
+#define FINITE_STATE_PATIENCE 200
+
+#define RECOVERY_RATE_FACTOR 0.3
+
+static void replace(Snapshot **slot, Snapshot *snapshot)
+{
+    snapshot_free(*slot);
+    *slot = snapshot;
+}
+
+static void log_edit(Trainer *trainer, const Setting *setting, const Settings *before)
+{
+    Engine *engine = &trainer->engine;
+    json_t *record = record_new("edit");
+    record_set_integer(record, "step", engine->position.steps + 1);
+    record_set_text(record, "key", setting->name);
+    json_object_set_new(record, "value", settings_value(engine->settings, setting));
+    json_object_set_new(record, "previous", settings_value(before, setting));
+    if (!text_equal(setting->name, "paused")) {
+        engine->position.edits++;
+        if (trainer->before_edit) {
+            record_set_integer(record, "rewinds_to", trainer->before_edit->position.steps);
+        }
+    }
+    trainer_emit(trainer, record);
+}
+
+/* Switches to `wanted`, or fails and goes on as before. */
+static bool adopt(Trainer *trainer, const Settings *wanted, Error *error)
+{
+    Engine *engine = &trainer->engine;
+    Settings before = *engine->settings;
+    ProgramKey old_key = engine_key(engine, PURPOSE_TRAIN, before.batch_size, PART_TRAIN);
+    *engine->settings = *wanted;
+    if (program_key_equal(old_key,
+                          engine_key(engine, PURPOSE_TRAIN, wanted->batch_size, PART_TRAIN)) &&
+        before.graph == wanted->graph) {
+        return true;
+    }
+
+    const Program *program = engine_make_ready(engine, error);
+    if (!program) {
+        *engine->settings = before;
+        return false;
+    }
+    trainer_report_program(trainer, program);
+    return true;
+}
+
+static Snapshot *snapshot_for_rewind(Trainer *trainer)
+{
+    Error error;
+    Snapshot *snapshot = snapshot_take(&trainer->engine, &error);
+    if (!snapshot) {
+        trainer_notice(trainer, "warning", "this edit cannot be rewound: %s", error.text);
+    }
+    return snapshot;
+}
+
+static bool edit(Trainer *trainer, const Setting *setting, const char *value, bool rewindable,
+                 Error *error)
+{
+    Engine *engine = &trainer->engine;
+    Settings before = *engine->settings;
+    Settings wanted = before;
+    if (text_equal(setting->name, "steps") && text_equal(value, "0")) {
+        wanted.steps = 0; /* a resumed run goes back to counting epochs */
+    } else if (!settings_set(&wanted, setting, value, error)) {
+        return false;
+    }
+    if (setting->gpu_only && !engine->backend->device.is_gpu) {
+        return error_input(error, "%s applies only on a GPU", setting->name);
+    }
+    if (wanted.precision == PRECISION_AUTO) {
+        wanted.precision = engine->backend->device.has_tf32 ? PRECISION_TF32 : PRECISION_FP32;
+    }
+    if (!settings_differ(&before, &wanted, setting)) {
+        return true;
+    }
+    settings_follow_optimizer(&wanted);
+    if (!engine_check_settings(engine, &wanted, error)) {
+        return false;
+    }
+
+    bool new_burst = rewindable && clock_now() - trainer->last_edit_at > BURST_SECONDS;
+    Snapshot *snapshot = new_burst ? snapshot_for_rewind(trainer) : NULL;
+    if (!adopt(trainer, &wanted, error)) {
+        snapshot_free(snapshot);
+        return error_within(error, "%s stays %s", setting->name,
+                            settings_text(&before, setting).text);
+    }
+    if (new_burst) {
+        replace(&trainer->before_edit, snapshot);
+    }
+    trainer->last_edit_at = rewindable ? clock_now() : trainer->last_edit_at;
+
+    log_edit(trainer, setting, &before);
+    for (const Setting *other = settings_table; other < settings_table + settings_count; other++) {
+        if (other != setting && settings_differ(&before, &wanted, other)) {
+            log_edit(trainer, other, &before);
+        }
+    }
+    if (wanted.optimizer == before.optimizer) {
+        return true;
+    }
+    engine->position.updates = 0;
+    return engine->backend->calls->write_state(engine->backend, STATE_OPTIMIZER, NULL, error);
+}
+
+static bool rewind_to(Trainer *trainer, const Snapshot *snapshot, Error *error)
+{
+    Engine *engine = &trainer->engine;
+    if (!snapshot_restore(engine, snapshot, error)) {
+        return false;
+    }
+    trainer->diverged = false;
+
+    json_t *record = record_new("rewind");
+    record_set_integer(record, "step", engine->position.steps);
+    record_set_integer(record, "branch", ++trainer->plan.branch);
+    record_set_integer(record, "edits", engine->position.edits);
+    json_object_set_new(record, "settings", settings_to_json(engine->settings));
+    trainer_emit(trainer, record);
+
+    /* Every snapshot in memory, and the checkpoints on disk, may belong to the abandoned branch. */
+    replace(&trainer->before_edit, NULL);
+    replace(&trainer->finite[0], NULL);
+    replace(&trainer->finite[1], NULL);
+    trainer->next_finite_at = 0;
+    trainer->last_edit_at = -INFINITY;
+
+    const Program *program = engine_make_ready(engine, error);
+    if (program) {
+        trainer_report_program(trainer, program);
+    }
+    return program && trainer_save(trainer, SAVE_LATEST);
+}
+
+const Snapshot *trainer_recovery_point(const Trainer *trainer)
+{
+    /* The newest finite state may already be on its way out, so take the one before. An edit since
+     * then is the likely cause, and the state just before it loses less. */
+    const Snapshot *older = trainer->finite[0] ? trainer->finite[0] : trainer->finite[1];
+    const Snapshot *edited = trainer->before_edit;
+    bool edit_is_better = edited && (!older || edited->position.steps >= older->position.steps);
+    return edit_is_better && snapshot_is_finite(edited) ? edited : older;
+}
+
+static bool recover(Trainer *trainer, Error *error)
+{
+    const Snapshot *snapshot = trainer_recovery_point(trainer);
+    if (!trainer->diverged || !snapshot) {
+        return error_input(error, "there is nothing to recover from");
+    }
+    double rate = RECOVERY_RATE_FACTOR * fmin(snapshot->settings.lr, trainer->engine.settings->lr);
+    return rewind_to(trainer, snapshot, error) &&
+           edit(trainer, setting_find("lr", NULL), text_label("%.3g", rate).text, false, error);
+}
+
+static bool run_errand(Trainer *trainer, Errand *errand, Error *error)
+{
+    trainer->on_errand = true;
+    json_t *record = errand(&trainer->engine, error);
+    trainer->on_errand = false;
+    if (record) {
+        trainer_emit(trainer, record);
+    }
+    return record != NULL;
+}
+
+static bool carry_out(Trainer *trainer, const Command *command, Error *error)
+{
+    switch (command->kind) {
+    case COMMAND_SET:
+        return edit(trainer, command->setting, command->value,
+                    !trainer->diverged && !text_equal(command->setting->name, "paused"), error);
+    case COMMAND_SAVE:
+        return trainer->diverged ? error_input(error, "a diverged state is never saved")
+                                 : trainer_save(trainer, SAVE_LATEST);
+    case COMMAND_STOP:
+        trainer->stopping = true;
+        return true;
+    case COMMAND_REWIND:
+        return trainer->before_edit ? rewind_to(trainer, trainer->before_edit, error)
+                                    : error_input(error, "there is no edit to rewind");
+    case COMMAND_RECOVER:
+        return recover(trainer, error);
+    case COMMAND_WATCH:
+    case COMMAND_UNWATCH:
+        trainer->plan.watched = command->kind == COMMAND_WATCH;
+        return true;
+    case COMMAND_INSPECT:
+        return run_errand(trainer, insight_layers, error);
+    case COMMAND_ERRAND:
+        return run_errand(trainer, command->errand, error);
+    default:
+        return true;
+    }
+}
+
+/* Whether the run itself can go on after a command has failed. */
+static bool survives(Trainer *trainer, const Error *error)
+{
+    if (error->kind == ERROR_FAILED) {
+        trainer->error = *error;
+    }
+    return error->kind != ERROR_FAILED;
+}
+
+bool trainer_obey(Trainer *trainer)
+{
+    for (Command command; !trainer->stopping && ring_pop(&trainer->commands, &command);) {
+        if (!trainer_settle(trainer)) {
+            return false;
+        }
+        Error error = {ERROR_FAILED, ""};
+        bool done = carry_out(trainer, &command, &error);
+        if (!done && !*error.text) {
+            error = trainer->error;
+        }
+
+        if (command.request) {
+            json_t *reply = record_new("reply");
+            record_set_integer(reply, "request", command.request);
+            record_set_flag(reply, "ok", done);
+            record_set_text(reply, "text", done ? "" : error.text);
+            trainer_emit(trainer, reply);
+        }
+        if (!done && !survives(trainer, &error)) {
+            return false;
+        }
+        if (!done && error.kind != ERROR_CANCELLED) {
+            trainer_notice(trainer, "warning", "%s", error.text);
+        }
+    }
+    return true;
+}
+
+bool trainer_follow_script(Trainer *trainer)
+{
+    for (;; trainer->script_position++) {
+        const json_t *next = json_array_get(trainer->plan.script, trainer->script_position);
+        if (!next || record_integer(next, "step") > trainer->engine.position.steps + 1) {
+            return true;
+        }
+        const Setting *setting = setting_find(record_text(next, "key"), &trainer->error);
+        if (!setting || !trainer_settle(trainer)) {
+            return false;
+        }
+        bool applies = !setting->gpu_only || trainer->engine.backend->device.is_gpu;
+        SettingText value = setting_text_of_value(json_object_get(next, "value"));
+        if (applies && !edit(trainer, setting, value.text, false, &trainer->error)) {
+            return false;
+        }
+    }
+}
+
+bool trainer_keep_finite_state(Trainer *trainer)
+{
+    if (!trainer->plan.watched || clock_now() < trainer->next_finite_at) {
+        return true;
+    }
+    if (!trainer_settle(trainer)) {
+        return false;
+    }
+
+    double started = clock_now();
+    Error error;
+    Snapshot *snapshot = trainer->diverged ? NULL : snapshot_take(&trainer->engine, &error);
+    if (snapshot && snapshot_is_finite(snapshot)) {
+        replace(&trainer->finite[0], trainer->finite[1]);
+        trainer->finite[1] = snapshot;
+    } else {
+        snapshot_free(snapshot);
+    }
+    double now = clock_now();
+    trainer->next_finite_at =
+        now + fmax(FINITE_STATE_SECONDS, FINITE_STATE_PATIENCE * (now - started));
+    return true;
+}

@@ -1,0 +1,231 @@
+/* Opening and loading an engine, and its cache of programs. */
+#include "train/engine.h"
+
+#include "backend/cpu/cpu.h"
+#include "backend/devices.h"
+#include "model/weights.h"
+
+#include <string.h>
+
+bool engine_check_settings(const Engine *engine, const Settings *settings, Error *error)
+{
+    const Device *device = &engine->backend->device;
+    if (settings->precision == PRECISION_TF32 && !device->has_tf32) {
+        return error_input(error,
+                           "precision tf32 needs a GPU from Ampere on, and this is %s; use fp32",
+                           device->name);
+    }
+    if (settings->precision == PRECISION_BF16 && !device->has_bf16) {
+        return error_input(error, "precision bf16 needs %s, which %s lacks; use fp32",
+                           device->is_gpu ? "an Ampere or later GPU" : "AVX-512", device->name);
+    }
+    if (device->must_stream && settings->data_path == DATA_RESIDENT) {
+        return error_memory(error, "%s is too large to be resident on %s",
+                            engine->job->dataset.name, device->name);
+    }
+    return true;
+}
+
+bool engine_open(Engine *engine, Job *job, Progress progress, bool insist, Error *error)
+{
+    Settings *settings = &job->settings;
+    *engine = (Engine){.job = job,
+                       .settings = settings,
+                       .progress = progress,
+                       .position.best_loss = NAN,
+                       .after_gap = true};
+    engine->backend = devices_open(settings->device, insist, &progress, error);
+    if (!engine->backend) {
+        return false;
+    }
+    engine->backend->progress = progress;
+
+    const Device *device = &engine->backend->device;
+    if (settings->precision == PRECISION_AUTO) {
+        settings->precision = device->has_tf32 ? PRECISION_TF32 : PRECISION_FP32;
+    }
+    if (settings->threads == 0) {
+        settings->threads = smaller(cpu_cores_allowed(), MAX_THREADS);
+    }
+    if (settings->precision == PRECISION_BF16 && device->emulates_bf16) {
+        progress_notice(
+            &progress,
+            "this processor has no bf16 instructions: bf16 is emulated, and slower than fp32");
+    }
+    return engine_check_settings(engine, settings, error);
+}
+
+static bool set_initial_weights(Engine *engine, const char *path, Error *error)
+{
+    const Model *model = &engine->job->model;
+    Block block;
+    size_t floats = (size_t)(model->parameter_floats + model->statistic_floats);
+    if (!block_allocate(&block, floats * sizeof(float), "the model's weights", error)) {
+        return false;
+    }
+    Weights weights = {block.data, (float *)block.data + model->parameter_floats};
+    model_initialise(model, (uint32_t)engine->settings->seed, weights);
+
+    Backend *backend = engine->backend;
+    bool set = (!path || weights_load(model, path, weights, &engine->progress, error)) &&
+               backend->calls->write_state(backend, STATE_PARAMETERS, weights.parameters, error) &&
+               backend->calls->write_state(backend, STATE_STATISTICS, weights.statistics, error);
+    block_free(&block);
+    return set;
+}
+
+bool engine_load(Engine *engine, const char *weights_path, json_t *tunings, Error *error)
+{
+    Job *job = engine->job;
+    engine->workload = (Workload){.model = &job->model,
+                                  .class_weights = job->class_weights,
+                                  .tunings = tunings ? json_incref(tunings) : json_object()};
+    memcpy(engine->workload.parts, job->dataset.parts, sizeof job->dataset.parts);
+    engine->prefetches =
+        job->dataset.file_count > 0 && dataset_bytes(&job->dataset) > memory_available() / 2;
+
+    Backend *backend = engine->backend;
+    if (!backend->calls->load(backend, &engine->workload, error)) {
+        return false;
+    }
+    if (backend->device.must_stream && engine->settings->data_path != DATA_STREAM) {
+        engine->settings->data_path = DATA_STREAM;
+        progress_notice(&engine->progress,
+                        "%s (%s) does not fit on the GPU beside the model, so it is streamed",
+                        job->dataset.name, text_bytes((double)dataset_bytes(&job->dataset)).text);
+    }
+    return set_initial_weights(engine, weights_path, error);
+}
+
+static void discard(Engine *engine, int index)
+{
+    CachedProgram *cached = engine->programs[index];
+    if (cached) {
+        engine->backend->calls->release(engine->backend, &cached->program);
+        program_free(&cached->program);
+        free(cached);
+        engine->programs[index] = NULL;
+    }
+}
+
+void engine_close(Engine *engine)
+{
+    if (!engine->backend) {
+        return;
+    }
+    Error ignored;
+    engine_drain(engine, &ignored);
+    for (int i = 0; i < MAX_PROGRAMS; i++) {
+        discard(engine, i);
+    }
+    engine->backend->calls->close(engine->backend);
+    json_decref(engine->workload.tunings);
+    engine->backend = NULL;
+}
+
+ProgramKey engine_key(const Engine *engine, Purpose purpose, int64_t batch, Part part)
+{
+    const Settings *settings = engine->settings;
+    bool on_gpu = engine->backend->device.is_gpu;
+    bool accumulates = purpose == PURPOSE_TRAIN &&
+                       (settings->accumulate > 1 || engine->position.pending_batches > 0);
+    bool updates = purpose == PURPOSE_UPDATE || (purpose == PURPOSE_TRAIN && !accumulates);
+    return (ProgramKey){
+        .purpose = purpose,
+        .batch = (int)batch,
+        .part = part,
+        .precision = (Precision)settings->precision,
+        /* An inspection runs once in a while, which would never repay timing anything. */
+        .mode = purpose == PURPOSE_INSPECT ? MODE_DEFAULT : (Mode)settings->mode,
+        .threads = on_gpu ? 1 : (int)settings->threads,
+        .accumulates = accumulates,
+        .clips = updates && settings->clip_norm > 0,
+        .streams = on_gpu && settings->data_path == DATA_STREAM && purpose != PURPOSE_UPDATE,
+    };
+}
+
+static int least_used(const Engine *engine)
+{
+    int least = 0;
+    for (int i = 0; i < MAX_PROGRAMS; i++) {
+        if (!engine->programs[i]) {
+            return i;
+        }
+        least = engine->programs[i]->last_used < engine->programs[least]->last_used ? i : least;
+    }
+    return least;
+}
+
+CachedProgram *engine_plan(Engine *engine, ProgramKey key, Error *error)
+{
+    for (int i = 0; i < MAX_PROGRAMS; i++) {
+        CachedProgram *cached = engine->programs[i];
+        if (cached && program_key_equal(cached->program.key, key)) {
+            cached->last_used = ++engine->uses;
+            return cached;
+        }
+    }
+    if (!engine_drain(engine, error)) {
+        return NULL;
+    }
+
+    int index = least_used(engine);
+    discard(engine, index);
+    CachedProgram *cached = engine->programs[index] = NEW(CachedProgram);
+    cached->last_used = ++engine->uses;
+    Backend *backend = engine->backend;
+    Storage storage = backend->calls->storage(backend, key.precision);
+    if (!program_compile(&cached->program, &engine->job->model, key, storage, error) ||
+        !backend->calls->prepare(backend, &cached->program, error)) {
+        discard(engine, index);
+        return NULL;
+    }
+    program_plan_memory(&cached->program);
+    engine->tuning_seconds += cached->program.tuning_seconds;
+    return cached;
+}
+
+static void deactivate_all(Engine *engine)
+{
+    for (int i = 0; i < MAX_PROGRAMS; i++) {
+        if (engine->programs[i]) {
+            engine->programs[i]->active = false;
+        }
+    }
+}
+
+Program *engine_activate(Engine *engine, ProgramKey key, Error *error)
+{
+    CachedProgram *cached = engine_plan(engine, key, error);
+    bool graph = engine->settings->graph;
+    if (!cached || (cached->active && (cached->with_graph || !graph))) {
+        return cached ? &cached->program : NULL;
+    }
+
+    Backend *backend = engine->backend;
+    size_t arena_before = backend->memory.arena;
+    bool activated =
+        engine_drain(engine, error) &&
+        backend->calls->activate(backend, &cached->program, (RunOptions){.graph = graph}, error);
+    if (!activated || backend->memory.arena != arena_before) {
+        deactivate_all(engine);
+    }
+    cached->active = activated;
+    cached->with_graph = graph;
+    return activated ? &cached->program : NULL;
+}
+
+Program *engine_make_ready(Engine *engine, Error *error)
+{
+    int64_t batch = smaller(engine->settings->batch_size, engine->job->dataset.train.count);
+    ProgramKey key = engine_key(engine, PURPOSE_TRAIN, batch, PART_TRAIN);
+    CachedProgram *cached = engine_plan(engine, key, error);
+    if (!cached || !engine_drain(engine, error)) {
+        return NULL;
+    }
+    if (cached->program.arena_bytes + 4 * MEBIBYTE < engine->backend->memory.arena) {
+        engine->backend->calls->shrink(engine->backend);
+        deactivate_all(engine);
+    }
+    return engine_activate(engine, key, error);
+}

@@ -1,0 +1,135 @@
+/* The engine runs a loaded job on a device: it compiles and caches programs, works out each step's
+ * inputs from the settings and the position, and keeps track of the steps in flight.
+ *
+ * It has no thread and makes no events. The trainer, the benchmark, the doctor and `predict` are
+ * all loops around it. */
+#ifndef TRAIN_ENGINE_H
+#define TRAIN_ENGINE_H
+
+#include "backend/backend.h"
+#include "train/job.h"
+
+/* How far a run has come. With the state buffers and the settings, this is all that resuming needs.
+ */
+typedef struct {
+    int64_t steps;
+    int64_t epochs;          /* completed */
+    int64_t cursor;          /* samples taken in the current epoch */
+    int64_t updates;         /* since the optimizer started afresh */
+    int64_t pending_batches; /* accumulated, and not yet applied */
+    int64_t pending_samples;
+    int64_t edits;
+    int64_t stale_validations; /* since the best one */
+    double epoch_loss;         /* weighted sum so far */
+    double epoch_weight;
+    double epoch_seconds;
+    double best_loss; /* NaN before the first validation */
+} Position;
+
+/* A finished step. */
+typedef struct {
+    int64_t step;
+    int64_t epoch;
+    int batch;
+    double rate;
+    double share_done;
+    bool follows_gap; /* the device was not running steps just before it */
+    StepResult result;
+    double seconds; /* since the step before it finished */
+} Outcome;
+
+typedef struct {
+    Program program;
+    int64_t last_used;
+    bool active;
+    bool with_graph;
+} CachedProgram;
+
+enum {
+    MAX_PROGRAMS = 12
+};
+
+typedef struct {
+    Job *job;
+    Settings *settings; /* the job's */
+    Backend *backend;
+    Workload workload;
+    Position position;
+    Progress progress;
+    bool prefetches; /* the dataset is mapped, and larger than memory */
+
+    CachedProgram *programs[MAX_PROGRAMS];
+    int64_t uses;
+    double tuning_seconds; /* the caller may reset it */
+
+    /* Steps submitted, oldest first. The first `finished_count` are done and wait to be taken. */
+    Outcome queue[2 * MAX_STEPS_IN_FLIGHT];
+    int queue_start;
+    int queue_count;
+    int finished_count;
+    bool after_gap;
+    double last_finished_at;
+    double typical_seconds;
+} Engine;
+
+/* Opens the device that the settings ask for, and replaces each `auto` among them by its choice.
+ * With `insist`, a GPU that is present but unusable is an error, not a notice. */
+bool engine_open(Engine *engine, Job *job, Progress progress, bool insist, Error *error);
+
+/* Takes in the loaded job, with initial weights from `weights_path` or, if NULL, from the seed. */
+bool engine_load(Engine *engine, const char *weights_path, json_t *tunings, Error *error);
+void engine_close(Engine *engine);
+
+/* Fails if this device cannot do what the settings ask, whatever the model. */
+bool engine_check_settings(const Engine *engine, const Settings *settings, Error *error);
+
+ProgramKey engine_key(const Engine *engine, Purpose purpose, int64_t batch, Part part);
+
+/* The cached program for a key, planned but perhaps not ready to run. */
+CachedProgram *engine_plan(Engine *engine, ProgramKey key, Error *error);
+Program *engine_activate(Engine *engine, ProgramKey key, Error *error);
+
+/* Makes a full batch's program ready, in an arena no larger than it needs. */
+Program *engine_make_ready(Engine *engine, Error *error);
+
+/* Submits the next training step. The epoch must have samples left; its last step also applies any
+ * accumulated gradient. With `profiled`, it gives the program, whose ops' reports hold their times.
+ */
+bool engine_step(Engine *engine, const Program **profiled, Error *error);
+bool engine_epoch_is_over(const Engine *engine);
+
+void engine_next_epoch(Engine *engine);
+
+/* Notes which steps have finished. It waits for some if too many are in flight. */
+bool engine_poll(Engine *engine, Error *error);
+
+/* Waits for every step in flight. What comes next follows a gap. */
+bool engine_drain(Engine *engine, Error *error);
+
+/* Takes the oldest finished step, if there is one. */
+bool engine_take(Engine *engine, Outcome *outcome);
+
+/* Submits one run of a program, whose outcome will be a copy of `note` with the result filled in.
+ */
+bool engine_submit(Engine *engine, Program *program, const StepInputs *inputs, Outcome note,
+                   bool profile, Error *error);
+
+/* The share of the run that is done. */
+double engine_share_done(const Engine *engine);
+
+typedef struct {
+    double loss;
+    double metric; /* accuracy, or mean absolute error in the targets' own units */
+} Score;
+
+/* Called with each batch's outputs, as [samples][the model's output]. */
+typedef struct {
+    void (*take)(void *receiver, const float *outputs, int samples);
+    void *receiver;
+} OutputSink;
+
+/* No outcome may be waiting. `sink` may be NULL. */
+bool engine_evaluate(Engine *engine, Subset subset, const OutputSink *sink, Score *score,
+                     Error *error);
+
+#endif

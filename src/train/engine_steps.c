@@ -1,0 +1,312 @@
+/* Submitting steps and collecting their outcomes. */
+#include "train/engine.h"
+
+#include "train/schedule.h"
+
+enum {
+    MIN_STEPS_IN_FLIGHT = 2,
+    /* Evaluation keeps no activations, so small batches can be larger there for free. */
+    EVALUATION_BATCH = 256,
+    EVALUATION_FLOATS = 1 << 20,
+};
+
+/* Work queued on the device is time in which a key can have no effect. */
+#define SECONDS_IN_FLIGHT 0.04
+
+static Outcome *queued(Engine *engine, int index)
+{
+    return &engine->queue[(engine->queue_start + index) % COUNT_OF(engine->queue)];
+}
+
+static int in_flight(const Engine *engine)
+{
+    return engine->queue_count - engine->finished_count;
+}
+
+static bool collect_one(Engine *engine, bool wait, bool *ready, Error *error)
+{
+    Outcome *outcome = queued(engine, engine->finished_count);
+    if (!engine->backend->calls->collect(engine->backend, wait, &outcome->result, ready, error)) {
+        engine->queue_count = engine->finished_count;
+        return false;
+    }
+    if (!*ready) {
+        return true;
+    }
+
+    engine->finished_count++;
+    const StepResult *result = &outcome->result;
+    outcome->seconds = outcome->follows_gap ? result->busy_seconds
+                                            : result->finished_at - engine->last_finished_at;
+    outcome->seconds = fmax(outcome->seconds, 1e-9);
+    /* An update by itself is no step; its time counts towards the next one. */
+    if (outcome->batch > 0 || outcome->follows_gap) {
+        engine->last_finished_at = result->finished_at;
+        engine->typical_seconds = outcome->seconds;
+    }
+    return true;
+}
+
+static int allowed_in_flight(const Engine *engine)
+{
+    if (engine->settings->sync || !engine->backend->device.is_gpu) {
+        return 1;
+    }
+    double fitting = engine->typical_seconds > 0 ? SECONDS_IN_FLIGHT / engine->typical_seconds : 0;
+    return (int)fmax(MIN_STEPS_IN_FLIGHT, fmin(fitting, MAX_STEPS_IN_FLIGHT));
+}
+
+bool engine_poll(Engine *engine, Error *error)
+{
+    for (bool ready = true; ready && in_flight(engine) > 0;) {
+        if (!collect_one(engine, in_flight(engine) >= allowed_in_flight(engine), &ready, error)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+bool engine_drain(Engine *engine, Error *error)
+{
+    engine->after_gap = true;
+    engine->typical_seconds = 0;
+    for (bool ready = false; in_flight(engine) > 0;) {
+        if (!collect_one(engine, true, &ready, error)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+bool engine_take(Engine *engine, Outcome *outcome)
+{
+    while (engine->finished_count > 0) {
+        *outcome = *queued(engine, 0);
+        engine->queue_start = (engine->queue_start + 1) % COUNT_OF(engine->queue);
+        engine->queue_count--;
+        engine->finished_count--;
+        if (outcome->batch > 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
+bool engine_submit(Engine *engine, Program *program, const StepInputs *inputs, Outcome note,
+                   bool profile, Error *error)
+{
+    RunOptions options = {.graph = engine->settings->graph, .profile = profile};
+    if (!engine->backend->calls->submit(engine->backend, program, inputs, options, error)) {
+        return false;
+    }
+    note.follows_gap = engine->after_gap;
+    engine->after_gap = false;
+    *queued(engine, engine->queue_count++) = note;
+    return engine_poll(engine, error);
+}
+
+double engine_share_done(const Engine *engine)
+{
+    const Position *position = &engine->position;
+    if (engine->settings->steps > 0) {
+        return (double)position->steps / (double)engine->settings->steps;
+    }
+    double epochs =
+        (double)position->epochs + (double)position->cursor / engine->job->dataset.train.count;
+    return epochs / (double)engine->settings->epochs;
+}
+
+static double scheduled_rate(const Engine *engine)
+{
+    const Settings *settings = engine->settings;
+    double samples = engine->job->dataset.train.count;
+    double stride = settings->steps > 0 ? 1 / (double)settings->steps
+                                        : fmin((double)settings->batch_size, samples) /
+                                              (samples * (double)settings->epochs);
+    return settings->lr * schedule_factor((Schedule)settings->schedule, settings->warmup,
+                                          engine_share_done(engine), stride);
+}
+
+static UpdateRule next_update(Engine *engine, double rate)
+{
+    const Settings *settings = engine->settings;
+    double time = (double)++engine->position.updates;
+    return (UpdateRule){
+        .optimizer = (Optimizer)settings->optimizer,
+        .rate = (float)rate,
+        .momentum = (float)settings->momentum,
+        .weight_decay = (float)settings->weight_decay,
+        .clip_norm = (float)settings->clip_norm,
+        .first_correction = (float)(1 / (1 - pow(settings->momentum, time))),
+        .second_correction = (float)(1 / sqrt(1 - pow(ADAM_SECOND_BETA, time))),
+    };
+}
+
+static bool apply_accumulated(Engine *engine, double rate, Error *error)
+{
+    Program *program =
+        engine_activate(engine, engine_key(engine, PURPOSE_UPDATE, 1, PART_TRAIN), error);
+    if (!program) {
+        return false;
+    }
+    StepInputs inputs = {.update = next_update(engine, rate)};
+    engine->position.pending_batches = 0;
+    engine->position.pending_samples = 0;
+    return engine_submit(engine, program, &inputs, (Outcome){0}, false, error);
+}
+
+static StepInputs training_inputs(const Engine *engine, int64_t batch)
+{
+    const Position *position = &engine->position;
+    const Dataset *dataset = &engine->job->dataset;
+    uint32_t seed = (uint32_t)engine->settings->seed;
+    StepInputs inputs = {
+        .order = {.split = dataset->train.split,
+                  .first = dataset->train.first,
+                  .position = (uint32_t)position->cursor},
+        .augmentation = dataset->augmentation,
+        .dropout_key = random_key(seed, STREAM_DROPOUT, (uint64_t)position->steps),
+        .dropout_scale = (float)engine->settings->dropout_scale,
+        .batch_share = (float)((double)batch / (double)(position->pending_samples + batch)),
+    };
+    inputs.augmentation.key = random_key(seed, STREAM_AUGMENT, (uint64_t)position->steps);
+    if (engine->settings->shuffle) {
+        inputs.order.shuffle = permutation_make(
+            dataset->train.count, random_key(seed, STREAM_SHUFFLE, (uint64_t)position->epochs));
+    }
+    return inputs;
+}
+
+static void prefetch_next(const Engine *engine, Part part, BatchOrder order, int64_t batch,
+                          int64_t left)
+{
+    if (engine->prefetches) {
+        order.position += (uint32_t)batch;
+        dataset_prefetch(&engine->job->dataset, part, &order, (int)smaller(batch, left - batch));
+    }
+}
+
+bool engine_step(Engine *engine, const Program **profiled, Error *error)
+{
+    Position *position = &engine->position;
+    int64_t left = engine->job->dataset.train.count - position->cursor;
+    int64_t batch = smaller(engine->settings->batch_size, left);
+    ProgramKey key = engine_key(engine, PURPOSE_TRAIN, batch, PART_TRAIN);
+    Program *program = engine_activate(engine, key, error);
+    if (!program) {
+        return false;
+    }
+
+    double rate = scheduled_rate(engine);
+    StepInputs inputs = training_inputs(engine, batch);
+    if (key.accumulates) {
+        position->pending_batches++;
+        position->pending_samples += batch;
+    } else {
+        inputs.update = next_update(engine, rate);
+    }
+    position->cursor += batch;
+    prefetch_next(engine, PART_TRAIN, inputs.order, batch, left);
+
+    Outcome note = {.step = ++position->steps,
+                    .epoch = position->epochs + 1,
+                    .batch = (int)batch,
+                    .rate = rate};
+    note.share_done = engine_share_done(engine);
+    if (!engine_submit(engine, program, &inputs, note, profiled != NULL, error)) {
+        return false;
+    }
+    if (profiled) {
+        *profiled = program;
+    }
+    bool group_ends = position->pending_batches >= engine->settings->accumulate || batch == left;
+    return !key.accumulates || !group_ends || apply_accumulated(engine, rate, error);
+}
+
+bool engine_epoch_is_over(const Engine *engine)
+{
+    return engine->position.cursor >= engine->job->dataset.train.count;
+}
+
+void engine_next_epoch(Engine *engine)
+{
+    Position *position = &engine->position;
+    position->epochs++;
+    position->cursor = 0;
+    position->epoch_loss = 0;
+    position->epoch_weight = 0;
+    position->epoch_seconds = 0;
+}
+
+static int64_t evaluation_batch(const Engine *engine)
+{
+    const Model *model = &engine->job->model;
+    int64_t widest = shape_size(model->task.input);
+    for (int i = 0; i < model->layer_count; i++) {
+        widest = larger(widest, shape_size(model->layers[i].output));
+    }
+    int64_t training = smaller(engine->settings->batch_size, engine->job->dataset.train.count);
+    return larger(training, smaller(EVALUATION_BATCH, EVALUATION_FLOATS / widest));
+}
+
+static bool hand_over_outputs(Engine *engine, const Program *program, const OutputSink *sink,
+                              Error *error)
+{
+    const Model *model = program->model;
+    Block outputs;
+    size_t floats = (size_t)(program->key.batch * shape_size(model_output(model)));
+    if (!engine_drain(engine, error) ||
+        !block_allocate(&outputs, floats * sizeof(float), "the outputs", error)) {
+        return false;
+    }
+    int buffer = program->layer_outputs[model->layer_count - 1];
+    bool read =
+        engine->backend->calls->read_buffer(engine->backend, program, buffer, outputs.data, error);
+    if (read) {
+        sink->take(sink->receiver, outputs.data, program->key.batch);
+    }
+    block_free(&outputs);
+    return read;
+}
+
+static void add_scores(Engine *engine, Score *sums, double *weight)
+{
+    for (Outcome outcome; engine_take(engine, &outcome);) {
+        /* A batch of nothing but weightless classes has no loss to speak of. */
+        sums->loss +=
+            outcome.result.weight > 0 ? (double)outcome.result.loss * outcome.result.weight : 0;
+        sums->metric += (double)outcome.result.metric * outcome.batch;
+        *weight += outcome.result.weight;
+    }
+}
+
+bool engine_evaluate(Engine *engine, Subset subset, const OutputSink *sink, Score *score,
+                     Error *error)
+{
+    Score sums = {0, 0};
+    double weight = 0;
+    int64_t full = evaluation_batch(engine);
+    bool going = true;
+
+    for (int64_t done = 0; going && done < subset.count; done += full) {
+        int64_t batch = smaller(full, subset.count - done);
+        StepInputs inputs = {
+            .order = {.split = subset.split, .first = subset.first, .position = (uint32_t)done}};
+        prefetch_next(engine, subset.part, inputs.order, batch, subset.count - done);
+        Program *program = engine_activate(
+            engine, engine_key(engine, PURPOSE_EVALUATE, batch, subset.part), error);
+        going =
+            program &&
+            engine_submit(engine, program, &inputs, (Outcome){.batch = (int)batch}, false, error) &&
+            (!sink || hand_over_outputs(engine, program, sink, error)) &&
+            progress_report(&engine->progress, "validating", (double)done / subset.count, error);
+        add_scores(engine, &sums, &weight);
+    }
+
+    Error later;
+    going = engine_drain(engine, going ? error : &later) && going;
+    add_scores(engine, &sums, &weight);
+    double units = engine->job->model.objective.classifies ? 1 : engine->job->dataset.target_scale;
+    *score = (Score){sums.loss / weight, sums.metric / subset.count * units};
+    return going;
+}

@@ -1,0 +1,69 @@
+#include "train/estimate.h"
+
+#include "program/patterns.h"
+
+/* What a run's threads, rings and log add to the process that `show` measures. */
+#define RUN_OVERHEAD_BYTES (MEBIBYTE + MEBIBYTE / 2)
+#define TYPICAL_PROCESS_BYTES (20 * MEBIBYTE)
+
+/* On the CPU, pages that are never touched cost nothing. */
+static MemoryUse state_and_data(const Job *job, const Dataset *dataset, bool on_gpu)
+{
+    const Model *model = &job->model;
+    int moments = job->settings.optimizer == OPTIMIZER_SGD && !on_gpu ? 1 : OPTIMIZER_MOMENTS;
+    int64_t per_trainable = moments + (job->settings.accumulate > 1) + 1;
+    return (MemoryUse){
+        .weights = (size_t)(model->parameter_floats + model->statistic_floats) * sizeof(float),
+        .optimizer = (size_t)(per_trainable * model->trainable_floats) * sizeof(float),
+        .data = dataset_bytes(dataset),
+    };
+}
+
+static size_t total_of(MemoryUse use)
+{
+    return use.weights + use.optimizer + use.arena + use.data;
+}
+
+size_t estimate_memory(const Job *job, const Dataset *dataset)
+{
+    MemoryUse use = state_and_data(job, dataset, false);
+    int batch = (int)smaller(job->settings.batch_size, dataset->train.count);
+    Program program;
+    Error ignored;
+    if (!program_compile(&program, &job->model, (ProgramKey){.batch = batch},
+                         (Storage){sizeof(float), 1}, &ignored)) {
+        return total_of(use) + MAX_TENSOR_ELEMENTS * sizeof(float); /* at the least */
+    }
+
+    for (int first = 0, length = 0; first < program.op_count; first += length) {
+        const Op *op = &program.ops[first];
+        bool activates = program_op_follows(&program, first + 1, OP_ACTIVATION, op->pass);
+        length = (int)larger(pattern_batchnorm(&program, first).length, activates ? 2 : 1);
+        program_group(&program, length);
+    }
+    program_plan_memory(&program);
+    use.arena = program.arena_bytes;
+    program_free(&program);
+    return total_of(use) + TYPICAL_PROCESS_BYTES;
+}
+
+bool estimate_on_device(Engine *engine, MemoryForecast *forecast, Error *error)
+{
+    const Job *job = engine->job;
+    bool on_gpu = engine->backend->device.is_gpu;
+    ProgramKey key =
+        engine_key(engine, PURPOSE_TRAIN,
+                   smaller(job->settings.batch_size, job->dataset.train.count), PART_TRAIN);
+    key.mode = key.mode == MODE_BENCHMARK ? MODE_DEFAULT : key.mode;
+    const CachedProgram *cached = engine_plan(engine, key, error);
+    if (!cached) {
+        return false;
+    }
+
+    *forecast = (MemoryForecast){.use = state_and_data(job, &job->dataset, on_gpu)};
+    forecast->use.arena = cached->program.arena_bytes;
+    forecast->process =
+        on_gpu ? 0 : memory_resident() - dataset_resident_bytes(&job->dataset) + RUN_OVERHEAD_BYTES;
+    forecast->total = total_of(forecast->use) + forecast->process;
+    return true;
+}

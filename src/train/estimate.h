@@ -1,0 +1,19 @@
+/* How much memory a run will hold, before it starts. */
+#ifndef TRAIN_ESTIMATE_H
+#define TRAIN_ESTIMATE_H
+
+#include "train/engine.h"
+
+/* Quick, and without a device: fusion is assumed, and workspaces are left out. */
+size_t estimate_memory(const Job *job, const Dataset *dataset);
+
+/* From the programs that the engine's device would really run. The engine need not be loaded. */
+typedef struct {
+    MemoryUse use;
+    size_t process; /* code and libraries, which count on the CPU */
+    size_t total;
+} MemoryForecast;
+
+bool estimate_on_device(Engine *engine, MemoryForecast *forecast, Error *error);
+
+#endif

@@ -1,0 +1,130 @@
+#include "train/insight.h"
+
+enum {
+    MAX_INSPECTED_SAMPLES = 256,
+    MAX_INSPECTED_FLOATS = 32 << 20,
+};
+
+json_t *insight_outline(const Model *model)
+{
+    json_t *layers = json_array();
+    for (int i = 0; i < model->layer_count; i++) {
+        const Layer *layer = &model->layers[i];
+        json_t *row = json_object();
+        record_set_text(row, "name", layer->name);
+        record_set_text(row, "type", layer->type);
+        record_set_text(row, "shape", shape_label(layer->output).text);
+        record_set_integer(row, "params", layer_parameter_count(model, layer));
+        record_set_number(row, "flops", layer->flops);
+        record_set_flag(row, "frozen", layer->frozen);
+        json_array_append_new(layers, row);
+    }
+    return layers;
+}
+
+static double norm_of(const Model *model, const Layer *layer, const float *values)
+{
+    double squares = 0;
+    for (int i = 0; i < layer->tensor_count; i++) {
+        const Tensor *tensor = &model->tensors[layer->first_tensor + i];
+        for (int64_t j = 0; tensor->state == STATE_PARAMETERS && j < tensor->size; j++) {
+            squares += (double)values[tensor->offset + j] * values[tensor->offset + j];
+        }
+    }
+    return sqrt(squares);
+}
+
+static bool add_norms(Engine *engine, StateKind kind, const char *key, json_t *layers, Error *error)
+{
+    const Model *model = &engine->job->model;
+    Block copy;
+    if (!block_allocate(&copy, (size_t)model->parameter_floats * sizeof(float),
+                        "inspecting the layers", error)) {
+        return false;
+    }
+    bool read = engine->backend->calls->read_state(engine->backend, kind, copy.data, error);
+    for (int i = 0; read && i < model->layer_count; i++) {
+        const Layer *layer = &model->layers[i];
+        if (kind == STATE_PARAMETERS ? layer->tensor_count > 0 : layer_trains(layer)) {
+            record_set_number(json_array_get(layers, (size_t)i), key,
+                              norm_of(model, layer, copy.data));
+        }
+    }
+    block_free(&copy);
+    return read;
+}
+
+static double dead_share(const float *values, int64_t rows, int channels)
+{
+    int dead = 0;
+    for (int channel = 0; channel < channels; channel++) {
+        int64_t row = 0;
+        while (row < rows && values[row * channels + channel] <= 0) {
+            row++;
+        }
+        dead += row == rows;
+    }
+    return (double)dead / channels;
+}
+
+static int64_t inspected_batch(const Engine *engine)
+{
+    const Model *model = &engine->job->model;
+    int64_t floats = 0;
+    for (int i = 0; i < model->layer_count; i++) {
+        floats += shape_size(model->layers[i].output);
+    }
+    return clamped(MAX_INSPECTED_FLOATS / larger(floats, 1), 1,
+                   smaller(MAX_INSPECTED_SAMPLES, engine->job->dataset.train.count));
+}
+
+static bool add_dead_shares(Engine *engine, json_t *layers, Error *error)
+{
+    const Model *model = &engine->job->model;
+    Subset train = engine->job->dataset.train;
+    int64_t batch = inspected_batch(engine);
+    StepInputs inputs = {.order = {permutation_make(train.count, 1), train.split, train.first, 0}};
+    Program *program =
+        engine_activate(engine, engine_key(engine, PURPOSE_INSPECT, batch, PART_TRAIN), error);
+    if (!program || !engine_submit(engine, program, &inputs, (Outcome){0}, false, error) ||
+        !engine_drain(engine, error)) {
+        return false;
+    }
+    engine_take(engine, &(Outcome){0});
+
+    bool read = true;
+    for (int i = 0; read && i < model->layer_count; i++) {
+        Shape shape = model->layers[i].output;
+        Block outputs;
+        if (model->layers[i].activation != ACTIVATION_RELU) {
+            continue;
+        }
+        read = block_allocate(&outputs, (size_t)(batch * shape_size(shape)) * sizeof(float),
+                              "inspecting the layers", error) &&
+               engine->backend->calls->read_buffer(engine->backend, program,
+                                                   program->layer_outputs[i], outputs.data, error);
+        if (read) {
+            record_set_number(json_array_get(layers, (size_t)i), "dead",
+                              dead_share(outputs.data, batch * shape_rows(shape), shape.channels));
+        }
+        block_free(&outputs);
+    }
+    return read;
+}
+
+json_t *insight_layers(Engine *engine, Error *error)
+{
+    json_t *record = record_new("layers");
+    json_t *layers = insight_outline(&engine->job->model);
+    record_set_integer(record, "step", engine->position.steps);
+    record_set_integer(record, "samples", inspected_batch(engine));
+    json_object_set_new(record, "layers", layers);
+
+    if (!add_norms(engine, STATE_PARAMETERS, "weight_norm", layers, error) ||
+        !add_norms(engine, STATE_GRADIENTS, "gradient_norm", layers, error) ||
+        !add_dead_shares(engine, layers, error)) {
+        json_decref(record);
+        return NULL;
+    }
+    return record;
+}

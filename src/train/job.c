@@ -1,0 +1,169 @@
+#include "train/job.h"
+
+#include "base/builtin.h"
+
+#include <string.h>
+
+static bool choose_dataset(Job *job, const char *model, const char *dataset, Error *error)
+{
+    const YamlNode *own = yaml_get(yaml_get(job->document.root, "train"), "dataset");
+    const char *own_name = "";
+    if (!yaml_text(own, "dataset", &own_name, error)) {
+        return false;
+    }
+    if (!dataset && !*own_name) {
+        return error_input(
+            error, "%s names no dataset; give one after it, as in 'nntui train %s data.csv'",
+            job->document.file, model);
+    }
+
+    const char *name = dataset ? dataset : own_name;
+    const Builtin *builtin = builtin_find(builtin_datasets, name);
+    Path path = path_join(dataset ? "." : path_folder(model).text, name);
+    if (builtin) {
+        job->dataset_source = path_format("%s", builtin->name);
+    } else if (file_exists(path.text)) {
+        /* Only the folder is resolved: a link's own name says what kind of file it is. */
+        job->dataset_source =
+            file_is_folder(path.text)
+                ? path_absolute(path.text)
+                : path_join(path_absolute(path_folder(path.text).text).text, path_name(path.text));
+    } else if (!dataset && !strpbrk(name, "./")) {
+        return yaml_error(error, own, "there is no dataset or file called '%s'; %s", name,
+                          builtin_suggest(builtin_datasets, name).text);
+    } else {
+        job->dataset_source = path;
+    }
+    job->loss_is_firm = !builtin_find(builtin_models, model) || text_same_name(name, own_name);
+    return true;
+}
+
+bool job_open(Job *job, const char *model, const char *dataset, const Settings *flags, Error *error)
+{
+    *job = (Job){.settings = settings_default()};
+    if (!model_open(&job->document, model, error)) {
+        return false;
+    }
+    TEXT_COPY(job->model_name, path_name(job->document.file));
+    char *suffix = strrchr(job->model_name, '.');
+    if (suffix && suffix != job->model_name) {
+        *suffix = '\0';
+    }
+    text_make_printable(job->model_name);
+
+    if (!settings_read_yaml(&job->settings, yaml_get(job->document.root, "train"), error) ||
+        !choose_dataset(job, model, dataset, error)) {
+        job_free(job);
+        return false;
+    }
+    settings_override(&job->settings, flags);
+    settings_follow_optimizer(&job->settings);
+    job->loss_is_firm =
+        (job->loss_is_firm || settings_given(flags, "loss")) && job->settings.loss != LOSS_AUTO;
+    return true;
+}
+
+DataRequest job_data_request(const Job *job, Progress progress)
+{
+    const Settings *settings = &job->settings;
+    return (DataRequest){
+        .name = job->dataset_source.text,
+        .options = settings->data,
+        .validation_share = settings_given(settings, "val_split") ? settings->val_split : -1,
+        .seed = (uint32_t)settings->seed,
+        .shuffle = settings->shuffle,
+        .loss = (Loss)settings->loss,
+        .loss_is_firm = job->loss_is_firm,
+        .images = yaml_get(job->document.root, "images"),
+        .progress = progress,
+    };
+}
+
+static void settle_loss(Job *job, const Dataset *dataset, const Progress *progress)
+{
+    Loss wanted = (Loss)job->settings.loss;
+    int classes = dataset->task.classes;
+    bool suits = classes > 0 ? wanted == LOSS_CROSS_ENTROPY || (wanted == LOSS_BCE && classes == 2)
+                             : wanted == LOSS_MSE || wanted == LOSS_MAE;
+    if (job->loss_is_firm || suits) {
+        return;
+    }
+    job->settings.loss = classes > 0 ? LOSS_CROSS_ENTROPY : LOSS_MSE;
+    if (wanted != LOSS_AUTO) {
+        progress_notice(progress, "the loss is %s, which suits %s, in place of %s's usual %s",
+                        loss_names[job->settings.loss], dataset->name, job->model_name,
+                        loss_names[wanted]);
+    }
+}
+
+/* scikit-learn's rule: samples / (classes * the class's samples). */
+static void balance_classes(const Dataset *dataset, float *weights)
+{
+    int classes = dataset->task.classes;
+    int64_t *counts = dataset_count_classes(dataset, dataset->train);
+    double total = (double)dataset->train.count * (double)shape_rows(dataset->task.target);
+    for (int i = 0; i < classes; i++) {
+        weights[i] = counts[i] > 0 ? (float)(total / ((double)classes * (double)counts[i])) : 1;
+    }
+    free(counts);
+}
+
+static bool weigh_classes(Job *job, const Dataset *dataset, Error *error)
+{
+    int classes = dataset->task.classes;
+    SettingText list;
+    TEXT_COPY(list.text, job->settings.class_weights);
+    if (!*list.text) {
+        return true;
+    }
+    if (classes == 0) {
+        return error_input(error, "class_weights needs classes, but the targets of %s are values",
+                           dataset->name);
+    }
+    job->class_weights = memory_new((size_t)classes, sizeof(float));
+    if (text_same_name(list.text, "balanced")) {
+        balance_classes(dataset, job->class_weights);
+        return true;
+    }
+
+    int count = 0;
+    char *rest = NULL;
+    for (char *word = strtok_r(list.text, "[], ", &rest); word;
+         word = strtok_r(NULL, "[], ", &rest), count++) {
+        double weight = 0;
+        if (!text_to_number(word, &weight) || weight < 0 || weight > 1e30) {
+            return error_input(
+                error, "class_weights must be 'balanced' or numbers from 0 up, not '%.60s'", word);
+        }
+        job->class_weights[smaller(count, classes - 1)] = (float)weight;
+    }
+    return count == classes ||
+           error_input(error, "class_weights lists %d weights, but %s has %d classes", count,
+                       dataset->name, classes);
+}
+
+bool job_build(Job *job, const Dataset *dataset, const Progress *progress, Error *error)
+{
+    settle_loss(job, dataset, progress);
+    ModelRequest request = {dataset->task, (Loss)job->settings.loss, job->settings.freeze,
+                            dataset->name, *dataset->largest_label ? dataset->largest_label : NULL};
+    return model_build(&job->model, &job->document, &request, error) &&
+           weigh_classes(job, dataset, error);
+}
+
+bool job_load(Job *job, Progress progress, bool outline_only, Error *error)
+{
+    DataRequest request = job_data_request(job, progress);
+    request.outline_only = outline_only;
+    return dataset_load(&job->dataset, &request, error) &&
+           job_build(job, &job->dataset, &progress, error);
+}
+
+void job_free(Job *job)
+{
+    yaml_close(&job->document);
+    dataset_free(&job->dataset);
+    model_free(&job->model);
+    free(job->class_weights);
+    job->class_weights = NULL;
+}

@@ -1,0 +1,34 @@
+/* A job: a model, a dataset and settings, made to fit each other. No device is involved yet. */
+#ifndef TRAIN_JOB_H
+#define TRAIN_JOB_H
+
+#include "model/model.h"
+#include "train/settings.h"
+
+typedef struct {
+    char model_name[128];
+    Path dataset_source; /* a built-in's name, or an absolute path */
+    YamlDocument document;
+    Settings settings;
+    bool loss_is_firm; /* false when a built-in model meets a dataset other than its own */
+
+    /* After job_load(). */
+    Dataset dataset;
+    Model model;
+    float *class_weights; /* or NULL */
+} Job;
+
+/* Reads the model and merges its settings with the flags. This is quick. `dataset` may be NULL. */
+bool job_open(Job *job, const char *model, const char *dataset, const Settings *flags,
+              Error *error);
+
+/* Reads the dataset and builds the model for it. */
+bool job_load(Job *job, Progress progress, bool outline_only, Error *error);
+
+/* The two halves of that, for callers that change the request or bring their own dataset. */
+DataRequest job_data_request(const Job *job, Progress progress);
+bool job_build(Job *job, const Dataset *dataset, const Progress *progress, Error *error);
+
+void job_free(Job *job);
+
+#endif

@@ -1,0 +1,43 @@
+/* Where a step's time goes, from occasional steps in which the back end times every op. */
+#ifndef TRAIN_PROFILER_H
+#define TRAIN_PROFILER_H
+
+#include "train/engine.h"
+
+typedef struct {
+    ProgramKey key;
+    double *op_milliseconds; /* running means */
+    int64_t samples;
+
+    int64_t steps;
+    int batch; /* the largest seen; shorter batches do not count */
+    double step_seconds;
+    double busy_seconds;
+} Profiler;
+
+/* Forgets everything, and frees what it holds. */
+void profiler_reset(Profiler *profiler);
+
+void profiler_add_step(Profiler *profiler, const Outcome *outcome);
+void profiler_add_sample(Profiler *profiler, const Program *program);
+double profiler_step_seconds(const Profiler *profiler);
+
+/* The `profile` record. Fused ops are reported together, under the layer that leads them. */
+json_t *profiler_record(const Profiler *profiler, const Program *program);
+
+typedef enum {
+    PHASE_DATA,
+    PHASE_FORWARD,
+    PHASE_BACKWARD,
+    PHASE_OPTIMIZER,
+    PHASE_COUNT,
+} Phase;
+
+extern const char *const phase_names[PHASE_COUNT];
+Phase op_phase(const Op *op);
+
+/* The op that stands for the fused group that starts at op `first`, and the group's length. */
+const Op *group_leader(const Program *program, int first, int *length);
+const char *op_name(const Program *program, const Op *op);
+
+#endif

@@ -1,0 +1,125 @@
+#include "train/settings.h"
+
+const char *const mode_names[] = {"default", "benchmark", "deterministic", NULL};
+const char *const precision_names[] = {"fp32", "tf32", "bf16", "auto", NULL};
+const char *const loss_names[] = {"cross_entropy", "bce", "mse", "mae", "auto", NULL};
+
+static const char *const optimizer_names[] = {"sgd", "adam", "adamw", "rmsprop", NULL};
+static const char *const schedule_names[] = {"constant", "cosine", "step", "one_cycle", NULL};
+static const char *const data_path_names[] = {"resident", "stream", NULL};
+static const char *const off_on[] = {"off", "on", NULL};
+
+#define AT(field) offsetof(Settings, field), sizeof(((Settings *)NULL)->field)
+#define INTEGER(field, low, high) VALUE_INTEGER, AT(field), NULL, low, high
+#define NUMBER(field, low, high) VALUE_NUMBER, AT(field), NULL, low, high
+#define CHOICE(field, names) VALUE_CHOICE, AT(field), names, 0, 0
+#define SWITCH(field) VALUE_SWITCH, AT(field), NULL, 0, 0
+#define TEXT(field) VALUE_TEXT, AT(field), NULL, 0, 0
+
+#define FIXED false, false
+#define LIVE true, false
+#define LIVE_ON_GPU true, true
+
+const Setting settings_table[] = {
+    {"device", TEXT(device), FIXED, "auto, cpu, cuda or cuda:N; auto takes the freest GPU"},
+    {"mode", CHOICE(mode, mode_names), LIVE,
+     "pick algorithms by heuristics, by timing them, or so that runs repeat bit for bit"},
+    {"precision", CHOICE(precision, precision_names), LIVE,
+     "arithmetic of the products; auto is tf32 on GPUs that have it, else fp32"},
+    {"batch_size", INTEGER(batch_size, 1, MAX_BATCH_SIZE), LIVE, "samples in a step"},
+    {"lr", NUMBER(lr, 0, 1e38), LIVE, "learning rate, before the schedule's factor"},
+    {"optimizer", CHOICE(optimizer, optimizer_names), LIVE,
+     "with PyTorch's formulas; switching starts its state afresh"},
+    {"epochs", INTEGER(epochs, 1, 1e9), LIVE, "passes over the training samples"},
+    {"momentum", NUMBER(momentum, 0, 0.999999), LIVE,
+     "SGD's and RMSprop's momentum, Adam's first beta"},
+    {"weight_decay", NUMBER(weight_decay, 0, 1e6), LIVE, "L2 penalty; decoupled for adamw"},
+    {"clip_norm", NUMBER(clip_norm, 0, 1e30), LIVE,
+     "largest norm of the whole gradient; 0 for no clipping"},
+    {"schedule", CHOICE(schedule, schedule_names), LIVE,
+     "a factor on lr that follows the samples seen"},
+    {"warmup", NUMBER(warmup, 0, 1), LIVE, "share of the run over which the rate rises from zero"},
+    {"dropout_scale", NUMBER(dropout_scale, 0, 100), LIVE,
+     "multiplies every dropout rate; 0 turns dropout off"},
+    {"accumulate", INTEGER(accumulate, 1, 1e6), LIVE, "batches for each update"},
+    {"val_every", INTEGER(val_every, 1, 1e9), LIVE,
+     "epochs between validations; the last epoch always has one"},
+    {"patience", INTEGER(patience, 0, 1e9), LIVE,
+     "stop after this many validations without a better loss; 0 never does"},
+    {"threads", INTEGER(threads, 1, MAX_THREADS), LIVE,
+     "most CPU threads to use; by default, the cores allowed"},
+    {"graph", CHOICE(graph, off_on), LIVE_ON_GPU, "launch each step as one CUDA graph"},
+    {"sync", CHOICE(sync, off_on), LIVE_ON_GPU, "wait for every step's loss, as loss.item() does"},
+    {"data_path", CHOICE(data_path, data_path_names), LIVE_ON_GPU,
+     "keep the samples on the GPU, or stream them from pinned memory"},
+    {"checkpoint_every", INTEGER(checkpoint_every, 0, 1e15), LIVE,
+     "steps between checkpoints; 0 saves every five minutes"},
+    {"paused", SWITCH(paused), LIVE, "hold training"},
+    {"steps", INTEGER(steps, 1, 1e15), FIXED,
+     "end after this many steps, however many epochs that takes"},
+    {"loss", CHOICE(loss, loss_names), FIXED,
+     "auto is cross_entropy for classes and mse for values"},
+    {"class_weights", TEXT(class_weights), FIXED,
+     "balanced, or one weight for each class, separated by commas"},
+    {"freeze", TEXT(freeze), FIXED, "layers that do not train, separated by commas"},
+    {"seed", INTEGER(seed, 0, UINT32_MAX), FIXED,
+     "for the initial weights, the split, the order and dropout"},
+    {"val_split", NUMBER(val_split, 0, 0.99), FIXED,
+     "share of the training part to validate on; 0 for no validation"},
+    {"shuffle", SWITCH(shuffle), FIXED, "take the samples in a new order each epoch"},
+    {"target", TEXT(data.target), FIXED, "the table's column to predict; by default the last"},
+    {"task", CHOICE(data.task, task_names), FIXED, "whether the targets are classes or values"},
+    {"window", INTEGER(data.window, 1, 65535), FIXED,
+     "make sequences of this many rows from a table"},
+    {"ignore", TEXT(data.ignore), FIXED, "columns to leave out, separated by commas"},
+    {"categorical", TEXT(data.categorical), FIXED,
+     "columns to treat as categories, separated by commas"},
+    {"separator", CHOICE(data.separator, separator_names), FIXED, "what separates a table's cells"},
+    {"decimal", CHOICE(data.decimal, decimal_names), FIXED, "a table's decimal mark"},
+    {"header", CHOICE(data.header, answer_names), FIXED,
+     "whether a table's first row names its columns"},
+    {"encoding", TEXT(data.encoding), FIXED,
+     "a table's text encoding, if not UTF-8, as iconv names it"},
+    {"image_size", INTEGER(data.image_size, 1, 4096), FIXED,
+     "side of the square that a folder's images are resized to"},
+    {"crop", INTEGER(data.crop, 0, 4096), FIXED,
+     "random crop: shift training images by up to this many pixels"},
+    {"flip", CHOICE(data.flip, answer_names), FIXED, "mirror half of the training images"},
+};
+
+const int settings_count = COUNT_OF(settings_table);
+_Static_assert(COUNT_OF(settings_table) <= 64, "`given` has one bit for each setting");
+
+Settings settings_default(void)
+{
+    Settings settings = {
+        .device = "auto",
+        .precision = PRECISION_AUTO,
+        .optimizer = OPTIMIZER_ADAM,
+        .loss = LOSS_AUTO,
+        .graph = 1,
+        .batch_size = 64,
+        .epochs = 10,
+        .accumulate = 1,
+        .val_every = 1,
+        .dropout_scale = 1,
+        .val_split = DEFAULT_VALIDATION_SHARE,
+        .shuffle = true,
+    };
+    settings_follow_optimizer(&settings);
+    return settings;
+}
+
+void settings_follow_optimizer(Settings *settings)
+{
+    bool is_adam = settings->optimizer == OPTIMIZER_ADAM || settings->optimizer == OPTIMIZER_ADAMW;
+    if (!settings_given(settings, "lr")) {
+        settings->lr = settings->optimizer == OPTIMIZER_RMSPROP ? 1e-2 : 1e-3;
+    }
+    if (!settings_given(settings, "momentum")) {
+        settings->momentum = is_adam ? 0.9 : 0;
+    }
+    if (!settings_given(settings, "weight_decay")) {
+        settings->weight_decay = settings->optimizer == OPTIMIZER_ADAMW ? 1e-2 : 0;
+    }
+}

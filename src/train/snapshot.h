@@ -1,0 +1,27 @@
+/* A copy in host memory of everything that a run continues from. */
+#ifndef TRAIN_SNAPSHOT_H
+#define TRAIN_SNAPSHOT_H
+
+#include "train/engine.h"
+
+typedef struct {
+    Position position;
+    Settings settings;
+    Block block;
+    /* Into the block. NULL for the gradients, and for accumulated ones when none are pending. */
+    float *state[STATE_KIND_COUNT];
+} Snapshot;
+
+/* With zeroed state. */
+Snapshot *snapshot_new(const Model *model, const Position *position, const Settings *settings,
+                       Error *error);
+void snapshot_free(Snapshot *snapshot);
+
+/* No step may be in flight for either. Restoring leaves `paused` as it is. */
+Snapshot *snapshot_take(Engine *engine, Error *error);
+bool snapshot_restore(Engine *engine, const Snapshot *snapshot, Error *error);
+
+bool snapshot_is_finite(const Snapshot *snapshot);
+Weights snapshot_weights(const Snapshot *snapshot);
+
+#endif

@@ -1,0 +1,31 @@
+/* The training thread. It shares nothing with the rest of the program but two rings.
+ *
+ * Its last event is always a record `end`. After that, and only then, join it. */
+#ifndef TRAIN_TRAINER_H
+#define TRAIN_TRAINER_H
+
+#include "train/events.h"
+
+typedef struct {
+    /* Runs first on the new thread: loads the job and opens the engine. Returns the records that
+     * begin the run, as an array, or NULL on failure. */
+    json_t *(*set_up)(void *context, Engine *engine, Progress progress, Error *error);
+    void *context;
+
+    bool lossless; /* wait for the hub rather than merge steps */
+    bool watched;
+    int branch;           /* how many rewinds and resumes came before */
+    const json_t *script; /* `edit` records to make again, in order; or NULL */
+    int64_t last_step;    /* stop after this one; negative for no such limit */
+} TrainerPlan;
+
+typedef struct Trainer Trainer;
+
+Trainer *trainer_start(const TrainerPlan *plan, Error *error);
+void trainer_join(Trainer *trainer);
+
+/* For the hub's thread alone. Sending fails only when hundreds of commands are waiting. */
+bool trainer_send(Trainer *trainer, const Command *command);
+bool trainer_receive(Trainer *trainer, Event *event);
+
+#endif

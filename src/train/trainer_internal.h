@@ -1,0 +1,64 @@
+/* What the trainer's files share. All of it but the rings belongs to the training thread. */
+#ifndef TRAIN_TRAINER_INTERNAL_H
+#define TRAIN_TRAINER_INTERNAL_H
+
+#include "base/ring.h"
+#include "train/profiler.h"
+#include "train/trainer.h"
+
+#include <pthread.h>
+
+struct Trainer {
+    Ring events;
+    Ring commands;
+    int wake; /* an eventfd, written with every command */
+    pthread_t thread;
+
+    TrainerPlan plan;
+    Engine engine;
+    Error error;
+    StepTally unsent; /* steps for which the ring had no room */
+    double last_progress_at;
+    size_t script_position;
+    bool stopping;
+    bool diverged;
+    bool out_of_patience;
+    bool on_errand;
+
+    Snapshot *before_edit;
+    double last_edit_at;
+    Snapshot *finite[2]; /* the older first */
+    double next_finite_at;
+
+    Profiler profiler;
+    double next_profile_at;
+    double next_evaluation_at;
+};
+
+/* ---- outbox.c ---- */
+
+void trainer_emit(Trainer *trainer, json_t *record);
+void trainer_notice(Trainer *trainer, const char *level, const char *format, ...) PRINTF_LIKE(3);
+Progress trainer_progress(Trainer *trainer);
+
+/* Passes on the steps that have finished. Settling waits for all of them first. */
+void trainer_report_steps(Trainer *trainer);
+bool trainer_settle(Trainer *trainer);
+
+/* Hands the hub a snapshot to write. Lacking memory for one is a warning. */
+bool trainer_save(Trainer *trainer, SaveKind kind);
+
+/* Tells what a newly made program cost and holds. */
+void trainer_report_program(Trainer *trainer, const Program *program);
+void trainer_report_tuning(Trainer *trainer);
+
+/* ---- commands.c ---- */
+
+bool trainer_obey(Trainer *trainer);
+bool trainer_follow_script(Trainer *trainer);
+
+/* Refreshes the finite snapshots when that is due and someone is watching. */
+bool trainer_keep_finite_state(Trainer *trainer);
+const Snapshot *trainer_recovery_point(const Trainer *trainer);
+
+#endif
