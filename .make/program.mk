@@ -1,0 +1,70 @@
+# Builds the library that holds everything but the command line and the screen, and the program.
+
+# DEPENDENCIES names a prefix, such as a conda environment, to take the libraries from.
+ifdef DEPENDENCIES
+override CPPFLAGS += -isystem $(DEPENDENCIES)/include -isystem $(DEPENDENCIES)/include/ncursesw
+override LDFLAGS += -L$(DEPENDENCIES)/lib -Wl,-rpath,$(DEPENDENCIES)/lib
+LIBS_OF_PREFIX := $(if $(wildcard $(DEPENDENCIES)/lib/libiconv.so),-liconv) -ltinfow
+endif
+
+override CPPFLAGS += -D_GNU_SOURCE -DNCURSES_WIDECHAR=1 -Isrc -Ikernels -I.
+override CFLAGS += -std=gnu11 -Wall -Wextra -fopenmp -fPIC -fno-math-errno $(if $(WERROR),-Werror)
+LIBS := -ldnnl -lyaml -ljansson -larchive -lnettle -lcsv -ljpeg -lpng -lz -lncursesw \
+        $(or $(LIBS_OF_PREFIX),-ltinfo) -fopenmp -pthread -ldl -lm
+
+PROGRAM := $(BUILD)/nntui
+LIBRARY := $(BUILD)/libnntui.a
+SCREEN_LIBRARY := $(BUILD)/libnntui-screen.a
+PRODUCTS := $(PROGRAM)
+
+objects_of = $(patsubst %.c,$(BUILD)/objects/%.o,$(1))
+
+# Each CPU kernel is compiled once for every instruction set; the program picks one when it starts.
+KERNEL_SETS := baseline $(if $(filter x86_64%,$(shell $(CC) -dumpmachine)),avx2 avx512)
+KERNEL_FLAGS := -ffp-contract=fast -fno-trapping-math
+KERNEL_FLAGS_avx2 := -mavx2 -mfma
+KERNEL_FLAGS_avx512 := -mavx512f -mavx512bw -mavx512dq -mavx512vl -mfma -mprefer-vector-width=512
+KERNEL_OBJECTS := $(foreach set,$(KERNEL_SETS), \
+    $(patsubst %.c,$(BUILD)/objects/%-$(set).o,$(wildcard kernels/cpu/*.c)))
+
+LIBRARY_SOURCES := $(filter-out src/cli/% src/backend/cuda/%,$(shell find src -name '*.c')) \
+                   $(wildcard kernels/reference/*.c)
+LIBRARY_OBJECTS := $(call objects_of,$(LIBRARY_SOURCES)) $(KERNEL_OBJECTS) $(BUILD)/objects/builtins.o
+
+$(BUILD)/objects/%.o: %.c
+	@mkdir -p $(@D)
+	@echo "  CC  $<"
+	@$(CC) $(CPPFLAGS) $(CFLAGS) $(SANITIZE) -MMD -MP -c $< -o $@
+
+define kernel_rule
+$(BUILD)/objects/%-$(1).o: %.c
+	@mkdir -p $$(@D)
+	@echo "  CC  $$< ($(1))"
+	@$$(CC) $$(CPPFLAGS) $$(CFLAGS) $$(SANITIZE) $$(KERNEL_FLAGS) $$(KERNEL_FLAGS_$(1)) \
+	    -DKERNEL_SET=$(1) -MMD -MP -c $$< -o $$@
+endef
+$(foreach set,$(KERNEL_SETS),$(eval $(call kernel_rule,$(set))))
+
+# Runs record which build made them: a checksum of the sources that decide the numbers.
+NUMERIC_SOURCES := $(sort $(shell find kernels src/backend src/base src/program -type f))
+$(BUILD)/objects/src/train/environment.o: $(NUMERIC_SOURCES)
+$(BUILD)/objects/src/train/environment.o: \
+    override CPPFLAGS += -DNNTUI_BUILD='"$(shell cat $(NUMERIC_SOURCES) | md5sum | cut -c1-10)"'
+
+$(BUILD)/objects/builtins.o: .make/embed.sh $(wildcard models/*.yaml datasets/*.yaml) models datasets
+	@mkdir -p $(@D)
+	@.make/embed.sh models datasets | $(CC) $(CPPFLAGS) $(CFLAGS) -x c -c - -o $@
+
+$(LIBRARY): $(LIBRARY_OBJECTS)
+$(SCREEN_LIBRARY): $(call objects_of,$(shell find ui -name '*.c'))
+$(LIBRARY) $(SCREEN_LIBRARY):
+	@rm -f $@
+	@$(AR) qcs $@ $^
+
+$(PROGRAM): $(call objects_of,$(wildcard src/cli/*.c)) $(SCREEN_LIBRARY) $(LIBRARY)
+	@echo "  LD  $@"
+	@$(CC) $(SANITIZE) $(LDFLAGS) $^ -Wl,--as-needed $(LIBS) -o $@
+
+# Filled here and in cuda.mk.
+TEST_PROGRAMS :=
+TEST_PREREQUISITES :=

@@ -1,0 +1,62 @@
+# Tests are cmocka programs, tests/*/test_*.c, and scripts, tests/*/test_*.sh. The other C files of
+# a folder are linked into each of its programs. tests/cuda and tests/standin belong to cuda.mk.
+
+TEST_SOURCES := $(filter-out tests/cuda/% tests/standin/%,$(wildcard tests/*/test_*.c))
+TEST_SCRIPTS := $(wildcard tests/*/test_*.sh)
+TEST_PROGRAMS += $(patsubst %.c,$(BUILD)/%,$(TEST_SOURCES))
+
+test_helpers = $(foreach file,$(wildcard $(dir $(1))*.c tests/support/*.c), \
+                 $(if $(filter test_%,$(notdir $(file))),,$(file)))
+
+define test_rule
+$(BUILD)/$(1:.c=): $(call objects_of,$(1) $(sort $(call test_helpers,$(1)))) $(SCREEN_LIBRARY) $(LIBRARY)
+	@mkdir -p $$(@D)
+	@echo "  LD  $$@"
+	@$$(CC) $$(SANITIZE) $$(LDFLAGS) $$^ -Wl,--as-needed -lcmocka $$(LIBS) -o $$@
+endef
+$(foreach source,$(TEST_SOURCES),$(eval $(call test_rule,$(source))))
+
+.PHONY: test check test-sanitized test-threads lint bench gpu-check capture soak
+
+test:
+	@.make/packages.sh test
+	@$(MAKE) -j$$(nproc) all check
+
+# ONLY=word runs the tests whose path holds that word.
+chosen = $(foreach test,$(1),$(if $(findstring $(or $(ONLY),/),$(test)),$(test)))
+
+check: $(PROGRAM) $(call chosen,$(TEST_PROGRAMS)) $(TEST_PREREQUISITES)
+	@tests/run.sh $(BUILD) $(call chosen,$(TEST_PROGRAMS) $(TEST_SCRIPTS))
+
+ADDRESS_SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+
+test-sanitized:
+	@$(MAKE) -j$$(nproc) BUILD=$(BUILD)/asan CFLAGS='-O1 -g1' SANITIZE='$(ADDRESS_SANITIZERS)' check
+
+# OpenMP's runtime is not instrumented, so these use one compute thread.
+test-threads:
+	@$(MAKE) -j$$(nproc) BUILD=$(BUILD)/tsan CFLAGS='-O1 -g1' SANITIZE=-fsanitize=thread \
+	    KERNEL_FLAGS='$(KERNEL_FLAGS) -fno-sanitize=thread -O0' $(BUILD)/tsan/nntui $(BUILD)/tsan/tests/unit/test_ring
+	@OMP_THREAD_LIMIT=1 setarch -R tests/run.sh $(BUILD)/tsan $(BUILD)/tsan/tests/unit/test_ring tests/runs/test_steering.sh
+
+lint:
+	@.make/lint.sh '$(CPPFLAGS) -std=gnu11 -fopenmp' '$(CUDA_LINT_FLAGS)'
+
+PEERS := $(BUILD)/peers
+
+$(PEERS)/installed: tests/bench/requirements.txt
+	python3 -m venv $(PEERS)
+	$(PEERS)/bin/pip install --quiet -r $<
+	@touch $@
+
+bench: all $(PEERS)/installed
+	$(PEERS)/bin/python tests/bench/compare.py --nntui $(PROGRAM) $(BENCH_FLAGS)
+
+gpu-check: all
+	@tests/gpu-check.sh $(PROGRAM)
+
+capture: all
+	@.make/capture.sh $(PROGRAM)
+
+soak: all
+	@NNTUI_KILLS=200 tests/run.sh $(BUILD) tests/runs/test_crashes.sh

@@ -1,0 +1,177 @@
+/* Flags, from the table of settings and the table of options. */
+#include "cli/cli.h"
+
+#include <string.h>
+
+enum {
+    MAX_FLAGS = 128
+};
+
+const Option options_table[OPTION_COUNT] = {
+    [OPTION_WEIGHTS] = {"weights", "FILE", "start from this safetensors file"},
+    [OPTION_SAVE_WEIGHTS] = {"save-weights", "FILE", "write the final weights as safetensors"},
+    [OPTION_NAME] = {"name", "NAME", "what to call the run"},
+    [OPTION_RUN_DIR] = {"run-dir", "DIR",
+                        "the run's folder, in place of a new one under $XDG_STATE_HOME/nntui/runs"},
+    [OPTION_JSON] = {"json", NULL, "print JSON, one object to a line"},
+    [OPTION_ASCII] = {"ascii", NULL, "draw with ASCII characters only"},
+    [OPTION_TRACE] = {"trace", "FILE", "write a few steps in Chrome's trace format"},
+    [OPTION_BUDGET] = {"budget", "SECONDS", "how long to spend measuring"},
+    [OPTION_SWEEP] = {"sweep", "SETTING", "sweep batch_size or lr instead"},
+    [OPTION_FAIL_ABOVE] = {"fail-above", "PERCENT",
+                           "exit with status 1 if the second is slower by more than this"},
+    [OPTION_CHECKPOINT] = {"checkpoint", "WHICH",
+                           "last or best; by default last, or best if the run had --patience"},
+    [OPTION_OUTPUT] = {"output", "FILE", "write here, not to standard output"},
+    [OPTION_FROM] = {"from", "URL", "download from this mirror's folder"},
+    [OPTION_SCREEN_SOCKET] = {"screen-socket", "NUMBER", NULL},
+};
+
+const char *const list_names[] = {"mode", "precision", "batch_size", NULL};
+
+Label flag_for(const char *name)
+{
+    Label flag = text_label("--%s", name);
+    for (char *letter = strchr(flag.text, '_'); letter; letter = strchr(letter, '_')) {
+        *letter = '-';
+    }
+    return flag;
+}
+
+static bool refuse_flag(const CommandInfo *command, const char *name, Error *error)
+{
+    Label flags[MAX_FLAGS];
+    const char *names[MAX_FLAGS + 1] = {0};
+    int count = 0;
+    for (int i = 0; command->settings != TAKES_NO_SETTINGS && i < settings_count; i++) {
+        flags[count++] = flag_for(settings_table[i].name);
+    }
+    for (int i = 0; i < OPTION_COUNT; i++) {
+        if (command->options & (1U << i) && options_table[i].help) {
+            flags[count++] = flag_for(options_table[i].name);
+        }
+    }
+    for (int i = 0; i < count; i++) {
+        names[i] = flags[i].text;
+    }
+
+    Phrase hint =
+        text_suggest(names, flag_for(text_same_name(name, "learning_rate") ? "lr" : name).text);
+    if (!text_starts_with(hint.text, "did you")) {
+        TEXT_FORMAT(hint.text, "see 'nntui %s%s--help'", command->name, *command->name ? " " : "");
+    }
+    return error_input(error, "unknown flag --%s; %s", name, hint.text);
+}
+
+/* One flag, with the value after its '=' if there was one. `*rest` is the words that follow. */
+typedef struct {
+    const char *name;
+    const char *value;
+    char ***rest;
+} Flag;
+
+static bool take_value(Flag *flag, Error *error)
+{
+    if (!flag->value && **flag->rest && !text_starts_with(**flag->rest, "--")) {
+        flag->value = *(*flag->rest)++;
+    }
+    return flag->value || error_input(error, "--%s needs a value", flag->name);
+}
+
+static bool is_yes_or_no(const Setting *setting)
+{
+    return setting && (setting->type == VALUE_SWITCH || setting->choices == answer_names);
+}
+
+static bool take_setting(Arguments *arguments, const CommandInfo *command, const Setting *setting,
+                         Flag *flag, Error *error)
+{
+    bool on = false;
+    const char *next = **flag->rest;
+    if (is_yes_or_no(setting) && !flag->value &&
+        !(next && (text_to_switch(next, &on) || text_equal(next, "auto")))) {
+        flag->value = "yes";
+    }
+    if (!take_value(flag, error)) {
+        return false;
+    }
+    int list =
+        command->settings == TAKES_SETTING_LISTS ? text_find_name(list_names, setting->name) : -1;
+    if (list >= 0) {
+        arguments->lists[list] = flag->value;
+        return true;
+    }
+    return settings_set(&arguments->flags, setting, flag->value, error) ||
+           error_within(error, "%s", flag_for(setting->name).text);
+}
+
+static bool take_flag(Arguments *arguments, const CommandInfo *command, Flag *flag, Error *error)
+{
+    for (int i = 0; i < OPTION_COUNT; i++) {
+        if (command->options & (1U << i) && text_same_name(options_table[i].name, flag->name)) {
+            if (!options_table[i].value && flag->value) {
+                return error_input(error, "--%s takes no value", flag->name);
+            }
+            bool taken = !options_table[i].value || take_value(flag, error);
+            arguments->options[i] = flag->value ? flag->value : "";
+            return taken;
+        }
+    }
+    if (command->settings == TAKES_NO_SETTINGS) {
+        return refuse_flag(command, flag->name, error);
+    }
+
+    const Setting *negated =
+        text_starts_with(flag->name, "no-") ? setting_find(flag->name + strlen("no-"), NULL) : NULL;
+    if (is_yes_or_no(negated) && !flag->value) {
+        return settings_set(&arguments->flags, negated, "no", error);
+    }
+    const Setting *setting = setting_find(flag->name, NULL);
+    return setting ? take_setting(arguments, command, setting, flag, error)
+                   : refuse_flag(command, flag->name, error);
+}
+
+bool arguments_parse(Arguments *arguments, const CommandInfo *command, char **argv, Error *error)
+{
+    *arguments = (Arguments){.flags = settings_default()};
+    bool flags_are_over = false;
+    while (*argv) {
+        const char *word = *argv++;
+        if (flags_are_over || word[0] != '-' || !word[1]) {
+            if (arguments->word_count == command->max_words) {
+                return error_input(error, "unexpected '%s'; usage: nntui %s %s", word,
+                                   command->name, command->words);
+            }
+            arguments->words[arguments->word_count++] = word;
+        } else if (text_equal(word, "--")) {
+            flags_are_over = true;
+        } else if (text_equal(word, "-h") || text_equal(word, "--help")) {
+            arguments->help = true;
+        } else if (text_equal(word, "-V") || text_equal(word, "--version")) {
+            arguments->version = true;
+        } else {
+            const char *start = word + strspn(word, "-");
+            const char *equals = strchr(start, '=');
+            Label name = text_label("%.*s", (int)strcspn(start, "="), start);
+            if (!take_flag(arguments, command,
+                           &(Flag){name.text, equals ? equals + 1 : NULL, &argv}, error)) {
+                return false;
+            }
+        }
+    }
+
+    arguments->json = arguments->options[OPTION_JSON] != NULL;
+    return arguments->word_count >= command->min_words || arguments->help || arguments->version ||
+           error_input(error, "usage: nntui %s %s", command->name, command->words);
+}
+
+bool arguments_number(const Arguments *arguments, OptionKind kind, double low, double high,
+                      double *number, Error *error)
+{
+    const char *text = arguments->options[kind];
+    if (text && !(text_to_number(text, number) && *number >= low && *number <= high)) {
+        return error_input(error, "--%s must be a number from %g to %g, not '%s'",
+                           options_table[kind].name, low, high, text);
+    }
+    return true;
+}

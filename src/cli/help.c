@@ -1,0 +1,66 @@
+/* --help, from the tables. */
+#include "cli/cli.h"
+
+static Phrase usage_of(const Setting *setting)
+{
+    Phrase usage;
+    TEXT_FORMAT(usage.text, "%s ", flag_for(setting->name).text);
+    if (setting->type == VALUE_SWITCH) {
+        TEXT_APPEND(usage.text, "| --no-%s", setting->name);
+    } else if (setting->type != VALUE_CHOICE) {
+        TEXT_APPEND(usage.text, "%s", setting->type == VALUE_TEXT ? "TEXT" : "N");
+    }
+    for (int i = 0; setting->choices && setting->choices[i]; i++) {
+        TEXT_APPEND(usage.text, "%s%s", i ? "|" : "", setting->choices[i]);
+    }
+    return usage;
+}
+
+static void print_settings(void)
+{
+    puts("\nSettings, which are also keys under a model's train: (* can change while it runs):");
+    for (const Setting *setting = settings_table; setting < settings_table + settings_count;
+         setting++) {
+        printf("%c %s\n        %s\n", setting->live ? '*' : ' ', usage_of(setting).text,
+               setting->help);
+    }
+}
+
+static void print_commands(void)
+{
+    puts("nntui trains neural networks in the terminal, and shows where the time goes.\n");
+    for (const CommandInfo *command = commands_table; command->name; command++) {
+        if (command->help) {
+            Label usage = text_label("nntui %s%s%s", command->name, *command->name ? " " : "",
+                                     command->words);
+            printf("  %-38s %s\n", usage.text, command->help);
+        }
+    }
+    puts(
+        "\nMODEL is a built-in name or a YAML file. DATASET is a built-in name, a YAML file, or a\n"
+        "data file or folder. RUN is a run's name or folder. See also: man nntui, man 5 nntui.");
+}
+
+void help_print(const CommandInfo *command)
+{
+    if (command == commands_table) {
+        print_commands();
+    } else {
+        printf("Usage: nntui %s %s\n  %s\n", command->name, command->words,
+               command->help ? command->help : "");
+    }
+
+    puts("\nOptions:");
+    for (int i = 0; i < OPTION_COUNT; i++) {
+        const Option *option = &options_table[i];
+        if (command->options & (1U << i) && option->help) {
+            printf("  %-22s %s\n",
+                   text_label("--%s %s", option->name, option->value ? option->value : "").text,
+                   option->help);
+        }
+    }
+    printf("  %-22s %s\n", "--help, --version", "print this, or the version");
+    if (command->settings != TAKES_NO_SETTINGS) {
+        print_settings();
+    }
+}

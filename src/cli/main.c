@@ -1,0 +1,118 @@
+#include "cli/cli.h"
+
+#include "base/builtin.h"
+#include "base/version.h"
+
+#include <locale.h>
+#include <string.h>
+
+#define WITH(option) (1U << OPTION_##option)
+#define RUN_OPTIONS (WITH(WEIGHTS) | WITH(SAVE_WEIGHTS) | WITH(NAME) | WITH(RUN_DIR))
+
+const CommandInfo commands_table[] = {
+    {"", "[MODEL [DATASET]]", 0, 2, TAKES_SETTINGS,
+     RUN_OPTIONS | WITH(ASCII) | WITH(JSON) | WITH(TRACE), command_screen,
+     "the screen: choose what to train, or train MODEL at once"},
+    {"train", "MODEL [DATASET]", 1, 2, TAKES_SETTINGS,
+     RUN_OPTIONS | WITH(JSON) | WITH(TRACE) | WITH(SCREEN_SOCKET), command_train,
+     "train with no screen"},
+    {"list", "", 0, 0, TAKES_NO_SETTINGS, WITH(JSON), command_list,
+     "the built-in models and datasets"},
+    {"show", "MODEL [DATASET] | DATASET", 1, 2, TAKES_SETTINGS, WITH(JSON), command_show,
+     "layers, shapes, FLOPs and memory; or how a dataset is understood"},
+    {"runs", "", 0, 0, TAKES_NO_SETTINGS, WITH(JSON), command_runs, "every run, with its state"},
+    {"attach", "[RUN]", 0, 1, TAKES_NO_SETTINGS, WITH(ASCII), command_attach,
+     "the screen, on a live or finished run"},
+    {"set", "RUN KEY=VALUE...", 2, MAX_WORDS, TAKES_NO_SETTINGS, 0, command_set,
+     "change a live run's settings"},
+    {"stop", "RUN", 1, 1, TAKES_NO_SETTINGS, 0, command_stop, "save and end a live run"},
+    {"resume", "RUN", 1, 1, TAKES_SETTINGS,
+     WITH(SAVE_WEIGHTS) | WITH(JSON) | WITH(ASCII) | WITH(SCREEN_SOCKET), command_resume,
+     "continue from the last checkpoint"},
+    {"replay", "RUN", 1, 1, TAKES_SETTINGS,
+     WITH(SAVE_WEIGHTS) | WITH(NAME) | WITH(RUN_DIR) | WITH(JSON), command_replay,
+     "repeat a run, with its edits, as a new one"},
+    {"eval", "RUN [DATASET]", 1, 2, TAKES_SETTINGS, WITH(JSON) | WITH(CHECKPOINT), command_eval,
+     "score a trained model"},
+    {"predict", "RUN DATASET", 2, 2, TAKES_SETTINGS, WITH(CHECKPOINT) | WITH(OUTPUT),
+     command_predict, "write a trained model's predictions as CSV"},
+    {"bench", "MODEL [DATASET]", 1, 2, TAKES_SETTING_LISTS, WITH(JSON) | WITH(BUDGET) | WITH(TRACE),
+     command_bench, "time steps; --mode, --precision and --batch-size take lists"},
+    {"doctor", "MODEL [DATASET]", 1, 2, TAKES_SETTINGS,
+     WITH(JSON) | WITH(BUDGET) | WITH(SWEEP) | WITH(TRACE) | WITH(WEIGHTS), command_doctor,
+     "find where the time goes, and try each remedy"},
+    {"compare", "RUN RUN", 2, 2, TAKES_NO_SETTINGS, WITH(JSON) | WITH(FAIL_ABOVE), command_compare,
+     "what differs between two runs, or two saved `bench --json`"},
+    {"env", "", 0, 0, TAKES_NO_SETTINGS, WITH(JSON), command_env, "hardware and library versions"},
+    {"selftest", "", 0, 0, TAKES_SETTINGS, WITH(JSON), command_selftest,
+     "check every op on this device against the reference"},
+    {"fetch", "DATASET", 1, 1, TAKES_NO_SETTINGS, WITH(FROM), command_fetch,
+     "download mnist, fashion-mnist or cifar10"},
+    {"complete", "[WORD...]", 0, MAX_WORDS, TAKES_NO_SETTINGS, 0, command_complete, NULL},
+    {0},
+};
+
+/* A first word that is no command is a model, unless it looks like a mistyped command. */
+static const CommandInfo *find_command(const char *word, Error *error)
+{
+    const char *names[COUNT_OF(commands_table)] = {0};
+    int count = 0;
+    for (const CommandInfo *command = commands_table + 1; word && command->name; command++) {
+        if (text_equal(command->name, word)) {
+            return command;
+        }
+        names[count] = command->name;
+        count += command->help != NULL;
+    }
+
+    bool may_be_model = !word || *word == '-' || strpbrk(word, "./") ||
+                        builtin_find(builtin_models, word) || file_exists(word);
+    if (may_be_model) {
+        return commands_table;
+    }
+    Phrase hint = text_suggest(names, word);
+    hint = text_starts_with(hint.text, "did you") ? hint : builtin_suggest(builtin_models, word);
+    error_set(error, ERROR_INPUT, "there is no command or model called '%s'; %s", word,
+              text_starts_with(hint.text, "did you") ? hint.text
+                                                     : "see 'nntui --help' and 'nntui list'");
+    return NULL;
+}
+
+static int run(char **argv)
+{
+    Error error;
+    bool asks_help = *argv && text_equal(*argv, "help");
+    argv += asks_help;
+    const CommandInfo *command = find_command(*argv, &error);
+    if (!command) {
+        return cli_fail(&error);
+    }
+
+    static Arguments arguments;
+    if (!asks_help &&
+        !arguments_parse(&arguments, command, argv + (command != commands_table), &error)) {
+        return cli_fail(&error);
+    }
+    if (asks_help || arguments.help) {
+        help_print(command);
+        return STATUS_DONE;
+    }
+    if (arguments.version) {
+        puts("nntui " NNTUI_VERSION);
+        return STATUS_DONE;
+    }
+    return command->run(&arguments);
+}
+
+int main(int argc, char **argv)
+{
+    setlocale(LC_CTYPE, ""); /* for text alone: numbers always have a decimal point */
+    json_object_seed(0);
+
+    int status = run(argv + (argc > 0));
+    if (fflush(stdout) != 0 && status == STATUS_DONE) {
+        perror("nntui: cannot write the output");
+        return STATUS_FAILED;
+    }
+    return status;
+}

@@ -1,0 +1,59 @@
+/* How commands speak: results on standard output, everything else on standard error. */
+#include "cli/cli.h"
+
+#include "base/clock.h"
+
+#include <unistd.h>
+
+#define PROGRESS_SECONDS 0.2
+
+static bool progress_is_shown;
+static double next_progress_at;
+
+void cli_clear_progress(void)
+{
+    if (progress_is_shown) {
+        fputs("\r\033[K", stderr);
+        progress_is_shown = false;
+    }
+}
+
+static bool show_progress(void *listener, const char *activity, double share)
+{
+    (void)listener;
+    double now = clock_now();
+    if (now >= next_progress_at) {
+        next_progress_at = now + PROGRESS_SECONDS;
+        if (isatty(STDERR_FILENO)) {
+            fprintf(stderr, "\r%3.0f%% %.70s\033[K", 100 * share, activity);
+            progress_is_shown = true;
+        }
+    }
+    return true;
+}
+
+static void show_notice(void *listener, const char *text)
+{
+    (void)listener;
+    cli_clear_progress();
+    fprintf(stderr, "nntui: %s\n", text);
+}
+
+Progress cli_progress(void)
+{
+    next_progress_at = clock_now() + PROGRESS_SECONDS;
+    return (Progress){show_progress, show_notice, NULL};
+}
+
+int cli_fail(const Error *error)
+{
+    show_notice(NULL, error->text);
+    return status_for(error);
+}
+
+void cli_print(json_t *record)
+{
+    cli_clear_progress();
+    record_print(record, stdout);
+    json_decref(record);
+}

@@ -1,0 +1,99 @@
+/* train, resume and replay: this process becomes the run. */
+#include "cli/cli.h"
+
+#include "diagnose/errands.h"
+#include "run/channel.h"
+#include "run/hub.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+typedef bool Launcher(Launch *launch, const LaunchRequest *request, Error *error);
+
+static void tell_screen(int socket, const Error *error)
+{
+    json_t *end = record_new("end");
+    record_set_text(end, "reason", "error");
+    record_set_integer(end, "steps", 0);
+    record_set_text(end, "text", error->text);
+    record_set_flag(end, "bad_input", status_for(error) == STATUS_USAGE);
+
+    Channel channel;
+    channel_open(&channel, socket, 0);
+    channel_send(&channel, end);
+    channel_close(&channel);
+    json_decref(end);
+}
+
+static int become_run(const Arguments *arguments, Launcher *launcher)
+{
+    static const NamedErrand errands[] = {{"ceilings", errand_ceilings},
+                                          {"doctor", errand_doctor},
+                                          {"batch_sweep", errand_batch_sweep},
+                                          {"lr_sweep", errand_lr_sweep},
+                                          {0}};
+    Error error;
+    double socket = -1;
+    if (!arguments_number(arguments, OPTION_SCREEN_SOCKET, 3, 1000, &socket, &error)) {
+        return cli_fail(&error);
+    }
+    HubOptions options = {socket >= 0       ? CONSOLE_SILENT
+                          : arguments->json ? CONSOLE_JSON
+                                            : CONSOLE_TEXT,
+                          (int)socket, errands, arguments->options[OPTION_TRACE]};
+    LaunchRequest request = {
+        .model = arguments->words[0],
+        .dataset = arguments->words[1],
+        .earlier_run = arguments->words[0],
+        .flags = arguments->flags,
+        .weights = arguments->options[OPTION_WEIGHTS],
+        .save_weights = arguments->options[OPTION_SAVE_WEIGHTS],
+        .name = arguments->options[OPTION_NAME],
+        .run_dir = arguments->options[OPTION_RUN_DIR],
+        .insist_on_gpu = socket < 0, /* a screen has already said why it is on the CPU */
+    };
+
+    hub_hold_signals();
+    Launch *launch = NEW(Launch);
+    int status = STATUS_DONE;
+    if (launcher(launch, &request, &error)) {
+        status = hub_run(launch, options);
+    } else {
+        status = cli_fail(&error);
+        if (socket >= 0) {
+            tell_screen((int)socket, &error);
+        }
+    }
+    launch_free(launch);
+    free(launch);
+    return status;
+}
+
+int command_train(const Arguments *arguments)
+{
+    return become_run(arguments, launch_new);
+}
+
+int command_resume(const Arguments *arguments)
+{
+    bool has_terminal = isatty(STDIN_FILENO) && isatty(STDOUT_FILENO);
+    if (has_terminal && !arguments->json && !arguments->options[OPTION_SCREEN_SOCKET]) {
+        return screen_resume(arguments);
+    }
+    return become_run(arguments, launch_resume);
+}
+
+int command_replay(const Arguments *arguments)
+{
+    for (const Setting *setting = settings_table; setting < settings_table + settings_count;
+         setting++) {
+        if (settings_is_given(&arguments->flags, setting) && !text_equal(setting->name, "device")) {
+            Error error;
+            error_set(&error, ERROR_INPUT,
+                      "a replay keeps the run's settings, so it takes --device but not %s",
+                      flag_for(setting->name).text);
+            return cli_fail(&error);
+        }
+    }
+    return become_run(arguments, launch_replay);
+}

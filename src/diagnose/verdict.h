@@ -1,0 +1,19 @@
+/* What bounds a step, judged from measurements that were already taken. */
+#ifndef DIAGNOSE_VERDICT_H
+#define DIAGNOSE_VERDICT_H
+
+#include "base/record.h"
+#include "base/text.h"
+
+typedef struct {
+    /* "validation", "a throttled device", "a shared device", "data", "overhead", "memory traffic"
+     * or "arithmetic" */
+    const char *bound;
+    Phrase evidence;
+} Verdict;
+
+/* The records `profile`, `epoch`, `gpu` and `ceilings`. All but the first may be NULL. */
+Verdict verdict_judge(const json_t *profile, const json_t *epoch, const json_t *gpu,
+                      const json_t *ceilings);
+
+#endif
