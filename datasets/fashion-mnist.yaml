@@ -7,6 +7,8 @@ path:
   - ~/.keras/datasets/fashion-mnist
 hint: "'sudo apt install dataset-fashion-mnist'"
 classes: [T-shirt/top, Trouser, Pullover, Dress, Coat, Sandal, Shirt, Sneaker, Bag, Ankle boot]
+mean: 0.2860
+std: 0.3530
 download:
   from: http://fashion-mnist.s3-website.eu-central-1.amazonaws.com
   md5:

@@ -6,6 +6,8 @@ path:
   - ~/data/MNIST/raw
   - ~/.keras/datasets/mnist.npz
 classes: 10
+mean: 0.1307
+std: 0.3081
 download:
   from: https://storage.googleapis.com/cvdf-datasets/mnist
   md5:

@@ -76,6 +76,24 @@ bool block_allocate(Block *block, size_t bytes, const char *purpose, Error *erro
     return true;
 }
 
+bool block_resize(Block *block, size_t bytes, const char *purpose, Error *error)
+{
+    if (!block->data) {
+        return block_allocate(block, bytes, purpose, error);
+    }
+    void *data = MAP_FAILED;
+    if (bytes <= block->bytes || bytes - block->bytes <= memory_available()) {
+        data =
+            mremap(block->data, block->bytes + VECTOR_SLACK, bytes + VECTOR_SLACK, MREMAP_MAYMOVE);
+    }
+    if (data == MAP_FAILED) {
+        return error_memory(error, "%s needs more than the %s of memory that is free", purpose,
+                            text_bytes((double)(block->bytes + memory_available())).text);
+    }
+    *block = (Block){data, bytes};
+    return true;
+}
+
 void block_free(Block *block)
 {
     if (block->data) {

@@ -34,6 +34,7 @@ typedef struct {
 /* Zeroed, page-aligned memory, on huge pages when large. A vector load that starts inside a block
  * never runs off its mapping. `purpose` completes "... needs 2 GB". */
 bool block_allocate(Block *block, size_t bytes, const char *purpose, Error *error);
+bool block_resize(Block *block, size_t bytes, const char *purpose, Error *error);
 void block_free(Block *block);
 
 /* Bytes this process could still take, under the machine's, the cgroup's and its own limits. */

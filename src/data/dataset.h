@@ -100,8 +100,8 @@ typedef struct {
     json_t *preparation;
     double target_scale; /* a target in its own units is stored * scale + shift */
     double target_shift;
-    json_t *report;             /* lines that say how the data was understood */
-    json_t *row_names;          /* for prediction: what to call each sample, or NULL */
+    json_t *report;    /* lines that say how the data was understood */
+    json_t *row_names; /* for prediction from files: [name, whether it gave a sample] for each */
     int64_t unpredictable_rows; /* leading rows of a time series with too little before them */
     char largest_label[256];
 

@@ -1,0 +1,230 @@
+/* Reads every cell of a table into four bytes. */
+#include "data/table/table.h"
+
+#include <ctype.h>
+#include <string.h>
+
+#define QUIET_NAN 0x7fc00000U
+#define NAN_PAYLOAD 0x003fffffU
+
+typedef struct {
+    Table *table;
+    Loader *loader;
+    int64_t rows_to_skip;
+} Filling;
+
+static float cell_for(int code)
+{
+    uint32_t bits = QUIET_NAN | (uint32_t)(code - CELL_MISSING);
+    float cell = 0;
+    memcpy(&cell, &bits, sizeof cell);
+    return cell;
+}
+
+int cell_code(float cell)
+{
+    uint32_t bits = 0;
+    memcpy(&bits, &cell, sizeof bits);
+    return isnan(cell) ? (int)(bits & NAN_PAYLOAD) + CELL_MISSING : CELL_NUMBER;
+}
+
+const char *column_word(const Column *column, int code)
+{
+    const char *word = json_string_value(json_array_get(column->words, (size_t)code));
+    return word ? word : "";
+}
+
+Label cell_as_name(const Column *column, float number)
+{
+    return text_label(column->fractional ? "%.6g" : "%.0f", column->origin + number);
+}
+
+static float take_number(Column *column, double number)
+{
+    if (column->numbers == 0) {
+        column->origin = number;
+        column->counts_up = true;
+    }
+    column->counts_up &= number == column->origin + (double)column->numbers++;
+    column->fractional |= fabs(number) < 0x1p52 && number != (double)(int64_t)number;
+    return (float)(number - column->origin);
+}
+
+static bool take_text(Filling *filling, Column *column, const char *text, int64_t line, float *cell)
+{
+    column->first_text_row = column->texts++ ? column->first_text_row : filling->table->rows;
+    const json_t *known = json_object_get(column->codes, text);
+    int code = known ? (int)json_integer_value(known) : (int)json_array_size(column->words);
+    *cell = cell_for(code);
+    column->too_many_words |= code == MAX_WORDS_KEPT;
+    if (known || column->too_many_words) {
+        return true;
+    }
+    if (!cell_check_text(filling->loader, filling->table->path, line, text)) {
+        return false;
+    }
+    json_object_set_new(column->codes, text, json_integer(code));
+    json_array_append_new(column->words, json_string(text));
+    return true;
+}
+
+static bool make_room(Filling *filling, const Row *row)
+{
+    Table *table = filling->table;
+    int width = table->dialect.width;
+    int count = row->count;
+    while (count > width && !*row->cells[count - 1]) {
+        count--;
+    }
+    if (count != width) {
+        return error_input(
+            filling->loader->error,
+            "%s:%lld: this row has %d cells, but the table has %d columns; nothing was loaded",
+            table->path, (long long)row->line, count, width);
+    }
+    if (table->mark_count == 0 || table_line(table, table->rows) != row->line) {
+        *APPEND(table->marks, table->mark_count) = (LineMark){table->rows, row->line};
+    }
+    size_t needed = (size_t)(table->rows + 1) * (size_t)width * sizeof(float);
+    return needed <= table->cells.bytes ||
+           block_resize(&table->cells, needed + needed / 4 + MEBIBYTE, path_name(table->path),
+                        filling->loader->error);
+}
+
+static bool take_row(void *taker, const Row *row)
+{
+    Filling *filling = taker;
+    Table *table = filling->table;
+    if (filling->rows_to_skip > 0) {
+        filling->rows_to_skip--;
+        return true;
+    }
+    if (!make_room(filling, row)) {
+        return false;
+    }
+
+    float *cells = (float *)table->cells.data + table->rows * table->dialect.width;
+    for (int i = 0; i < table->dialect.width; i++) {
+        Column *column = &table->columns[i];
+        double number = 0;
+        if (!column->as_text && cell_number(row->cells[i], table->dialect.mark, &number)) {
+            cells[i] = take_number(column, number);
+        } else if (cell_is_missing(row->cells[i])) {
+            column->first_missing_row = column->missing++ ? column->first_missing_row : table->rows;
+            cells[i] = cell_for(CELL_MISSING);
+        } else if (!take_text(filling, column, row->cells[i], row->line, &cells[i])) {
+            return false;
+        }
+    }
+    table->rows++;
+    return true;
+}
+
+bool table_open(Table *table, Loader *loader, const char *path)
+{
+    *table = (Table){.path = path};
+    if (!dialect_sniff(loader, path, &table->dialect)) {
+        return false;
+    }
+    table->columns = memory_new((size_t)table->dialect.width, sizeof(Column));
+    json_t *taken = json_object();
+    for (int i = 0; i < table->dialect.width; i++) {
+        const char *name = json_string_value(json_array_get(table->dialect.names, (size_t)i));
+        Column *column = &table->columns[i];
+        column->unnamed = name && (!*name || text_starts_with(name, "Unnamed: "));
+        if (!name || !*name) {
+            column->name = memory_format("column %d", i + 1);
+        } else {
+            column->name = json_object_get(taken, name)
+                               ? memory_format("%s (column %d)", name, i + 1)
+                               : memory_copy_text(name);
+            json_object_set_new(taken, name, json_true());
+        }
+    }
+    json_decref(taken);
+    return true;
+}
+
+bool table_read(Table *table, Loader *loader)
+{
+    table->rows = 0;
+    free(table->marks);
+    table->marks = NULL;
+    table->mark_count = 0;
+    for (Column *column = table->columns; column < table->columns + table->dialect.width;
+         column++) {
+        json_decref(column->codes);
+        json_decref(column->words);
+        *column = (Column){column->name, column->unnamed, column->as_text, .codes = json_object(),
+                           .words = json_array()};
+    }
+    Filling filling = {table, loader, table->dialect.skipped_rows};
+    RowSource source = {
+        table->path, loader->options.encoding, table->dialect.separator, 0, take_row, &filling};
+    return rows_read(loader, &source) &&
+           (table->rows > 0 ||
+            error_input(loader->error, "%s has a header and no rows", table->path));
+}
+
+void table_free(Table *table)
+{
+    for (int i = 0; table->columns && i < table->dialect.width; i++) {
+        free(table->columns[i].name);
+        json_decref(table->columns[i].codes);
+        json_decref(table->columns[i].words);
+    }
+    free(table->columns);
+    free(table->marks);
+    json_decref(table->dialect.names);
+    block_free(&table->cells);
+    *table = (Table){0};
+}
+
+long long table_line(const Table *table, int64_t row)
+{
+    int mark = table->mark_count - 1;
+    while (mark > 0 && table->marks[mark].row > row) {
+        mark--;
+    }
+    return table->marks[mark].line + row - table->marks[mark].row;
+}
+
+static bool alike(const char *a, const char *b)
+{
+    for (;; a++, b++) {
+        a += strspn(a, " _-");
+        b += strspn(b, " _-");
+        if (!*a || tolower((unsigned char)*a) != tolower((unsigned char)*b)) {
+            return *a == *b;
+        }
+    }
+}
+
+int table_find_column(const Table *table, const char *name)
+{
+    for (int exact = 1; exact >= 0; exact--) {
+        for (int i = 0; i < table->dialect.width; i++) {
+            if ((exact ? text_equal : alike)(table->columns[i].name, name)) {
+                return i;
+            }
+        }
+    }
+    int64_t number = 0;
+    return !table->dialect.names && text_to_integer(name, &number) && number >= 1 &&
+                   number <= table->dialect.width
+               ? (int)number - 1
+               : -1;
+}
+
+Phrase table_list_columns(const Table *table)
+{
+    Phrase list = {""};
+    for (int i = 0; i < table->dialect.width; i++) {
+        if (strlen(list.text) > sizeof list.text - 80) {
+            TEXT_APPEND(list.text, " and %d more", table->dialect.width - i);
+            break;
+        }
+        TEXT_APPEND(list.text, "%s%.50s", i ? ", " : "", table->columns[i].name);
+    }
+    return list;
+}

@@ -1,0 +1,101 @@
+/* What one cell's text is. */
+#include "data/table/table.h"
+
+enum {
+    MAX_DIGITS = 18,
+    GROUP_DIGITS = 3,
+    MAX_EXPONENT = 9999,
+};
+
+#define LARGEST_NUMBER 1e37
+
+typedef struct {
+    const char *at;
+    uint64_t mantissa;
+    int exponent;
+    int digits;
+} Scan;
+
+static bool is_digit(char letter)
+{
+    return letter >= '0' && letter <= '9';
+}
+
+/* Returns how many digits it passed. Those beyond a double's reach only move the exponent. */
+static int scan_digits(Scan *scan, bool fraction)
+{
+    const char *start = scan->at;
+    for (; is_digit(*scan->at); scan->at++) {
+        if (scan->digits < MAX_DIGITS) {
+            scan->mantissa = scan->mantissa * 10 + (uint64_t)(*scan->at - '0');
+            scan->digits += scan->mantissa > 0;
+            scan->exponent -= fraction;
+        } else {
+            scan->exponent += !fraction;
+        }
+    }
+    return (int)(scan->at - start);
+}
+
+static bool scan_exponent(Scan *scan)
+{
+    if (*scan->at != 'e' && *scan->at != 'E') {
+        return true;
+    }
+    char *end = NULL;
+    long exponent = strtol(++scan->at, &end, 10);
+    bool has_digits = end > scan->at && *scan->at != ' ';
+    scan->exponent += (int)clamped(exponent, -MAX_EXPONENT, MAX_EXPONENT);
+    scan->at = end;
+    return has_digits;
+}
+
+bool cell_number(const char *text, char mark, double *number)
+{
+    static const double powers[] = {1,    1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
+                                    1e8,  1e9,  1e10, 1e11, 1e12, 1e13, 1e14, 1e15,
+                                    1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22};
+    Scan scan = {.at = text + (*text == '-' || *text == '+')};
+    int whole = scan_digits(&scan, false);
+    bool may_be_grouped = whole >= 1 && whole <= GROUP_DIGITS && scan.mantissa > 0;
+    while (may_be_grouped && *scan.at == (mark == '.' ? ',' : '.')) {
+        scan.at++;
+        if (scan_digits(&scan, false) != GROUP_DIGITS) {
+            return false;
+        }
+    }
+    int fraction = 0;
+    if (*scan.at == mark) {
+        scan.at++;
+        fraction = scan_digits(&scan, true);
+    }
+    if (whole + fraction == 0 || !scan_exponent(&scan) || *scan.at) {
+        return false;
+    }
+
+    int size = abs(scan.exponent);
+    double power = size < COUNT_OF(powers) ? powers[size] : pow(10, size);
+    double value =
+        scan.exponent < 0 ? (double)scan.mantissa / power : (double)scan.mantissa * power;
+    *number = *text == '-' ? -value : value;
+    return value <= LARGEST_NUMBER;
+}
+
+bool cell_is_missing(const char *text)
+{
+    static const char *const spellings[] = {"",     "na",   "n/a", "nan", "null",
+                                            "#n/a", "<na>", "?",   NULL};
+    return text_find_name(spellings, text) >= 0;
+}
+
+bool cell_check_text(Loader *loader, const char *path, int64_t line, const char *text)
+{
+    json_t *checked = json_string(text);
+    bool valid = checked != NULL;
+    json_decref(checked);
+    return valid ||
+           error_input(
+               loader->error,
+               "%s:%lld: '%.40s' is not UTF-8; name the file's encoding, as in --encoding cp1252",
+               path, (long long)line, text);
+}
