@@ -149,6 +149,11 @@ static void take_record(Hub *hub, json_t *record)
     } else if (text_equal(kind, "progress")) {
         console_add(&hub->console, record);
         clients_add(hub, record, true);
+    } else if (text_equal(kind, "trace")) {
+        Error error;
+        if (!record_save(json_object_get(record, "trace"), hub->options.trace_path, &error)) {
+            warn(hub, "warning", error.text);
+        }
     } else if (text_equal(kind, "reply")) {
         clients_add(hub, record, false);
     } else {
@@ -402,6 +407,7 @@ static bool open_hub(Hub *hub, Error *error)
     }
 
     launch->plan.lossless = hub->options.console == CONSOLE_JSON;
+    launch->plan.traces = hub->options.trace_path != NULL;
     launch->plan.watched = hub->options.screen_socket >= 0;
     hub->saver =
         saver_start(launch->folder.path.text, launch->save_weights.text, &launch->job.model, error);

@@ -128,6 +128,8 @@ typedef struct {
     void *receiver;
 } OutputSink;
 
+int64_t engine_evaluation_batch(const Engine *engine);
+
 /* No outcome may be waiting. `sink` may be NULL. */
 bool engine_evaluate(Engine *engine, Subset subset, const OutputSink *sink, Score *score,
                      Error *error);

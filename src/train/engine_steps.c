@@ -238,7 +238,7 @@ void engine_next_epoch(Engine *engine)
     position->epoch_seconds = 0;
 }
 
-static int64_t evaluation_batch(const Engine *engine)
+int64_t engine_evaluation_batch(const Engine *engine)
 {
     const Model *model = &engine->job->model;
     int64_t widest = shape_size(model->task.input);
@@ -285,7 +285,7 @@ bool engine_evaluate(Engine *engine, Subset subset, const OutputSink *sink, Scor
 {
     Score sums = {0, 0};
     double weight = 0;
-    int64_t full = evaluation_batch(engine);
+    int64_t full = engine_evaluation_batch(engine);
     bool going = true;
 
     for (int64_t done = 0; going && done < subset.count; done += full) {

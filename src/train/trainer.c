@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "train/insight.h"
+#include "train/trace.h"
 
 #include <sys/eventfd.h>
 #include <unistd.h>
@@ -36,11 +37,25 @@ static bool wants_profile(const Trainer *trainer)
            clock_now() >= trainer->next_profile_at;
 }
 
+static bool wants_trace(const Trainer *trainer)
+{
+    return trainer->plan.traces && trainer->traced_steps < TRACED_STEPS;
+}
+
+static void extend_trace(Trainer *trainer, const Program *program)
+{
+    trainer->trace = trainer->trace ? trainer->trace : json_object();
+    trainer->traced_steps++;
+    trace_add_step(trainer->trace, program, trainer->engine.position.steps);
+    trainer_emit(trainer,
+                 json_pack("{ssso}", "event", "trace", "trace", json_deep_copy(trainer->trace)));
+}
+
 static bool take_step(Trainer *trainer)
 {
     Engine *engine = &trainer->engine;
     const Program *profiled = NULL;
-    bool profiles = wants_profile(trainer);
+    bool profiles = wants_trace(trainer) || wants_profile(trainer);
     if (profiles && engine->backend->device.is_gpu && !trainer_settle(trainer)) {
         return false;
     }
@@ -52,7 +67,9 @@ static bool take_step(Trainer *trainer)
     trainer_report_steps(trainer);
     trainer_report_tuning(trainer);
 
-    if (profiled) {
+    if (profiled && wants_trace(trainer)) {
+        extend_trace(trainer, profiled);
+    } else if (profiled) {
         profiler_add_sample(&trainer->profiler, profiled);
         trainer_emit(trainer, profiler_record(&trainer->profiler, profiled));
         double now = clock_now();
@@ -288,6 +305,7 @@ static void *run(void *argument)
     snapshot_free(trainer->before_edit);
     snapshot_free(trainer->finite[0]);
     snapshot_free(trainer->finite[1]);
+    json_decref(trainer->trace);
     profiler_reset(&trainer->profiler);
     engine_close(&trainer->engine);
     trainer_emit(trainer, end);

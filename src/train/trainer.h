@@ -14,6 +14,7 @@ typedef struct {
 
     bool lossless; /* wait for the hub rather than merge steps */
     bool watched;
+    bool traces;          /* profile the first few steps, and send them as `trace` records */
     int branch;           /* how many rewinds and resumes came before */
     const json_t *script; /* `edit` records to make again, in order; or NULL */
     int64_t last_step;    /* stop after this one; negative for no such limit */

@@ -31,6 +31,8 @@ struct Trainer {
     double next_finite_at;
 
     Profiler profiler;
+    json_t *trace;
+    int traced_steps;
     double next_profile_at;
     double next_evaluation_at;
 };

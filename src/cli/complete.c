@@ -1,0 +1,84 @@
+/* What can follow the words typed so far, one to a line, for the shells' completion scripts. */
+#include "cli/cli.h"
+
+#include "base/builtin.h"
+#include "run/folder.h"
+
+#include <string.h>
+
+static void print_builtins(const Builtin *builtin)
+{
+    for (; builtin->name; builtin++) {
+        puts(builtin->name);
+    }
+}
+
+static void print_runs(void)
+{
+    RunInfo *runs = NULL;
+    int count = runs_list(&runs);
+    for (int i = 0; i < count; i++) {
+        puts(runs[i].name);
+    }
+    runs_free(runs, count);
+}
+
+static void print_flags(const CommandInfo *command)
+{
+    for (int i = 0; i < OPTION_COUNT; i++) {
+        if (command->options & (1U << i) && options_table[i].help) {
+            puts(flag_for(options_table[i].name).text);
+        }
+    }
+    for (int i = 0; i < settings_count; i++) {
+        if (command->settings != TAKES_NO_SETTINGS) {
+            puts(flag_for(settings_table[i].name).text);
+        } else if (strstr(command->words, "KEY=VALUE") && settings_table[i].live) {
+            printf("%s=\n", settings_table[i].name);
+        }
+    }
+    puts("--help");
+}
+
+static const CommandInfo *command_called(const char *word)
+{
+    for (const CommandInfo *command = commands_table; word && command->name; command++) {
+        if (text_equal(command->name, word)) {
+            return command;
+        }
+    }
+    return commands_table;
+}
+
+int command_complete(const Arguments *arguments)
+{
+    const char *last = arguments->word_count > 0 ? arguments->words[arguments->word_count - 1] : "";
+    const Setting *setting = text_starts_with(last, "--") ? setting_find(last + 2, NULL) : NULL;
+    if (setting) {
+        for (int i = 0; setting->choices && setting->choices[i]; i++) {
+            puts(setting->choices[i]);
+        }
+        return STATUS_DONE;
+    }
+
+    const CommandInfo *command = command_called(arguments->words[0]);
+    bool is_first_word = arguments->word_count == (command != commands_table);
+    for (const CommandInfo *other = commands_table + 1; arguments->word_count == 0 && other->name;
+         other++) {
+        if (other->help) {
+            puts(other->name);
+        }
+    }
+    if (is_first_word && strstr(command->words, "MODEL")) {
+        print_builtins(builtin_models);
+    }
+    if (strstr(command->words, is_first_word ? "RUN" : "RUN RUN")) {
+        print_runs();
+    }
+    if (strstr(command->words, "DATASET") &&
+        (!is_first_word || text_starts_with(command->words, "DATASET"))) {
+        print_builtins(builtin_datasets);
+    }
+    print_flags(command);
+    return STATUS_DONE;
+}

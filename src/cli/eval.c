@@ -1,0 +1,94 @@
+#include "cli/cli.h"
+
+#include "run/trained.h"
+#include "train/insight.h"
+
+enum {
+    SHOWN_CLASSES = 30
+};
+
+/* A dataset's own held-out part if it has one. Otherwise the run's validation samples or, of
+ * another dataset, all. */
+static Subset choose_subset(const Dataset *dataset, bool is_own, const char **name)
+{
+    if (dataset->parts[PART_HELD_OUT].count > 0) {
+        *name = "held-out";
+        return (Subset){.part = PART_HELD_OUT,
+                        .count = (uint32_t)dataset->parts[PART_HELD_OUT].count};
+    }
+    bool validates = is_own && dataset->validation.count > 0;
+    *name = validates ? "validation" : "all";
+    return validates
+               ? dataset->validation
+               : (Subset){.part = PART_TRAIN, .count = (uint32_t)dataset->parts[PART_TRAIN].count};
+}
+
+static void print_score(const json_t *record)
+{
+    printf("%s, %s samples (%s), at step %lld\nloss %s\n", record_text(record, "dataset"),
+           text_count(record_integer(record, "samples")).text, record_text(record, "part"),
+           (long long)record_integer(record, "step"),
+           text_measure(record_number(record, "loss")).text);
+    if (json_object_get(record, "accuracy")) {
+        printf("accuracy %.2f%%\n", 100 * record_number(record, "accuracy"));
+    } else {
+        printf("mae %s\n", text_measure(record_number(record, "mae")).text);
+    }
+    const json_t *classes = json_object_get(record, "classes");
+    for (size_t i = 0; i < json_array_size(classes) && json_array_size(classes) <= SHOWN_CLASSES;
+         i++) {
+        const json_t *row = json_array_get(classes, i);
+        printf("  %-24s %8s of %s right\n", record_text(row, "name"),
+               text_count(record_integer(row, "right")).text,
+               text_count(record_integer(row, "samples")).text);
+    }
+}
+
+static bool evaluate(const Arguments *arguments, Trained *trained, Error *error)
+{
+    const char *part = NULL;
+    Subset subset = choose_subset(&trained->job.dataset, !arguments->words[1], &part);
+    Score score;
+    json_t *details = engine_evaluate(&trained->engine, subset, NULL, &score, error)
+                          ? insight_evaluation(&trained->engine, subset, error)
+                          : NULL;
+    if (!details) {
+        return false;
+    }
+
+    json_t *record = record_new("eval");
+    record_set_text(record, "dataset", trained->job.dataset.name);
+    record_set_text(record, "part", part);
+    record_set_integer(record, "samples", subset.count);
+    record_set_integer(record, "step", trained->checkpoint.position.steps);
+    record_set_number(record, "loss", score.loss);
+    record_set_number(record, trained->job.model.objective.classifies ? "accuracy" : "mae",
+                      score.metric);
+    json_object_set(record, "classes", json_object_get(details, "classes"));
+    json_decref(details);
+
+    cli_clear_progress();
+    if (arguments->json) {
+        record_print(record, stdout);
+    } else {
+        print_score(record);
+    }
+    json_decref(record);
+    return true;
+}
+
+int command_eval(const Arguments *arguments)
+{
+    TrainedRequest request = {arguments->words[0],
+                              arguments->words[1],
+                              arguments->options[OPTION_CHECKPOINT],
+                              arguments->flags,
+                              false,
+                              cli_progress()};
+    Trained *trained = NEW(Trained);
+    Error error;
+    bool done = trained_open(trained, &request, &error) && evaluate(arguments, trained, &error);
+    trained_close(trained);
+    free(trained);
+    return done ? STATUS_DONE : cli_fail(&error);
+}

@@ -1,0 +1,49 @@
+#include "cli/cli.h"
+
+#include "run/console.h"
+#include "run/folder.h"
+
+static json_t *run_record(const RunInfo *run)
+{
+    json_t *record = record_new("run");
+    record_set_text(record, "name", run->name);
+    record_set_text(record, "state", run->state);
+    record_set_text(record, "model", record_text(run->description, "model"));
+    record_set_text(record, "dataset", path_name(record_text(run->description, "dataset")));
+    record_set_integer(record, "steps", record_integer(run->status, "step"));
+    record_set_text(record, "host", run->host);
+    record_set_text(record, "run_dir", run->path.text);
+    if (run->alive) {
+        json_object_set(record, "pid", json_object_get(run->status, "pid"));
+    }
+    json_object_set(record, "last_epoch", json_object_get(run->status, "last_epoch"));
+    return record;
+}
+
+int command_runs(const Arguments *arguments)
+{
+    const char *format = "%-30s %-9s %-12s %-15s %10s  %s%s%s\n";
+    RunInfo *runs = NULL;
+    int count = runs_list(&runs);
+    if (count == 0) {
+        fprintf(stderr, "nntui: there are no runs yet in %s\n", runs_home().text);
+    } else if (!arguments->json) {
+        printf(format, "name", "state", "model", "dataset", "steps", "last epoch", "", "");
+    }
+
+    for (const RunInfo *run = runs; run < runs + count; run++) {
+        json_t *record = run_record(run);
+        const json_t *epoch = json_object_get(record, "last_epoch");
+        if (arguments->json) {
+            record_print(record, stdout);
+        } else {
+            printf(format, run->name, run->state, record_text(record, "model"),
+                   record_text(record, "dataset"), text_count(record_integer(record, "steps")).text,
+                   epoch ? epoch_summary(epoch).text : "-", run->elsewhere ? "  on " : "",
+                   run->elsewhere ? run->host : "");
+        }
+        json_decref(record);
+    }
+    runs_free(runs, count);
+    return STATUS_DONE;
+}

@@ -1,0 +1,48 @@
+#include "cli/workbench.h"
+
+#include "diagnose/trial.h"
+#include "run/launch.h"
+
+int workbench_run(const Arguments *arguments,
+                  bool (*work)(const Arguments *arguments, Engine *engine, Error *error))
+{
+    Job *job = NEW(Job);
+    Engine *engine = NEW(Engine);
+    Progress progress = cli_progress();
+    Error error;
+    json_t *tunings = NULL;
+
+    bool done =
+        job_open(job, arguments->words[0], arguments->words[1], &arguments->flags, &error) &&
+        engine_open(engine, job, progress, true, &error) && job_load(job, progress, false, &error);
+    if (done && engine->backend->device.is_gpu) {
+        tunings = tunings_load();
+    }
+    size_t known = json_object_size(tunings);
+    done = done && engine_load(engine, arguments->options[OPTION_WEIGHTS], tunings, &error) &&
+           work(arguments, engine, &error);
+    if (json_object_size(tunings) > known) {
+        tunings_store(tunings);
+    }
+
+    cli_clear_progress();
+    json_decref(tunings);
+    engine_close(engine);
+    job_free(job);
+    free(engine);
+    free(job);
+    return done ? STATUS_DONE : cli_fail(&error);
+}
+
+json_t *workbench_profile(const Arguments *arguments, Engine *engine, double seconds, Error *error)
+{
+    const char *path = arguments->options[OPTION_TRACE];
+    json_t *trace = path ? json_object() : NULL;
+    json_t *profile = trial_profile(engine, seconds, trace, error);
+    if (profile && path && !record_save(trace, path, error)) {
+        json_decref(profile);
+        profile = NULL;
+    }
+    json_decref(trace);
+    return profile;
+}

@@ -1,0 +1,282 @@
+#include "diagnose/doctor.h"
+
+#include "backend/cpu/cpu.h"
+#include "base/clock.h"
+#include "diagnose/statistics.h"
+
+enum {
+    MAX_CANDIDATES = 16,
+    MAX_ROUNDS = 16,
+    MIN_ROUNDS = 3, /* with fewer, the intervals are too wide to show any gain */
+    RARER_VALIDATION = 10,
+};
+
+#define LONGEST_SLICE_SECONDS 0.1
+
+typedef struct {
+    const Setting *setting; /* NULL for the run as it is */
+    Trial trial;
+    bool dropped;
+    int rounds;
+    double epoch_seconds[MAX_ROUNDS];
+    Speedup speedup;
+} Candidate;
+
+typedef struct {
+    Engine *engine;
+    Candidate candidates[MAX_CANDIDATES]; /* the first is the run as it is */
+    int count;
+    json_t *notes;
+    double started;
+    double budget;
+    double validation_seconds; /* this round's */
+    Error *error;
+} Doctor;
+
+static void propose(Doctor *doctor, const char *key, const char *value)
+{
+    const Settings *present = &doctor->candidates[0].trial.settings;
+    Candidate candidate = {.setting = setting_find(key, NULL), .trial.settings = *present};
+    Settings *changed = &candidate.trial.settings;
+    Error ignored;
+    if (settings_set(changed, candidate.setting, value, &ignored) &&
+        settings_differ(present, changed, candidate.setting) &&
+        engine_check_settings(doctor->engine, changed, &ignored)) {
+        doctor->candidates[doctor->count++] = candidate;
+    }
+}
+
+static void propose_number(Doctor *doctor, const char *key, int64_t value)
+{
+    propose(doctor, key, text_label("%lld", (long long)value).text);
+}
+
+/* The cheap trials come first, so that a short budget is spent on them. */
+static void propose_all(Doctor *doctor)
+{
+    const Settings *settings = doctor->engine->settings;
+    const Device *device = &doctor->engine->backend->device;
+    const Dataset *dataset = &doctor->engine->job->dataset;
+    if (dataset->validation.count > 0) {
+        propose_number(doctor, "val_every", settings->val_every * RARER_VALIDATION);
+    }
+    if (device->is_gpu) {
+        propose(doctor, "graph", "on");
+        propose(doctor, "sync", "off");
+        propose(doctor, "data_path", "resident");
+    } else {
+        int cores = cpu_cores_allowed();
+        propose_number(doctor, "threads", settings->threads == cores ? cores / 2 : cores);
+    }
+    if (settings->precision == PRECISION_FP32) {
+        propose(doctor, "precision", "tf32");
+    }
+    if (!device->emulates_bf16) {
+        propose(doctor, "precision",
+                settings->precision == PRECISION_BF16 && !device->is_gpu ? "fp32" : "bf16");
+    }
+    if (settings->mode == MODE_DETERMINISTIC) {
+        propose(doctor, "mode", "default");
+    }
+
+    int64_t batch = smaller(settings->batch_size, dataset->train.count);
+    int64_t largest = smaller(dataset->train.count, larger(4 * batch, smaller(64 * batch, 256)));
+    for (int64_t size = 2 * batch, tried = batch; tried < largest;
+         size *= size < 4 * batch ? 2 : 4) {
+        tried = smaller(size, largest);
+        propose_number(doctor, "batch_size", tried);
+    }
+    propose(doctor, "mode", "benchmark");
+}
+
+static double share_spent(const Doctor *doctor)
+{
+    return (clock_now() - doctor->started) / doctor->budget;
+}
+
+/* Times part of the validation set, and scales that to the whole. */
+static bool time_validation(Doctor *doctor, double slice, int round)
+{
+    Engine *engine = doctor->engine;
+    Subset part = engine->job->dataset.validation;
+    const Trial *present = &doctor->candidates[0].trial;
+    double whole = part.count;
+    if (part.count == 0) {
+        return true;
+    }
+    int64_t batch = engine_evaluation_batch(engine);
+    double batch_seconds = present->warm_up_seconds / 3 * (double)batch / present->batch;
+    part.count = (uint32_t)fmin(whole, (double)batch * ceil(slice / batch_seconds));
+
+    Score score;
+    for (int pass = round > 0; pass < 2; pass++) { /* the first of all is a warm-up */
+        double started = clock_now();
+        if (!engine_evaluate(engine, part, NULL, &score, doctor->error)) {
+            return false;
+        }
+        doctor->validation_seconds = (clock_now() - started) * whole / part.count;
+    }
+    return true;
+}
+
+static void add_note(Doctor *doctor, const Candidate *candidate, const char *text)
+{
+    Path note =
+        path_format("%s = %s was not measured: %s", candidate->setting->name,
+                    settings_text(&candidate->trial.settings, candidate->setting).text, text);
+    json_array_append_new(doctor->notes, record_make_text(note.text));
+}
+
+static bool measure(Doctor *doctor, Candidate *candidate, double slice, int round,
+                    double *present_seconds)
+{
+    const Settings *settings = &candidate->trial.settings;
+    double train_seconds = *present_seconds;
+    if (!candidate->setting || !text_equal(candidate->setting->name, "val_every")) {
+        double step_seconds = 0;
+        if (!trial_run(doctor->engine, &candidate->trial, slice, share_spent(doctor), &step_seconds,
+                       doctor->error)) {
+            return false;
+        }
+        train_seconds =
+            step_seconds * doctor->engine->job->dataset.train.count / candidate->trial.batch;
+    }
+    if (!candidate->setting) {
+        *present_seconds = train_seconds;
+        if (!time_validation(doctor, slice, round)) {
+            return false;
+        }
+    }
+    candidate->epoch_seconds[candidate->rounds++] =
+        train_seconds + doctor->validation_seconds / (double)settings->val_every;
+    return true;
+}
+
+/* Whether a candidate's warm-up and first step are likely to end within the budget. */
+static bool is_affordable(const Doctor *doctor, const Candidate *candidate)
+{
+    const Trial *present = &doctor->candidates[0].trial;
+    const Settings *settings = &candidate->trial.settings;
+    double steps = 2.0 * (double)settings->batch_size / (double)present->settings.batch_size;
+    steps += settings->mode == MODE_BENCHMARK ? 10 : 0; /* timing every candidate algorithm */
+    double seconds =
+        present->warm_up_seconds > LONGEST_SLICE_SECONDS ? steps * present->warm_up_seconds : 0;
+    return share_spent(doctor) + seconds / doctor->budget < 1;
+}
+
+static bool run_round(Doctor *doctor, int round)
+{
+    double slice = fmin(LONGEST_SLICE_SECONDS, doctor->budget / (MAX_ROUNDS * (doctor->count + 2)));
+    double present_seconds = 0;
+    for (Candidate *candidate = doctor->candidates; candidate < doctor->candidates + doctor->count;
+         candidate++) {
+        if (candidate->dropped || (round > 0 && share_spent(doctor) >= 1)) {
+            continue;
+        }
+        if (candidate->setting && round == 0 && !is_affordable(doctor, candidate)) {
+            candidate->dropped = true;
+            add_note(doctor, candidate, "the budget is too short");
+        } else if (!measure(doctor, candidate, slice, round, &present_seconds)) {
+            if (!candidate->setting || doctor->error->kind != ERROR_MEMORY) {
+                return false;
+            }
+            candidate->dropped = true;
+            add_note(doctor, candidate, doctor->error->text);
+        }
+    }
+    return true;
+}
+
+static json_t *advice_record(const Doctor *doctor, const Candidate *candidate)
+{
+    const Candidate *present = &doctor->candidates[0];
+    const char *key = candidate->setting->name;
+    Speedup speedup = candidate->speedup;
+    json_t *advice = json_pack("{ssssso}", "event", "advice", "key", key, "value",
+                               settings_value(&candidate->trial.settings, candidate->setting));
+    record_set_number(advice, "speedup", speedup.ratio);
+    record_set_number(advice, "speedup_low", speedup.low);
+    record_set_number(advice, "speedup_high", speedup.high);
+    record_set_flag(advice, "gain", speedup_is_gain(speedup));
+    record_set_flag(advice, "changes_numbers",
+                    text_equal(key, "batch_size") || text_equal(key, "precision"));
+    record_set_number(advice, "one_off_seconds", candidate->trial.one_off_seconds);
+    if (candidate->trial.one_off_seconds > 0 && speedup_is_gain(speedup)) {
+        double steps_in_epoch =
+            (double)doctor->engine->job->dataset.train.count / present->trial.batch;
+        double saved_each_step =
+            present->epoch_seconds[0] * (1 - 1 / speedup.ratio) / steps_in_epoch;
+        record_set_integer(advice, "repaid_after_steps",
+                           (int64_t)ceil(candidate->trial.one_off_seconds / saved_each_step));
+    }
+    return advice;
+}
+
+static int best_first(const void *a, const void *b)
+{
+    Speedup first = ((const Candidate *)a)->speedup;
+    Speedup second = ((const Candidate *)b)->speedup;
+    int by_gain = speedup_is_gain(second) - speedup_is_gain(first);
+    return by_gain ? by_gain : (second.ratio > first.ratio) - (second.ratio < first.ratio);
+}
+
+static json_t *conclude(Doctor *doctor)
+{
+    Candidate *present = &doctor->candidates[0];
+    for (Candidate *candidate = present + 1; candidate < present + doctor->count; candidate++) {
+        candidate->speedup =
+            statistics_speedup(present->epoch_seconds, candidate->epoch_seconds, candidate->rounds);
+    }
+    qsort(present + 1, (size_t)doctor->count - 1, sizeof *present, best_first);
+
+    json_t *advice = json_array();
+    for (const Candidate *candidate = present + 1; candidate < present + doctor->count;
+         candidate++) {
+        if (!candidate->dropped) {
+            json_array_append_new(advice, advice_record(doctor, candidate));
+        }
+    }
+    if (present->rounds < MIN_ROUNDS) {
+        Phrase note;
+        TEXT_FORMAT(note.text,
+                    "the budget is too short for this model: %d round%s of trials cannot tell a "
+                    "gain from noise; raise --budget",
+                    present->rounds, present->rounds == 1 ? "" : "s");
+        json_array_append_new(doctor->notes, json_string(note.text));
+    }
+
+    json_t *record =
+        json_pack("{sssosOs{sfsf}}", "event", "doctor", "advice", advice, "notes", doctor->notes,
+                  "epoch", "seconds", present->epoch_seconds[present->rounds - 1], "val_seconds",
+                  doctor->validation_seconds / (double)present->trial.settings.val_every);
+    record_set_integer(record, "rounds", present->rounds);
+    return record;
+}
+
+json_t *doctor_examine(Engine *engine, double budget, Error *error)
+{
+    Doctor *doctor = NEW(Doctor);
+    *doctor = (Doctor){.engine = engine,
+                       .count = 1,
+                       .notes = json_array(),
+                       .started = clock_now(),
+                       .budget = budget,
+                       .error = error};
+    doctor->candidates[0].trial.settings = *engine->settings;
+    propose_all(doctor);
+
+    bool going = true;
+    for (int round = 0; going && round < MAX_ROUNDS && (round == 0 || share_spent(doctor) < 1);
+         round++) {
+        going = run_round(doctor, round);
+    }
+    json_t *record = going ? conclude(doctor) : NULL;
+
+    *engine->settings = doctor->candidates[0].trial.settings;
+    for (int i = 0; i < doctor->count; i++) {
+        trial_free(&doctor->candidates[i].trial);
+    }
+    json_decref(doctor->notes);
+    free(doctor);
+    return record;
+}

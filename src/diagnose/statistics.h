@@ -1,0 +1,22 @@
+/* The arithmetic of noisy timings. Nothing here reads a clock. */
+#ifndef DIAGNOSE_STATISTICS_H
+#define DIAGNOSE_STATISTICS_H
+
+#include <stdbool.h>
+
+/* Sorts the values. NaN if there are none. */
+double statistics_quantile(double *values, int count, double share);
+
+typedef struct {
+    double ratio;
+    double low; /* a 99% interval; from one pair, 0 to infinity */
+    double high;
+} Speedup;
+
+/* From times that were taken in pairs, close together, so that slow drifts cancel. */
+Speedup statistics_speedup(const double *before, const double *after, int pairs);
+
+/* Whether it is outside the noise, and large enough to matter. */
+bool speedup_is_gain(Speedup speedup);
+
+#endif

@@ -1,0 +1,176 @@
+#include "diagnose/trial.h"
+
+#include "base/clock.h"
+#include "diagnose/statistics.h"
+#include "train/trace.h"
+
+/* Steps slower than this hardly notice what ran before them, and are warmed up only once. */
+#define SLOW_STEP_SECONDS 0.05
+
+static bool submit_full_batch(Engine *engine, const Program **profiled, Error *error)
+{
+    int64_t samples = engine->job->dataset.train.count;
+    if (samples - engine->position.cursor < smaller(engine->settings->batch_size, samples)) {
+        engine_next_epoch(engine);
+    }
+    return engine_step(engine, profiled, error);
+}
+
+bool trial_step(Engine *engine, const Program **profiled, Outcome *outcome, Error *error)
+{
+    bool stepped = submit_full_batch(engine, profiled, error) && engine_drain(engine, error);
+    while (engine_take(engine, outcome)) {
+    }
+    return stepped;
+}
+
+static bool warm_up(Engine *engine, Trial *trial, Error *error)
+{
+    const Backend *backend = engine->backend;
+    trial->batch = (int)smaller(trial->settings.batch_size, engine->job->dataset.train.count);
+    engine->tuning_seconds = 0;
+    const Program *program =
+        engine_activate(engine, engine_key(engine, PURPOSE_TRAIN, trial->batch, PART_TRAIN), error);
+    if (!program) {
+        return false;
+    }
+    trial->one_off_seconds += engine->tuning_seconds;
+    if (trial->warm_up_seconds > SLOW_STEP_SECONDS) {
+        return true;
+    }
+
+    trial->flops = 0;
+    for (int i = 0; i < program->op_count; i++) {
+        trial->flops += op_flops(program, &program->ops[i]);
+    }
+    Outcome outcome = {0};
+    if (!trial_step(engine, NULL, &outcome, error)) {
+        return false;
+    }
+    trial->warm_up_seconds = outcome.seconds;
+    if (trial->memory_bytes == 0) {
+        const MemoryUse *use = &backend->memory;
+        size_t floor = use->weights + use->optimizer + use->data;
+        size_t resident = backend->device.is_gpu ? 0 : memory_resident();
+        trial->memory_bytes =
+            (size_t)larger((int64_t)floor, (int64_t)resident - (int64_t)use->arena) +
+            program->arena_bytes;
+    }
+    return true;
+}
+
+static void note_steps(Engine *engine, Trial *trial)
+{
+    for (Outcome outcome; engine_take(engine, &outcome);) {
+        /* On a GPU the first step of a stretch says nothing of the wait between steps. */
+        if (!outcome.follows_gap || !engine->backend->device.is_gpu) {
+            *APPEND(trial->seconds, trial->count) = outcome.seconds;
+        }
+        trial->last_loss = outcome.result.loss;
+    }
+}
+
+bool trial_run(Engine *engine, Trial *trial, double seconds, double share, double *median,
+               Error *error)
+{
+    *engine->settings = trial->settings;
+    int first = trial->count;
+    bool going = warm_up(engine, trial, error);
+    double deadline = clock_now() + seconds;
+    while (going && (trial->count == first || clock_now() < deadline)) {
+        going = progress_report(&engine->progress, "timing steps", share, error) &&
+                submit_full_batch(engine, NULL, error);
+        note_steps(engine, trial);
+    }
+
+    Error later;
+    going = engine_drain(engine, going ? error : &later) && going;
+    note_steps(engine, trial);
+    *median = going ? statistics_quantile(trial->seconds + first, trial->count - first, 0.5) : NAN;
+    return going;
+}
+
+void trial_free(Trial *trial)
+{
+    free(trial->seconds);
+    trial->seconds = NULL;
+    trial->count = 0;
+}
+
+json_t *trial_profile(Engine *engine, double seconds, json_t *trace, Error *error)
+{
+    Profiler profiler = {0};
+    const Program *program = NULL;
+    double deadline = clock_now() + seconds;
+    Outcome outcome = {0};
+    bool going = trial_step(engine, NULL, &outcome, error);
+    profiler_add_step(&profiler, &outcome);
+
+    /* Plain steps give the step's time, and profiled ones between them how it divides. */
+    int plain_steps = engine->backend->device.is_gpu ? 8 : outcome.seconds < seconds;
+    for (int round = 0; going && (round == 0 || clock_now() < deadline); round++) {
+        for (int i = 0; going && i < plain_steps; i++) {
+            going = submit_full_batch(engine, NULL, error);
+        }
+        going = going && engine_drain(engine, error);
+        while (engine_take(engine, &outcome)) {
+            profiler_add_step(&profiler, &outcome);
+        }
+        going = going && progress_report(&engine->progress, "profiling", 0, error) &&
+                trial_step(engine, &program, &outcome, error);
+        if (going && plain_steps == 0) {
+            profiler_add_step(&profiler, &outcome);
+        }
+        if (going) {
+            profiler_add_sample(&profiler, program);
+        }
+        if (going && trace && round < TRACED_STEPS) {
+            trace_add_step(trace, program, round + 1);
+        }
+    }
+    json_t *record = going ? profiler_record(&profiler, program) : NULL;
+    profiler_reset(&profiler);
+    return record;
+}
+
+json_t *trial_ceilings(Engine *engine, Error *error)
+{
+    Ceilings ceilings;
+    Backend *backend = engine->backend;
+    if (!engine_drain(engine, error) ||
+        !backend->calls->measure_ceilings(backend, engine_key(engine, PURPOSE_TRAIN, 1, PART_TRAIN),
+                                          &ceilings, error)) {
+        return NULL;
+    }
+    json_t *record = record_new("ceilings");
+    record_set_number(record, "flops_per_s", ceilings.flops_per_second);
+    record_set_number(record, "bytes_per_s", ceilings.bytes_per_second);
+    return record;
+}
+
+json_t *trial_aside(Engine *engine, json_t *(*work)(Engine *engine, double budget, Error *error),
+                    double budget, Error *error)
+{
+    Snapshot *before = snapshot_take(engine, error);
+    if (!before) {
+        return NULL;
+    }
+    json_t *record = work(engine, budget, error);
+
+    Error trouble;
+    bool restored = engine_drain(engine, &trouble);
+    for (Outcome outcome; engine_take(engine, &outcome);) {
+    }
+    engine->settings->paused = before->settings.paused;
+    restored = restored && snapshot_restore(engine, before, &trouble) &&
+               engine_make_ready(engine, &trouble);
+    engine->tuning_seconds = 0;
+    snapshot_free(before);
+    if (!restored) {
+        json_decref(record);
+        *error = trouble;
+        error->kind = ERROR_FAILED;
+        return NULL;
+    }
+    return record;
+}

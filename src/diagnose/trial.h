@@ -1,0 +1,41 @@
+/* Trials: real training steps under other settings, for the sake of their times.
+ *
+ * They do train, so a live run must be put aside first and taken back afterwards. */
+#ifndef DIAGNOSE_TRIAL_H
+#define DIAGNOSE_TRIAL_H
+
+#include "train/snapshot.h"
+
+typedef struct {
+    Settings settings;
+    double *seconds; /* of each step timed, warm-up aside */
+    int count;
+    double last_loss;
+    double one_off_seconds; /* timing algorithms, in benchmark mode */
+    double warm_up_seconds;
+    double flops;        /* in one step */
+    size_t memory_bytes; /* that a run with these settings would hold */
+    int batch;
+} Trial;
+
+/* Adds about `seconds` of steps, at least one, and gives their median. The engine keeps the trial's
+ * settings. `share` is for the progress bar. */
+bool trial_run(Engine *engine, Trial *trial, double seconds, double share, double *median,
+               Error *error);
+void trial_free(Trial *trial);
+
+/* One step on a full batch, waited for. */
+bool trial_step(Engine *engine, const Program **profiled, Outcome *outcome, Error *error);
+
+/* The `profile` record for the engine's settings, from about `seconds` of steps. `trace` may be
+ * NULL. */
+json_t *trial_profile(Engine *engine, double seconds, json_t *trace, Error *error);
+
+/* The `ceilings` record. */
+json_t *trial_ceilings(Engine *engine, Error *error);
+
+/* Runs `work` and then puts the engine's state, position and settings back as they were. */
+json_t *trial_aside(Engine *engine, json_t *(*work)(Engine *engine, double budget, Error *error),
+                    double budget, Error *error);
+
+#endif

@@ -1,0 +1,28 @@
+/* A run's model with its trained weights, ready for new data under the run's own preprocessing. */
+#ifndef RUN_TRAINED_H
+#define RUN_TRAINED_H
+
+#include "run/checkpoint.h"
+#include "run/folder.h"
+
+typedef struct {
+    const char *run;
+    const char *dataset;    /* NULL for the run's own */
+    const char *checkpoint; /* "last", "best", or NULL to choose */
+    Settings flags;
+    bool for_prediction;
+    Progress progress;
+} TrainedRequest;
+
+typedef struct {
+    RunInfo run;
+    CheckpointInfo checkpoint;
+    Job job;
+    Engine engine;
+} Trained;
+
+/* `trained` must start zeroed, and be closed whether or not this succeeds. */
+bool trained_open(Trained *trained, const TrainedRequest *request, Error *error);
+void trained_close(Trained *trained);
+
+#endif

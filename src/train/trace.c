@@ -1,0 +1,39 @@
+#include "train/trace.h"
+
+static json_t *add_span(json_t *events, const char *name, const char *category, double start,
+                        double microseconds)
+{
+    json_t *span = json_pack("{sssssssfsfsisi}", "name", name, "cat", category, "ph", "X", "ts",
+                             start, "dur", microseconds, "pid", 1, "tid", 1);
+    json_array_append_new(events, span);
+    return span;
+}
+
+void trace_add_step(json_t *trace, const Program *program, int64_t step)
+{
+    if (!json_object_get(trace, "traceEvents")) {
+        json_object_set_new(trace, "traceEvents", json_array());
+    }
+    json_t *events = json_object_get(trace, "traceEvents");
+    const json_t *last = json_array_get(events, json_array_size(events) - 1);
+    double start = last ? ceil(record_number(last, "ts") + record_number(last, "dur")) + 1 : 0;
+    json_t *whole =
+        add_span(events, text_label("step %lld", (long long)step).text, "step", start, 0);
+
+    double now = start;
+    for (int first = 0, length = 0; first < program->op_count; first += length) {
+        const Op *leader = group_leader(program, first, &length);
+        double microseconds = 0;
+        for (int i = first; i < first + length; i++) {
+            microseconds += 1000.0 * program->ops[i].report.milliseconds;
+        }
+        const Layer *layer = op_layer(program, leader);
+        json_t *span = add_span(events, op_name(program, leader), phase_names[op_phase(leader)],
+                                now, microseconds);
+        json_object_set_new(span, "args",
+                            json_pack("{ssss}", "type", layer ? layer->type : "", "algorithm",
+                                      leader->report.algorithm));
+        now += microseconds;
+    }
+    record_set_number(whole, "dur", now - start);
+}
