@@ -1,0 +1,285 @@
+/* Compares an epoch on the device with the reference, tensor by tensor. */
+#include "diagnose/selftest.h"
+
+#include <float.h>
+#include <string.h>
+
+enum {
+    MAX_ATTEMPTS = 4
+};
+
+typedef struct {
+    double smooth;
+    /* For gradients behind a ReLU, a maximum or an absolute value. Rounding that makes a share p of
+     * those decide otherwise moves a gradient by about the square root of p. */
+    double kinked;
+    double rounding; /* a margin under this may be crossed */
+} Tolerance;
+
+static const Tolerance tolerances[] = {
+    [PRECISION_FP32] = {1e-4, 1e-4, 1e-5},
+    [PRECISION_TF32] = {1e-2, 1e-1, 1e-2},
+    [PRECISION_BF16] = {6e-2, 3e-1, 1e-1},
+};
+
+/* The update is fp32 in every precision. */
+#define UPDATE_TOLERANCE 1e-4
+
+/* A bias before a batchnorm has no gradient but rounding, so it is measured against this share of
+ * the gradient of its layer's weights. */
+#define BIAS_FLOOR 0.25
+
+typedef struct {
+    Trial *trial;
+    Tolerance tolerance;
+    Label moment;
+    Discrepancy worst;
+    bool near_kink; /* the worst is a gradient that rounding may have changed by a jump */
+} Check;
+
+typedef struct {
+    const float *found;
+    const double *wanted;
+    int64_t count;
+    double floor; /* the least root mean square to measure against */
+} Pair;
+
+static double root_mean_square(const double *values, int64_t count)
+{
+    return sqrt(reference_dot(values, values, (int)count) / (double)count);
+}
+
+/* Returns whether this is the worst so far. */
+static bool compare(Check *check, Pair pair, double tolerance, const char *what, const char *name)
+{
+    double squares = 0;
+    for (int64_t i = 0; i < pair.count; i++) {
+        double difference = pair.found[i] - pair.wanted[i];
+        squares += difference * difference;
+    }
+    double scale = fmax(root_mean_square(pair.wanted, pair.count), fmax(pair.floor, FLT_MIN));
+    double error = isnan(squares) ? INFINITY : sqrt(squares / (double)pair.count) / scale;
+    if (error / tolerance <= check->worst.error / check->worst.tolerance) {
+        return false;
+    }
+    check->worst = (Discrepancy){.error = error, .tolerance = tolerance};
+    check->near_kink = false;
+    TEXT_FORMAT(check->worst.subject.text, "%s%s in %s", what, name, check->moment.text);
+    return true;
+}
+
+static void compare_number(Check *check, double found, double wanted, double tolerance,
+                           const char *what)
+{
+    compare(check, (Pair){&(float){(float)found}, &wanted, 1, 0}, tolerance, what, "");
+}
+
+static Pair pair_of(const Trial *trial, StateKind kind, int64_t offset, int64_t count)
+{
+    return (Pair){trial->state[kind] + offset, trial->reference.state[kind] + offset, count, 0};
+}
+
+static bool tensor_trains(const Model *model, const Tensor *tensor)
+{
+    return tensor->state == STATE_PARAMETERS && tensor->offset < model->trainable_floats;
+}
+
+static void compare_gradients(Check *check)
+{
+    const Reference *reference = &check->trial->reference;
+    const Model *model = reference->model;
+    bool near_kink = reference->margin < check->tolerance.rounding;
+    bool kinked = near_kink || model->objective.kind == LOSS_MAE;
+    double tolerance = kinked ? check->tolerance.kinked : check->tolerance.smooth;
+
+    for (int i = 0; i < model->tensor_count; i++) {
+        const Tensor *tensor = &model->tensors[i];
+        if (!tensor_trains(model, tensor)) {
+            continue;
+        }
+        const Tensor *weight = &model->tensors[model->layers[tensor->layer].first_tensor];
+        Pair pair = pair_of(check->trial, STATE_GRADIENTS, tensor->offset, tensor->size);
+        const double *weight_gradient = reference->state[STATE_GRADIENTS] + weight->offset;
+        pair.floor = BIAS_FLOOR * root_mean_square(weight_gradient, weight->size);
+        if (compare(check, pair, tolerance, "the gradient of ", tensor->name)) {
+            check->near_kink = kinked;
+        }
+    }
+}
+
+/* Compares how one buffer's tensors changed, so that a skipped update cannot pass. */
+static void compare_changes(Check *check, StateKind kind, const double *before, double tolerance)
+{
+    const Model *model = &check->trial->job.model;
+    for (int i = 0; i < model->tensor_count; i++) {
+        const Tensor *tensor = &model->tensors[i];
+        if (tensor->state != kind) {
+            continue;
+        }
+        Pair after = pair_of(check->trial, kind, tensor->offset, tensor->size);
+        const double *start = before + tensor->offset;
+        float *found = memory_new((size_t)tensor->size, sizeof *found);
+        double *wanted = memory_new((size_t)tensor->size, sizeof *wanted);
+        for (int64_t at = 0; at < tensor->size; at++) {
+            found[at] = (float)(after.found[at] - start[at]);
+            wanted[at] = after.wanted[at] - start[at];
+        }
+        /* No change can be stored more finely than the values themselves. */
+        double floor = 4 * FLT_EPSILON * root_mean_square(start, tensor->size) / UPDATE_TOLERANCE;
+        compare(check, (Pair){found, wanted, tensor->size, floor}, tolerance, "the change of ",
+                tensor->name);
+        free(found);
+        free(wanted);
+    }
+}
+
+/* The update starts from the device's own gradient: Adam would blow up any difference in a small
+ * one. */
+static void follow_update(Trial *trial, const Position *before, const Outcome *outcome)
+{
+    const Settings *settings = &trial->job.settings;
+    double *mean = trial->reference.state[STATE_ACCUMULATED];
+    double earlier = (double)before->pending_samples;
+    for (int64_t i = 0; i < trial->job.model.trainable_floats; i++) {
+        double sum = earlier * mean[i] + (double)outcome->batch * trial->state[STATE_GRADIENTS][i];
+        mean[i] = sum / (earlier + outcome->batch);
+    }
+    if (before->pending_batches + 1 >= settings->accumulate ||
+        engine_epoch_is_over(&trial->engine)) {
+        Descent descent = {
+            (Optimizer)settings->optimizer, outcome->rate,       settings->momentum,
+            settings->weight_decay,         settings->clip_norm, before->updates + 1};
+        reference_descend(&trial->reference, &descent, STATE_ACCUMULATED);
+    }
+}
+
+static double *copy_of(const Trial *trial, StateKind kind)
+{
+    size_t count = (size_t)model_state_floats(&trial->job.model, kind);
+    return memcpy(memory_new(count + 1, sizeof(double)), trial->reference.state[kind],
+                  count * sizeof(double));
+}
+
+static void share_state(Trial *trial)
+{
+    for (int kind = 0; kind < STATE_KIND_COUNT; kind++) {
+        selftest_share(trial, (StateKind)kind);
+    }
+}
+
+static bool check_step(Check *check, Error *error)
+{
+    Trial *trial = check->trial;
+    Position before = trial->engine.position;
+    ReferenceBatch batch = selftest_next_batch(trial);
+    share_state(trial);
+    if (!engine_step(&trial->engine, NULL, error) || !selftest_read(trial, error)) {
+        return false;
+    }
+    Outcome outcome = {0};
+    for (Outcome next; engine_take(&trial->engine, &next);) {
+        outcome = next;
+    }
+
+    double *parameters = copy_of(trial, STATE_PARAMETERS);
+    double *statistics = copy_of(trial, STATE_STATISTICS);
+    double loss = reference_forward(&trial->reference, &batch);
+    reference_backward(&trial->reference);
+    follow_update(trial, &before, &outcome);
+
+    check->moment = text_label("step %lld", (long long)before.steps + 1);
+    compare_number(check, outcome.result.loss, loss, check->tolerance.smooth, "the loss");
+    compare_gradients(check);
+    compare_changes(check, STATE_STATISTICS, statistics, check->tolerance.smooth);
+    compare_changes(check, STATE_PARAMETERS, parameters, UPDATE_TOLERANCE);
+    int64_t floats = trial->job.model.trainable_floats;
+    for (int moment = 0; moment < OPTIMIZER_MOMENTS; moment++) {
+        compare(check, pair_of(trial, STATE_OPTIMIZER, moment * floats, floats), UPDATE_TOLERANCE,
+                "the optimizer's state", "");
+    }
+    free(parameters);
+    free(statistics);
+    return true;
+}
+
+typedef struct {
+    float *values;
+    int64_t count;
+    int64_t sample_size;
+} Outputs;
+
+static void keep_outputs(void *receiver, const float *values, int samples)
+{
+    Outputs *outputs = receiver;
+    int64_t count = samples * outputs->sample_size;
+    memcpy(outputs->values + outputs->count, values, (size_t)count * sizeof(float));
+    outputs->count += count;
+}
+
+/* From the device's own outputs, since rounding may turn a close verdict. */
+static double metric_of(const Reference *reference, const Outputs *outputs)
+{
+    double *values = memory_new((size_t)outputs->count + 1, sizeof *values);
+    for (int64_t i = 0; i < outputs->count; i++) {
+        values[i] = outputs->values[i];
+    }
+    Supervision supervision = reference_supervision(reference);
+    double metric = reference_metric(&supervision, values);
+    free(values);
+    return metric;
+}
+
+static bool check_evaluation(Check *check, Error *error)
+{
+    Trial *trial = check->trial;
+    Subset subset = trial->job.dataset.validation;
+    Outputs outputs = {.sample_size = shape_size(model_output(&trial->job.model))};
+    outputs.values = memory_new((size_t)(subset.count * outputs.sample_size), sizeof(float));
+    Score score;
+    bool ran = engine_evaluate(&trial->engine, subset, &(OutputSink){keep_outputs, &outputs},
+                               &score, error);
+    if (ran) {
+        share_state(trial);
+        ReferenceBatch batch = {.samples = &trial->job.dataset.parts[subset.part],
+                                .count = (int)subset.count};
+        double loss = reference_forward(&trial->reference, &batch);
+        Pair pair = {outputs.values, reference_outputs(&trial->reference), outputs.count, 0};
+
+        check->moment = text_label("evaluation");
+        compare(check, pair, check->tolerance.smooth, "the outputs", "");
+        compare_number(check, score.loss, loss, check->tolerance.smooth, "the loss");
+        compare_number(check, score.metric, metric_of(&trial->reference, &outputs),
+                       check->tolerance.smooth, "the metric");
+    }
+    free(outputs.values);
+    return ran;
+}
+
+static bool check_epoch(Check *check, Error *error)
+{
+    Trial *trial = check->trial;
+    bool going = selftest_reset(trial, error) && selftest_read(trial, error);
+    while (going && !engine_epoch_is_over(&trial->engine)) {
+        going = check_step(check, error);
+    }
+    return going && check_evaluation(check, error);
+}
+
+/* Where rounding alone may have turned a ReLU or a maximum, a difference proves nothing, and the
+ * case runs again with other weights. A real fault shows with all of them. */
+bool selftest_check(Trial *trial, Discrepancy *worst, Error *error)
+{
+    Settings *settings = &trial->job.settings;
+    int64_t seed = settings->seed;
+    bool ran = true;
+    bool undecided = true;
+    for (int attempt = 0; ran && undecided && attempt < MAX_ATTEMPTS; attempt++) {
+        Check check = {trial, tolerances[settings->precision], .worst.tolerance = 1};
+        settings->seed = seed + attempt;
+        ran = check_epoch(&check, error);
+        *worst = check.worst;
+        undecided = !discrepancy_is_tolerable(worst) && check.near_kink;
+    }
+    settings->seed = seed;
+    return ran;
+}

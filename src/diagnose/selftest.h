@@ -1,0 +1,66 @@
+/* Small, awkward models that run on a device and are compared with the reference. */
+#ifndef DIAGNOSE_SELFTEST_H
+#define DIAGNOSE_SELFTEST_H
+
+#include "diagnose/reference.h"
+#include "train/engine.h"
+
+typedef struct {
+    const char *name;
+    const char *layers; /* a YAML list, without its brackets */
+    const char *train;  /* a YAML map, without its braces */
+    Task task;
+    int samples; /* one epoch's worth, and as many again to evaluate */
+    bool bytes;
+    bool planar;
+    bool overlapping; /* sequences are windows on one series */
+    Augmentation augmentation;
+} SelftestCase;
+
+extern const SelftestCase selftest_cases[];
+extern const int selftest_case_count;
+
+/* A case on a device. It points into itself, so it must not move. Its mode, precision and threads
+ * may change between checks. */
+typedef struct {
+    Job job;
+    Engine engine;
+    Reference reference;
+    float *state[STATE_KIND_COUNT]; /* as last read from the device */
+} Trial;
+
+/* `flags` override the case's settings. Close the trial even if this fails. */
+bool selftest_open(Trial *trial, const SelftestCase *test, const Settings *flags, Error *error);
+void selftest_close(Trial *trial);
+
+/* Starts the run afresh from the settings' seed, with batchnorm's tensors random too. */
+bool selftest_reset(Trial *trial, Error *error);
+
+/* Waits for the device, then fills the trial's state. */
+bool selftest_read(Trial *trial, Error *error);
+
+/* Gives the reference one buffer of that state. */
+void selftest_share(Trial *trial, StateKind kind);
+
+/* The next training batch, worked out apart from the engine. */
+ReferenceBatch selftest_next_batch(const Trial *trial);
+
+/* The comparison that came nearest to its tolerance, or went furthest past it. */
+typedef struct {
+    double error; /* the difference's norm over the reference's; infinite for NaN */
+    double tolerance;
+    Phrase subject;
+} Discrepancy;
+
+/* Trains for an epoch and evaluates. Each step starts the reference from the device's state, so
+ * that errors do not grow. False means that the case could not run. */
+bool selftest_check(Trial *trial, Discrepancy *worst, Error *error);
+
+static inline bool discrepancy_is_tolerable(const Discrepancy *discrepancy)
+{
+    return discrepancy->error <= discrepancy->tolerance;
+}
+
+bool selftest_has_precision(const Device *device, Precision precision);
+
+#endif

@@ -1,0 +1,136 @@
+/* Sizes are odd on purpose, and most epochs end on a short batch. The large cases avoid ReLU and
+ * maxpool, so that their tolerance stays tight in every precision. */
+#include "diagnose/selftest.h"
+
+#define VECTOR(size)                                                                               \
+    {                                                                                              \
+        SHAPE_VECTOR, 1, 1, size                                                                   \
+    }
+#define SEQUENCE(steps, features)                                                                  \
+    {                                                                                              \
+        SHAPE_SEQUENCE, steps, 1, features                                                         \
+    }
+#define IMAGE(height, width, channels)                                                             \
+    {                                                                                              \
+        SHAPE_IMAGE, height, width, channels                                                       \
+    }
+#define CLASSES(count) VECTOR(1), count
+
+#define LINEAR(units) "{type: linear, units: " #units "}, "
+#define CONV(channels, kernel, stride, padding)                                                    \
+    "{type: conv, channels: " #channels ", kernel: " #kernel ", stride: " #stride                  \
+    ", padding: " #padding "}, "
+#define BARE_CONV(channels, kernel, stride, padding)                                               \
+    "{type: conv, bias: false, channels: " #channels ", kernel: " #kernel ", stride: " #stride     \
+    ", padding: " #padding "}, "
+#define POOL(kind, kernel, stride, padding)                                                        \
+    "{type: " #kind "pool, kernel: " #kernel ", stride: " #stride ", padding: " #padding "}, "
+#define DROPOUT(rate) "{type: dropout, rate: " #rate "}, "
+#define LSTM(hidden, layers, output)                                                               \
+    "{type: lstm, hidden: " #hidden ", layers: " #layers ", output: " #output "}, "
+#define HEAD LINEAR(auto)
+
+/* clang-format off */
+const SelftestCase selftest_cases[] = {
+    {"linear, batch 1", HEAD,
+     "loss: mse, optimizer: sgd, lr: 0.05, batch_size: 1",
+     {VECTOR(7), VECTOR(3), 0}, .samples = 2},
+    {"activations",
+     LINEAR(37) "relu, " LINEAR(17) "tanh, " LINEAR(65) "sigmoid, " LINEAR(9) "gelu, " HEAD,
+     "loss: cross_entropy, optimizer: adam, lr: 0.01, batch_size: 13",
+     {VECTOR(5), CLASSES(19)}, .samples = 29},
+    {"many rows", LINEAR(37) "tanh, " DROPOUT(0.2) LINEAR(50) "gelu, " HEAD,
+     "loss: bce, optimizer: adam, lr: 0.01, weight_decay: 0.1, batch_size: 701",
+     {VECTOR(8), CLASSES(2)}, .samples = 730},
+    {"wide linear", LINEAR(401) "tanh, " HEAD,
+     "loss: cross_entropy, optimizer: sgd, lr: 0.1, clip_norm: 0.1, batch_size: 19",
+     {VECTOR(389), CLASSES(101)}, .samples = 22},
+    {"dropout, mae", DROPOUT(0.3) LINEAR(21) "relu, " DROPOUT(0.5) HEAD,
+     "loss: mae, optimizer: rmsprop, lr: 0.01, momentum: 0.5, dropout_scale: 0.7, batch_size: 11",
+     {VECTOR(13), VECTOR(3), 0}, .samples = 25},
+    {"class weights", LINEAR(11) "tanh, " HEAD,
+     "loss: cross_entropy, optimizer: adamw, lr: 0.02, weight_decay: 0.3, batch_size: 17, "
+     "class_weights: [0.5, 3, 1, 0.25, 2]",
+     {VECTOR(6), CLASSES(5)}, .samples = 23},
+    {"weighted bce", LINEAR(9) "sigmoid, " LINEAR(1),
+     "loss: bce, optimizer: sgd, lr: 0.1, class_weights: [0.4, 2.5], batch_size: 19",
+     {VECTOR(4), CLASSES(2)}, .samples = 22},
+    {"one-hot mse", HEAD,
+     "loss: mse, optimizer: sgd, lr: 0.1, class_weights: balanced, batch_size: 9",
+     {VECTOR(4), CLASSES(3)}, .samples = 14},
+    {"multi-label bce", HEAD,
+     "loss: bce, optimizer: rmsprop, lr: 0.01, weight_decay: 0.1, batch_size: 5",
+     {VECTOR(3), VECTOR(18), 0}, .samples = 7},
+    {"accumulation", LINEAR(10) "tanh, " HEAD,
+     "loss: mse, optimizer: sgd, lr: 0.1, momentum: 0.9, weight_decay: 0.01, batch_size: 4, "
+     "accumulate: 3, clip_norm: 0.2",
+     {VECTOR(5), VECTOR(2), 0}, .samples = 19},
+    {"batchnorm 1-D",
+     "batchnorm, " LINEAR(35) "tanh, {type: batchnorm, momentum: 0.3, eps: 0.01}, " LINEAR(7)
+     "batchnorm, relu, " HEAD,
+     "loss: mse, optimizer: adam, lr: 0.01, batch_size: 33",
+     {VECTOR(9), VECTOR(3), 0}, .samples = 67},
+    {"frozen layers",
+     "{type: conv, name: a, channels: 5, kernel: 3}, tanh, " CONV(6, 1, 1, 0)
+     "{type: batchnorm, name: b}, {type: conv, name: c, channels: 7, kernel: 2}, gelu, flatten, "
+     HEAD,
+     "loss: cross_entropy, optimizer: adamw, lr: 0.01, freeze: [a, b, c], batch_size: 5",
+     {IMAGE(6, 7, 2), CLASSES(3)}, .samples = 8},
+    {"strides, padding",
+     CONV(7, 5, 2, 2) "tanh, " CONV(18, 2, 1, 1) "gelu, " BARE_CONV(5, 3, 3, 0) CONV(9, 1, 2, 1)
+     "flatten, " HEAD,
+     "loss: cross_entropy, optimizer: sgd, lr: 0.1, batch_size: 3",
+     {IMAGE(17, 14, 3), CLASSES(4)}, .samples = 4, .planar = true},
+    {"pooling",
+     CONV(19, 3, 1, 1) POOL(max, 3, 2, 1) POOL(avg, 3, 1, 1) CONV(6, 1, 1, 0) "relu, "
+     POOL(max, 2, 2, 0) POOL(avg, 2, 2, 1) "flatten, " HEAD,
+     "loss: mse, optimizer: sgd, lr: 0.1, batch_size: 3",
+     {IMAGE(13, 10, 2), VECTOR(2), 0}, .samples = 5},
+    {"bytes, crop, flip",
+     CONV(10, 3, 1, 1) "relu, " CONV(10, 3, 1, 1) POOL(max, 2, 2, 0) "relu, " DROPOUT(0.25)
+     "flatten, " LINEAR(13) "relu, " DROPOUT(0.5) HEAD,
+     "loss: cross_entropy, optimizer: sgd, lr: 0.05, momentum: 0.9, batch_size: 7",
+     {IMAGE(8, 9, 3), CLASSES(10)}, .samples = 10, .bytes = true, .augmentation = {2, true, 0}},
+    {"planar bytes", "flatten, " HEAD,
+     "loss: cross_entropy, optimizer: adam, lr: 0.01, batch_size: 6",
+     {IMAGE(5, 7, 3), CLASSES(3)}, .samples = 9, .bytes = true, .planar = true,
+     .augmentation = {1, true, 0}},
+    {"grey, batch 1", CONV(16, 3, 1, 1) "relu, " POOL(max, 2, 2, 0) "flatten, " HEAD,
+     "loss: cross_entropy, optimizer: adam, lr: 0.001, batch_size: 1",
+     {IMAGE(9, 9, 1), CLASSES(3)}, .samples = 2, .bytes = true},
+    {"large maps",
+     CONV(25, 3, 1, 1) "tanh, " CONV(27, 3, 1, 1) POOL(avg, 4, 4, 0) "flatten, " HEAD,
+     "loss: cross_entropy, optimizer: sgd, lr: 0.01, batch_size: 7",
+     {IMAGE(19, 15, 3), CLASSES(3)}, .samples = 7},
+    {"many channels",
+     CONV(130, 1, 1, 0) "tanh, " BARE_CONV(128, 3, 1, 1) "batchnorm, " CONV(33, 3, 1, 0)
+     "global_avgpool, " HEAD,
+     "loss: cross_entropy, optimizer: sgd, lr: 0.01, batch_size: 3",
+     {IMAGE(4, 5, 16), CLASSES(3)}, .samples = 3},
+    {"residual blocks",
+     BARE_CONV(8, 7, 2, 3) "batchnorm, relu, " POOL(max, 3, 2, 1)
+     "{type: residual, body: [" BARE_CONV(5, 1, 1, 0) "batchnorm, relu, " BARE_CONV(5, 3, 2, 1)
+     "batchnorm, relu, " BARE_CONV(20, 1, 1, 0) "batchnorm], "
+     "shortcut: [" BARE_CONV(20, 1, 2, 0) "batchnorm]}, relu, "
+     "{type: residual, body: [" BARE_CONV(20, 3, 1, 1) "batchnorm]}, relu, global_avgpool, " HEAD,
+     "loss: cross_entropy, optimizer: adam, lr: 0.001, batch_size: 5",
+     {IMAGE(25, 22, 3), CLASSES(7)}, .samples = 9},
+    {"nested branches",
+     "{type: residual, body: [" LINEAR(6) "]}, "
+     "{type: residual, body: [tanh, {type: residual, body: [" LINEAR(6) "gelu]}], "
+     "shortcut: [sigmoid, " DROPOUT(0.3) "]}, " HEAD,
+     "loss: mse, optimizer: sgd, lr: 0.05, batch_size: 5",
+     {VECTOR(6), VECTOR(1), 0}, .samples = 7},
+    {"lstm, batch 1", LSTM(40, 1, sequence) HEAD,
+     "loss: mse, optimizer: rmsprop, lr: 0.01, batch_size: 1",
+     {SEQUENCE(23, 10), SEQUENCE(23, 2), 0}, .samples = 2},
+    {"stacked lstm", LINEAR(5) LSTM(19, 3, last) HEAD,
+     "loss: cross_entropy, optimizer: adam, lr: 0.01, clip_norm: 0.05, batch_size: 9",
+     {SEQUENCE(7, 3), CLASSES(4)}, .samples = 11, .overlapping = true},
+    {"wide lstm", LINEAR(7) LSTM(211, 1, sequence) HEAD,
+     "loss: cross_entropy, optimizer: sgd, lr: 0.1, batch_size: 7",
+     {SEQUENCE(3, 4), SEQUENCE(3, 1), 3}, .samples = 8},
+};
+/* clang-format on */
+
+const int selftest_case_count = COUNT_OF(selftest_cases);

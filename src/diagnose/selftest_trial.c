@@ -1,0 +1,189 @@
+/* Makes a case's job, with random data, and moves state between the device and the reference. */
+#include "diagnose/selftest.h"
+
+#include <string.h>
+
+#define DATA_SEED 11
+
+static void *add_block(Dataset *dataset, size_t bytes, Error *error)
+{
+    Block *block = APPEND(dataset->blocks, dataset->block_count);
+    return block_allocate(block, bytes, "the test's data", error) ? block->data : NULL;
+}
+
+static Samples describe_samples(const SelftestCase *test)
+{
+    Shape input = test->task.input;
+    Samples samples = {.count = test->samples,
+                       .stride = test->overlapping ? input.channels : shape_size(input),
+                       .task = test->task,
+                       .bytes = test->bytes,
+                       .planar = test->planar,
+                       .scaled = test->bytes};
+    for (int channel = 0; channel < MAX_PIXEL_CHANNELS; channel++) {
+        samples.scale[channel] = 1.0f / (float)(60 + 7 * channel);
+        samples.shift[channel] = -1.9f + 0.2f * (float)channel;
+    }
+    return samples;
+}
+
+static bool make_part(Job *job, const SelftestCase *test, Part part, Error *error)
+{
+    Samples samples = describe_samples(test);
+    void *inputs = add_block(&job->dataset, samples_input_bytes(&samples), error);
+    float *targets = add_block(&job->dataset, samples_target_bytes(&samples), error);
+    if (!inputs || !targets) {
+        return false;
+    }
+
+    uint32_t key = random_key(DATA_SEED, STREAM_DATA, part);
+    for (uint32_t i = 0; i < samples_input_bytes(&samples) / samples_element_bytes(&samples); i++) {
+        if (samples.bytes) {
+            ((uint8_t *)inputs)[i] = (uint8_t)random_bits(key, i);
+        } else {
+            ((float *)inputs)[i] = random_normal(key, i);
+        }
+    }
+    key = random_mix(key);
+    for (uint32_t i = 0; i < samples_target_bytes(&samples) / sizeof(float); i++) {
+        float share = random_uniform(key, i);
+        targets[i] = test->task.classes ? floorf(share * (float)test->task.classes) : share;
+    }
+    samples.inputs = inputs;
+    samples.targets = targets;
+    job->dataset.parts[part] = samples;
+    return true;
+}
+
+static bool make_job(Job *job, const SelftestCase *test, const Settings *flags, Error *error)
+{
+    char *text = memory_format("layers: [%s]\ntrain: {%s}\n", test->layers, test->train);
+    bool parsed = yaml_parse(&job->document, test->name, text, strlen(text), error);
+    free(text);
+    job->settings = settings_default();
+    job->loss_is_firm = true;
+    if (!parsed ||
+        !settings_read_yaml(&job->settings, yaml_get(job->document.root, "train"), error)) {
+        return false;
+    }
+    settings_override(&job->settings, flags);
+    settings_follow_optimizer(&job->settings);
+
+    uint32_t count = (uint32_t)test->samples;
+    job->dataset = (Dataset){
+        .name = "random data",
+        .task = test->task,
+        .train = {PART_TRAIN, permutation_make(count, DATA_SEED), 0, count},
+        .validation = {.part = PART_HELD_OUT, .count = count},
+        .augmentation = test->augmentation,
+        .target_scale = 1,
+    };
+    return make_part(job, test, PART_TRAIN, error) && make_part(job, test, PART_HELD_OUT, error) &&
+           job_build(job, &job->dataset, &(Progress){0}, error);
+}
+
+bool selftest_open(Trial *trial, const SelftestCase *test, const Settings *flags, Error *error)
+{
+    *trial = (Trial){0};
+    if (!make_job(&trial->job, test, flags, error)) {
+        return false;
+    }
+    const Model *model = &trial->job.model;
+    reference_open(&trial->reference, model, trial->job.class_weights);
+    for (int kind = 0; kind < STATE_KIND_COUNT; kind++) {
+        size_t floats = (size_t)model_state_floats(model, (StateKind)kind);
+        trial->state[kind] = memory_new(floats + 1, sizeof(float));
+    }
+    return engine_open(&trial->engine, &trial->job, (Progress){0}, true, error) &&
+           engine_load(&trial->engine, NULL, NULL, error);
+}
+
+void selftest_close(Trial *trial)
+{
+    engine_close(&trial->engine);
+    reference_close(&trial->reference);
+    job_free(&trial->job);
+    for (int kind = 0; kind < STATE_KIND_COUNT; kind++) {
+        free(trial->state[kind]);
+    }
+}
+
+/* Ones and zeros would hide a scale or a shift that is left out. */
+static void disturb_constants(const Model *model, uint32_t seed, Weights weights)
+{
+    for (int i = 0; i < model->tensor_count; i++) {
+        const Tensor *tensor = &model->tensors[i];
+        if (tensor->fill.kind != FILL_CONSTANT || tensor->rank == 0) {
+            continue;
+        }
+        uint32_t key = random_key(seed, STREAM_DATA, (uint64_t)i);
+        for (uint32_t at = 0; at < tensor->size; at++) {
+            weights_of(weights, tensor)[at] += random_between(key, at, -0.4f, 0.4f);
+        }
+    }
+}
+
+bool selftest_reset(Trial *trial, Error *error)
+{
+    Backend *backend = trial->engine.backend;
+    uint32_t seed = (uint32_t)trial->job.settings.seed;
+    Weights weights = {trial->state[STATE_PARAMETERS], trial->state[STATE_STATISTICS]};
+    model_initialise(&trial->job.model, seed, weights);
+    disturb_constants(&trial->job.model, seed, weights);
+    trial->engine.position = (Position){.best_loss = NAN};
+    return backend->calls->write_state(backend, STATE_PARAMETERS, weights.parameters, error) &&
+           backend->calls->write_state(backend, STATE_STATISTICS, weights.statistics, error) &&
+           backend->calls->write_state(backend, STATE_OPTIMIZER, NULL, error);
+}
+
+bool selftest_read(Trial *trial, Error *error)
+{
+    Backend *backend = trial->engine.backend;
+    if (!engine_drain(&trial->engine, error)) {
+        return false;
+    }
+    for (int kind = 0; kind < STATE_KIND_COUNT; kind++) {
+        if (kind == STATE_ACCUMULATED && trial->engine.position.pending_batches == 0) {
+            continue;
+        }
+        if (!backend->calls->read_state(backend, (StateKind)kind, trial->state[kind], error)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+void selftest_share(Trial *trial, StateKind kind)
+{
+    for (int64_t i = 0; i < model_state_floats(&trial->job.model, kind); i++) {
+        trial->reference.state[kind][i] = trial->state[kind][i];
+    }
+}
+
+ReferenceBatch selftest_next_batch(const Trial *trial)
+{
+    const Position *position = &trial->engine.position;
+    const Settings *settings = &trial->job.settings;
+    const Dataset *dataset = &trial->job.dataset;
+    uint32_t seed = (uint32_t)settings->seed;
+
+    StepInputs inputs = {
+        .order = {.split = dataset->train.split, .position = (uint32_t)position->cursor},
+        .augmentation = dataset->augmentation,
+        .dropout_key = random_key(seed, STREAM_DROPOUT, (uint64_t)position->steps),
+        .dropout_scale = (float)settings->dropout_scale,
+    };
+    inputs.augmentation.key = random_key(seed, STREAM_AUGMENT, (uint64_t)position->steps);
+    if (settings->shuffle) {
+        uint32_t key = random_key(seed, STREAM_SHUFFLE, (uint64_t)position->epochs);
+        inputs.order.shuffle = permutation_make(dataset->train.count, key);
+    }
+    int count = (int)smaller(settings->batch_size, dataset->train.count - position->cursor);
+    return (ReferenceBatch){&dataset->parts[PART_TRAIN], count, inputs, true};
+}
+
+bool selftest_has_precision(const Device *device, Precision precision)
+{
+    return precision == PRECISION_FP32 || (precision == PRECISION_TF32 && device->has_tf32) ||
+           (precision == PRECISION_BF16 && device->has_bf16);
+}
