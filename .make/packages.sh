@@ -42,7 +42,6 @@ if [ "$purpose" = lint ]; then
     need_command clang-tidy clang-tidy
     need_command shellcheck shellcheck
     need_command mandoc mandoc
-    need_command patchelf patchelf
     ls /usr/lib/llvm-*/lib/clang/*/include/omp.h >/dev/null 2>&1 || missing="$missing libomp-dev"
 fi
 
