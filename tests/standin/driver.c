@@ -79,3 +79,6 @@ UNSUPPORTED(cuLinkCreate)
 UNSUPPORTED(cuLinkDestroy)
 UNSUPPORTED(cuOccupancyMaxPotentialClusterSize)
 UNSUPPORTED(cuStreamGetCtx)
+
+/* NVRTC, which some of cuDNN's engines call while they are planned, crashes without this one. */
+UNSUPPORTED(cuGetExportTable)
