@@ -1,0 +1,99 @@
+/* One update for all parameters, with clipping; and the accumulation of gradients. */
+#include "cuda/packets.cuh"
+
+#include "base/update.h"
+
+namespace
+{
+
+constexpr int FLOATS = LANES<float>;
+
+__global__ void sum_squares(const Update work, unsigned count)
+{
+    float sum = 0;
+    for (unsigned index = first_index(); index < count; index += index_stride()) {
+        const Packet<float> gradient = load_packet<float>(work.gradients, index);
+        UNROLLED
+        for (int lane = 0; lane < FLOATS; lane++) {
+            sum += gradient[lane] * gradient[lane];
+        }
+    }
+    sum = block_sum(sum);
+    if (threadIdx.x == 0) {
+        work.state->squares[blockIdx.x] = sum;
+    }
+}
+
+/* Every block adds up the same partial sums in the same order, which saves a launch. */
+__device__ float clip_scale(const StepState *state, unsigned partial_count)
+{
+    float sum = 0;
+    for (unsigned index = threadIdx.x; index < partial_count; index += blockDim.x) {
+        sum += state->squares[index];
+    }
+    return update_clip_scale(state->request.inputs.update.clip_norm, sqrtf(block_sum(sum)));
+}
+
+__global__ void update_parameters(const Update work, unsigned partial_count, unsigned count)
+{
+    const UpdateRule rule = work.state->request.inputs.update;
+    const float scale = work.clips ? clip_scale(work.state, partial_count) : 1.0f;
+    const bool has_second = rule.optimizer != OPTIMIZER_SGD;
+
+    for (unsigned index = first_index(); index < count; index += index_stride()) {
+        const Packet<float> gradient = load_packet<float>(work.gradients, index);
+        Packet<float> values = load_packet<float>(work.parameters, index);
+        Packet<float> first = load_packet<float>(work.moments, index);
+        Packet<float> second = {};
+        if (has_second) {
+            second = load_packet<float>(work.moments, count + index);
+        }
+        UNROLLED
+        for (int lane = 0; lane < FLOATS; lane++) {
+            values[lane] = update_parameter(rule, values[lane], scale * gradient[lane],
+                                            &first[lane], &second[lane]);
+        }
+        store_packet(work.parameters, index, values);
+        store_packet(work.moments, index, first);
+        if (has_second) {
+            store_packet(work.moments, count + index, second);
+        }
+    }
+}
+
+__global__ void accumulate(const StepState *state, const float *gradients, float *means,
+                           unsigned count)
+{
+    const float share = state->request.inputs.batch_share;
+    for (unsigned index = first_index(); index < count; index += index_stride()) {
+        const Packet<float> gradient = load_packet<float>(gradients, index);
+        Packet<float> mean = load_packet<float>(means, index);
+        UNROLLED
+        for (int lane = 0; lane < FLOATS; lane++) {
+            mean[lane] = update_running_mean(mean[lane], gradient[lane], share);
+        }
+        store_packet(means, index, mean);
+    }
+}
+
+} // namespace
+
+cudaError_t launch_update(Queue queue, const Update *update)
+{
+    const unsigned count = update->count / FLOATS;
+    const unsigned partial_count = blocks_for(count, MAX_PARTIAL_SUMS);
+    if (update->clips) {
+        const cudaError_t status =
+            launch(queue, partial_count, BLOCK_THREADS, sum_squares, *update, count);
+        if (status != cudaSuccess) {
+            return status;
+        }
+    }
+    return launch_over(queue, count, update_parameters, *update, partial_count);
+}
+
+cudaError_t launch_accumulate(Queue queue, const StepState *state, const float *gradients,
+                              float *mean, int count)
+{
+    return launch_over(queue, count / FLOATS, accumulate, state, gradients, mean);
+}
