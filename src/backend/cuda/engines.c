@@ -1,0 +1,282 @@
+/* After a call has failed, the helpers here do nothing, so that a description reads straight on. */
+#include "backend/cuda/engines.h"
+
+enum {
+    RANK = 4,
+    SPATIAL_RANK = 2,
+    MAX_CONFIGURATIONS = 24, /* from each of the heuristics */
+};
+
+static const cudnnBackendHeurMode_t heuristics_in_order[] = {CUDNN_HEUR_MODE_INSTANT,
+                                                             CUDNN_HEUR_MODE_FALLBACK};
+
+typedef struct {
+    cudnnBackendDescriptorType_t type;
+    cudnnBackendAttributeName_t tensors[ROLE_COUNT];
+    cudnnBackendAttributeName_t window;
+    cudnnBackendAttributeName_t alpha;
+    cudnnBackendAttributeName_t beta;
+} Direction;
+
+#define NAMED(suffix) CUDNN_ATTR_OPERATION_CONVOLUTION_##suffix
+
+static const Direction directions[] = {
+    [PASS_FORWARD] = {CUDNN_BACKEND_OPERATION_CONVOLUTION_FORWARD_DESCRIPTOR,
+                      {NAMED(FORWARD_X), NAMED(FORWARD_W), NAMED(FORWARD_Y)},
+                      NAMED(FORWARD_CONV_DESC),
+                      NAMED(FORWARD_ALPHA),
+                      NAMED(FORWARD_BETA)},
+    [PASS_BACKWARD] = {CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_DATA_DESCRIPTOR,
+                       {NAMED(BWD_DATA_DX), NAMED(BWD_DATA_W), NAMED(BWD_DATA_DY)},
+                       NAMED(BWD_DATA_CONV_DESC),
+                       NAMED(BWD_DATA_ALPHA),
+                       NAMED(BWD_DATA_BETA)},
+    [PASS_WEIGHTS] = {CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_FILTER_DESCRIPTOR,
+                      {NAMED(BWD_FILTER_X), NAMED(BWD_FILTER_DW), NAMED(BWD_FILTER_DY)},
+                      NAMED(BWD_FILTER_CONV_DESC),
+                      NAMED(BWD_FILTER_ALPHA),
+                      NAMED(BWD_FILTER_BETA)},
+};
+
+#define ATTEMPT(search, call)                                                                      \
+    ((search)->failed = (search)->failed || !CUDNN_CALL((search)->error, call))
+
+static Descriptor create(EngineSearch *search, cudnnBackendDescriptorType_t type)
+{
+    Descriptor descriptor = NULL;
+    ATTEMPT(search, cudnnBackendCreateDescriptor(type, &descriptor));
+    if (descriptor) {
+        *APPEND(search->owned, search->owned_count) = descriptor;
+    }
+    return descriptor;
+}
+
+static void set(EngineSearch *search, Descriptor descriptor, cudnnBackendAttributeName_t name,
+                cudnnBackendAttributeType_t type, int64_t count, const void *values)
+{
+    ATTEMPT(search, cudnnBackendSetAttribute(descriptor, name, type, count, values));
+}
+
+static void set_descriptor(EngineSearch *search, Descriptor descriptor,
+                           cudnnBackendAttributeName_t name, Descriptor value)
+{
+    set(search, descriptor, name, CUDNN_TYPE_BACKEND_DESCRIPTOR, 1, &value);
+}
+
+/* Returns how many values there were, up to `most`. */
+static int get(EngineSearch *search, Descriptor descriptor, cudnnBackendAttributeName_t name,
+               cudnnBackendAttributeType_t type, int64_t most, void *values)
+{
+    int64_t count = 0;
+    ATTEMPT(search, cudnnBackendGetAttribute(descriptor, name, type, most, &count, values));
+    return search->failed ? 0 : (int)smaller(count, most);
+}
+
+static Descriptor finalized(EngineSearch *search, Descriptor descriptor)
+{
+    ATTEMPT(search, cudnnBackendFinalize(descriptor));
+    return descriptor;
+}
+
+/* In memory: `count` images of the shape. */
+typedef struct {
+    int64_t count;
+    Shape shape;
+} Images;
+
+static Images images_of(const ConvolutionProblem *problem, Role role)
+{
+    if (role == ROLE_WEIGHTS) {
+        Shape filter =
+            shape_image(problem->window.height, problem->window.width, problem->input.channels);
+        return (Images){problem->output.channels, filter};
+    }
+    return (Images){problem->key.batch, role == ROLE_INPUT ? problem->input : problem->output};
+}
+
+size_t engines_tensor_bytes(const ConvolutionProblem *problem, Role role)
+{
+    Images images = images_of(problem, role);
+    size_t element_bytes =
+        problem->key.precision == PRECISION_BF16 ? sizeof(uint16_t) : sizeof(float);
+    return (size_t)(images.count * shape_size(images.shape)) * element_bytes;
+}
+
+static Descriptor describe_tensor(EngineSearch *search, Role role)
+{
+    Images images = images_of(&search->problem, role);
+    Shape shape = images.shape;
+    int64_t sizes[RANK] = {images.count, shape.channels, shape.height, shape.width};
+    int64_t strides[RANK] = {shape_size(shape), 1, (int64_t)shape.width * shape.channels,
+                             shape.channels};
+    cudnnDataType_t type =
+        search->problem.key.precision == PRECISION_BF16 ? CUDNN_DATA_BFLOAT16 : CUDNN_DATA_FLOAT;
+
+    Descriptor tensor = create(search, CUDNN_BACKEND_TENSOR_DESCRIPTOR);
+    set(search, tensor, CUDNN_ATTR_TENSOR_DATA_TYPE, CUDNN_TYPE_DATA_TYPE, 1, &type);
+    set(search, tensor, CUDNN_ATTR_TENSOR_DIMENSIONS, CUDNN_TYPE_INT64, RANK, sizes);
+    set(search, tensor, CUDNN_ATTR_TENSOR_STRIDES, CUDNN_TYPE_INT64, RANK, strides);
+    set(search, tensor, CUDNN_ATTR_TENSOR_UNIQUE_ID, CUDNN_TYPE_INT64, 1, &(int64_t){role});
+    set(search, tensor, CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT, CUDNN_TYPE_INT64, 1,
+        &(int64_t){PACKET_BYTES});
+    return finalized(search, tensor);
+}
+
+static Descriptor describe_window(EngineSearch *search)
+{
+    Window shape = search->problem.window;
+    int64_t paddings[SPATIAL_RANK] = {shape.padding, shape.padding};
+    int64_t strides[SPATIAL_RANK] = {shape.stride, shape.stride};
+    int64_t dilations[SPATIAL_RANK] = {1, 1};
+    cudnnDataType_t sums = CUDNN_DATA_FLOAT;
+    cudnnConvolutionMode_t mode = CUDNN_CROSS_CORRELATION;
+
+    Descriptor window = create(search, CUDNN_BACKEND_CONVOLUTION_DESCRIPTOR);
+    set(search, window, CUDNN_ATTR_CONVOLUTION_COMP_TYPE, CUDNN_TYPE_DATA_TYPE, 1, &sums);
+    set(search, window, CUDNN_ATTR_CONVOLUTION_CONV_MODE, CUDNN_TYPE_CONVOLUTION_MODE, 1, &mode);
+    set(search, window, CUDNN_ATTR_CONVOLUTION_SPATIAL_DIMS, CUDNN_TYPE_INT64, 1,
+        &(int64_t){SPATIAL_RANK});
+    set(search, window, CUDNN_ATTR_CONVOLUTION_PRE_PADDINGS, CUDNN_TYPE_INT64, SPATIAL_RANK,
+        paddings);
+    set(search, window, CUDNN_ATTR_CONVOLUTION_POST_PADDINGS, CUDNN_TYPE_INT64, SPATIAL_RANK,
+        paddings);
+    set(search, window, CUDNN_ATTR_CONVOLUTION_FILTER_STRIDES, CUDNN_TYPE_INT64, SPATIAL_RANK,
+        strides);
+    set(search, window, CUDNN_ATTR_CONVOLUTION_DILATIONS, CUDNN_TYPE_INT64, SPATIAL_RANK,
+        dilations);
+    return finalized(search, window);
+}
+
+static Descriptor describe_operation(EngineSearch *search)
+{
+    const Direction *direction = &directions[search->problem.pass];
+    Descriptor tensors[ROLE_COUNT];
+    for (int role = 0; role < ROLE_COUNT; role++) {
+        tensors[role] = describe_tensor(search, (Role)role);
+    }
+    Descriptor window = describe_window(search);
+
+    Descriptor operation = create(search, direction->type);
+    for (int role = 0; role < ROLE_COUNT; role++) {
+        set_descriptor(search, operation, direction->tensors[role], tensors[role]);
+    }
+    set_descriptor(search, operation, direction->window, window);
+    set(search, operation, direction->alpha, CUDNN_TYPE_FLOAT, 1, &(float){1});
+    set(search, operation, direction->beta, CUDNN_TYPE_FLOAT, 1, &(float){0});
+    return finalized(search, operation);
+}
+
+void engines_open(EngineSearch *search, const Gpu *gpu, const ConvolutionProblem *problem,
+                  Error *error)
+{
+    *search = (EngineSearch){.gpu = gpu, .problem = *problem, .error = error};
+    search->configurations = memory_new(MAX_CONFIGURATIONS, sizeof(Descriptor));
+
+    Descriptor operation = describe_operation(search);
+    Descriptor graph = create(search, CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR);
+    set(search, graph, CUDNN_ATTR_OPERATIONGRAPH_HANDLE, CUDNN_TYPE_HANDLE, 1, &gpu->cudnn);
+    set_descriptor(search, graph, CUDNN_ATTR_OPERATIONGRAPH_OPS, operation);
+    search->graph = finalized(search, graph);
+}
+
+static void ask_heuristics(EngineSearch *search, cudnnBackendHeurMode_t mode)
+{
+    Descriptor heuristics = create(search, CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR);
+    set_descriptor(search, heuristics, CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH, search->graph);
+    set(search, heuristics, CUDNN_ATTR_ENGINEHEUR_MODE, CUDNN_TYPE_HEUR_MODE, 1, &mode);
+    search->next_configuration = 0;
+    search->configuration_count = 0;
+    if (search->failed || cudnnBackendFinalize(heuristics) != CUDNN_STATUS_SUCCESS) {
+        return; /* with nothing to offer */
+    }
+    for (int i = 0; i < MAX_CONFIGURATIONS; i++) {
+        search->configurations[i] = create(search, CUDNN_BACKEND_ENGINECFG_DESCRIPTOR);
+    }
+    search->configuration_count =
+        get(search, heuristics, CUDNN_ATTR_ENGINEHEUR_RESULTS, CUDNN_TYPE_BACKEND_DESCRIPTOR,
+            MAX_CONFIGURATIONS, search->configurations);
+}
+
+static bool forbids(ProgramKey key, cudnnBackendNumericalNote_t note)
+{
+    switch (note) {
+    case CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS:
+        return true;
+    case CUDNN_NUMERICAL_NOTE_TENSOR_CORE:
+    case CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION:
+        return key.precision == PRECISION_FP32;
+    case CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC:
+        return key.mode == MODE_DETERMINISTIC;
+    default:
+        return false;
+    }
+}
+
+/* Returns whether the engine's numerical notes allow it. */
+static bool examine_engine(EngineSearch *search, Descriptor configuration, Candidate *candidate)
+{
+    Descriptor engine = create(search, CUDNN_BACKEND_ENGINE_DESCRIPTOR);
+    get(search, configuration, CUDNN_ATTR_ENGINECFG_ENGINE, CUDNN_TYPE_BACKEND_DESCRIPTOR, 1,
+        &engine);
+    get(search, engine, CUDNN_ATTR_ENGINE_GLOBAL_INDEX, CUDNN_TYPE_INT64, 1, &candidate->engine);
+
+    cudnnBackendNumericalNote_t notes[CUDNN_NUMERICAL_NOTE_TYPE_COUNT];
+    int count = get(search, engine, CUDNN_ATTR_ENGINE_NUMERICAL_NOTE, CUDNN_TYPE_NUMERICAL_NOTE,
+                    COUNT_OF(notes), notes);
+    bool allowed = !search->failed;
+    for (int i = 0; i < count; i++) {
+        allowed = allowed && !forbids(search->problem.key, notes[i]);
+        candidate->report.tensor_cores |= notes[i] == CUDNN_NUMERICAL_NOTE_TENSOR_CORE;
+        candidate->report.nondeterministic |= notes[i] == CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC;
+    }
+    return allowed;
+}
+
+/* The heuristics may offer a configuration that cannot be planned, which is no error. */
+static bool make_plan(EngineSearch *search, Descriptor configuration, Candidate *candidate)
+{
+    Descriptor plan = create(search, CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR);
+    set(search, plan, CUDNN_ATTR_EXECUTION_PLAN_HANDLE, CUDNN_TYPE_HANDLE, 1, &search->gpu->cudnn);
+    set_descriptor(search, plan, CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG, configuration);
+    if (search->failed || cudnnBackendFinalize(plan) != CUDNN_STATUS_SUCCESS) {
+        return false;
+    }
+    int64_t workspace_bytes = 0;
+    get(search, plan, CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE, CUDNN_TYPE_INT64, 1,
+        &workspace_bytes);
+    candidate->plan = plan;
+    candidate->report.workspace_bytes = (size_t)workspace_bytes;
+    TEXT_FORMAT(candidate->report.algorithm, "cuDNN engine %d", (int)candidate->engine);
+    return !search->failed;
+}
+
+bool engines_next(EngineSearch *search, Candidate *candidate)
+{
+    while (!search->failed) {
+        if (search->next_configuration == search->configuration_count) {
+            if (search->heuristics_asked == COUNT_OF(heuristics_in_order)) {
+                return false;
+            }
+            ask_heuristics(search, heuristics_in_order[search->heuristics_asked++]);
+            continue;
+        }
+        Descriptor configuration = search->configurations[search->next_configuration++];
+        *candidate = (Candidate){.rank = search->candidates_given};
+        if (examine_engine(search, configuration, candidate) &&
+            make_plan(search, configuration, candidate)) {
+            search->candidates_given++;
+            return true;
+        }
+    }
+    return false;
+}
+
+void engines_close(EngineSearch *search)
+{
+    while (search->owned_count > 0) {
+        cudnnBackendDestroyDescriptor(search->owned[--search->owned_count]);
+    }
+    free(search->owned);
+    free(search->configurations);
+    *search = (EngineSearch){0};
+}

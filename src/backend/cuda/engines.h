@@ -1,0 +1,59 @@
+/* Describes a convolution to cuDNN, and goes through the engines that its heuristics offer. */
+#ifndef BACKEND_CUDA_ENGINES_H
+#define BACKEND_CUDA_ENGINES_H
+
+#include "backend/cuda/gpu.h"
+
+typedef cudnnBackendDescriptor_t Descriptor;
+
+/* The unique IDs of a convolution's tensors. */
+typedef enum {
+    ROLE_INPUT,
+    ROLE_WEIGHTS,
+    ROLE_OUTPUT,
+    ROLE_COUNT,
+} Role;
+
+/* The shapes' channels include their padding. */
+typedef struct {
+    ProgramKey key;
+    Pass pass;
+    Shape input;
+    Shape output;
+    Window window;
+} ConvolutionProblem;
+
+typedef struct {
+    Descriptor plan;
+    int64_t engine;
+    int rank; /* among the usable ones */
+    OpReport report;
+} Candidate;
+
+/* Owns every descriptor that it makes, the candidates' plans included. */
+typedef struct {
+    const Gpu *gpu;
+    ConvolutionProblem problem;
+    Error *error;
+    bool failed;
+    Descriptor *owned;
+    int owned_count;
+    Descriptor graph;
+    Descriptor *configurations;
+    int configuration_count;
+    int next_configuration;
+    int heuristics_asked;
+    int candidates_given;
+} EngineSearch;
+
+void engines_open(EngineSearch *search, const Gpu *gpu, const ConvolutionProblem *problem,
+                  Error *error);
+
+/* The next engine that the precision and the mode allow, and that cuDNN can plan. False when there
+ * is no other, or when the search has `failed`. */
+bool engines_next(EngineSearch *search, Candidate *candidate);
+void engines_close(EngineSearch *search);
+
+size_t engines_tensor_bytes(const ConvolutionProblem *problem, Role role);
+
+#endif

@@ -1,0 +1,192 @@
+#include "backend/cuda/gpu.h"
+
+#include <string.h>
+
+enum {
+    TIMED_RUNS = 3,
+    SMALL_NUMBER_BYTE = 0x3c,
+};
+
+static int name_length(const char *call)
+{
+    return (int)strcspn(call, "(");
+}
+
+bool gpu_check_runtime(cudaError_t status, const char *call, Error *error)
+{
+    if (status == cudaSuccess) {
+        return true;
+    }
+    cudaGetLastError(); /* or a library would take it for its own */
+    bool lacks_memory = status == cudaErrorMemoryAllocation;
+    bool lacks_driver = status == cudaErrorInsufficientDriver;
+    error_set(error, lacks_memory ? ERROR_MEMORY : ERROR_FAILED, "%.*s failed: %s (%s)%s",
+              name_length(call), call, cudaGetErrorString(status), cudaGetErrorName(status),
+              lacks_driver ? "; update the NVIDIA driver" : "");
+    return false;
+}
+
+bool gpu_check_cublas(cublasStatus_t status, const char *call, Error *error)
+{
+    if (status == CUBLAS_STATUS_SUCCESS) {
+        return true;
+    }
+    error_set(error, status == CUBLAS_STATUS_ALLOC_FAILED ? ERROR_MEMORY : ERROR_FAILED,
+              "%.*s failed: %s", name_length(call), call, cublasGetStatusString(status));
+    return false;
+}
+
+bool gpu_check_cudnn(cudnnStatus_t status, const char *call, Error *error)
+{
+    if (status == CUDNN_STATUS_SUCCESS) {
+        return true;
+    }
+    char explanation[512] = "";
+    cudnnGetLastErrorString(explanation, sizeof explanation);
+    for (char *end = strchr(explanation, '\n'); end; end = strchr(end, '\n')) {
+        *end = ' ';
+    }
+    bool lacks_memory = status == CUDNN_STATUS_INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED;
+    error_set(error, lacks_memory ? ERROR_MEMORY : ERROR_FAILED, "%.*s failed: %s%s%s",
+              name_length(call), call, cudnnGetErrorString(status),
+              *explanation ? "; cuDNN says: " : "", explanation);
+    return false;
+}
+
+bool gpu_select(const Gpu *gpu, Error *error)
+{
+    return CUDA_CALL(error, cudaSetDevice(gpu->index));
+}
+
+bool gpu_finish(const Gpu *gpu, Error *error)
+{
+    return CUDA_CALL(error, cudaStreamSynchronize(gpu->stream));
+}
+
+void *gpu_allocate(size_t bytes, const char *purpose, Error *error)
+{
+    void *memory = NULL;
+    if (CUDA_CALL(error, cudaMalloc(&memory, bytes > 0 ? bytes : PACKET_BYTES))) {
+        return memory;
+    }
+    size_t free_bytes = 0;
+    size_t total_bytes = 0;
+    if (error->kind == ERROR_MEMORY && cudaMemGetInfo(&free_bytes, &total_bytes) == cudaSuccess) {
+        error_set(error, ERROR_MEMORY, "%s needs %s of GPU memory, and %s is free", purpose,
+                  text_bytes((double)bytes).text, text_bytes((double)free_bytes).text);
+    }
+    return NULL;
+}
+
+void *gpu_allocate_pinned(size_t bytes, const char *purpose, Error *error)
+{
+    void *memory = NULL;
+    if (CUDA_CALL(error, cudaHostAlloc(&memory, bytes, cudaHostAllocMapped))) {
+        return memory;
+    }
+    if (error->kind == ERROR_MEMORY) {
+        error_set(error, ERROR_MEMORY, "%s needs %s of pinned host memory, and at most %s is free",
+                  purpose, text_bytes((double)bytes).text,
+                  text_bytes((double)memory_available()).text);
+    }
+    return NULL;
+}
+
+static void *allocate_filled(const Gpu *gpu, size_t bytes, int byte, const char *purpose,
+                             Error *error)
+{
+    void *memory = gpu_allocate(bytes, purpose, error);
+    if (memory && !CUDA_CALL(error, cudaMemsetAsync(memory, byte, bytes, gpu->stream))) {
+        cudaFree(memory);
+        return NULL;
+    }
+    return memory;
+}
+
+void *gpu_allocate_zeroed(const Gpu *gpu, size_t bytes, const char *purpose, Error *error)
+{
+    return allocate_filled(gpu, bytes, 0, purpose, error);
+}
+
+void *gpu_allocate_scratch(const Gpu *gpu, size_t bytes, const char *purpose, Error *error)
+{
+    return allocate_filled(gpu, bytes, SMALL_NUMBER_BYTE, purpose, error);
+}
+
+bool gpu_copy(const Gpu *gpu, void *to, const void *from, size_t bytes, enum cudaMemcpyKind kind,
+              Error *error)
+{
+    return bytes == 0 || (CUDA_CALL(error, cudaMemcpyAsync(to, from, bytes, kind, gpu->stream)) &&
+                          gpu_finish(gpu, error));
+}
+
+static bool time_once(const Gpu *gpu, Trial trial, float *milliseconds, Error *error)
+{
+    return CUDA_CALL(error, cudaEventRecord(gpu->stopwatch[0], gpu->stream)) &&
+           trial.run(trial.subject, error) &&
+           CUDA_CALL(error, cudaEventRecord(gpu->stopwatch[1], gpu->stream)) &&
+           CUDA_CALL(error, cudaEventSynchronize(gpu->stopwatch[1])) &&
+           CUDA_CALL(error,
+                     cudaEventElapsedTime(milliseconds, gpu->stopwatch[0], gpu->stopwatch[1]));
+}
+
+bool gpu_time(const Gpu *gpu, Trial trial, float *milliseconds, Error *error)
+{
+    *milliseconds = INFINITY;
+    if (!trial.run(trial.subject, error)) {
+        return false;
+    }
+    for (int run = 0; run < TIMED_RUNS; run++) {
+        float taken = 0;
+        if (!time_once(gpu, trial, &taken, error)) {
+            return false;
+        }
+        *milliseconds = fminf(*milliseconds, taken);
+    }
+    return true;
+}
+
+static Phrase tuning_key(const Gpu *gpu, const char *problem)
+{
+    Phrase key;
+    TEXT_FORMAT(key.text, "%s, cuDNN %zu, %s", gpu->base.device.name, cudnnGetVersion(), problem);
+    return key;
+}
+
+const json_t *gpu_recall_tuning(const Gpu *gpu, const char *problem)
+{
+    return json_object_get(gpu->workload->tunings, tuning_key(gpu, problem).text);
+}
+
+void gpu_keep_tuning(const Gpu *gpu, const char *problem, json_t *tuning)
+{
+    json_object_set_new(gpu->workload->tunings, tuning_key(gpu, problem).text, tuning);
+}
+
+Label gpu_manner(ProgramKey key)
+{
+    static const char *const precisions[] = {"fp32", "tf32", "bf16"};
+    static const char *const modes[] = {"default", "benchmark", "deterministic"};
+    return text_label("%s %s", precisions[key.precision], modes[key.mode]);
+}
+
+static cublasOperation_t operation_on(Matrix matrix)
+{
+    return matrix.transposed ? CUBLAS_OP_T : CUBLAS_OP_N;
+}
+
+/* cuBLAS reads a row-major matrix as its transpose, so the operands change places. */
+bool gpu_multiply(const Gpu *gpu, const Gemm *gemm, Error *error)
+{
+    const float one = 1;
+    const float zero = 0;
+    cudaDataType type = gemm->precision == PRECISION_BF16 ? CUDA_R_16BF : CUDA_R_32F;
+    cublasComputeType_t compute =
+        gemm->precision == PRECISION_TF32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F;
+    return CUBLAS_CALL(
+        error, cublasGemmEx(gpu->cublas, operation_on(gemm->right), operation_on(gemm->left),
+                            gemm->columns, gemm->rows, gemm->depth, &one, gemm->right.data, type,
+                            gemm->right.stride, gemm->left.data, type, gemm->left.stride, &zero,
+                            gemm->result, gemm->result_is_fp32 ? CUDA_R_32F : type,
+                            gemm->result_stride, compute, CUBLAS_GEMM_DEFAULT));
+}

@@ -1,0 +1,68 @@
+/* The ways to run one LSTM layer: our own on-chip kernel, and cuDNN's algorithms. */
+#ifndef BACKEND_CUDA_LSTM_H
+#define BACKEND_CUDA_LSTM_H
+
+#include "backend/cuda/internal.h"
+
+typedef struct {
+    void *input;
+    void *output;
+    void *input_gradient; /* NULL if nothing wants it */
+    void *output_gradient;
+    void *weights; /* the method's copy, or if it takes none, the layer's first tensor */
+    void *weight_gradients;
+    char *saved;
+    char *workspace;
+} LstmOperands;
+
+typedef struct {
+    const char *name;
+    bool (*applies)(const Lstm *lstm);
+
+    /* Sets the sizes of the memory that it needs. */
+    bool (*describe)(Lstm *lstm, Error *error);
+    bool (*forward)(const Lstm *lstm, const LstmOperands *operands, Error *error);
+    bool (*backward)(const Lstm *lstm, const LstmOperands *operands, Error *error);
+
+    /* Lists LSTM_PIECES tensors and their places in the method's copy; NULL if it takes none. */
+    bool (*lay_out)(const Lstm *lstm, Packing *pieces, Error *error);
+    bool needs_trial; /* only running it tells whether the GPU can */
+} LstmMethod;
+
+enum {
+    LSTM_MATRICES = 2 * LSTM_GATES,
+    LSTM_PIECES = 2 * LSTM_MATRICES, /* each has a bias */
+};
+
+struct Lstm {
+    const LstmMethod *method;
+    const Gpu *gpu;
+    const Model *model;
+    const Layer *layer;
+    ProgramKey key;
+    Queue queue;
+    size_t element_bytes;
+    Extent input;
+    Extent output;
+    bool goes_backward;
+
+    size_t weight_bytes;
+    size_t saved_bytes;
+    size_t forward_workspace_bytes;
+    size_t backward_workspace_bytes;
+
+    cudnnDropoutDescriptor_t dropout;
+    cudnnRNNDescriptor_t network;
+    cudnnRNNDataDescriptor_t input_shape;
+    cudnnRNNDataDescriptor_t output_shape;
+    cudnnTensorDescriptor_t state_shape;
+};
+
+extern const LstmMethod lstm_on_chip;
+extern const LstmMethod lstm_persistent;
+extern const LstmMethod lstm_standard;
+
+/* Destroys whichever of cuDNN's descriptors a layer has. */
+void lstm_forget_descriptors(Lstm *lstm);
+
+#endif

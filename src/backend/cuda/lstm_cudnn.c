@@ -1,0 +1,236 @@
+/* An LSTM through cuDNN's RNN calls.
+ *
+ * cuDNN sees the padded sizes. A hidden unit whose weights and biases are all zero puts out zero,
+ * so the padding changes nothing. */
+#include "backend/cuda/lstm.h"
+
+/* As far as PyTorch trusts the persistent algorithm. */
+enum {
+    PERSISTENT_FORWARD_HIDDEN = 192,
+    PERSISTENT_BACKWARD_HIDDEN = 128,
+};
+
+static bool always_applies(const Lstm *lstm)
+{
+    (void)lstm;
+    return true;
+}
+
+static bool persistent_applies(const Lstm *lstm)
+{
+    return lstm->output.stride <=
+           (lstm->goes_backward ? PERSISTENT_BACKWARD_HIDDEN : PERSISTENT_FORWARD_HIDDEN);
+}
+
+static cudnnDataType_t data_type(const Lstm *lstm)
+{
+    return lstm->queue.narrow ? CUDNN_DATA_BFLOAT16 : CUDNN_DATA_FLOAT;
+}
+
+static cudnnForwardMode_t forward_mode(const Lstm *lstm)
+{
+    return lstm->goes_backward ? CUDNN_FWD_MODE_TRAINING : CUDNN_FWD_MODE_INFERENCE;
+}
+
+static bool describe_network(Lstm *lstm, cudnnRNNAlgo_t algorithm, Error *error)
+{
+    static const cudnnMathType_t arithmetic[] = {
+        [PRECISION_FP32] = CUDNN_FMA_MATH,
+        [PRECISION_TF32] = CUDNN_DEFAULT_MATH,
+        [PRECISION_BF16] = CUDNN_TENSOR_OP_MATH,
+    };
+    int hidden = lstm->output.stride;
+    return CUDNN_CALL(error, cudnnCreateDropoutDescriptor(&lstm->dropout)) &&
+           CUDNN_CALL(error,
+                      cudnnSetDropoutDescriptor(lstm->dropout, lstm->gpu->cudnn, 0, NULL, 0, 0)) &&
+           CUDNN_CALL(error, cudnnCreateRNNDescriptor(&lstm->network)) &&
+           CUDNN_CALL(error,
+                      cudnnSetRNNDescriptor_v8(
+                          lstm->network, algorithm, CUDNN_LSTM, CUDNN_RNN_DOUBLE_BIAS,
+                          CUDNN_UNIDIRECTIONAL, CUDNN_LINEAR_INPUT, data_type(lstm),
+                          CUDNN_DATA_FLOAT, arithmetic[lstm->key.precision], lstm->input.stride,
+                          hidden, hidden, 1, lstm->dropout, CUDNN_RNN_PADDED_IO_ENABLED));
+}
+
+static bool describe_sequences(const Lstm *lstm, cudnnRNNDataDescriptor_t *shape, int width,
+                               Error *error)
+{
+    int steps = lstm->layer->input.height;
+    int *lengths = memory_new((size_t)lstm->key.batch, sizeof *lengths);
+    for (int sample = 0; sample < lstm->key.batch; sample++) {
+        lengths[sample] = steps;
+    }
+    bool described =
+        CUDNN_CALL(error, cudnnCreateRNNDataDescriptor(shape)) &&
+        CUDNN_CALL(error, cudnnSetRNNDataDescriptor(*shape, data_type(lstm),
+                                                    CUDNN_RNN_DATA_LAYOUT_BATCH_MAJOR_UNPACKED,
+                                                    steps, lstm->key.batch, width, lengths, NULL));
+    free(lengths);
+    return described;
+}
+
+static bool describe_state(Lstm *lstm, Error *error)
+{
+    int sizes[] = {1, lstm->key.batch, lstm->output.stride};
+    int strides[] = {lstm->key.batch * lstm->output.stride, lstm->output.stride, 1};
+    return CUDNN_CALL(error, cudnnCreateTensorDescriptor(&lstm->state_shape)) &&
+           CUDNN_CALL(error, cudnnSetTensorNdDescriptor(lstm->state_shape, data_type(lstm),
+                                                        COUNT_OF(sizes), sizes, strides));
+}
+
+static size_t unwanted_gradient_offset(const Lstm *lstm)
+{
+    return (size_t)round_up((int64_t)lstm->forward_workspace_bytes, BUFFER_ALIGNMENT);
+}
+
+static bool describe(Lstm *lstm, cudnnRNNAlgo_t algorithm, Error *error)
+{
+    cudnnHandle_t cudnn = lstm->gpu->cudnn;
+    if (!describe_network(lstm, algorithm, error) ||
+        !describe_sequences(lstm, &lstm->input_shape, lstm->input.stride, error) ||
+        !describe_sequences(lstm, &lstm->output_shape, lstm->output.stride, error) ||
+        !describe_state(lstm, error) ||
+        !CUDNN_CALL(error, cudnnGetRNNWeightSpaceSize(cudnn, lstm->network, &lstm->weight_bytes)) ||
+        !CUDNN_CALL(error, cudnnGetRNNTempSpaceSizes(
+                               cudnn, lstm->network, forward_mode(lstm), lstm->input_shape,
+                               &lstm->forward_workspace_bytes, &lstm->saved_bytes))) {
+        return false;
+    }
+    /* cuDNN writes the input's gradient whether or not anything wants it. */
+    lstm->backward_workspace_bytes = unwanted_gradient_offset(lstm) + (size_t)lstm->input.rows *
+                                                                          lstm->input.stride *
+                                                                          lstm->element_bytes;
+    return true;
+}
+
+static bool describe_standard(Lstm *lstm, Error *error)
+{
+    return describe(lstm, CUDNN_RNN_ALGO_STANDARD, error);
+}
+
+static bool describe_persistent(Lstm *lstm, Error *error)
+{
+    return describe(lstm, CUDNN_RNN_ALGO_PERSIST_STATIC_SMALL_H, error);
+}
+
+/* cuDNN numbers a layer's matrices: the input's four gates, then the hidden state's. */
+static void place_matrix(const Lstm *lstm, int number, size_t matrix_offset, size_t bias_offset,
+                         Packing *pair)
+{
+    bool of_input = number < LSTM_GATES;
+    Extent from = of_input ? lstm->input : lstm->output;
+    int hidden = lstm->output.channels;
+    int64_t first_row = (int64_t)(number % LSTM_GATES) * hidden;
+    int64_t matrix = model_offset(lstm->model, lstm->layer,
+                                  of_input ? TENSOR_INPUT_WEIGHT : TENSOR_HIDDEN_WEIGHT);
+    int64_t bias =
+        model_offset(lstm->model, lstm->layer, of_input ? TENSOR_INPUT_BIAS : TENSOR_HIDDEN_BIAS);
+
+    pair[0] = (Packing){.copy_offset = matrix_offset,
+                        .state_offset = (int)(matrix + first_row * from.channels),
+                        .rows = hidden,
+                        .taps = 1,
+                        .columns = from.channels,
+                        .padded_rows = lstm->output.stride,
+                        .padded_columns = from.stride};
+    pair[1] = (Packing){.copy_offset = bias_offset,
+                        .state_offset = (int)(bias + first_row),
+                        .rows = 1,
+                        .taps = 1,
+                        .columns = hidden,
+                        .padded_rows = 1,
+                        .padded_columns = lstm->output.stride};
+}
+
+/* cuDNN only does arithmetic on the weights' address here, so any of the device's will serve. */
+static bool lay_out(const Lstm *lstm, Packing *pieces, Error *error)
+{
+    char *base = lstm->gpu->cublas_workspace;
+    cudnnTensorDescriptor_t ignored = NULL;
+    bool going = CUDNN_CALL(error, cudnnCreateTensorDescriptor(&ignored));
+    for (int number = 0; going && number < LSTM_MATRICES; number++) {
+        void *matrix = base;
+        void *bias = base;
+        going = CUDNN_CALL(error, cudnnGetRNNWeightParams(lstm->gpu->cudnn, lstm->network, 0,
+                                                          lstm->weight_bytes, base, number, ignored,
+                                                          &matrix, ignored, &bias));
+        place_matrix(lstm, number, (size_t)((char *)matrix - base), (size_t)((char *)bias - base),
+                     &pieces[2 * number]);
+    }
+    if (ignored) {
+        cudnnDestroyTensorDescriptor(ignored);
+    }
+    return going;
+}
+
+static bool forward(const Lstm *lstm, const LstmOperands *operands, Error *error)
+{
+    return CUDNN_CALL(
+        error, cudnnRNNForward(lstm->gpu->cudnn, lstm->network, forward_mode(lstm), NULL,
+                               lstm->input_shape, operands->input, lstm->output_shape,
+                               operands->output, lstm->state_shape, NULL, NULL, lstm->state_shape,
+                               NULL, NULL, lstm->weight_bytes, operands->weights,
+                               lstm->forward_workspace_bytes, operands->workspace,
+                               lstm->saved_bytes, lstm->saved_bytes > 0 ? operands->saved : NULL));
+}
+
+static bool backward_data(const Lstm *lstm, const LstmOperands *operands, Error *error)
+{
+    void *input_gradient = operands->input_gradient
+                               ? operands->input_gradient
+                               : operands->workspace + unwanted_gradient_offset(lstm);
+    return CUDNN_CALL(error, cudnnRNNBackwardData_v8(
+                                 lstm->gpu->cudnn, lstm->network, NULL, lstm->output_shape,
+                                 operands->output, operands->output_gradient, lstm->input_shape,
+                                 input_gradient, lstm->state_shape, NULL, NULL, NULL,
+                                 lstm->state_shape, NULL, NULL, NULL, lstm->weight_bytes,
+                                 operands->weights, lstm->forward_workspace_bytes,
+                                 operands->workspace, lstm->saved_bytes, operands->saved));
+}
+
+/* cuDNN can only add to the gradient. */
+static bool backward_weights(const Lstm *lstm, const LstmOperands *operands, Error *error)
+{
+    return CUDA_CALL(error, cudaMemsetAsync(operands->weight_gradients, 0, lstm->weight_bytes,
+                                            lstm->queue.stream)) &&
+           CUDNN_CALL(error, cudnnRNNBackwardWeights_v8(
+                                 lstm->gpu->cudnn, lstm->network, CUDNN_WGRAD_MODE_ADD, NULL,
+                                 lstm->input_shape, operands->input, lstm->state_shape, NULL,
+                                 lstm->output_shape, operands->output, lstm->weight_bytes,
+                                 operands->weight_gradients, lstm->forward_workspace_bytes,
+                                 operands->workspace, lstm->saved_bytes, operands->saved));
+}
+
+static bool backward(const Lstm *lstm, const LstmOperands *operands, Error *error)
+{
+    return backward_data(lstm, operands, error) &&
+           (!layer_trains(lstm->layer) || backward_weights(lstm, operands, error));
+}
+
+void lstm_forget_descriptors(Lstm *lstm)
+{
+    if (lstm->state_shape) {
+        cudnnDestroyTensorDescriptor(lstm->state_shape);
+    }
+    if (lstm->output_shape) {
+        cudnnDestroyRNNDataDescriptor(lstm->output_shape);
+    }
+    if (lstm->input_shape) {
+        cudnnDestroyRNNDataDescriptor(lstm->input_shape);
+    }
+    if (lstm->network) {
+        cudnnDestroyRNNDescriptor(lstm->network);
+    }
+    if (lstm->dropout) {
+        cudnnDestroyDropoutDescriptor(lstm->dropout);
+    }
+    lstm->state_shape = NULL;
+    lstm->output_shape = lstm->input_shape = NULL;
+    lstm->network = NULL;
+    lstm->dropout = NULL;
+}
+
+const LstmMethod lstm_persistent = {
+    "cuDNN persistent", persistent_applies, describe_persistent, forward, backward, lay_out, true};
+const LstmMethod lstm_standard = {
+    "cuDNN standard", always_applies, describe_standard, forward, backward, lay_out, false};

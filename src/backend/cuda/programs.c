@@ -1,0 +1,199 @@
+/* A program's life on the GPU: planning its regions, giving it the arena, capturing its graph. */
+#include "backend/cuda/convolution.h"
+#include "backend/cuda/internal.h"
+
+static bool plan_next_region(const Context *context, int first)
+{
+    const Program *program = context->program;
+    if (pattern_batchnorm(program, first).length > 0) {
+        normalisation_plan(context, first);
+    } else if (products_start_at(program, first)) {
+        return products_plan(context, first);
+    } else if (program->ops[first].kind == OP_LSTM) {
+        return recurrent_plan(context, first);
+    } else {
+        simple_plan(context, first);
+    }
+    return true;
+}
+
+bool programs_prepare(Backend *backend, Program *program, Error *error)
+{
+    Context context = context_of(backend, program, error);
+    ProgramPlan *plan = NEW(ProgramPlan);
+    program->plan = plan;
+    plan->layers = memory_new((size_t)program->model->layer_count, sizeof *plan->layers);
+
+    /* The copies of the weights are one more buffer, which lasts the whole step. */
+    plan->copies = program->buffer_count;
+    APPEND(program->buffers, program->buffer_count)->kept = true;
+
+    bool going = gpu_select(context.gpu, error);
+    for (int first = 0; going && first < program->op_count;) {
+        going = plan_next_region(&context, first);
+        const Layer *layer = op_layer(program, &program->ops[first]);
+        if (going) {
+            first += program->regions[program->region_count - 1].op_count;
+        } else if (layer && (error->kind == ERROR_FAILED || error->kind == ERROR_INPUT)) {
+            error_add_context(error, "layer %s", layer->name);
+        }
+    }
+    return going;
+}
+
+static void forget_graph(ProgramPlan *plan)
+{
+    if (plan->graph) {
+        cudaGraphExecDestroy(plan->graph);
+        plan->graph = NULL;
+    }
+}
+
+static void release_region(Gpu *gpu, Region *region)
+{
+    RegionPlan *plan = region->plan;
+    convolution_unbind(plan->operands);
+    convolution_release(gpu, plan->convolution);
+    if (plan->finished) {
+        cudaEventDestroy(plan->finished);
+    }
+    free(plan);
+    region->plan = NULL;
+}
+
+void programs_release(Backend *backend, Program *program)
+{
+    ProgramPlan *plan = program->plan;
+    if (!plan) {
+        return;
+    }
+    forget_graph(plan);
+    for (int i = 0; i < program->region_count; i++) {
+        release_region((Gpu *)backend, &program->regions[i]);
+    }
+    for (int i = 0; i < program->model->layer_count; i++) {
+        recurrent_free(plan->layers[i].lstm);
+    }
+    free(plan->layers);
+    free(plan->packings);
+    free(plan->unpackings);
+    free(plan);
+    program->plan = NULL;
+}
+
+void programs_shrink(Backend *backend)
+{
+    Gpu *gpu = (Gpu *)backend;
+    cudaFree(gpu->arena);
+    gpu->arena = NULL;
+    backend->memory.arena = 0;
+}
+
+static bool grow_arena(const Context *context)
+{
+    Gpu *gpu = context->gpu;
+    size_t bytes = context->program->arena_bytes;
+    if (gpu->arena && bytes <= gpu->base.memory.arena) {
+        return true;
+    }
+    programs_shrink(&gpu->base);
+    Label purpose = text_label("batch size %s", text_count(context->program->key.batch).text);
+    gpu->arena = gpu_allocate(bytes, purpose.text, context->error);
+    gpu->base.memory.arena = gpu->arena ? bytes : 0;
+    return gpu->arena != NULL;
+}
+
+static bool bind_regions(const Context *context)
+{
+    for (int i = 0; i < context->program->region_count; i++) {
+        const Region *region = &context->program->regions[i];
+        RegionPlan *plan = region->plan;
+        if ((!plan->finished && !CUDA_CALL(context->error, cudaEventCreate(&plan->finished))) ||
+            (plan->convolution && !products_bind(context, region))) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool run_library_regions(const Context *context)
+{
+    for (int i = 0; i < context->program->region_count; i++) {
+        const Region *region = &context->program->regions[i];
+        const RegionPlan *plan = region->plan;
+        if (plan->calls_library && !plan->run(context, region)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* A library may allocate or load code on a first call, which a capture forbids. So its regions run
+ * once beforehand, on whatever the arena holds. The only state that they write is the gradients. */
+static bool warm_up(const Context *context)
+{
+    const Gpu *gpu = context->gpu;
+    Error *error = context->error;
+    float *gradients = gpu->state[STATE_GRADIENTS];
+    if (context->program->key.purpose != PURPOSE_TRAIN) {
+        return run_library_regions(context) && gpu_finish(gpu, error);
+    }
+    size_t bytes = state_bytes(gpu, STATE_GRADIENTS);
+    void *kept = gpu_allocate(bytes, "warming up for a graph", error);
+    bool warmed = kept && gpu_copy(gpu, kept, gradients, bytes, cudaMemcpyDeviceToDevice, error) &&
+                  run_library_regions(context) &&
+                  gpu_copy(gpu, gradients, kept, bytes, cudaMemcpyDeviceToDevice, error);
+    cudaFree(kept);
+    return warmed;
+}
+
+static bool capture(const Context *context, cudaGraphExec_t *executable)
+{
+    cudaStream_t stream = context->gpu->stream;
+    Error *error = context->error;
+    if (!CUDA_CALL(error, cudaStreamBeginCapture(stream, cudaStreamCaptureModeThreadLocal))) {
+        return false;
+    }
+    bool queued = steps_enqueue(context, false);
+
+    Error later;
+    cudaGraph_t graph = NULL;
+    bool ended = CUDA_CALL(queued ? error : &later, cudaStreamEndCapture(stream, &graph));
+    bool captured = queued && ended &&
+                    CUDA_CALL(error, cudaGraphInstantiate(executable, graph, 0)) &&
+                    CUDA_CALL(error, cudaGraphUpload(*executable, stream));
+    if (graph) {
+        cudaGraphDestroy(graph);
+    }
+    return captured;
+}
+
+/* A failed capture is no error: the same step can be launched piece by piece. */
+static bool make_graph(const Context *context)
+{
+    Gpu *gpu = context->gpu;
+    ProgramPlan *plan = context->program->plan;
+    if (!plan->is_warm && !warm_up(context)) {
+        return false;
+    }
+    plan->is_warm = true;
+
+    if (!capture(context, &plan->graph)) {
+        forget_graph(plan);
+        if (!gpu->capture_has_failed) {
+            progress_notice(&gpu->base.progress, "the step runs without a CUDA graph, since %s",
+                            context->error->text);
+        }
+        gpu->capture_has_failed = true;
+    }
+    return gpu_finish(gpu, context->error);
+}
+
+bool programs_activate(Backend *backend, Program *program, RunOptions options, Error *error)
+{
+    Context context = context_of(backend, program, error);
+    forget_graph(program->plan);
+    return gpu_select(context.gpu, error) && gpu_finish(context.gpu, error) &&
+           grow_arena(&context) && feed_reserve(&context) && bind_regions(&context) &&
+           (!options.graph || make_graph(&context));
+}

@@ -1,0 +1,189 @@
+/* Starting steps and learning how they ended, with no call that blocks.
+ *
+ * The host writes a request into mapped memory, where the step's first kernel finds it. The last
+ * kernel writes a receipt there, and the host polls for it. */
+#include "backend/cuda/internal.h"
+
+#include "base/clock.h"
+
+#include <sched.h>
+
+/* Names each layer's launches for NVIDIA's profilers. It costs nothing when none is attached. */
+#if __has_include(<nvtx3/nvToolsExt.h>)
+#include <nvtx3/nvToolsExt.h>
+#else
+#define nvtxRangePushA(name) ((void)(name))
+#define nvtxRangePop() ((void)0)
+#endif
+
+/* A wait that lasts longer than this goes on in naps. */
+#define SPINNING_SECONDS 0.002
+#define NAP_SECONDS 50e-6
+
+_Static_assert((int)STEP_SLOTS >= (int)MAX_STEPS_IN_FLIGHT, "every step in flight needs a slot");
+
+static const char *region_name(const Program *program, const Region *region)
+{
+    static const char *const names[OP_KIND_COUNT] = {[OP_GATHER] = "gather",
+                                                     [OP_LOSS] = "loss",
+                                                     [OP_ACCUMULATE] = "accumulate",
+                                                     [OP_UPDATE] = "update"};
+    const Op *op = &program->ops[region->first_op];
+    const Layer *layer = op_layer(program, op);
+    return layer ? layer->name : names[op->kind];
+}
+
+static bool enqueue_region(const Context *context, const Region *region, bool profile)
+{
+    const RegionPlan *plan = region->plan;
+    const char *name = region_name(context->program, region);
+    nvtxRangePushA(name);
+    bool queued = plan->run(context, region);
+    nvtxRangePop();
+    if (!queued) {
+        bool is_layer = context_op(context, region, 0)->layer != NO_LAYER;
+        return error_within(context->error, "%s%s", is_layer ? "layer " : "", name);
+    }
+    return !profile ||
+           CUDA_CALL(context->error, cudaEventRecord(plan->finished, context->queue.stream));
+}
+
+bool steps_enqueue(const Context *context, bool profile)
+{
+    const Gpu *gpu = context->gpu;
+    const Program *program = context->program;
+    const ProgramPlan *plan = program->plan;
+    Error *error = context->error;
+    bool going =
+        (!profile || CUDA_CALL(error, cudaEventRecord(gpu->stopwatch[0], gpu->stream))) &&
+        CUDA_CALL(error, launch_begin_step(context->queue, gpu->mapped_mailbox, gpu->step_state)) &&
+        CUDA_CALL(error, launch_pack(context->queue, plan->packings, plan->packing_count,
+                                     gpu->state[STATE_PARAMETERS], context_copies(context)));
+    for (int i = 0; going && i < program->region_count; i++) {
+        going = enqueue_region(context, &program->regions[i], profile);
+    }
+    return going &&
+           CUDA_CALL(error, launch_end_step(context->queue, gpu->step_state, gpu->mapped_mailbox));
+}
+
+static bool read_profile(const Context *context)
+{
+    Program *program = context->program;
+    cudaEvent_t started = context->gpu->stopwatch[0];
+    bool going = gpu_finish(context->gpu, context->error);
+    for (int i = 0; going && i < program->region_count; i++) {
+        const Region *region = &program->regions[i];
+        cudaEvent_t finished = ((const RegionPlan *)region->plan)->finished;
+        float *milliseconds = &program->ops[region->first_op].report.milliseconds;
+        going = CUDA_CALL(context->error, cudaEventElapsedTime(milliseconds, started, finished));
+        started = finished;
+    }
+    return going;
+}
+
+/* What a receipt's sum of the metric is a sum over. */
+static float metric_terms_of(const Program *program)
+{
+    Shape output = model_output(program->model);
+    return (float)program->key.batch * (float)shape_rows(output) *
+           (float)objective_metric_terms(program->model->objective, output.channels);
+}
+
+bool steps_submit(Backend *backend, Program *program, const StepInputs *inputs, RunOptions options,
+                  Error *error)
+{
+    Context context = context_of(backend, program, error);
+    Gpu *gpu = context.gpu;
+    if (gpu->submitted - gpu->collected >= STEP_SLOTS) {
+        return error_failed(error, "more than %d steps would be in flight", STEP_SLOTS);
+    }
+    StepRequest *request = &gpu->mailbox->requests[gpu->submitted % STEP_SLOTS];
+    *request = (StepRequest){.inputs = *inputs, .position = inputs->order.position};
+    gpu->metric_terms[gpu->submitted % STEP_SLOTS] = metric_terms_of(program);
+    if (!feed_batch(&context, request)) {
+        return false;
+    }
+
+    const ProgramPlan *plan = program->plan;
+    bool as_graph = plan->graph && options.graph && !options.profile;
+    if (as_graph ? !CUDA_CALL(error, cudaGraphLaunch(plan->graph, gpu->stream))
+                 : !steps_enqueue(&context, options.profile)) {
+        return false;
+    }
+    gpu->submitted++;
+    return !options.profile || read_profile(&context);
+}
+
+/* A later step may already have taken the slot, and the numbers wrap around. */
+static bool has_finished(const Gpu *gpu, uint32_t step)
+{
+    uint32_t number =
+        __atomic_load_n(&gpu->mailbox->receipts[step % STEP_SLOTS].number, __ATOMIC_ACQUIRE);
+    return (int32_t)(number - step) > 0;
+}
+
+/* A step that faults leaves no receipt; only the stream tells. */
+static bool poll_step(const Gpu *gpu, uint32_t step, bool *finished, Error *error)
+{
+    *finished = has_finished(gpu, step);
+    if (*finished) {
+        return true;
+    }
+    cudaError_t status = cudaStreamQuery(gpu->stream);
+    *finished = has_finished(gpu, step);
+    if (status == cudaSuccess && !*finished) {
+        return error_failed(error, "a step ended on the GPU without a result");
+    }
+    return status == cudaErrorNotReady || gpu_check_runtime(status, "cudaStreamQuery", error) ||
+           error_within(error, "a step faulted on the GPU");
+}
+
+bool steps_await(const Gpu *gpu, uint32_t step, Error *error)
+{
+    double started = clock_now();
+    bool finished = false;
+    while (poll_step(gpu, step, &finished, error)) {
+        if (finished) {
+            return true;
+        }
+        if (clock_now() - started < SPINNING_SECONDS) {
+            sched_yield();
+        } else {
+            clock_sleep(NAP_SECONDS);
+        }
+    }
+    return false;
+}
+
+static StepResult take_result(Gpu *gpu)
+{
+    uint32_t slot = gpu->collected++ % STEP_SLOTS;
+    const StepReceipt *receipt = &gpu->mailbox->receipts[slot];
+    /* The clock counts from 1970, which would leave a double too few digits. */
+    gpu->clock_origin = gpu->clock_origin ? gpu->clock_origin : receipt->started_at;
+    return (StepResult){
+        .loss = receipt->loss / receipt->weight,
+        .metric = receipt->metric / gpu->metric_terms[slot],
+        .weight = receipt->weight,
+        .finished_at = 1e-9 * (double)(int64_t)(receipt->finished_at - gpu->clock_origin),
+        .busy_seconds = 1e-9 * (double)(int64_t)(receipt->finished_at - receipt->started_at),
+    };
+}
+
+bool steps_collect(Backend *backend, bool wait, StepResult *result, bool *ready, Error *error)
+{
+    Gpu *gpu = (Gpu *)backend;
+    *ready = false;
+    if (gpu->collected == gpu->submitted) {
+        return true;
+    }
+    if (wait ? !steps_await(gpu, gpu->collected, error)
+             : !poll_step(gpu, gpu->collected, ready, error)) {
+        return false;
+    }
+    *ready = *ready || wait;
+    if (*ready) {
+        *result = take_result(gpu);
+    }
+    return true;
+}
