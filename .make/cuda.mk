@@ -52,20 +52,24 @@ $(CUDA_HOST_OBJECTS): override CPPFLAGS += $(CUDA_INCLUDES)
 
 # ---- The plug-in ----
 
-# Code for sm_X0 runs on every sm_Xn, and the newest one's PTX on whatever comes later.
+# Code for sm_X0 runs on every sm_Xn, and the PTX on whatever comes later. The kernels use nothing
+# newer than Ampere's bf16, so one PTX serves from there on, which halves the time to compile.
 cuda_known := $(shell $(NVCC) --list-gpu-arch | sed 's/compute_//' | sort -n | awk '$$1 >= 75')
 CUDA_ARCHITECTURES ?= $(sort 75 $(filter %0,$(cuda_known)) $(lastword $(cuda_known)))
-cuda_newest := $(lastword $(shell printf '%s\n' $(CUDA_ARCHITECTURES) | sort -n))
 NVCC_FLAGS := -std=c++17 -O3 -Isrc -Ikernels -Xcompiler -fPIC,-Wall,-Wextra \
               $(if $(WERROR),-Werror all-warnings)
-cuda_targets := $(foreach number,$(CUDA_ARCHITECTURES),-gencode arch=compute_$(number),code=sm_$(number)) \
-                -gencode arch=compute_$(cuda_newest),code=compute_$(cuda_newest)
+cuda_target = -gencode arch=compute_$(if $(filter 75,$(1)),75,80),code=$(2)_$(1)
+cuda_targets := $(foreach number,$(CUDA_ARCHITECTURES),$(call cuda_target,$(number),sm)) \
+                $(call cuda_target,80,compute)
 CUDA_KERNEL_OBJECTS := $(CUDA_KERNELS:%.cu=$(BUILD)/objects/%.o)
 
+# What ptxas says of each kernel is kept for the test that none spills; the rest is shown.
 $(CUDA_KERNEL_OBJECTS): $(BUILD)/objects/%.o: %.cu
 	@mkdir -p $(@D)
 	@echo "NVCC  $<"
-	@$(NVCC) $(NVCC_FLAGS) $(cuda_targets) -Xfatbin -compress-all -MMD -MP -c $< -o $@
+	@$(NVCC) $(NVCC_FLAGS) $(cuda_targets) -Xfatbin -compress-all -Xptxas -v -MMD -MP -c $< -o $@ \
+	    2>$(@:.o=.ptxas); status=$$?; \
+	    grep -vE '^ptxas info|bytes stack frame' $(@:.o=.ptxas) >&2; exit $$status
 
 # Sanitizers have nothing to say about code that cannot run without a GPU.
 ifeq ($(SANITIZE),)
@@ -76,7 +80,7 @@ TEST_PREREQUISITES += $(CUDA_PLUGIN)
 $(CUDA_PLUGIN): $(CUDA_HOST_OBJECTS) $(CUDA_KERNEL_OBJECTS) $(LIBRARY) $(CUDA_EXPORTS)
 	@echo "  LD  $@"
 	@$(CXX) -shared $(LDFLAGS) $(filter %.o %.a,$^) -Wl,--version-script=$(CUDA_EXPORTS) \
-	    -Wl,--no-undefined -Wl,--as-needed $(CUDA_LIBS) -ljansson -ldl -lm -o $@
+	    -Wl,--no-undefined -Wl,--as-needed $(CUDA_LIBS) -ljansson -fopenmp -ldl -lm -o $@
 endif
 
 # ---- The same on the stand-in device ----
@@ -93,7 +97,7 @@ $(STANDIN_PLUGIN): $(CUDA_HOST_OBJECTS) $(STANDIN_KERNEL_OBJECTS) $(STANDIN_OBJE
                    tests/cuda/exports.map $(STANDIN_SOURCE)/shared.ld | $(STANDIN_DRIVER)
 	@echo "  LD  $@"
 	@$(CC) -shared $(SANITIZE) $(LDFLAGS) $(filter %.o %.a,$^) -Wl,--version-script=tests/cuda/exports.map \
-	    $(CUDNN_LIBS) -Wl,-rpath,$(dir $(cudnn_library)) -ljansson $(STANDIN_LDFLAGS) -o $@
+	    $(CUDNN_LIBS) -Wl,-rpath,$(dir $(cudnn_library)) -ljansson -fopenmp $(STANDIN_LDFLAGS) -o $@
 
 cuda_test_sources := $(wildcard tests/cuda/test_*.c)
 CUDA_TESTS := $(cuda_test_sources:%.c=$(BUILD)/%)
@@ -107,8 +111,5 @@ $(CUDA_TESTS): $(BUILD)/%: $(BUILD)/objects/%.o \
 
 TEST_PROGRAMS += $(STANDIN_TESTS) $(CUDA_TESTS)
 TEST_PREREQUISITES += $(STANDIN_PLUGIN)
-
-# For the check that no kernel spills.
-export NNTUI_NVCC := $(if $(SANITIZE),,$(NVCC))
 
 endif
