@@ -1,0 +1,130 @@
+/* The back ends against the reference. NNTUI_RANDOM_MODELS asks for more random models. */
+#include "random_model.h"
+#include "setups.h"
+
+#include <string.h>
+
+enum {
+    RANDOM_MODELS = 150,
+    RANDOM_MODELS_ON_STANDIN = 12,
+};
+
+static bool agrees(const SelftestCase *test, Setup setup, const Settings *flags)
+{
+    Trial trial;
+    Error error;
+    Discrepancy worst = {0};
+    bool ran = selftest_open(&trial, test, flags, &error) && selftest_check(&trial, &worst, &error);
+    selftest_close(&trial);
+    if (ran && discrepancy_is_tolerable(&worst)) {
+        return true;
+    }
+    fprintf(stderr, "%s on %s: %s (off by %.1e)\n  [%s]\n  {%s}\n  %d samples of %s\n", test->name,
+            setup_label(setup).text, ran ? worst.subject.text : error.text, worst.error,
+            test->layers, test->train, test->samples, shape_label(test->task.input).text);
+    return false;
+}
+
+static int failing_cases(Setup setup, const Settings *flags)
+{
+    int failures = 0;
+    for (int i = 0; i < selftest_case_count; i++) {
+        failures += !agrees(&selftest_cases[i], setup, flags);
+    }
+    return failures;
+}
+
+static int failing_random_models(const Setup *setups, int setup_count, int64_t models)
+{
+    const char *wanted = getenv("NNTUI_RANDOM_MODELS");
+    assert_true(!wanted || text_to_integer(wanted, &models));
+    int failures = 0;
+    for (uint32_t seed = 1; setup_count > 0 && seed <= models; seed++) {
+        RandomModel model;
+        random_model_make(&model, seed);
+        Setup setup = setups[seed % setup_count];
+        Settings flags = setup_apply(setup);
+        failures += !agrees(&model.test, setup, &flags);
+    }
+    return failures;
+}
+
+static void every_cpu_path_agrees(void **state __attribute__((unused)))
+{
+    Setup setups[MAX_SETUPS];
+    int count = setups_of_cpu(setups);
+    int failures = 0;
+    for (int i = 0; i < count; i++) {
+        Settings flags = setup_apply(setups[i]);
+        failures += failing_cases(setups[i], &flags);
+    }
+    assert_int_equal(failures, 0);
+}
+
+static void random_models_agree_on_the_cpu(void **state __attribute__((unused)))
+{
+    Setup setups[MAX_SETUPS];
+    int count = setups_of_cpu(setups);
+    assert_int_equal(failing_random_models(setups, count, RANDOM_MODELS), 0);
+}
+
+static void random_models_agree_on_the_standin(void **state __attribute__((unused)))
+{
+    Setup setup = setup_of_standin();
+    assert_int_equal(failing_random_models(&setup, 1, RANDOM_MODELS_ON_STANDIN), 0);
+}
+
+static void train_deterministically(Trial *trial, const SelftestCase *test, Setup setup)
+{
+    Settings flags = setup_apply(setup);
+    Error error;
+    require(settings_set_named(&flags, "mode", "deterministic", &error) &&
+                selftest_open(trial, test, &flags, &error),
+            &error);
+    while (!engine_epoch_is_over(&trial->engine)) {
+        require(engine_step(&trial->engine, NULL, &error), &error);
+    }
+    require(selftest_read(trial, &error), &error);
+}
+
+static void expect_repeats(Setup setup)
+{
+    for (int i = 0; i < selftest_case_count; i++) {
+        Trial first;
+        Trial second;
+        train_deterministically(&first, &selftest_cases[i], setup);
+        train_deterministically(&second, &selftest_cases[i], setup);
+        for (int kind = 0; kind < STATE_KIND_COUNT; kind++) {
+            size_t bytes = model_state_floats(&first.job.model, (StateKind)kind) * sizeof(float);
+            if (memcmp(first.state[kind], second.state[kind], bytes) != 0) {
+                fail_msg("%s does not repeat on %s", selftest_cases[i].name,
+                         setup_label(setup).text);
+            }
+        }
+        selftest_close(&first);
+        selftest_close(&second);
+    }
+}
+
+static void deterministic_mode_repeats_on_the_cpu(void **state __attribute__((unused)))
+{
+    expect_repeats((Setup){"cpu", "", "", MAX_TEST_THREADS});
+    expect_repeats((Setup){"cpu", "", "onednn", 2});
+}
+
+static void deterministic_mode_repeats_on_the_standin(void **state __attribute__((unused)))
+{
+    expect_repeats(setup_of_standin());
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(every_cpu_path_agrees),
+        cmocka_unit_test(random_models_agree_on_the_cpu),
+        cmocka_unit_test(deterministic_mode_repeats_on_the_cpu),
+        cmocka_unit_test(random_models_agree_on_the_standin),
+        cmocka_unit_test(deterministic_mode_repeats_on_the_standin),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

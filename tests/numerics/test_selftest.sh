@@ -1,0 +1,29 @@
+#!/bin/bash
+# nntui selftest: every case in every mode and precision, on the CPU and on the stand-in GPU.
+# shellcheck source=tests/support/harness.sh
+. tests/support/harness.sh
+
+test_cpu_passes_in_every_mode() {
+    expect_status 0 selftest --device cpu --json
+    expect_json out 'all(.passed) and (map(.mode) | unique | length) == 3'
+}
+
+test_flags_narrow_the_table() {
+    expect_status 0 selftest --device cpu --mode default --precision fp32
+    expect_text out "residual blocks" "checks passed"
+    expect_equal "$(grep -c bf16 out)" 0
+}
+
+test_missing_precision_is_refused() {
+    expect_refusal "tf32 needs a GPU" selftest --device cpu --precision tf32
+}
+
+test_standin_passes_in_every_mode() {
+    [[ -n ${NNTUI_STANDIN:-} ]] || return 0
+    export NNTUI_CUDA_PLUGIN=$NNTUI_STANDIN/libnntui-cuda.so
+    export LD_LIBRARY_PATH=$NNTUI_STANDIN/driver${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
+    expect_status 0 selftest --device cuda --json
+    expect_json out 'all(.passed) and (map([.mode, .precision]) | unique | length) == 9'
+}
+
+run_tests
