@@ -99,7 +99,8 @@ void programs_shrink(Backend *backend);
 
 /* ---- steps.c ---- */
 
-/* Queues a whole step, launch by launch. */
+/* Queues one region, or a whole step launch by launch. An error names the layer. */
+bool steps_enqueue_region(const Context *context, const Region *region);
 bool steps_enqueue(const Context *context, bool profile);
 bool steps_submit(Backend *backend, Program *program, const StepInputs *inputs, RunOptions options,
                   Error *error);

@@ -19,28 +19,30 @@ static bool has_bias(const Layer *layer)
     return layer->tensor_count > TENSOR_BIAS;
 }
 
-/* `op` is NULL if no product's region starts at `first`. */
-static Product product_at(const Program *program, int first)
+/* Whether an activation's derivative comes just before the gradients of a layer with a bias. */
+static bool leads_to_bias_gradient(const Program *program, int first)
 {
-    const Op *op = &program->ops[first];
-    if (is_product(op)) {
-        bool activates = op->pass == PASS_FORWARD &&
-                         program_op_follows(program, first + 1, OP_ACTIVATION, PASS_FORWARD) &&
-                         program_result_is_private(program, first);
-        return (Product){op, activates ? op + 1 : NULL, op_layer(program, op)};
-    }
-    bool leads_to_weights = program_op_is(program, first, OP_ACTIVATION, PASS_BACKWARD) &&
-                            (program_op_follows(program, first + 1, OP_LINEAR, PASS_WEIGHTS) ||
-                             program_op_follows(program, first + 1, OP_CONV, PASS_WEIGHTS));
-    if (leads_to_weights && has_bias(op_layer(program, op + 1))) {
-        return (Product){op + 1, op, op_layer(program, op + 1)};
-    }
-    return (Product){0};
+    return program_op_is(program, first, OP_ACTIVATION, PASS_BACKWARD) &&
+           (program_op_follows(program, first + 1, OP_LINEAR, PASS_WEIGHTS) ||
+            program_op_follows(program, first + 1, OP_CONV, PASS_WEIGHTS)) &&
+           has_bias(op_layer(program, &program->ops[first + 1]));
 }
 
 bool products_start_at(const Program *program, int first)
 {
-    return product_at(program, first).op != NULL;
+    return is_product(&program->ops[first]) || leads_to_bias_gradient(program, first);
+}
+
+static Product product_at(const Program *program, int first)
+{
+    const Op *op = &program->ops[first];
+    if (!is_product(op)) {
+        return (Product){op + 1, op, op_layer(program, op + 1)};
+    }
+    bool activates = op->pass == PASS_FORWARD &&
+                     program_op_follows(program, first + 1, OP_ACTIVATION, PASS_FORWARD) &&
+                     program_result_is_private(program, first);
+    return (Product){op, activates ? op + 1 : NULL, op_layer(program, op)};
 }
 
 /* cuBLAS writes an fp32 gradient of any size straight into the state; cuDNN cannot. */

@@ -121,7 +121,7 @@ static bool run_library_regions(const Context *context)
     for (int i = 0; i < context->program->region_count; i++) {
         const Region *region = &context->program->regions[i];
         const RegionPlan *plan = region->plan;
-        if (plan->calls_library && !plan->run(context, region)) {
+        if (plan->calls_library && !steps_enqueue_region(context, region)) {
             return false;
         }
     }

@@ -33,19 +33,15 @@ static const char *region_name(const Program *program, const Region *region)
     return layer ? layer->name : names[op->kind];
 }
 
-static bool enqueue_region(const Context *context, const Region *region, bool profile)
+bool steps_enqueue_region(const Context *context, const Region *region)
 {
     const RegionPlan *plan = region->plan;
     const char *name = region_name(context->program, region);
     nvtxRangePushA(name);
     bool queued = plan->run(context, region);
     nvtxRangePop();
-    if (!queued) {
-        bool is_layer = context_op(context, region, 0)->layer != NO_LAYER;
-        return error_within(context->error, "%s%s", is_layer ? "layer " : "", name);
-    }
-    return !profile ||
-           CUDA_CALL(context->error, cudaEventRecord(plan->finished, context->queue.stream));
+    bool is_layer = context_op(context, region, 0)->layer != NO_LAYER;
+    return queued || error_within(context->error, "%s%s", is_layer ? "layer " : "", name);
 }
 
 bool steps_enqueue(const Context *context, bool profile)
@@ -60,7 +56,9 @@ bool steps_enqueue(const Context *context, bool profile)
         CUDA_CALL(error, launch_pack(context->queue, plan->packings, plan->packing_count,
                                      gpu->state[STATE_PARAMETERS], context_copies(context)));
     for (int i = 0; going && i < program->region_count; i++) {
-        going = enqueue_region(context, &program->regions[i], profile);
+        cudaEvent_t finished = ((const RegionPlan *)program->regions[i].plan)->finished;
+        going = steps_enqueue_region(context, &program->regions[i]) &&
+                (!profile || CUDA_CALL(error, cudaEventRecord(finished, gpu->stream)));
     }
     return going &&
            CUDA_CALL(error, launch_end_step(context->queue, gpu->step_state, gpu->mapped_mailbox));
@@ -131,11 +129,14 @@ static bool poll_step(const Gpu *gpu, uint32_t step, bool *finished, Error *erro
     }
     cudaError_t status = cudaStreamQuery(gpu->stream);
     *finished = has_finished(gpu, step);
-    if (status == cudaSuccess && !*finished) {
-        return error_failed(error, "a step ended on the GPU without a result");
+    if (status == cudaErrorNotReady) {
+        cudaGetLastError(); /* or a library would take it for an error of its own */
+        return true;
     }
-    return status == cudaErrorNotReady || gpu_check_runtime(status, "cudaStreamQuery", error) ||
-           error_within(error, "a step faulted on the GPU");
+    if (!gpu_check_runtime(status, "cudaStreamQuery", error)) {
+        return error_within(error, "a step faulted on the GPU");
+    }
+    return *finished || error_failed(error, "a step ended on the GPU without a result");
 }
 
 bool steps_await(const Gpu *gpu, uint32_t step, Error *error)
