@@ -1,0 +1,88 @@
+/* Runs the engine on the CUDA back end with the stand-in device, or on the CPU to compare with. */
+#ifndef TESTS_CUDA_RIG_H
+#define TESTS_CUDA_RIG_H
+
+#include "base/text.h"
+#include "tests/standin/standin.h"
+#include "train/engine.h"
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+
+enum {
+    RIG_MAX_LOSSES = 256
+};
+
+/* Each is YAML, or the name of a built-in. Without a dataset, the model takes its own. */
+typedef struct {
+    const char *model;
+    const char *dataset;
+} Subject;
+
+/* Small, with odd sizes. Between them they have every op and every way to run an LSTM. */
+extern const Subject subject_table;
+extern const Subject subject_images;
+extern const Subject subject_sequences;
+
+typedef struct {
+    Job job;
+    Engine engine;
+    Error error;
+    char notices[1024];
+    int progress_reports;
+    bool cancels;
+    float losses[RIG_MAX_LOSSES];
+    int loss_count;
+} Rig;
+
+/* The stand-in's controls, from the plug-in. */
+typedef struct {
+    void (*reset)(void);
+    void (*read_counters)(struct standin_counters *result);
+    void (*fail_allocation)(long nth);
+    void (*fail_capture)(bool enabled);
+    void (*fail_execute)(long nth);
+    void (*fail_plans)(long count);
+    void (*skip_work)(enum standin_skip level);
+} Standin;
+
+extern Standin standin;
+
+struct standin_counters standin_counters(void);
+
+/* For cmocka, around each test. The second checks that nothing is left on the device. */
+int rig_set_up(void **state);
+int rig_tear_down(void **state);
+void rig_forget_leftovers(void);
+
+#define RIG_TEST(test) cmocka_unit_test_setup_teardown(test, rig_set_up, rig_tear_down)
+
+/* Fails the test with the rig's error unless `done`. */
+void rig_expect(const Rig *rig, bool done);
+
+/* `settings` is like "mode=benchmark lr=0.1". The device is the stand-in unless they name another.
+ */
+Rig *rig_new(Subject subject, const char *settings, bool outline_only);
+bool rig_start(Rig *rig, json_t *tunings);
+Rig *rig_open(Subject subject, const char *settings);
+void rig_close(Rig *rig);
+
+void rig_edit(Rig *rig, const char *settings);
+
+Program *rig_make_ready(Rig *rig) __attribute__((returns_nonnull));
+
+/* The first leaves steps in flight; the second waits for them all. */
+bool rig_submit(Rig *rig, int steps);
+bool rig_train(Rig *rig, int steps);
+Score rig_validate(Rig *rig);
+
+/* To be freed. */
+float *rig_read(Rig *rig, StateKind kind);
+
+void assert_contains(const char *text, const char *part);
+
+#endif
