@@ -1,0 +1,131 @@
+/* The screen's state. Keys change it, and views draw it. */
+#ifndef UI_APP_H
+#define UI_APP_H
+
+#include "run/folder.h"
+#include "run/link.h"
+#include "ui/canvas.h"
+#include "ui/catalogue.h"
+
+/* Where the user is: a view, or a dialog over one. A view's number is its key. */
+typedef enum {
+    VIEW_SETUP,
+    VIEW_OVERVIEW,
+    VIEW_LAYERS,
+    VIEW_EVALUATION,
+    VIEW_PROFILE,
+    VIEW_RUNS,
+    VIEW_LOG,
+    VIEW_COUNT,
+
+    DIALOG_NONE = VIEW_COUNT,
+    DIALOG_HELP,
+    DIALOG_QUIT,
+    DIALOG_REWIND,
+    DIALOG_DIVERGED,
+    DIALOG_SETTING, /* choosing what to edit */
+    DIALOG_VALUE,
+    DIALOG_PATH,
+    PLACE_COUNT,
+} Place;
+
+typedef enum {
+    FOCUS_MODELS,
+    FOCUS_DATASETS,
+    FOCUS_SETTINGS,
+    FOCUS_COUNT,
+} Focus;
+
+enum {
+    MAX_OVERLAYS = 4
+};
+
+/* Which steps the charts show. */
+typedef struct {
+    double width;   /* 0: the whole run */
+    double end;     /* 0: follow the latest step */
+    int64_t cursor; /* 0: none */
+    bool is_log;
+} Viewport;
+
+/* A line being typed. */
+typedef struct {
+    char text[SETTING_TEXT];
+    bool is_untouched; /* typing replaces it */
+    const Setting *setting;
+    Error refusal;
+} Entry;
+
+typedef struct {
+    Place view;
+    Place dialog;
+    int rows[PLACE_COUNT]; /* the selected row of each list, or how far it is scrolled */
+    Entry entry;
+    Phrase message;
+    Ink message_ink;
+    double message_until;
+
+    Catalogue catalogue;
+    Focus focus;
+    const char *const *passed_on; /* flags for the first run */
+
+    Link *link;      /* NULL before the first run */
+    Settings wanted; /* the run's, with the edits that it has yet to answer */
+    int64_t lines_seen;
+    bool saw_divergence;
+    bool is_stopping;
+    Viewport viewport;
+    double next_inspection_at;
+
+    bool asked_for_ceilings;
+    int profile_order;
+    Trial trial;          /* the one whose results are shown */
+    int64_t trial_ticket; /* the command that started it */
+    int advice_row;
+
+    RunInfo *runs; /* oldest first */
+    int run_count;
+    Link *overlays[MAX_OVERLAYS];
+
+    bool is_over;
+    int signal; /* that ended it, or 0 */
+} App;
+
+void app_open(App *app, const Settings *flags);
+void app_close(App *app);
+
+/* Takes in news from runs and scouts, and returns whether the screen should be drawn again. */
+bool app_pump(App *app);
+double app_seconds_to_wait(const App *app);
+
+/* A message that shows for a few seconds. */
+void app_say(App *app, Ink ink, const char *format, ...) PRINTF_LIKE(3);
+
+void app_show(App *app, Place view);
+
+/* Puts a run on the screen, in place of any other. */
+void app_adopt(App *app, Link *link);
+
+/* Starts `command` (train or resume) with the flags, on one or two words. */
+bool app_launch(App *app, const char *command, const char *first, const char *second, Error *error);
+
+/* The settings that keys act on: the next run's in the setup view, else the present run's. */
+const Settings *app_settings(const App *app);
+bool app_set(App *app, const Setting *setting, const char *text, Error *error);
+
+/* The run's last record of a kind, or NULL. */
+json_t *app_latest(const App *app, const char *event);
+bool app_is_on_gpu(const App *app);
+
+bool app_has_run(const App *app);
+bool app_is_live(const App *app);
+bool app_is_on_trial(const App *app);
+
+/* Scrolling stops where the list does, which is known only when it is drawn. Returns the first row
+ * to show. */
+int app_scroll(App *app, Place place, int count, int rows);
+
+/* Likewise for a list with a selected row. */
+int app_select(App *app, Place place, int count, int rows);
+
+#endif

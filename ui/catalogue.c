@@ -1,0 +1,385 @@
+#include "ui/catalogue.h"
+
+#include "backend/devices.h"
+#include "base/builtin.h"
+#include "train/estimate.h"
+
+#include <string.h>
+#include <sys/stat.h>
+
+enum {
+    GPU_SCOUT,
+    FILE_SCOUT,
+    OUTLINE_SCOUT,
+};
+
+enum {
+    MAX_FILES = 200,
+    /* A larger file of the user's is read only once it is selected. */
+    LARGEST_UNASKED_FILE = 4 << 20,
+};
+
+#define FIRST_MODEL "small-cnn"
+#define FIRST_DATASET "fashion-mnist"
+
+static int add_choice(ChoiceList *list, const char *name, const char *description)
+{
+    for (int i = 0; i < list->count; i++) {
+        if (text_equal(list->items[i].name, name)) {
+            return i;
+        }
+    }
+    Choice *choice = APPEND(list->items, list->count);
+    choice->name = memory_copy_text(name);
+    TEXT_COPY(choice->description.text, description);
+    return list->count - 1;
+}
+
+static const char *description_in(const YamlDocument *document)
+{
+    const YamlNode *node = yaml_get(document->root, "description");
+    return node ? node->text : "";
+}
+
+static void add_builtins(ChoiceList *list, const Builtin *builtins)
+{
+    for (const Builtin *builtin = builtins; builtin->name; builtin++) {
+        YamlDocument document;
+        Error ignored;
+        if (builtin_parse(builtin, &document, &ignored)) {
+            add_choice(list, builtin->name, description_in(&document));
+            yaml_close(&document);
+        }
+    }
+}
+
+static void survey_gpus(Channel *answers, const void *context)
+{
+    (void)context;
+    GpuSurvey *survey = NEW(GpuSurvey);
+    devices_survey(survey);
+    json_t *names = json_array();
+    for (int i = 0; i < survey->count; i++) {
+        Phrase name;
+        TEXT_FORMAT(name.text, "%s, %s free", survey->gpus[i].name,
+                    text_bytes((double)survey->gpus[i].free_bytes).text);
+        json_array_append_new(names, record_make_text(name.text));
+    }
+    json_t *record = json_pack("{ssso}", "event", "gpus", "names", names);
+    record_set_text(record, "why_none", survey->count == 0 ? survey->why_none.text : "");
+    free(survey);
+    scout_answer(answers, record);
+}
+
+static bool is_yaml(const char *path)
+{
+    struct stat status;
+    return (text_has_suffix(path, ".yaml") || text_has_suffix(path, ".yml")) &&
+           stat(path, &status) == 0 && S_ISREG(status.st_mode);
+}
+
+/* "model" or "dataset" by a YAML file's keys, or NULL. */
+static const char *kind_of_yaml(const char *path, Phrase *description, Error *error)
+{
+    YamlDocument document;
+    if (!yaml_load(&document, path, error)) {
+        return NULL;
+    }
+    bool is_dataset = yaml_get(document.root, "path") || yaml_get(document.root, "generator");
+    const char *kind = yaml_get(document.root, "layers") ? "model" : is_dataset ? "dataset" : NULL;
+    TEXT_COPY(description->text, description_in(&document));
+    yaml_close(&document);
+    if (!kind) {
+        error_set(error, ERROR_INPUT, "%s has no 'layers', 'path' or 'generator'", path);
+    }
+    return kind;
+}
+
+static void find_files(Channel *answers, const void *context)
+{
+    (void)context;
+    Listing listing;
+    Error ignored;
+    file_list(&listing, ".", &ignored);
+    for (int i = 0, found = 0; i < listing.count && found < MAX_FILES; i++) {
+        const char *name = listing.names[i];
+        Phrase description = {""};
+        const char *kind = is_yaml(name) ? kind_of_yaml(name, &description, &ignored)
+                           : dataset_looks_like_data(name) ? "dataset"
+                                                           : NULL;
+        bool is_ambiguous = *name == '-' || builtin_find(builtin_datasets, name);
+        json_t *path = kind ? json_sprintf("%s%s", is_ambiguous ? "./" : "", name) : NULL;
+        if (path) {
+            json_t *record = json_pack("{ssso}", "event", kind, "name", path);
+            record_set_text(record, "description", description.text);
+            scout_answer(answers, record);
+            found++;
+        }
+    }
+    listing_free(&listing);
+}
+
+static void describe_job(const Job *job, json_t *record)
+{
+    const Dataset *dataset = &job->dataset;
+    double flops = 0;
+    for (int i = 0; i < job->model.layer_count; i++) {
+        flops += job->model.layers[i].flops;
+    }
+    record_set_text(record, "input", shape_label(dataset->task.input).text);
+    record_set_text(record, "target", shape_label(dataset->task.target).text);
+    record_set_integer(record, "classes", dataset->task.classes);
+    record_set_integer(record, "train_samples", dataset->train.count);
+    record_set_integer(record, "val_samples", dataset->validation.count);
+    record_set_integer(record, "layers", job->model.layer_count);
+    record_set_integer(record, "params", job->model.parameter_count);
+    record_set_number(record, "flops", flops);
+    record_set_number(record, "memory_bytes", (double)estimate_memory(job, dataset));
+    json_object_set(record, "report", dataset->report);
+}
+
+static json_t *outline_of(const Catalogue *catalogue, int dataset)
+{
+    json_t *record = record_new("outline");
+    record_set_integer(record, "model", catalogue->models.selected);
+    record_set_integer(record, "dataset", dataset);
+    record_set_integer(record, "question", catalogue->question);
+
+    Job job;
+    Error error;
+    if (!job_open(&job, catalogue_model(catalogue), catalogue->datasets.items[dataset].name,
+                  &catalogue->flags, &error)) {
+        record_set_text(record, "problem", error.text);
+        return record;
+    }
+    if (job_load(&job, (Progress){0}, true, &error)) {
+        describe_job(&job, record);
+    } else {
+        record_set_text(record, "problem", error.text);
+    }
+    job_free(&job);
+    return record;
+}
+
+static bool is_fresh(const Catalogue *catalogue, int dataset)
+{
+    const json_t *outline = catalogue_outline(catalogue, dataset);
+    return outline && record_integer(outline, "question") == catalogue->question;
+}
+
+static bool is_quick(const char *name)
+{
+    struct stat status;
+    return builtin_find(builtin_datasets, name) ||
+           (stat(name, &status) == 0 && S_ISREG(status.st_mode) && !is_yaml(name) &&
+            status.st_size <= LARGEST_UNASKED_FILE);
+}
+
+static void find_outlines(Channel *answers, const void *context)
+{
+    const Catalogue *catalogue = context;
+    const ChoiceList *datasets = &catalogue->datasets;
+    for (int i = 0; i < datasets->count; i++) {
+        int dataset = (datasets->selected + i) % datasets->count;
+        if (!is_fresh(catalogue, dataset) && (i == 0 || is_quick(datasets->items[dataset].name))) {
+            scout_answer(answers, outline_of(catalogue, dataset));
+        }
+    }
+}
+
+static void ask_for_outlines(Catalogue *catalogue)
+{
+    scout_start(&catalogue->scouts[OUTLINE_SCOUT], find_outlines, catalogue);
+}
+
+static void merge_settings(Catalogue *catalogue)
+{
+    Job job;
+    Error ignored; /* the outline reports it */
+    catalogue->settings = catalogue->flags;
+    if (job_open(&job, catalogue_model(catalogue), catalogue_dataset(catalogue), &catalogue->flags,
+                 &ignored)) {
+        catalogue->settings = job.settings;
+        job_free(&job);
+    }
+}
+
+void catalogue_open(Catalogue *catalogue, const Settings *flags)
+{
+    *catalogue = (Catalogue){.flags = *flags, .outlines = json_object()};
+    add_builtins(&catalogue->models, builtin_models);
+    add_builtins(&catalogue->datasets, builtin_datasets);
+    catalogue->models.selected = add_choice(&catalogue->models, FIRST_MODEL, "");
+    catalogue->datasets.selected = add_choice(&catalogue->datasets, FIRST_DATASET, "");
+    merge_settings(catalogue);
+}
+
+static void free_choices(ChoiceList *list)
+{
+    for (int i = 0; i < list->count; i++) {
+        free(list->items[i].name);
+    }
+    free(list->items);
+}
+
+void catalogue_close(Catalogue *catalogue)
+{
+    catalogue_rest(catalogue);
+    free_choices(&catalogue->models);
+    free_choices(&catalogue->datasets);
+    json_decref(catalogue->outlines);
+    json_decref(catalogue->gpus);
+}
+
+void catalogue_explore(Catalogue *catalogue)
+{
+    catalogue->question++;
+    ask_for_outlines(catalogue);
+    scout_start(&catalogue->scouts[FILE_SCOUT], find_files, NULL);
+    if (!catalogue->gpus) {
+        scout_start(&catalogue->scouts[GPU_SCOUT], survey_gpus, NULL);
+    }
+}
+
+void catalogue_rest(Catalogue *catalogue)
+{
+    for (int i = 0; i < CATALOGUE_SCOUTS; i++) {
+        scout_stop(&catalogue->scouts[i]);
+    }
+}
+
+static Label outline_key(int64_t model, int64_t dataset)
+{
+    return text_label("%d/%d", (int)model, (int)dataset);
+}
+
+static void take_answer(Catalogue *catalogue, json_t *answer)
+{
+    if (record_is(answer, "outline")) {
+        Label key = outline_key(record_integer(answer, "model"), record_integer(answer, "dataset"));
+        json_object_set(catalogue->outlines, key.text, answer);
+    } else if (record_is(answer, "gpus")) {
+        json_decref(catalogue->gpus);
+        catalogue->gpus = json_incref(answer);
+    } else {
+        add_choice(record_is(answer, "model") ? &catalogue->models : &catalogue->datasets,
+                   record_text(answer, "name"), record_text(answer, "description"));
+    }
+}
+
+bool catalogue_pump(Catalogue *catalogue)
+{
+    bool was_finding_files = catalogue->scouts[FILE_SCOUT].child != 0;
+    bool has_news = false;
+    for (int i = 0; i < CATALOGUE_SCOUTS; i++) {
+        for (json_t *answer; (answer = scout_receive(&catalogue->scouts[i])); json_decref(answer)) {
+            take_answer(catalogue, answer);
+            has_news = true;
+        }
+    }
+    const char *last = catalogue->datasets.items[catalogue->datasets.count - 1].name;
+    if (was_finding_files && !catalogue->scouts[FILE_SCOUT].child &&
+        !builtin_find(builtin_datasets, last)) {
+        ask_for_outlines(catalogue);
+    }
+    return has_news;
+}
+
+const char *catalogue_model(const Catalogue *catalogue)
+{
+    return catalogue->models.items[catalogue->models.selected].name;
+}
+
+const char *catalogue_dataset(const Catalogue *catalogue)
+{
+    return catalogue->datasets.items[catalogue->datasets.selected].name;
+}
+
+const json_t *catalogue_outline(const Catalogue *catalogue, int dataset)
+{
+    return json_object_get(catalogue->outlines,
+                           outline_key(catalogue->models.selected, dataset).text);
+}
+
+bool catalogue_is_missing(const Catalogue *catalogue, int dataset)
+{
+    return strstr(record_text(catalogue_outline(catalogue, dataset), "problem"), "'nntui fetch ");
+}
+
+/* Of a path inside the current folder, the rest; so that it matches what was found there. */
+static const char *shortened(const char *path)
+{
+    Path here = path_format("%s/", path_absolute(".").text);
+    return text_starts_with(path, here.text) ? path + strlen(here.text) : path;
+}
+
+static void follow_model(Catalogue *catalogue)
+{
+    Job job;
+    Error ignored;
+    if (!catalogue->dataset_is_chosen &&
+        job_open(&job, catalogue_model(catalogue), NULL, &catalogue->flags, &ignored)) {
+        catalogue->datasets.selected =
+            add_choice(&catalogue->datasets, shortened(job.dataset_source.text), "");
+        job_free(&job);
+    }
+}
+
+void catalogue_select_model(Catalogue *catalogue, const char *name)
+{
+    catalogue->models.selected = add_choice(&catalogue->models, name, "");
+    follow_model(catalogue);
+    merge_settings(catalogue);
+    ask_for_outlines(catalogue);
+}
+
+void catalogue_select_dataset(Catalogue *catalogue, const char *name)
+{
+    catalogue->datasets.selected = add_choice(&catalogue->datasets, name, "");
+    catalogue->dataset_is_chosen = true;
+    ask_for_outlines(catalogue);
+}
+
+bool catalogue_select_path(Catalogue *catalogue, const char *path, Error *error)
+{
+    Path place = text_starts_with(path, "~/") ? path_join(".", path) : path_format("%s", path);
+    if (!file_exists(place.text)) {
+        return error_input(error, "there is no file or folder called '%s'", path);
+    }
+    Phrase description = {""};
+    const char *kind =
+        is_yaml(place.text) ? kind_of_yaml(place.text, &description, error) : "dataset";
+    if (kind) {
+        bool is_model = text_equal(kind, "model");
+        add_choice(is_model ? &catalogue->models : &catalogue->datasets, place.text,
+                   description.text);
+        catalogue->question++;
+        (is_model ? catalogue_select_model : catalogue_select_dataset)(catalogue, place.text);
+    }
+    return kind != NULL;
+}
+
+static void take_new_flags(Catalogue *catalogue)
+{
+    catalogue->question++;
+    merge_settings(catalogue);
+    ask_for_outlines(catalogue);
+}
+
+bool catalogue_set(Catalogue *catalogue, const Setting *setting, const char *text, Error *error)
+{
+    bool accepted = settings_set(&catalogue->flags, setting, text, error);
+    if (accepted) {
+        take_new_flags(catalogue);
+    }
+    return accepted;
+}
+
+void catalogue_unset(Catalogue *catalogue, const Setting *setting)
+{
+    Settings others = catalogue->flags;
+    others.given &= ~((uint64_t)1 << (setting - settings_table));
+    catalogue->flags = settings_default();
+    settings_override(&catalogue->flags, &others);
+    take_new_flags(catalogue);
+}

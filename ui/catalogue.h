@@ -1,0 +1,65 @@
+/* What there is to train, what the user has chosen of it, and what that choice would mean. */
+#ifndef UI_CATALOGUE_H
+#define UI_CATALOGUE_H
+
+#include "train/settings.h"
+#include "ui/scout.h"
+
+enum {
+    CATALOGUE_SCOUTS = 3
+};
+
+typedef struct {
+    char *name; /* as the command line takes it */
+    Phrase description;
+} Choice;
+
+typedef struct {
+    Choice *items;
+    int count;
+    int selected;
+} ChoiceList;
+
+typedef struct {
+    ChoiceList models;
+    ChoiceList datasets;
+    bool dataset_is_chosen; /* otherwise it follows the model */
+    Settings flags;
+    Settings settings; /* the selected model's, under the flags */
+
+    /* By model, then by dataset: `problem`, or `input`, `classes`, `train_samples`, `val_samples`,
+     * `layers`, `params`, `flops`, `memory_bytes` and `report`. */
+    json_t *outlines;
+    int64_t question; /* counts changes of the flags; outlines say which they answer */
+    json_t *gpus;     /* `names`, or `why_none`; NULL until known */
+    Scout scouts[CATALOGUE_SCOUTS];
+} Catalogue;
+
+/* Lists what is built in, at once. */
+void catalogue_open(Catalogue *catalogue, const Settings *flags);
+void catalogue_close(Catalogue *catalogue);
+
+/* Starts looking at the GPUs, the current folder and the datasets; and stops. */
+void catalogue_explore(Catalogue *catalogue);
+void catalogue_rest(Catalogue *catalogue);
+
+/* Takes in what has been found, and returns whether anything was. */
+bool catalogue_pump(Catalogue *catalogue);
+
+const char *catalogue_model(const Catalogue *catalogue);
+const char *catalogue_dataset(const Catalogue *catalogue);
+
+/* Of the selected model on a dataset; NULL until known. */
+const json_t *catalogue_outline(const Catalogue *catalogue, int dataset);
+bool catalogue_is_missing(const Catalogue *catalogue, int dataset); /* and can be fetched */
+
+/* These add the name to the list if it is new. */
+void catalogue_select_model(Catalogue *catalogue, const char *name);
+void catalogue_select_dataset(Catalogue *catalogue, const char *name);
+
+/* Selects a file or folder as the model or as the dataset, whichever it is. */
+bool catalogue_select_path(Catalogue *catalogue, const char *path, Error *error);
+bool catalogue_set(Catalogue *catalogue, const Setting *setting, const char *text, Error *error);
+void catalogue_unset(Catalogue *catalogue, const Setting *setting);
+
+#endif

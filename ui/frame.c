@@ -1,0 +1,177 @@
+#include "ui/frame.h"
+
+#include "base/version.h"
+#include "ui/keys.h"
+#include "ui/views/views.h"
+
+enum {
+    PINNED_HINTS = 2, /* help and quit, which come last and are always shown */
+    MAX_HINTS = 32,
+    MAX_MESSAGE_ROWS = 3,
+};
+
+static const struct {
+    const char *name;
+    void (*draw)(Canvas *canvas, Rect body, App *app);
+} places[PLACE_COUNT] = {
+    [VIEW_SETUP] = {"setup", setup_draw},
+    [VIEW_OVERVIEW] = {"overview", overview_draw},
+    [VIEW_LAYERS] = {"layers", layers_draw},
+    [VIEW_EVALUATION] = {"evaluation", evaluation_draw},
+    [VIEW_PROFILE] = {"profile", profile_draw},
+    [VIEW_RUNS] = {"runs", runs_draw},
+    [VIEW_LOG] = {"log", log_draw},
+    [DIALOG_HELP] = {NULL, help_draw},
+    [DIALOG_QUIT] = {NULL, question_draw},
+    [DIALOG_REWIND] = {NULL, question_draw},
+    [DIALOG_DIVERGED] = {NULL, question_draw},
+    [DIALOG_SETTING] = {NULL, entry_draw},
+    [DIALOG_VALUE] = {NULL, entry_draw},
+    [DIALOG_PATH] = {NULL, entry_draw},
+};
+
+typedef struct {
+    Ink ink;
+    const char *sign;
+    const char *word;
+} State;
+
+static State state_of(const App *app)
+{
+    const char *reason = record_text(app_latest(app, "end"), "reason");
+    if (app->link->is_behind && !*app->link->host) {
+        return (State){INK_DIM, "○", "reading"};
+    }
+    if (!app_is_live(app) && *reason) {
+        bool is_well = text_equal(reason, "finished") || text_equal(reason, "stopped");
+        return (State){is_well ? INK_ACCENT : INK_BAD, is_well ? "■" : "✗", reason};
+    }
+    if (app->is_stopping) {
+        return (State){INK_WARNING, "■", "stopping"};
+    }
+    if (!app_latest(app, "start") || *reason) {
+        return (State){INK_DIM, "○", *reason && app->link->heard_the_end ? "ending" : "starting"};
+    }
+    if (app->saw_divergence) {
+        return (State){INK_BAD, "✗", "diverged"};
+    }
+    if (app_is_on_trial(app)) {
+        return (State){INK_WARNING, "○", "measuring"};
+    }
+    return app->link->history->settings.paused ? (State){INK_WARNING, "‖", "paused"}
+                                               : (State){INK_GOOD, "●", "training"};
+}
+
+static void draw_run_header(Pen *pen, const App *app)
+{
+    State state = state_of(app);
+    pen_offer_right(pen, state.ink, " %s %s ", state.sign, state.word);
+    if (*app->link->host) {
+        pen_offer_right(pen, INK_WARNING, " read-only: on %s ", app->link->host);
+    }
+    const json_t *start = app_latest(app, "start");
+    if (!start) {
+        return;
+    }
+    const json_t *latest = app_latest(app, "resume") ? app_latest(app, "resume") : start;
+    const Settings *settings = &app->link->history->settings;
+    pen_write(pen, INK_STRONG, " %s", record_text(start, "model"));
+    if (pen_offer(pen, INK_PLAIN, " on %s", record_text(start, "dataset"))) {
+        pen_offer(pen, INK_DIM, "%s", record_flag(start, "synthetic") ? " (synthetic)" : "");
+        pen_offer(pen, INK_DIM, " · %s", record_text(latest, "device"));
+        pen_offer(pen, INK_DIM, " · %s mode", mode_names[settings->mode]);
+        pen_offer(pen, INK_DIM, " · %s", precision_names[settings->precision]);
+        if (app_is_on_gpu(app)) {
+            pen_offer(pen, INK_DIM, " · %s", record_text(latest, "device_name"));
+        }
+    }
+}
+
+static void draw_header(Canvas *canvas, Rect area, const App *app)
+{
+    Pen pen = canvas_line(canvas, &area);
+    pen_write(&pen, INK_SELECTED, " nntui ");
+    if (app->link && app->view != VIEW_SETUP) {
+        draw_run_header(&pen, app);
+    } else {
+        pen_offer_right(&pen, INK_DIM, " %s ", NNTUI_VERSION);
+        pen_offer(&pen, INK_STRONG, app->view == VIEW_SETUP ? " Choose what to train" : " Runs");
+    }
+}
+
+static void draw_tabs(Canvas *canvas, Rect area, const App *app)
+{
+    Pen pen = canvas_line(canvas, &area);
+    bool is_narrow = area.width < 76;
+    for (Place view = app_is_live(app) ? VIEW_OVERVIEW : VIEW_SETUP; view < VIEW_COUNT; view++) {
+        if (view == app->view) {
+            pen_write(&pen, INK_ACCENT, "[%d %s]", (int)view, places[view].name);
+        } else if (app->link || view == VIEW_SETUP || view == VIEW_RUNS) {
+            pen_write(&pen, INK_PLAIN, " %d ", (int)view);
+            pen_write(&pen, INK_DIM, "%s%s", is_narrow ? "" : places[view].name,
+                      is_narrow ? "" : " ");
+        }
+    }
+    if (app->view != VIEW_SETUP) {
+        pen_offer_right(&pen, INK_DIM, " %s ", record_text(app_latest(app, "start"), "name"));
+    }
+}
+
+static bool draw_hint(Pen *pen, const Binding *binding)
+{
+    bool fits = canvas_text_width(pen->canvas, binding->label) +
+                    canvas_text_width(pen->canvas, binding->hint) + 3 <=
+                pen_room(pen);
+    if (fits) {
+        pen_write(pen, INK_ACCENT, " %s", binding->label);
+        pen_write(pen, INK_DIM, " %s ", binding->hint);
+    }
+    return fits;
+}
+
+static void draw_footer(Canvas *canvas, Rect area, const App *app)
+{
+    const Binding *hints[MAX_HINTS];
+    int count = 0;
+    for (int i = 0; i < keys_count && count < MAX_HINTS; i++) {
+        if (keys_table[i].hint && binding_applies(&keys_table[i], app)) {
+            hints[count++] = &keys_table[i];
+        }
+    }
+
+    Pen pen = canvas_line(canvas, &area);
+    for (int pinned = 0; app->dialog == DIALOG_NONE && pinned < PINNED_HINTS && count > 0;
+         pinned++) {
+        const Binding *last = hints[--count];
+        pen_offer_right(&pen, INK_DIM, " %s ", last->hint);
+        pen_offer_right(&pen, INK_ACCENT, " %s", last->label);
+    }
+    for (int i = 0; i < count && draw_hint(&pen, hints[i]); i++) {
+    }
+}
+
+static void draw_message(Canvas *canvas, Rect body, const App *app)
+{
+    int width = (int)smaller(canvas_text_width(canvas, app->message.text), body.width - 6);
+    int rows = canvas_paragraph_height(canvas, width, app->message.text);
+    Rect area = rect_take_bottom(&body, (int)smaller(rows, MAX_MESSAGE_ROWS));
+    rect_take_right(&area, 2);
+    area = rect_take_right(&area, width + 2);
+    canvas_clear(canvas, area);
+    area = rect_inset(area, 1, 0);
+    canvas_paragraph(canvas, &area, app->message_ink, app->message.text);
+}
+
+void frame_draw(Canvas *canvas, App *app)
+{
+    FrameLayout layout = layout_frame(canvas->width, canvas->height);
+    draw_header(canvas, layout.header, app);
+    draw_tabs(canvas, layout.tabs, app);
+    places[app->view].draw(canvas, layout.body, app);
+    if (app->dialog != DIALOG_NONE) {
+        places[app->dialog].draw(canvas, layout.body, app);
+    } else if (*app->message.text) {
+        draw_message(canvas, layout.body, app);
+    }
+    draw_footer(canvas, layout.footer, app);
+}

@@ -1,0 +1,198 @@
+#include "ui/layout.h"
+
+#include "base/numbers.h"
+
+enum {
+    BORDERS = 2,
+    TABS_FROM_HEIGHT = 16,
+    SIDEBAR_FROM_WIDTH = 78,
+    SIDEBAR_WIDTH = 30,
+    WIDE_SIDEBAR_WIDTH = 38,
+    WIDE = 140,
+    SMALLEST_CHART = 7,
+    NUMBERS_HEIGHT = 8,
+    MEMORY_HEIGHT = 7,
+    GPU_HEIGHT = 8,
+    SETTINGS_HEIGHT = 7,
+    TALL_SETTINGS_HEIGHT = 12,
+    VERDICT_HEIGHT = 7,
+    SHORT_VERDICT_HEIGHT = 4,
+    SMALLEST_GALLERY = 11,
+    TALLEST_GALLERY = 20,
+};
+
+bool rect_is_empty(Rect rect)
+{
+    return rect.width <= 0 || rect.height <= 0;
+}
+
+Rect rect_inset(Rect rect, int columns, int rows)
+{
+    return (Rect){rect.x + columns, rect.y + rows, (int)larger(rect.width - 2 * columns, 0),
+                  (int)larger(rect.height - 2 * rows, 0)};
+}
+
+Rect rect_centred(Rect around, int width, int height)
+{
+    width = (int)smaller(width, around.width);
+    height = (int)smaller(height, around.height);
+    return (Rect){around.x + (around.width - width) / 2, around.y + (around.height - height) / 2,
+                  width, height};
+}
+
+Rect rect_take_top(Rect *rect, int rows)
+{
+    Rect piece = {rect->x, rect->y, rect->width, (int)clamped(rows, 0, rect->height)};
+    rect->y += piece.height;
+    rect->height -= piece.height;
+    return piece;
+}
+
+Rect rect_take_bottom(Rect *rect, int rows)
+{
+    int height = (int)clamped(rows, 0, rect->height);
+    rect->height -= height;
+    return (Rect){rect->x, rect->y + rect->height, rect->width, height};
+}
+
+Rect rect_take_left(Rect *rect, int columns)
+{
+    Rect piece = {rect->x, rect->y, (int)clamped(columns, 0, rect->width), rect->height};
+    rect->x += piece.width;
+    rect->width -= piece.width;
+    return piece;
+}
+
+Rect rect_take_right(Rect *rect, int columns)
+{
+    int width = (int)clamped(columns, 0, rect->width);
+    rect->width -= width;
+    return (Rect){rect->x + rect->width, rect->y, width, rect->height};
+}
+
+/* `rows` from the bottom if that leaves at least `left`, and otherwise nothing. */
+static Rect spare_bottom(Rect *rect, int rows, int left)
+{
+    return rect_take_bottom(rect, rect->height >= rows + left ? rows : 0);
+}
+
+FrameLayout layout_frame(int width, int height)
+{
+    FrameLayout layout = {.body = {0, 0, width, height}};
+    layout.header = rect_take_top(&layout.body, 1);
+    layout.tabs = rect_take_top(&layout.body, height >= TABS_FROM_HEIGHT ? 1 : 0);
+    layout.footer = rect_take_bottom(&layout.body, 1);
+    return layout;
+}
+
+SetupLayout layout_setup(Rect body, bool settings_have_focus)
+{
+    SetupLayout layout = {0};
+    layout.command = spare_bottom(&body, 1 + BORDERS, 17);
+    if (body.width >= SIDEBAR_FROM_WIDTH && body.height >= 14) {
+        Rect lower = rect_take_bottom(&body, (int)smaller(body.height * 11 / 20, 22));
+        layout.settings = rect_take_left(&lower, (int)clamped(lower.width * 2 / 5, 34, 60));
+        layout.details = lower;
+        layout.models = rect_take_left(&body, body.width / 2);
+        layout.datasets = body;
+        return layout;
+    }
+
+    layout.details = spare_bottom(&body, body.height >= 20 ? 8 : 3, 5);
+    if (settings_have_focus) {
+        layout.settings = body;
+    } else {
+        layout.settings = spare_bottom(&body, body.height / 2, 7);
+        layout.models = rect_take_left(&body, body.width / 2);
+        layout.datasets = body;
+    }
+    return layout;
+}
+
+static void fill_sidebar(OverviewLayout *layout, Rect side, bool has_gpu)
+{
+    layout->numbers = rect_take_top(
+        &side, side.height >= NUMBERS_HEIGHT + BORDERS + 2 ? NUMBERS_HEIGHT : side.height);
+    layout->gpu = spare_bottom(&side, has_gpu ? GPU_HEIGHT : 0, SETTINGS_HEIGHT);
+    layout->memory = spare_bottom(&side, MEMORY_HEIGHT, SETTINGS_HEIGHT);
+
+    int settings = side.height >= 2 * TALL_SETTINGS_HEIGHT ? TALL_SETTINGS_HEIGHT : SETTINGS_HEIGHT;
+    if (side.height >= settings + SMALLEST_CHART) {
+        layout->metric = rect_take_top(&side, side.height - settings);
+    }
+    layout->settings = side;
+}
+
+OverviewLayout layout_overview(Rect body, int edit_count, bool has_gpu)
+{
+    OverviewLayout layout = {0};
+    layout.progress = rect_take_top(&body, 1);
+    int edit_rows = (int)clamped(edit_count, 1, larger(body.height / 7, 1));
+    layout.edits = spare_bottom(&body, edit_rows + BORDERS, SMALLEST_CHART + 1);
+
+    if (body.width >= SIDEBAR_FROM_WIDTH) {
+        int width = body.width >= WIDE ? WIDE_SIDEBAR_WIDTH : SIDEBAR_WIDTH;
+        fill_sidebar(&layout, rect_take_right(&body, width), has_gpu);
+    }
+    layout.speed =
+        spare_bottom(&body, (int)larger(body.height * 3 / 8, SMALLEST_CHART), SMALLEST_CHART + 1);
+    layout.loss = body;
+    return layout;
+}
+
+ProfileLayout layout_profile(Rect body, Trial shown)
+{
+    ProfileLayout layout = {0};
+    bool is_short = body.height < 2 * VERDICT_HEIGHT + 2;
+    if (!is_short || shown == TRIAL_NONE) {
+        layout.verdict = rect_take_top(&body, is_short ? SHORT_VERDICT_HEIGHT : VERDICT_HEIGHT);
+    }
+    if (shown == TRIAL_NONE) {
+        layout.layers = body;
+        return layout;
+    }
+
+    layout.layers = rect_take_top(&body, body.height >= 18 ? body.height * 2 / 5 : 0);
+    if (body.width >= WIDE && body.height >= 20) {
+        layout.advice = rect_take_top(&body, body.height * 2 / 5);
+        layout.batch_sweep = rect_take_left(&body, body.width / 2);
+        layout.rate_sweep = body;
+    } else if (shown == TRIAL_DOCTOR) {
+        layout.advice = body;
+    } else if (shown == TRIAL_BATCH_SWEEP) {
+        layout.batch_sweep = body;
+    } else {
+        layout.rate_sweep = body;
+    }
+    return layout;
+}
+
+EvaluationLayout layout_evaluation(Rect body, int class_count, bool has_mistakes)
+{
+    EvaluationLayout layout = {0};
+    int table = (int)smaller(class_count + 1 + BORDERS, larger(body.height / 2, 13));
+    if (has_mistakes && body.height - table >= SMALLEST_GALLERY) {
+        layout.mistakes = rect_take_bottom(
+            &body, (int)(table > class_count ? body.height - table
+                                             : smaller(body.height - table, TALLEST_GALLERY)));
+    }
+    layout.classes = body;
+    return layout;
+}
+
+RunsLayout layout_runs(Rect body, int run_count)
+{
+    RunsLayout layout = {0};
+    int list = (int)clamped(run_count + 1 + BORDERS, 5, larger(body.height * 2 / 5, 5));
+    int rest = body.height - list;
+    layout.loss = rect_take_bottom(&body, rest >= SMALLEST_CHART ? rest : 0);
+    layout.validation =
+        rect_take_right(&layout.loss, body.width >= SIDEBAR_FROM_WIDTH ? body.width * 2 / 5 : 0);
+    layout.list = body;
+    return layout;
+}
+
+int layout_first_row(int selected, int count, int rows)
+{
+    return (int)clamped(selected - rows / 2, 0, larger(count - rows, 0));
+}

@@ -1,0 +1,90 @@
+/* Where everything goes, as pure functions of the terminal's size. A panel that does not fit is
+ * dropped: its rectangle is empty. */
+#ifndef UI_LAYOUT_H
+#define UI_LAYOUT_H
+
+#include <stdbool.h>
+
+typedef struct {
+    int x;
+    int y;
+    int width;
+    int height;
+} Rect;
+
+bool rect_is_empty(Rect rect);
+Rect rect_inset(Rect rect, int columns, int rows);
+Rect rect_centred(Rect around, int width, int height);
+
+/* Each cuts a piece off `rect`, as large as asked or as there is. */
+Rect rect_take_top(Rect *rect, int rows);
+Rect rect_take_bottom(Rect *rect, int rows);
+Rect rect_take_left(Rect *rect, int columns);
+Rect rect_take_right(Rect *rect, int columns);
+
+typedef struct {
+    Rect header;
+    Rect tabs;
+    Rect body;
+    Rect footer;
+} FrameLayout;
+
+typedef struct {
+    Rect models;
+    Rect datasets;
+    Rect settings;
+    Rect details;
+    Rect command;
+} SetupLayout;
+
+typedef struct {
+    Rect progress;
+    Rect loss;
+    Rect speed;
+    Rect edits;
+    Rect numbers;
+    Rect metric;
+    Rect memory;
+    Rect gpu;
+    Rect settings;
+} OverviewLayout;
+
+typedef struct {
+    Rect verdict;
+    Rect layers;
+    Rect advice;
+    Rect batch_sweep;
+    Rect rate_sweep;
+} ProfileLayout;
+
+typedef struct {
+    Rect classes;
+    Rect mistakes;
+} EvaluationLayout;
+
+typedef struct {
+    Rect list;
+    Rect loss;
+    Rect validation;
+} RunsLayout;
+
+typedef enum {
+    TRIAL_NONE,
+    TRIAL_DOCTOR,
+    TRIAL_BATCH_SWEEP,
+    TRIAL_RATE_SWEEP,
+} Trial;
+
+FrameLayout layout_frame(int width, int height);
+SetupLayout layout_setup(Rect body, bool settings_have_focus);
+OverviewLayout layout_overview(Rect body, int edit_count, bool has_gpu);
+
+/* Where only one trial's results fit, they are those of `shown`. */
+ProfileLayout layout_profile(Rect body, Trial shown);
+EvaluationLayout layout_evaluation(Rect body, int class_count, bool has_mistakes);
+RunsLayout layout_runs(Rect body, int run_count);
+
+/* The first row to show of a list, so that `selected` is in sight. */
+int layout_first_row(int selected, int count, int rows);
+
+#endif

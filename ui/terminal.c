@@ -1,0 +1,336 @@
+#include "ui/terminal.h"
+
+#include "base/numbers.h"
+
+#include <curses.h>
+#include <fcntl.h>
+#include <langinfo.h>
+#include <locale.h>
+#include <math.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/signalfd.h>
+#include <termios.h>
+#include <unistd.h>
+
+enum {
+    ESCAPE_MILLISECONDS = 25,
+    OWN_FILES = 3,
+    MAX_FILES = 16,
+    CRASH_STACK_BYTES = 64 * 1024,
+    DEFAULT_COLOUR = -1,
+    REDRAW_KEY = 'L' - '@',
+};
+
+/* The 256-colour shades are mid-tones, which read on light and dark backgrounds alike. */
+static const struct {
+    short of_256;
+    short of_8;
+    attr_t always;
+    attr_t without_colour;
+} looks[INK_COUNT] = {
+    [INK_PLAIN] = {DEFAULT_COLOUR, DEFAULT_COLOUR, A_NORMAL, A_NORMAL},
+    [INK_STRONG] = {DEFAULT_COLOUR, DEFAULT_COLOUR, A_BOLD, A_NORMAL},
+    [INK_DIM] = {244, DEFAULT_COLOUR, A_NORMAL, A_NORMAL},
+    [INK_BORDER] = {241, DEFAULT_COLOUR, A_NORMAL, A_DIM},
+    [INK_ACCENT] = {38, COLOR_CYAN, A_BOLD, A_NORMAL},
+    [INK_SELECTED] = {38, COLOR_CYAN, A_REVERSE, A_NORMAL},
+    [INK_GOOD] = {71, COLOR_GREEN, A_NORMAL, A_NORMAL},
+    [INK_WARNING] = {172, COLOR_YELLOW, A_NORMAL, A_BOLD},
+    [INK_BAD] = {167, COLOR_RED, A_BOLD, A_NORMAL},
+    [INK_LOSS] = {39, COLOR_CYAN, A_NORMAL, A_BOLD},
+    [INK_LOSS_BAND] = {24, COLOR_BLUE, A_NORMAL, A_DIM},
+    [INK_VALIDATION] = {208, COLOR_YELLOW, A_NORMAL, A_NORMAL},
+    [INK_SPEED] = {41, COLOR_GREEN, A_NORMAL, A_BOLD},
+    [INK_SPEED_BAND] = {29, DEFAULT_COLOUR, A_NORMAL, A_DIM},
+    [INK_MEMORY] = {135, COLOR_MAGENTA, A_NORMAL, A_NORMAL},
+    [INK_EDIT] = {169, COLOR_MAGENTA, A_NORMAL, A_NORMAL},
+    [INK_PIXELS] = {DEFAULT_COLOUR, DEFAULT_COLOUR, A_NORMAL, A_NORMAL},
+};
+
+static const int crash_signals[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT, SIGQUIT, SIGXCPU};
+static const int held_signals[] = {SIGINT, SIGTERM, SIGHUP, SIGWINCH, SIGTSTP, SIGCONT};
+
+static struct {
+    SCREEN *screen;
+    bool ascii;
+    int colours; /* 0, 8 or 256 */
+    attr_t attributes[INK_COUNT];
+    int pairs[INK_COUNT];
+    struct termios modes; /* as found */
+    char farewell[256];   /* what undoes the screen, ready for a signal handler */
+    int signals;
+    int real_errors; /* standard error, which `output` stands in for */
+    int output[2];
+} terminal;
+
+static void crash(int number)
+{
+    ssize_t written = write(STDOUT_FILENO, terminal.farewell, strlen(terminal.farewell));
+    (void)written;
+    tcsetattr(STDIN_FILENO, TCSANOW, &terminal.modes);
+    dup2(terminal.real_errors, STDERR_FILENO);
+    raise(number);
+}
+
+static void handle_crashes(void (*handler)(int))
+{
+    static char stack[CRASH_STACK_BYTES];
+    stack_t present;
+    if (sigaltstack(NULL, &present) == 0 && present.ss_flags & SS_DISABLE) {
+        sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = sizeof stack}, NULL);
+    }
+    struct sigaction action = {.sa_handler = handler, .sa_flags = SA_RESETHAND | SA_ONSTACK};
+    for (int i = 0; i < COUNT_OF(crash_signals); i++) {
+        sigaction(crash_signals[i], &action, NULL);
+    }
+}
+
+static void hold_signals(void)
+{
+    sigset_t set;
+    sigemptyset(&set);
+    for (int i = 0; i < COUNT_OF(held_signals); i++) {
+        sigaddset(&set, held_signals[i]);
+    }
+    sigprocmask(SIG_BLOCK, &set, NULL);
+    terminal.signals = signalfd(-1, &set, SFD_NONBLOCK | SFD_CLOEXEC);
+    signal(SIGTSTP, SIG_DFL); /* in place of ncurses' handler */
+    signal(SIGPIPE, SIG_IGN);
+}
+
+/* A capability without its padding, which only ncurses knows how to send. */
+static void add_to_farewell(const char *capability)
+{
+    const char *text = tigetstr(capability);
+    if (text) {
+        TEXT_APPEND(terminal.farewell, "%.*s", (int)strcspn(text, "$"), text);
+    }
+}
+
+static void choose_colours(void)
+{
+    const char *no_colour = getenv("NO_COLOR");
+    if (!(no_colour && *no_colour) && has_colors() && start_color() == OK &&
+        use_default_colors() == OK) {
+        terminal.colours = COLORS == 256 ? 256 : 8;
+    }
+    for (int ink = 0; ink < INK_COUNT; ink++) {
+        int colour = terminal.colours == 256 ? looks[ink].of_256
+                     : terminal.colours      ? looks[ink].of_8
+                                             : DEFAULT_COLOUR;
+        bool is_plain = colour == DEFAULT_COLOUR;
+        terminal.pairs[ink] = is_plain ? 0 : (int)larger(alloc_pair(colour, DEFAULT_COLOUR), 0);
+        terminal.attributes[ink] = looks[ink].always | (is_plain ? looks[ink].without_colour : 0);
+    }
+}
+
+static bool start_curses(const char *name, Error *error)
+{
+    if (!isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO) ||
+        tcgetattr(STDIN_FILENO, &terminal.modes) != 0) {
+        return error_input(error, "the screen needs a terminal");
+    }
+    terminal.screen = *name ? newterm(name, stdout, stdin) : NULL;
+    if (terminal.screen && !tigetstr("cup")) {
+        endwin();
+        delscreen(terminal.screen);
+        terminal.screen = NULL;
+    }
+    return terminal.screen || error_input(error, "the screen cannot draw on TERM='%.60s'", name);
+}
+
+bool terminal_open(bool ascii, Error *error)
+{
+    const char *name = getenv("TERM");
+    name = name ? name : "";
+    setlocale(LC_CTYPE, "");
+    if (!start_curses(name, error)) {
+        return false;
+    }
+    /* Whatever the locale says, these have no braille. */
+    terminal.ascii = ascii || !text_equal(nl_langinfo(CODESET), "UTF-8") ||
+                     text_starts_with(name, "vt") || text_starts_with(name, "linux");
+
+    static const char *const undoing[] = {"sgr0", "cnorm", "rmkx", "rmcup"};
+    for (int i = 0; i < COUNT_OF(undoing); i++) {
+        add_to_farewell(undoing[i]);
+    }
+    hold_signals();
+    terminal.real_errors = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0);
+    if (pipe2(terminal.output, O_NONBLOCK | O_CLOEXEC) != 0) {
+        terminal.output[0] = terminal.output[1] = -1;
+    }
+    dup2(terminal.output[1], STDERR_FILENO);
+    handle_crashes(crash);
+
+    cbreak();
+    noecho();
+    keypad(stdscr, true);
+    nodelay(stdscr, true);
+    leaveok(stdscr, true);
+    typeahead(-1);
+    set_escdelay(ESCAPE_MILLISECONDS);
+    curs_set(0);
+    choose_colours();
+    return true;
+}
+
+void terminal_lend(void)
+{
+    endwin();
+    dup2(terminal.real_errors, STDERR_FILENO);
+}
+
+static void follow_size(void)
+{
+    struct winsize size;
+    if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_row > 0 && size.ws_col > 0) {
+        resize_term(size.ws_row, size.ws_col);
+    }
+    clearok(curscr, true);
+}
+
+void terminal_take_back(void)
+{
+    /* A Ctrl-C in the meantime was meant for the other program. */
+    sigset_t interrupt;
+    sigemptyset(&interrupt);
+    sigaddset(&interrupt, SIGINT);
+    sigtimedwait(&interrupt, NULL, &(struct timespec){0});
+
+    dup2(terminal.output[1], STDERR_FILENO);
+    refresh();
+    follow_size();
+}
+
+void terminal_close(void)
+{
+    terminal_lend();
+    delscreen(terminal.screen);
+    handle_crashes(SIG_DFL);
+    close(terminal.signals);
+    close(terminal.real_errors);
+    close(terminal.output[0]);
+    close(terminal.output[1]);
+}
+
+void terminal_disown(void)
+{
+    handle_crashes(SIG_DFL);
+    int nothing = open("/dev/null", O_RDWR);
+    dup2(nothing, STDIN_FILENO);
+    dup2(nothing, STDOUT_FILENO);
+    close(nothing);
+}
+
+static void suspend(void)
+{
+    sigset_t stop;
+    sigemptyset(&stop);
+    sigaddset(&stop, SIGTSTP);
+    terminal_lend();
+    raise(SIGTSTP);
+    sigprocmask(SIG_UNBLOCK, &stop, NULL);
+    sigprocmask(SIG_BLOCK, &stop, NULL);
+    terminal_take_back();
+}
+
+static void take_signals(TerminalNews *news)
+{
+    for (struct signalfd_siginfo info; read(terminal.signals, &info, sizeof info) == sizeof info;) {
+        int number = (int)info.ssi_signo;
+        if (number == SIGTSTP) {
+            suspend();
+        } else if (number == SIGWINCH || number == SIGCONT) {
+            follow_size();
+        } else {
+            news->signal = number;
+        }
+        news->must_redraw = true;
+    }
+}
+
+TerminalNews terminal_wait(const int *files, int count, double seconds)
+{
+    struct pollfd watched[OWN_FILES + MAX_FILES] = {
+        {STDIN_FILENO, POLLIN, 0}, {terminal.signals, POLLIN, 0}, {terminal.output[0], POLLIN, 0}};
+    count = (int)smaller(count, MAX_FILES);
+    for (int i = 0; i < count; i++) {
+        watched[OWN_FILES + i] = (struct pollfd){files[i], POLLIN, 0};
+    }
+    poll(watched, OWN_FILES + (nfds_t)count,
+         isfinite(seconds) ? (int)ceil(1000 * fmax(seconds, 0)) : -1);
+
+    TerminalNews news = {0};
+    if (watched[1].revents) {
+        take_signals(&news);
+    }
+    if (watched[2].revents && read(terminal.output[0], news.output, sizeof news.output - 1) < 0) {
+        *news.output = '\0';
+    }
+    if (watched[0].revents & (POLLHUP | POLLERR | POLLNVAL)) {
+        news.signal = SIGHUP;
+    }
+    return news;
+}
+
+int terminal_key(void)
+{
+    static const int names[][2] = {
+        {ERR, PRESS_NONE},
+        {KEY_UP, PRESS_UP},
+        {KEY_DOWN, PRESS_DOWN},
+        {KEY_LEFT, PRESS_LEFT},
+        {KEY_RIGHT, PRESS_RIGHT},
+        {KEY_PPAGE, PRESS_PAGE_UP},
+        {KEY_NPAGE, PRESS_PAGE_DOWN},
+        {KEY_BTAB, PRESS_BACK_TAB},
+        {KEY_ENTER, PRESS_ENTER},
+        {'\r', PRESS_ENTER},
+        {KEY_BACKSPACE, PRESS_BACKSPACE},
+        {'\b', PRESS_BACKSPACE},
+    };
+    int key = getch();
+    if (key == REDRAW_KEY) {
+        follow_size();
+    }
+    for (int i = 0; i < COUNT_OF(names); i++) {
+        if (key == names[i][0]) {
+            return names[i][1];
+        }
+    }
+    return key > 0 && key <= UINT8_MAX ? key : PRESS_OTHER;
+}
+
+void terminal_prepare(Canvas *canvas)
+{
+    canvas->ascii = terminal.ascii;
+    canvas->has_pixels = !terminal.ascii && terminal.colours == 256;
+    canvas_reset(canvas, getmaxx(stdscr), getmaxy(stdscr));
+}
+
+static void show_cell(const Cell *cell, int x, int y)
+{
+    int pair = cell->ink == INK_PIXELS ? (int)larger(alloc_pair(cell->upper, cell->lower), 0)
+                                       : terminal.pairs[cell->ink];
+    cchar_t character;
+    setcchar(&character, (wchar_t[]){cell->glyph, 0}, terminal.attributes[cell->ink], 0, &pair);
+    mvadd_wch(y, x, &character);
+}
+
+void terminal_show(const Canvas *canvas)
+{
+    for (int y = 0; y < canvas->height; y++) {
+        for (int x = 0; x < canvas->width; x++) {
+            const Cell *cell = canvas_cell(canvas, x, y);
+            if (cell->glyph) {
+                show_cell(cell, x, y);
+            }
+        }
+    }
+    refresh();
+}

@@ -1,0 +1,213 @@
+/* The screen's loop: wait, take keys and news, draw. */
+#include "ui/ui.h"
+
+#include "base/clock.h"
+#include "base/status.h"
+#include "run/console.h"
+#include "ui/actions.h"
+#include "ui/frame.h"
+#include "ui/keys.h"
+#include "ui/terminal.h"
+#include "ui/widgets.h"
+
+#include <math.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <string.h>
+
+enum {
+    KEYS_PER_TURN = 64
+};
+
+/* News is drawn at this pace, which keeps the output light; a key, and its answer, at once. */
+#define FRAME_SECONDS 0.25
+#define BRISK_FRAME_SECONDS 0.03
+#define BRISK_SECONDS 0.3
+
+static bool begin(App *app, const UiRequest *request, Error *error)
+{
+    app->passed_on = request->passed_on;
+    if (request->start == UI_SETUP) {
+        catalogue_explore(&app->catalogue);
+        return true;
+    }
+    if (request->start == UI_TRAIN) {
+        catalogue_select_model(&app->catalogue, request->model);
+        if (request->dataset) {
+            catalogue_select_dataset(&app->catalogue, request->dataset);
+        }
+        return app_launch(app, "train", request->model, request->dataset, error);
+    }
+    if (request->start == UI_RESUME) {
+        return app_launch(app, "resume", request->run, NULL, error);
+    }
+    Link *link = link_open(request->run, false, error);
+    if (link) {
+        app_adopt(app, link);
+    }
+    return link != NULL;
+}
+
+/* A run that the screen only looks in on, or whose terminal has merely gone, goes on. */
+static void take_signal(App *app, int number)
+{
+    app->signal = number;
+    if (number != SIGHUP && app_is_live(app) && app->link->is_own && !app->is_stopping) {
+        run_stop(app, 0);
+    } else {
+        app->is_over = true;
+    }
+}
+
+static void take_output(App *app, char *text)
+{
+    char *rest = NULL;
+    for (char *line = strtok_r(text, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest)) {
+        if (app->link) {
+            history_log(app->link->history, LINE_PLAIN, "%s", line);
+        } else {
+            app_say(app, INK_DIM, "%s", line);
+        }
+    }
+}
+
+/* Returns whether the user did anything. */
+static bool wait_for_input(App *app, double seconds)
+{
+    bool listens = app_is_live(app) && !app->link->is_behind;
+    int files[CATALOGUE_SCOUTS + 1] = {listens ? app->link->channel.socket : -1};
+    for (int i = 0; i < CATALOGUE_SCOUTS; i++) {
+        files[i + 1] = scout_file(&app->catalogue.scouts[i]);
+    }
+    TerminalNews news = terminal_wait(files, COUNT_OF(files), seconds);
+    take_output(app, news.output);
+    if (news.signal) {
+        take_signal(app, news.signal);
+    }
+
+    int count = 0;
+    for (int key; !app->is_over && count < KEYS_PER_TURN && (key = terminal_key()); count++) {
+        keys_press(app, key);
+    }
+    return count > 0 || news.must_redraw;
+}
+
+static void loop(App *app)
+{
+    Canvas canvas = {0};
+    double drawn_at = 0;
+    double touched_at = clock_now();
+    bool is_stale = true;
+    while (!app->is_over) {
+        double now = clock_now();
+        double pace = now < touched_at + BRISK_SECONDS ? BRISK_FRAME_SECONDS : FRAME_SECONDS;
+        if (is_stale && (now >= drawn_at + pace || drawn_at < touched_at)) {
+            terminal_prepare(&canvas);
+            frame_draw(&canvas, app);
+            terminal_show(&canvas);
+            drawn_at = now;
+            is_stale = false;
+        }
+        if (wait_for_input(
+                app, fmin(app_seconds_to_wait(app), is_stale ? drawn_at + pace - now : INFINITY))) {
+            touched_at = clock_now();
+            is_stale = true;
+        }
+        is_stale |= app_pump(app);
+    }
+    canvas_free(&canvas);
+}
+
+static void print_line(FILE *stream, const char *format, ...) PRINTF_LIKE(2);
+
+static void print_line(FILE *stream, const char *format, ...)
+{
+    char text[2 * PATH_MAX];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    text_make_printable(text);
+    fprintf(stream, "%s\n", text);
+}
+
+static void print_summary(const App *app)
+{
+    const Link *link = app->link;
+    const json_t *start = app_latest(app, "start");
+    const json_t *epoch = app_latest(app, "epoch");
+    const json_t *end = app_is_live(app) ? NULL : app_latest(app, "end");
+    if (*record_text(end, "text")) {
+        print_line(stderr, "nntui: %s", record_text(end, "text"));
+    }
+    if (!start && end) {
+        return;
+    }
+
+    const char *state = end ? record_text(end, "reason") : "detached";
+    if (!end && (app->is_stopping || (link->is_own && link->history->settings.paused))) {
+        state = "saving and stopping";
+    }
+    if (start) {
+        print_line(stdout, "%s on %s: %s after %s steps, %s of training",
+                   record_text(start, "model"), record_text(start, "dataset"), state,
+                   text_count(link->history->step).text,
+                   label_duration(link->history->seconds).text);
+    }
+    if (epoch) {
+        print_line(stdout, "epoch %s  %s", text_count(record_integer(epoch, "epoch")).text,
+                   epoch_summary(epoch).text);
+    }
+    if (*link->folder.text) {
+        bool is_at_home =
+            text_equal(path_folder(link->folder.text).text, path_absolute(runs_home().text).text);
+        bool resumes = text_equal(state, "stopped") || text_equal(state, "crashed") ||
+                       text_equal(state, "saving and stopping");
+        print_line(stdout, "%s: nntui %s %s",
+                   resumes ? "to continue"
+                   : end   ? "to look again"
+                           : "training goes on; to return",
+                   resumes ? "resume" : "attach",
+                   is_at_home ? path_name(link->folder.text) : link->folder.text);
+    }
+}
+
+static int status_of(const App *app)
+{
+    if (app->signal) {
+        return STATUS_SIGNAL + app->signal;
+    }
+    bool counts = app->link && app->link->is_own && !app_is_live(app);
+    const json_t *end = counts ? app_latest(app, "end") : NULL;
+    const char *reason = record_text(end, "reason");
+    if (!end || text_equal(reason, "finished") || text_equal(reason, "stopped")) {
+        return STATUS_DONE;
+    }
+    return record_flag(end, "bad_input") ? STATUS_USAGE : STATUS_FAILED;
+}
+
+int ui_run(const UiRequest *request)
+{
+    Error error;
+    if (!terminal_open(request->ascii, &error)) {
+        print_line(stderr, "nntui: %s; 'nntui train MODEL' works without it", error.text);
+        return STATUS_USAGE;
+    }
+    App *app = NEW(App);
+    app_open(app, &request->flags);
+    bool began = begin(app, request, &error);
+    if (began) {
+        loop(app);
+    }
+    terminal_close();
+
+    if (!began) {
+        print_line(stderr, "nntui: %s", error.text);
+    } else if (app->link) {
+        print_summary(app);
+    }
+    int status = began ? status_of(app) : status_for(&error);
+    app_close(app);
+    free(app);
+    return status;
+}

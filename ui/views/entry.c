@@ -1,0 +1,197 @@
+/* Typing: the name of a setting, then its value; or a path. */
+#include "ui/actions.h"
+#include "ui/terminal.h"
+#include "ui/views/views.h"
+
+#include <glob.h>
+#include <string.h>
+
+enum {
+    MAX_SETTINGS = 64,
+    ENTRY_WIDTH = 68,
+    LIST_HEIGHT = 18,
+    VALUE_HEIGHT = 9,
+    NAME_WIDTH = 18,
+};
+
+static bool is_editable(const App *app, const Setting *setting)
+{
+    return (setting->live || app->view == VIEW_SETUP) && (!setting->gpu_only || app_is_on_gpu(app));
+}
+
+/* Those that start with what was typed come before those that only hold it. */
+static int list_matches(const App *app, const Setting *list[MAX_SETTINGS])
+{
+    int count = 0;
+    for (int wants_start = 1; wants_start >= 0; wants_start--) {
+        for (const Setting *setting = settings_table; setting < settings_table + settings_count;
+             setting++) {
+            const char *found = strcasestr(setting->name, app->entry.text);
+            if (found && (found == setting->name) == wants_start && is_editable(app, setting)) {
+                list[count++] = setting;
+            }
+        }
+    }
+    return count;
+}
+
+static void ask_for_value(App *app, const Setting *setting)
+{
+    dialog_open(app, DIALOG_VALUE);
+    app->entry.setting = setting;
+    app->entry.is_untouched = true;
+    TEXT_COPY(app->entry.text, settings_text(app_settings(app), setting).text);
+}
+
+void entry_edit(App *app, int unused)
+{
+    (void)unused;
+    if (app->view == VIEW_SETUP && app->focus == FOCUS_SETTINGS) {
+        ask_for_value(app, setup_selected_setting(app));
+    } else {
+        dialog_open(app, DIALOG_SETTING);
+    }
+}
+
+static void erase_character(char *text)
+{
+    size_t length = strlen(text);
+    while (length > 0 && (text[--length] & 0xc0) == 0x80) {
+    }
+    text[length] = '\0';
+}
+
+void entry_type(App *app, int key)
+{
+    Entry *entry = &app->entry;
+    if (key == PRESS_BACKSPACE) {
+        erase_character(entry->text);
+    } else if (key == PRESS_CLEAR_LINE) {
+        *entry->text = '\0';
+    } else if (key >= ' ' && key <= UINT8_MAX) {
+        entry->text[entry->is_untouched ? 0 : sizeof entry->text - 1] = '\0';
+        TEXT_APPEND(entry->text, "%c", app->dialog == DIALOG_SETTING && key == '-' ? '_' : key);
+    } else {
+        return;
+    }
+    entry->is_untouched = false;
+    *entry->refusal.text = '\0';
+    app->rows[DIALOG_SETTING] = 0;
+}
+
+void entry_step(App *app, int direction)
+{
+    Entry *entry = &app->entry;
+    if (app->dialog == DIALOG_SETTING) {
+        screen_scroll(app, direction);
+        return;
+    }
+    Settings typed = *app_settings(app);
+    Error ignored; /* then the step is from the present value */
+    settings_set(&typed, entry->setting, entry->text, &ignored);
+    Label next =
+        steer_neighbour(&typed, entry->setting, entry->setting->choices ? direction : -direction);
+    if (*next.text) {
+        TEXT_COPY(entry->text, next.text);
+        entry->is_untouched = true;
+        *entry->refusal.text = '\0';
+    }
+}
+
+void entry_complete(App *app, int unused)
+{
+    (void)unused;
+    glob_t found;
+    if (glob(path_format("%s*", app->entry.text).text, GLOB_MARK | GLOB_TILDE, NULL, &found) == 0) {
+        const char *first = found.gl_pathv[0];
+        const char *last = found.gl_pathv[found.gl_pathc - 1];
+        int shared = 0;
+        while (first[shared] && first[shared] == last[shared]) {
+            shared++;
+        }
+        TEXT_FORMAT(app->entry.text, "%.*s", shared, first);
+    }
+    globfree(&found);
+}
+
+static void accept_name(App *app)
+{
+    const Setting *list[MAX_SETTINGS];
+    int count = list_matches(app, list);
+    if (count > 0) {
+        ask_for_value(app, list[clamped(app->rows[DIALOG_SETTING], 0, count - 1)]);
+    }
+}
+
+void entry_accept(App *app, int unused)
+{
+    (void)unused;
+    Entry *entry = &app->entry;
+    if (app->dialog == DIALOG_SETTING) {
+        accept_name(app);
+    } else if (app->dialog == DIALOG_PATH
+                   ? catalogue_select_path(&app->catalogue, entry->text, &entry->refusal)
+                   : app_set(app, entry->setting, entry->text, &entry->refusal)) {
+        app->dialog = DIALOG_NONE;
+    } else {
+        entry->is_untouched = app->dialog == DIALOG_VALUE;
+    }
+}
+
+/* The end of a long text is the part that shows. */
+static void draw_input(Canvas *canvas, Rect *area, const Entry *entry)
+{
+    Pen pen = canvas_line(canvas, area);
+    const char *text = entry->text;
+    pen_write(&pen, INK_ACCENT, "› ");
+    while (*text && (canvas_text_width(canvas, text) >= pen_room(&pen) || (*text & 0xc0) == 0x80)) {
+        text++;
+    }
+    pen_write(&pen, entry->is_untouched ? INK_SELECTED : INK_STRONG, "%s", text);
+    pen_write(&pen, INK_ACCENT, "_");
+}
+
+static void draw_names(Canvas *canvas, Rect body, App *app)
+{
+    const Setting *list[MAX_SETTINGS];
+    int count = list_matches(app, list);
+    Panel panel = panel_draw(canvas, rect_centred(body, ENTRY_WIDTH, LIST_HEIGHT), INK_ACCENT,
+                             "Edit which setting?");
+    draw_input(canvas, &panel.inside, &app->entry);
+    if (count == 0) {
+        placeholder_draw(canvas, panel.inside, "no setting of that name can be changed here");
+        return;
+    }
+    Rect foot = rect_take_bottom(&panel.inside, panel.inside.height > 8 ? 3 : 0);
+    int first = app_select(app, DIALOG_SETTING, count, panel.inside.height);
+    scroll_note(&panel.title, first, panel.inside.height, count);
+
+    for (int i = first; i < count; i++) {
+        bool is_selected = i == app->rows[DIALOG_SETTING];
+        Pen pen = canvas_line(canvas, &panel.inside);
+        pen_write(&pen, INK_ACCENT, is_selected ? "▸ " : "  ");
+        pen_left(&pen, NAME_WIDTH, is_selected ? INK_SELECTED : INK_PLAIN, list[i]->name);
+        pen_write(&pen, INK_DIM, " %s", settings_text(app_settings(app), list[i]).text);
+    }
+    rect_take_top(&foot, 1);
+    canvas_paragraph(canvas, &foot, INK_DIM, list[app->rows[DIALOG_SETTING]]->help);
+}
+
+void entry_draw(Canvas *canvas, Rect body, App *app)
+{
+    if (app->dialog == DIALOG_SETTING) {
+        draw_names(canvas, body, app);
+        return;
+    }
+    const Setting *setting = app->entry.setting;
+    Rect inside = panel_draw(canvas, rect_centred(body, ENTRY_WIDTH, VALUE_HEIGHT), INK_ACCENT,
+                             setting ? setting->name : "Path")
+                      .inside;
+    draw_input(canvas, &inside, &app->entry);
+    rect_take_top(&inside, inside.height > 5);
+    canvas_paragraph(canvas, &inside, INK_BAD, app->entry.refusal.text);
+    canvas_paragraph(canvas, &inside, INK_PLAIN,
+                     setting ? setting->help
+                             : "a model's or a dataset's YAML, a data file, or a folder");
+    canvas_paragraph(canvas, &inside, INK_DIM, setting ? setting_range(setting).text : "");
+}

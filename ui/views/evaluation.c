@@ -1,0 +1,240 @@
+/* How the model does on the validation samples: class by class, or as a spread of errors. */
+#include "ui/views/views.h"
+
+#include <math.h>
+#include <string.h>
+
+enum {
+    NAME_WIDTH = 14,
+    CELL_WIDTH = 5,
+    LARGEST_SIDE = 64,
+    NARROWEST_PICTURE = 14,
+    CAPTION_ROWS = 2,
+    WIDEST_BAR = 5,
+};
+
+typedef struct {
+    int red;
+    int green;
+    int blue;
+} Colour;
+
+static void draw_confusion(Pen *pen, const json_t *counts, int label, double samples)
+{
+    for (int i = 0; i < (int)json_array_size(counts) && pen_room(pen) >= CELL_WIDTH; i++) {
+        double count = json_number_value(json_array_get(counts, i));
+        Ink ink = i == label               ? INK_GOOD
+                  : count >= samples / 10  ? INK_BAD
+                  : count >= samples / 100 ? INK_WARNING
+                                           : INK_DIM;
+        pen_right(pen, CELL_WIDTH, count > 0 ? ink : INK_BORDER,
+                  count == 0      ? "·"
+                  : count < 10000 ? text_label("%.0f", count).text
+                                  : text_label("%.0fk", count / 1000).text);
+    }
+}
+
+static void draw_classes(Canvas *canvas, Rect area, App *app, const json_t *evaluation)
+{
+    const json_t *classes = json_object_get(evaluation, "classes");
+    int count = (int)json_array_size(classes);
+    int side = (int)json_array_size(json_object_get(json_array_get(classes, 0), "predicted_as"));
+    Panel panel = panel_draw(canvas, area, INK_BORDER, "Classes");
+    int matrix = side * CELL_WIDTH + NAME_WIDTH + 12 <= panel.inside.width ? side * CELL_WIDTH : 0;
+    const Column columns[] = {{"class", NAME_WIDTH + 2, false, 0},
+                              {"right", 6, true, 0},
+                              {"", matrix ? 12 : 24, false, matrix ? matrix + 40 : 0},
+                              {"samples", 7, true, matrix + 60}};
+
+    Rect heading = rect_take_top(&panel.inside, 1);
+    TableRow row = table_row(canvas, &heading, columns, false);
+    for (int i = 0; i < COUNT_OF(columns); i++) {
+        table_cell(&row, INK_DIM, columns[i].title);
+    }
+    for (int i = 0; matrix && i < side; i++) {
+        pen_right(&row.pen, CELL_WIDTH, INK_DIM, text_label("→%d", i).text);
+    }
+    int first = app_scroll(app, VIEW_EVALUATION, count, panel.inside.height);
+    scroll_note(&panel.title, first, panel.inside.height, count);
+    pen_offer(&panel.title, INK_DIM, " %s samples at step %s ",
+              text_count(record_integer(evaluation, "samples")).text,
+              text_count(record_integer(evaluation, "step")).text);
+    pen_offer(&panel.title, INK_DIM, "%s", matrix ? "· →N: taken for class N " : "");
+
+    for (int i = first; i < count && panel.inside.height > 0; i++) {
+        const json_t *class = json_array_get(classes, i);
+        double samples = record_number(class, "samples");
+        double share = record_number(class, "right") / samples;
+        row = table_row(canvas, &panel.inside, columns, false);
+        table_cell(&row, INK_PLAIN, text_label("%d %.80s", i, record_text(class, "name")).text);
+        table_cell(&row, INK_STRONG, label_percent(share).text);
+        table_meter(&row, INK_VALIDATION, share);
+        table_cell(&row, INK_DIM, text_count(record_integer(class, "samples")).text);
+        if (matrix) {
+            draw_confusion(&row.pen, json_object_get(class, "predicted_as"), i, samples);
+        }
+    }
+}
+
+static int byte_at(const char *digits)
+{
+    return (int)strtol((char[]){digits[0], digits[1], '\0'}, NULL, 16) & 0xff;
+}
+
+/* The mean over the square of `scale` pixels that starts at (x, y). */
+static Colour colour_at(const json_t *picture, int x, int y, int scale)
+{
+    const char *pixels = record_text(picture, "pixels");
+    int64_t width = record_integer(picture, "width");
+    int64_t height = record_integer(picture, "height");
+    Colour sum = {0};
+    for (int i = 0; i < scale * scale; i++) {
+        const char *pixel = pixels + 6 * (smaller(y + i / scale, height - 1) * width +
+                                          smaller(x + i % scale, width - 1));
+        sum = (Colour){sum.red + byte_at(pixel), sum.green + byte_at(pixel + 2),
+                       sum.blue + byte_at(pixel + 4)};
+    }
+    return (Colour){sum.red / (scale * scale), sum.green / (scale * scale),
+                    sum.blue / (scale * scale)};
+}
+
+static int cube_level(int value)
+{
+    return value < 48 ? 0 : value < 115 ? 1 : (value - 35) / 40;
+}
+
+/* xterm's colours 16 to 231 are a cube of six levels, and 232 to 255 are greys. */
+static uint8_t palette_index(Colour colour)
+{
+    if (abs(colour.red - colour.green) < 16 && abs(colour.green - colour.blue) < 16) {
+        return (uint8_t)(232 + colour.green * 23 / 255);
+    }
+    return (uint8_t)(16 + 36 * cube_level(colour.red) + 6 * cube_level(colour.green) +
+                     cube_level(colour.blue));
+}
+
+static void draw_pixels(Canvas *canvas, int x, int y, Colour upper, Colour lower)
+{
+    static const wchar_t shades[] = L" ░▒▓█";
+    Cell *cell = canvas_cell(canvas, x, y);
+    if (cell && canvas->has_pixels) {
+        *cell = (Cell){L'▀', INK_PIXELS, palette_index(upper), palette_index(lower)};
+    } else {
+        int sum = upper.red + upper.green + upper.blue + lower.red + lower.green + lower.blue;
+        canvas_put(canvas, x, y, shades[sum * (COUNT_OF(shades) - 1) / (6 * 256)], INK_PLAIN);
+    }
+}
+
+/* Cuts what it takes off the left of `area`. */
+static void draw_mistake(Canvas *canvas, Rect *area, const json_t *mistake)
+{
+    int64_t width = record_integer(mistake, "width");
+    int64_t height = record_integer(mistake, "height");
+    if (width < 1 || width > LARGEST_SIDE || height < 1 || height > LARGEST_SIDE ||
+        area->height <= CAPTION_ROWS ||
+        (int64_t)strlen(record_text(mistake, "pixels")) != 6 * width * height) {
+        return;
+    }
+    int scale = (int)divide_up(height, 2 * (area->height - CAPTION_ROWS));
+    int columns = (int)divide_up(width, scale);
+    if (area->width < larger(columns, NARROWEST_PICTURE)) {
+        return;
+    }
+    Rect place = rect_take_left(area, (int)larger(columns, NARROWEST_PICTURE));
+    rect_take_left(area, 2);
+
+    Rect picture = rect_take_top(&place, (int)divide_up(height, 2 * scale));
+    for (int i = 0; i < picture.height * columns; i++) {
+        int x = i % columns;
+        int y = i / columns;
+        draw_pixels(canvas, picture.x + x, picture.y + y,
+                    colour_at(mistake, x * scale, 2 * y * scale, scale),
+                    colour_at(mistake, x * scale, (2 * y + 1) * scale, scale));
+    }
+    Pen pen = canvas_line(canvas, &place);
+    pen_write(&pen, INK_GOOD, "✓ %s", record_text(mistake, "label"));
+    pen = canvas_line(canvas, &place);
+    pen_write(&pen, INK_BAD, "✗ %s", record_text(mistake, "predicted"));
+}
+
+static void draw_mistakes(Canvas *canvas, Rect area, const json_t *mistakes)
+{
+    Panel panel = panel_draw(canvas, area, INK_BORDER, "Mistakes");
+    pen_offer(&panel.title, INK_DIM, " ✓ the truth  ✗ the model's answer ");
+    for (size_t i = 0; i < json_array_size(mistakes); i++) {
+        draw_mistake(canvas, &panel.inside, json_array_get(mistakes, i));
+    }
+}
+
+static void draw_histogram(Canvas *canvas, Rect area, const json_t *errors)
+{
+    const json_t *bins = json_object_get(errors, "histogram");
+    int count = (int)larger((int64_t)json_array_size(bins), 1);
+    int bar = (int)clamped(area.width / count, 1, WIDEST_BAR);
+    area = rect_centred(area, bar * count, area.height);
+    Rect foot = rect_take_bottom(&area, 1);
+    double tallest = 1;
+    for (int i = 0; i < count; i++) {
+        tallest = fmax(tallest, json_number_value(json_array_get(bins, i)));
+    }
+
+    for (int rows = area.height; area.height > 0;) {
+        double base = area.height - 1;
+        Pen pen = canvas_line(canvas, &area);
+        for (int i = 0; i < count; i++) {
+            double fill = rows * json_number_value(json_array_get(bins, i)) / tallest - base;
+            int eighths = (int)ceil(8 * fmin(fmax(fill, 0), 1));
+            wchar_t glyph = eighths == 0 ? L' ' : canvas->ascii ? L'#' : L'▁' + eighths - 1;
+            pen_repeat(&pen, bar - (bar > 2), INK_VALIDATION, glyph);
+            pen.x += bar > 2;
+        }
+    }
+    Pen pen = canvas_line(canvas, &foot);
+    pen_offer_right(&pen, INK_DIM, "%+.3g", record_number(errors, "reach"));
+    pen_offer(&pen, INK_DIM, "%+.3g", -record_number(errors, "reach"));
+    pen.x = (int)larger(pen.x + 1, foot.x + (foot.width - 1) / 2);
+    pen_offer(&pen, INK_DIM, "0");
+}
+
+static void draw_errors(Canvas *canvas, Rect body, const json_t *evaluation)
+{
+    static const char *const fields[][2] = {{"median", "median"},
+                                            {"p90", "90% within"},
+                                            {"worst", "worst"},
+                                            {"rms", "RMS"},
+                                            {"bias", "bias"}};
+    const json_t *errors = json_object_get(evaluation, "errors");
+    Rect side = rect_take_left(&body, body.width >= 56 ? 28 : body.width);
+    Rect inside = panel_draw(canvas, side, INK_BORDER, "Errors").inside;
+    for (int i = 0; i < COUNT_OF(fields); i++) {
+        field_draw(canvas, &inside, fields[i][1], INK_STRONG,
+                   label_measure(record_number(errors, fields[i][0])).text);
+    }
+    field_draw(canvas, &inside, "samples", INK_PLAIN,
+               text_count(record_integer(evaluation, "samples")).text);
+    field_draw(canvas, &inside, "at step", INK_PLAIN,
+               text_count(record_integer(evaluation, "step")).text);
+    draw_histogram(canvas, panel_draw(canvas, body, INK_BORDER, "Prediction minus truth").inside,
+                   errors);
+}
+
+void evaluation_draw(Canvas *canvas, Rect body, App *app)
+{
+    const json_t *evaluation = app_latest(app, "evaluation");
+    const json_t *classes = json_object_get(evaluation, "classes");
+    const json_t *mistakes = json_object_get(evaluation, "mistakes");
+    if (classes) {
+        EvaluationLayout layout =
+            layout_evaluation(body, (int)json_array_size(classes), json_array_size(mistakes) > 0);
+        draw_classes(canvas, layout.classes, app, evaluation);
+        draw_mistakes(canvas, layout.mistakes, mistakes);
+    } else if (json_object_get(evaluation, "errors")) {
+        draw_errors(canvas, body, evaluation);
+    } else {
+        bool will_come = app_is_live(app) && !evaluation &&
+                         record_integer(app_latest(app, "start"), "val_samples") > 0;
+        placeholder_draw(canvas, panel_draw(canvas, body, INK_BORDER, "Evaluation").inside,
+                         will_come ? "This fills in at the first validation, when an epoch ends."
+                                   : "This run has no validation to show.");
+    }
+}

@@ -1,0 +1,89 @@
+/* The model layer by layer, with the state of its weights, gradients and ReLUs. */
+#include "ui/views/views.h"
+
+#include <math.h>
+
+enum {
+    NARROWEST_NAME = 8,
+    WIDEST_NAME = 28,
+};
+
+#define WORRYING_DEAD_SHARE 0.5
+
+static Label optional_measure(const json_t *layer, const char *key)
+{
+    const json_t *value = json_object_get(layer, key);
+    return !value                ? (Label){""}
+           : json_is_null(value) ? text_label("NaN")
+                                 : text_label("%.3g", json_number_value(value));
+}
+
+static void draw_layer(TableRow *row, const json_t *layer, double all_parameters)
+{
+    int64_t parameters = record_integer(layer, "params");
+    double flops = record_number(layer, "flops");
+    double dead = record_number(layer, "dead");
+    bool is_frozen = record_flag(layer, "frozen") && parameters > 0;
+    table_cell(row, parameters ? INK_STRONG : INK_PLAIN, record_text(layer, "name"));
+    table_cell(row, INK_DIM, record_text(layer, "type"));
+    table_cell(row, INK_PLAIN, record_text(layer, "shape"));
+    table_cell(row, INK_PLAIN, parameters ? text_count(parameters).text : "");
+    if (parameters) {
+        table_meter(row, INK_MEMORY, (double)parameters / all_parameters);
+    } else {
+        table_cell(row, INK_PLAIN, "");
+    }
+    table_cell(row, INK_DIM, flops > 0 ? text_scaled(flops).text : "");
+    table_cell(row, INK_LOSS, optional_measure(layer, "weight_norm").text);
+    table_cell(row, is_frozen ? INK_DIM : INK_SPEED,
+               is_frozen ? "frozen" : optional_measure(layer, "gradient_norm").text);
+    table_cell(row, dead >= WORRYING_DEAD_SHARE ? INK_BAD : INK_PLAIN,
+               isfinite(dead)
+                   ? text_label("%s%.0f%%", dead >= WORRYING_DEAD_SHARE ? "!" : "", 100 * dead).text
+                   : "");
+}
+
+void layers_draw(Canvas *canvas, Rect body, App *app)
+{
+    const json_t *record = app_latest(app, "layers");
+    const json_t *layers = json_object_get(record, "layers");
+    int count = (int)json_array_size(layers);
+    Panel panel = panel_draw(canvas, body, INK_BORDER, "Layers");
+    if (count == 0) {
+        placeholder_draw(canvas, panel.inside, "the run has not described its layers");
+        return;
+    }
+
+    int name = NARROWEST_NAME;
+    for (int i = 0; i < count; i++) {
+        name = (int)larger(
+            name, canvas_text_width(canvas, record_text(json_array_get(layers, i), "name")));
+    }
+    name = (int)smaller(name, clamped(panel.inside.width / 4 - 1, NARROWEST_NAME, WIDEST_NAME));
+    const Column columns[] = {
+        {"layer", name, false, 0},
+        {"type", 10, false, name + 56},
+        {"output", 16, false, name + 44},
+        {"params", 10, true, name + 68},
+        {"share", 12, false, name + 92},
+        {"FLOPs", 7, true, name + 78},
+        {"|weight|", 8, true, 0},
+        {"|grad|", 8, true, 0},
+        {"dead", 4, true, 0},
+    };
+    table_heading(canvas, &panel.inside, columns, COUNT_OF(columns), -1);
+    int first = app_scroll(app, VIEW_LAYERS, count, panel.inside.height);
+    scroll_note(&panel.title, first, panel.inside.height, count);
+    if (json_object_get(record, "step")) {
+        pen_offer(&panel.title, INK_DIM, " sampled at step %s ",
+                  text_count(record_integer(record, "step")).text);
+        pen_offer(&panel.title, INK_DIM, "· dead: ReLUs silent on all of %s samples ",
+                  text_count(record_integer(record, "samples")).text);
+    }
+
+    for (int i = first; i < count && panel.inside.height > 0; i++) {
+        TableRow row = table_row(canvas, &panel.inside, columns, false);
+        draw_layer(&row, json_array_get(layers, i),
+                   record_number(app_latest(app, "start"), "params"));
+    }
+}

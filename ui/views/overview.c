@@ -1,0 +1,216 @@
+/* The run at a glance: progress, loss, throughput, and what each edit did. */
+#include "ui/actions.h"
+#include "ui/chart.h"
+#include "ui/views/views.h"
+
+#include <math.h>
+
+enum {
+    ACTIVITY_METER_WIDTH = 20,
+    WIDEST_FAILURE = 76,
+};
+
+bool activity_draw(Pen *pen, const App *app)
+{
+    const json_t *progress = app_is_live(app) ? app_latest(app, "progress") : NULL;
+    if (progress) {
+        pen_write(pen, INK_WARNING, "%s ", record_text(progress, "activity"));
+        meter_draw(pen, (int)smaller(ACTIVITY_METER_WIDTH, pen_room(pen)), INK_WARNING,
+                   record_number(progress, "share"));
+    }
+    return progress != NULL;
+}
+
+static void draw_progress(Canvas *canvas, Rect area, const App *app)
+{
+    const History *history = app->link->history;
+    const json_t *step = app_latest(app, "step");
+    double share = record_number(step, "progress");
+    area = rect_inset(area, 1, 0);
+    Pen pen = canvas_line(canvas, &area);
+
+    pen_write(&pen, INK_DIM, "epoch ");
+    pen_write(&pen, INK_STRONG, "%s", text_count(record_integer(step, "epoch")).text);
+    if (history->settings.steps == 0) {
+        pen_write(&pen, INK_DIM, "/%s", text_count(history->settings.epochs).text);
+    }
+    pen_write(&pen, INK_DIM, "  step ");
+    pen_write(&pen, INK_STRONG, "%s  ", text_count(history->step).text);
+
+    double left = history_seconds_left(history);
+    bool is_going = !app_latest(app, "end") && left >= 0;
+    pen_offer_right(&pen, INK_PLAIN, "  %s %s",
+                    label_duration(is_going ? fmax(round(left), 1) : history->seconds).text,
+                    is_going ? "left" : "trained");
+    if (!activity_draw(&pen, app)) {
+        pen_offer_right(&pen, INK_STRONG, " %3.0f%%", floor(100 * fmax(share, 0) + 1e-4));
+        meter_draw(&pen, pen_room(&pen), INK_LOSS, share);
+    }
+}
+
+static Chart chart_over_steps(const App *app)
+{
+    const History *history = app->link->history;
+    return (Chart){.across = viewport_axis(&app->viewport, history->furthest_step),
+                   .history = history,
+                   .cursor = app->viewport.cursor};
+}
+
+/* The value under the cursor, or with no cursor `latest`. */
+static double reading(const App *app, SeriesKind kind, double latest)
+{
+    const History *history = app->link->history;
+    if (app->viewport.cursor == 0 && isfinite(latest)) {
+        return latest;
+    }
+    const Span *span = series_nearest(&history->series[kind],
+                                      app->viewport.cursor ? app->viewport.cursor : history->step);
+    return span ? span->mean : NAN;
+}
+
+static void draw_cursor_note(Pen *title, const App *app)
+{
+    const Span *span =
+        series_nearest(&app->link->history->series[SERIES_LOSS], app->viewport.cursor);
+    if (app->viewport.cursor > 0 && span) {
+        pen_offer(title, INK_STRONG, " at step %s ", text_count(app->viewport.cursor).text);
+        if (span->high > span->low) {
+            pen_offer(title, INK_DIM, "(%s to %s) ", label_measure(span->low).text,
+                      label_measure(span->high).text);
+        }
+    }
+    if (app->viewport.width > 0) {
+        pen_offer_right(title, INK_WARNING, " zoomed ");
+    }
+}
+
+static void draw_loss(Canvas *canvas, Rect area, const App *app, bool shows_speed)
+{
+    const History *history = app->link->history;
+    Panel panel =
+        panel_draw(canvas, area, INK_BORDER, app->viewport.is_log ? "Loss (log)" : "Loss");
+    pen_offer(&panel.title, INK_LOSS, " ━ train %s ",
+              label_measure(reading(app, SERIES_LOSS, stretch_loss(history->recent))).text);
+    if (history->series[SERIES_VALIDATION].count > 0) {
+        pen_offer(&panel.title, INK_VALIDATION, " ● validation %s ",
+                  label_measure(reading(app, SERIES_VALIDATION, NAN)).text);
+    }
+    draw_cursor_note(&panel.title, app);
+    if (shows_speed) {
+        pen_offer_right(
+            &panel.title, INK_SPEED, " %s/s ",
+            label_speed(reading(app, SERIES_SPEED, stretch_speed(history->recent))).text);
+    }
+
+    Chart chart = chart_over_steps(app);
+    chart.is_log = app->viewport.is_log;
+    chart.curves[0] = (Curve){&history->series[SERIES_LOSS], INK_LOSS, INK_LOSS_BAND, 0, 0};
+    chart.curves[1] =
+        (Curve){&history->series[SERIES_VALIDATION], INK_VALIDATION, INK_PLAIN, L'●', 0};
+    chart.curve_count = 2;
+    chart_draw(canvas, panel.inside, &chart);
+}
+
+static void draw_speed(Canvas *canvas, Rect area, const App *app)
+{
+    const History *history = app->link->history;
+    Panel panel = panel_draw(canvas, area, INK_BORDER, "Throughput");
+    pen_offer(&panel.title, INK_SPEED, " ━ %s samples/s ",
+              label_speed(reading(app, SERIES_SPEED, stretch_speed(history->recent))).text);
+    if (app->viewport.cursor > 0) {
+        pen_offer(&panel.title, INK_DIM, " lr %.3g ", reading(app, SERIES_RATE, NAN));
+        pen_offer(&panel.title, INK_DIM, " memory %s ",
+                  label_bytes(reading(app, SERIES_MEMORY, NAN)).text);
+    }
+
+    Chart chart = chart_over_steps(app);
+    chart.from_zero = true;
+    chart.curves[0] = (Curve){&history->series[SERIES_SPEED], INK_SPEED, INK_SPEED_BAND, 0, 0};
+    chart.curve_count = 1;
+    chart_draw(canvas, panel.inside, &chart);
+}
+
+static void draw_edit(Pen *pen, const Edit *edit, bool is_measuring)
+{
+    Ink plain = edit->abandoned ? INK_BORDER : INK_PLAIN;
+    pen_write(pen, edit->abandoned ? INK_BORDER : INK_EDIT, "%d ", edit->number);
+    pen_write(pen, edit->abandoned ? INK_BORDER : INK_STRONG, "%s %s→%s", edit->key.text,
+              edit->previous.text, edit->value.text);
+
+    double before = stretch_speed(edit->before);
+    double after = stretch_speed(edit->after);
+    if (isfinite(after)) {
+        double change = after / before - 1;
+        pen_offer(pen, plain, ": %s→%s samples/s", label_speed(before).text,
+                  label_speed(after).text);
+        if (isfinite(change)) {
+            pen_offer(pen,
+                      edit->abandoned || fabs(change) < 0.03 ? INK_DIM
+                      : change > 0                           ? INK_GOOD
+                                                             : INK_WARNING,
+                      " (%+.0f%%)", 100 * change);
+        }
+        pen_offer(pen, plain, ", loss %s→%s", label_measure(stretch_loss(edit->before)).text,
+                  label_measure(stretch_loss(edit->after)).text);
+    } else if (is_measuring && !edit->abandoned) {
+        pen_offer(pen, INK_DIM, ": measuring…");
+    }
+    if (edit->abandoned) {
+        pen_offer(pen, INK_DIM, " (rewound)");
+    }
+    pen_offer_right(pen, INK_DIM, " step %s", text_count(edit->step).text);
+}
+
+static void draw_edits(Canvas *canvas, Rect area, const App *app)
+{
+    const History *history = app->link->history;
+    Panel panel = panel_draw(canvas, area, INK_BORDER, "Edits");
+    int first = (int)larger(history->edit_count - panel.inside.height, 0);
+    scroll_note(&panel.title, first, panel.inside.height, history->edit_count);
+    for (int i = first; i < history->edit_count; i++) {
+        Pen pen = canvas_line(canvas, &panel.inside);
+        draw_edit(&pen, &history->edits[i],
+                  app_is_live(app) &&
+                      history->edits[i].step == history->edits[history->edit_count - 1].step);
+    }
+    if (history->edit_count == 0) {
+        canvas_paragraph(canvas, &panel.inside, INK_DIM,
+                         app_is_live(app)
+                             ? "None yet. Try + - ] [ b d or e: the effect is measured here."
+                             : "None.");
+    }
+}
+
+/* Before the first step: what the run is doing, or why it could not start. */
+static void draw_beginning(Canvas *canvas, Rect body, const App *app)
+{
+    const char *failure = record_text(app_latest(app, "end"), "text");
+    int width = (int)smaller(body.width, WIDEST_FAILURE);
+    int rows = (int)larger(canvas_paragraph_height(canvas, width - 4, failure), 1);
+    Panel panel =
+        panel_draw(canvas, rect_centred(body, width, rows + 2), *failure ? INK_BAD : INK_BORDER,
+                   *failure ? "The run could not start" : "Starting");
+    canvas_paragraph(canvas, &panel.inside, INK_PLAIN, failure);
+    Pen pen = canvas_line(canvas, &panel.inside);
+    if (!activity_draw(&pen, app)) {
+        pen_write(&pen, INK_DIM,
+                  app_is_live(app) ? "getting ready…" : "It ended before its first step.");
+    }
+}
+
+void overview_draw(Canvas *canvas, Rect body, App *app)
+{
+    bool never_stepped = app->link->is_own && !app_is_live(app) && !app_latest(app, "step");
+    if (!app_latest(app, "start") ||
+        (never_stepped && *record_text(app_latest(app, "end"), "text"))) {
+        draw_beginning(canvas, body, app);
+        return;
+    }
+    OverviewLayout layout =
+        layout_overview(body, app->link->history->edit_count, app_latest(app, "gpu") != NULL);
+    draw_progress(canvas, layout.progress, app);
+    draw_loss(canvas, layout.loss, app, rect_is_empty(layout.speed));
+    draw_speed(canvas, layout.speed, app);
+    draw_edits(canvas, layout.edits, app);
+    sidebar_draw(canvas, &layout, app);
+}

@@ -1,0 +1,320 @@
+/* Choosing a model, a dataset and settings. */
+#include "ui/actions.h"
+#include "ui/terminal.h"
+#include "ui/views/views.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum {
+    MAX_SETTINGS = 64,
+    NAME_WIDTH = 18,
+    SETTING_WIDTH = 18,
+    DETAIL_WIDTH = 9,
+    COMMAND_BYTES = 2048,
+};
+
+static int list_settings(const App *app, const Setting *list[MAX_SETTINGS])
+{
+    int count = 0;
+    for (const Setting *setting = settings_table; setting < settings_table + settings_count;
+         setting++) {
+        if (!setting->gpu_only || app_is_on_gpu(app)) {
+            list[count++] = setting;
+        }
+    }
+    return count;
+}
+
+const Setting *setup_selected_setting(const App *app)
+{
+    const Setting *list[MAX_SETTINGS] = {0};
+    int count = list_settings(app, list);
+    return list[clamped(app->rows[VIEW_SETUP], 0, count - 1)];
+}
+
+void setup_focus(App *app, int direction)
+{
+    app->focus = (Focus)(((int)app->focus + FOCUS_COUNT + direction) % FOCUS_COUNT);
+}
+
+void setup_cross(App *app, int direction)
+{
+    app->focus = (Focus)clamped((int)app->focus + direction, FOCUS_MODELS, FOCUS_SETTINGS);
+}
+
+void setup_move(App *app, int rows)
+{
+    Catalogue *catalogue = &app->catalogue;
+    if (app->focus == FOCUS_SETTINGS) {
+        screen_scroll(app, rows);
+        return;
+    }
+    const ChoiceList *list = app->focus == FOCUS_MODELS ? &catalogue->models : &catalogue->datasets;
+    const char *name = list->items[clamped(list->selected + rows, 0, list->count - 1)].name;
+    (app->focus == FOCUS_MODELS ? catalogue_select_model : catalogue_select_dataset)(catalogue,
+                                                                                     name);
+}
+
+void setup_change(App *app, int direction)
+{
+    const Setting *setting = setup_selected_setting(app);
+    Label value = steer_neighbour(app_settings(app), setting, direction);
+    if (*value.text) {
+        steer_set(app, setting->name, value.text);
+    } else {
+        entry_edit(app, 0);
+    }
+}
+
+void setup_reset(App *app, int unused)
+{
+    (void)unused;
+    catalogue_unset(&app->catalogue, setup_selected_setting(app));
+}
+
+/* The download has the terminal to itself, for its progress bar and for Ctrl-C. */
+void setup_fetch(App *app, int unused)
+{
+    (void)unused;
+    const char *name = catalogue_dataset(&app->catalogue);
+    Error error;
+    int status = -1;
+    terminal_lend();
+    pid_t child = link_spawn((const char *[]){"nntui", "fetch", name, NULL}, -1, &error);
+    while (child && waitpid(child, &status, 0) < 0 && errno == EINTR) {
+    }
+    terminal_take_back();
+
+    if (status == 0) {
+        app_say(app, INK_GOOD, "fetched %s", name);
+    } else {
+        app_say(app, INK_BAD, "%s",
+                child ? "the download failed; the reason is in the shell, behind this screen"
+                      : error.text);
+    }
+    catalogue_explore(&app->catalogue);
+}
+
+void setup_train(App *app, int unused)
+{
+    (void)unused;
+    Catalogue *catalogue = &app->catalogue;
+    const json_t *outline = catalogue_outline(catalogue, catalogue->datasets.selected);
+    Error error;
+    if (*record_text(outline, "problem") &&
+        record_integer(outline, "question") == catalogue->question) {
+        app_say(app, INK_WARNING, "%s", record_text(outline, "problem"));
+        catalogue_explore(catalogue); /* the user may be mending the file */
+    } else if (!app_launch(app, "train", catalogue_model(catalogue), catalogue_dataset(catalogue),
+                           &error)) {
+        app_say(app, INK_BAD, "%s", error.text);
+    }
+}
+
+static Panel draw_list_panel(Canvas *canvas, Rect area, const App *app, Focus focus)
+{
+    static const char *const titles[] = {"Model", "Dataset", "Settings"};
+    return panel_draw(canvas, area, app->focus == focus ? INK_ACCENT : INK_BORDER, titles[focus]);
+}
+
+static void draw_row_name(Pen *pen, int width, Ink ink, const char *name, bool is_selected,
+                          bool has_focus)
+{
+    pen_write(pen, INK_ACCENT, !is_selected ? "  " : has_focus ? "▸ " : "● ");
+    pen_left(pen, width, !is_selected ? ink : has_focus ? INK_SELECTED : INK_ACCENT, name);
+    pen->x++;
+}
+
+static void draw_choices(Canvas *canvas, Rect area, const App *app, Focus focus)
+{
+    const Catalogue *catalogue = &app->catalogue;
+    const ChoiceList *list = focus == FOCUS_MODELS ? &catalogue->models : &catalogue->datasets;
+    Panel panel = draw_list_panel(canvas, area, app, focus);
+    int first = layout_first_row(list->selected, list->count, panel.inside.height);
+    scroll_note(&panel.title, first, panel.inside.height, list->count);
+
+    int width = 0;
+    for (int i = 0; i < list->count; i++) {
+        width = (int)larger(width, canvas_text_width(canvas, list->items[i].name));
+    }
+    width = (int)smaller(width + 1, larger(panel.inside.width / 2, NAME_WIDTH));
+
+    for (int i = first; i < list->count && panel.inside.height > 0; i++) {
+        const char *problem =
+            focus == FOCUS_DATASETS ? record_text(catalogue_outline(catalogue, i), "problem") : "";
+        Pen pen = canvas_line(canvas, &panel.inside);
+        draw_row_name(&pen, width, *problem ? INK_BORDER : INK_PLAIN, list->items[i].name,
+                      i == list->selected, app->focus == focus);
+        if (!*problem) {
+            pen_write(&pen, INK_DIM, "%s", list->items[i].description.text);
+        } else if (catalogue_is_missing(catalogue, i)) {
+            pen_write(&pen, INK_BORDER, "✗ not downloaded yet");
+        } else {
+            const char *cause = strstr(problem, ": ");
+            pen_write(&pen, INK_BORDER, "✗ %s", cause ? cause + 2 : problem);
+        }
+    }
+}
+
+/* Zero and "" stand for a choice that nntui makes. */
+static SettingText shown_value(const Settings *settings, const Setting *setting)
+{
+    SettingText value = settings_text(settings, setting);
+    if (!*value.text || (text_equal(value.text, "0") && setting->low > 0)) {
+        TEXT_COPY(value.text, "-");
+    }
+    return value;
+}
+
+static void draw_settings(Canvas *canvas, Rect area, App *app)
+{
+    const Setting *list[MAX_SETTINGS];
+    int count = list_settings(app, list);
+    Panel panel = draw_list_panel(canvas, area, app, FOCUS_SETTINGS);
+    int first = app_select(app, VIEW_SETUP, count, panel.inside.height);
+    scroll_note(&panel.title, first, panel.inside.height, count);
+
+    for (int i = first; i < count && panel.inside.height > 0; i++) {
+        bool is_selected = app->focus == FOCUS_SETTINGS && i == app->rows[VIEW_SETUP];
+        bool is_changed = settings_is_given(&app->catalogue.flags, list[i]);
+        Pen pen = canvas_line(canvas, &panel.inside);
+        draw_row_name(&pen, SETTING_WIDTH - 2, INK_DIM, list[i]->name, is_selected, true);
+        pen_write(&pen, is_changed ? INK_EDIT : INK_PLAIN, is_selected ? "‹ %s ›%s" : "  %s%s",
+                  shown_value(app_settings(app), list[i]).text, is_changed ? " *" : "");
+    }
+}
+
+static void draw_detail(Canvas *canvas, Rect *area, const char *name, Ink ink, const char *text)
+{
+    Rect rest = *area;
+    Rect side = rect_take_left(&rest, DETAIL_WIDTH);
+    Pen pen = canvas_line(canvas, &side);
+    pen_write(&pen, INK_DIM, "%s", *text ? name : "");
+    canvas_paragraph(canvas, &rest, ink, text);
+    rect_take_top(area, area->height - rest.height);
+}
+
+static void draw_outline(Canvas *canvas, Rect *area, const json_t *outline)
+{
+    Phrase text;
+    int64_t classes = record_integer(outline, "classes");
+    TEXT_FORMAT(text.text, "%s parameters, %s → %s%s",
+                text_count(record_integer(outline, "params")).text, record_text(outline, "input"),
+                classes ? text_count(classes).text : record_text(outline, "target"),
+                classes ? " classes" : "");
+    draw_detail(canvas, area, "shape", INK_PLAIN, text.text);
+    TEXT_FORMAT(text.text, "%s to train on, %s to validate",
+                text_count(record_integer(outline, "train_samples")).text,
+                text_count(record_integer(outline, "val_samples")).text);
+    draw_detail(canvas, area, "samples", INK_PLAIN, text.text);
+    TEXT_FORMAT(text.text, "about %s; %s FLOPs forward for a sample",
+                label_bytes(record_number(outline, "memory_bytes")).text,
+                text_scaled(record_number(outline, "flops")).text);
+    draw_detail(canvas, area, "memory", INK_PLAIN, text.text);
+}
+
+static void draw_device(Canvas *canvas, Rect *area, const App *app)
+{
+    const json_t *gpus = app->catalogue.gpus;
+    const json_t *names = json_object_get(gpus, "names");
+    Error line = {.text = "looking for a GPU…"};
+    if (app_is_on_gpu(app)) {
+        TEXT_FORMAT(line.text, "%s%s", json_string_value(json_array_get(names, 0)),
+                    json_array_size(names) > 1
+                        ? text_label(", and %zu more", json_array_size(names) - 1).text
+                        : "");
+    } else if (text_equal(app_settings(app)->device, "cpu")) {
+        TEXT_COPY(line.text, "the CPU, as asked");
+    } else if (gpus) {
+        TEXT_FORMAT(line.text, "%s: %s",
+                    text_equal(app_settings(app)->device, "auto") ? "the CPU" : "no GPU",
+                    record_text(gpus, "why_none"));
+    }
+    draw_detail(canvas, area, "device", app_is_on_gpu(app) ? INK_GOOD : INK_PLAIN, line.text);
+}
+
+static void draw_details(Canvas *canvas, Rect area, const App *app)
+{
+    const Catalogue *catalogue = &app->catalogue;
+    const json_t *outline = catalogue_outline(catalogue, catalogue->datasets.selected);
+    Phrase text;
+    TEXT_FORMAT(text.text, "%s on %s", path_name(catalogue_model(catalogue)),
+                path_name(catalogue_dataset(catalogue)));
+    Rect inside = panel_draw(canvas, area, INK_BORDER, text.text).inside;
+
+    if (app->focus == FOCUS_SETTINGS) {
+        const Setting *setting = setup_selected_setting(app);
+        TEXT_FORMAT(text.text, "%s (%s)", setting->help, setting_range(setting).text);
+        draw_detail(canvas, &inside, "setting", INK_ACCENT, text.text);
+    }
+    if (!outline) {
+        draw_detail(canvas, &inside, "shape", INK_DIM, "reading the data…");
+    } else if (*record_text(outline, "problem")) {
+        draw_detail(canvas, &inside, "problem", INK_WARNING, record_text(outline, "problem"));
+    } else {
+        draw_outline(canvas, &inside, outline);
+    }
+    if (catalogue_is_missing(catalogue, catalogue->datasets.selected)) {
+        draw_detail(canvas, &inside, "", INK_ACCENT, "Press f to download it now.");
+    }
+    draw_device(canvas, &inside, app);
+    rect_take_top(&inside, inside.height > 4);
+    draw_detail(canvas, &inside, "model", INK_PLAIN,
+                catalogue->models.items[catalogue->models.selected].description.text);
+    draw_detail(canvas, &inside, "data", INK_PLAIN,
+                catalogue->datasets.items[catalogue->datasets.selected].description.text);
+
+    size_t index = 0;
+    json_t *line = NULL;
+    json_array_foreach (json_object_get(outline, "report"), index, line) {
+        draw_detail(canvas, &inside, "", INK_DIM,
+                    json_is_string(line) ? json_string_value(line) : "");
+    }
+}
+
+static void add_word(char command[COMMAND_BYTES], const char *word)
+{
+    bool needs_quotes = !*word || strpbrk(word, " \t\n!\"#$&'()*;<>?[\\]^`{|}~");
+    text_append(command, COMMAND_BYTES, needs_quotes ? " '" : " ");
+    for (; *word; word++) {
+        text_append(command, COMMAND_BYTES, *word == '\'' ? "'\\'%c" : "%c", *word);
+    }
+    text_append(command, COMMAND_BYTES, "%s", needs_quotes ? "'" : "");
+}
+
+static void draw_command(Canvas *canvas, Rect area, const App *app)
+{
+    const Catalogue *catalogue = &app->catalogue;
+    char command[COMMAND_BYTES] = "nntui train";
+    add_word(command, catalogue_model(catalogue));
+    add_word(command, catalogue_dataset(catalogue));
+    for (const Setting *setting = settings_table; setting < settings_table + settings_count;
+         setting++) {
+        if (settings_is_given(&catalogue->flags, setting)) {
+            Label flag = text_label("--%s", setting->name);
+            for (char *letter = flag.text; (letter = strchr(letter, '_'));) {
+                *letter = '-';
+            }
+            add_word(command, flag.text);
+            add_word(command, settings_text(&catalogue->flags, setting).text);
+        }
+    }
+    for (const char *const *word = app->passed_on; word && *word; word++) {
+        add_word(command, *word);
+    }
+    Rect inside = panel_draw(canvas, area, INK_BORDER, "The same, without the screen").inside;
+    canvas_paragraph(canvas, &inside, INK_GOOD, command);
+}
+
+void setup_draw(Canvas *canvas, Rect body, App *app)
+{
+    SetupLayout layout = layout_setup(body, app->focus == FOCUS_SETTINGS);
+    draw_choices(canvas, layout.models, app, FOCUS_MODELS);
+    draw_choices(canvas, layout.datasets, app, FOCUS_DATASETS);
+    draw_settings(canvas, layout.settings, app);
+    draw_details(canvas, layout.details, app);
+    draw_command(canvas, layout.command, app);
+}

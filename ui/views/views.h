@@ -1,0 +1,54 @@
+/* Each view and dialog: how it is drawn, and what its own keys do. Those of a run, which are all
+ * but setup and runs, are shown only when there is one. */
+#ifndef UI_VIEWS_VIEWS_H
+#define UI_VIEWS_VIEWS_H
+
+#include "ui/app.h"
+#include "ui/widgets.h"
+
+void setup_draw(Canvas *canvas, Rect body, App *app);
+void setup_focus(App *app, int direction);
+void setup_cross(App *app, int direction);
+void setup_move(App *app, int rows);
+void setup_change(App *app, int direction);
+void setup_reset(App *app, int unused);
+void setup_fetch(App *app, int unused);
+void setup_train(App *app, int unused);
+const Setting *setup_selected_setting(const App *app);
+
+void overview_draw(Canvas *canvas, Rect body, App *app);
+void sidebar_draw(Canvas *canvas, const OverviewLayout *layout, const App *app);
+
+/* What slow work the run is doing, on one row. Returns false if none. */
+bool activity_draw(Pen *pen, const App *app);
+
+void layers_draw(Canvas *canvas, Rect body, App *app);
+void evaluation_draw(Canvas *canvas, Rect body, App *app);
+void log_draw(Canvas *canvas, Rect body, App *app);
+
+void profile_draw(Canvas *canvas, Rect body, App *app);
+void profile_sort(App *app, int unused);
+
+void trials_draw(Canvas *canvas, const ProfileLayout *layout, App *app);
+void profile_try(App *app, int trial);
+void profile_cancel(App *app, int unused);
+void profile_select(App *app, int direction);
+void profile_apply(App *app, int unused);
+bool profile_has_suggestion(const App *app);
+
+void runs_draw(Canvas *canvas, Rect body, App *app);
+void runs_overlay(App *app, int unused);
+void runs_open(App *app, int unused);
+
+void help_draw(Canvas *canvas, Rect body, App *app);
+void question_draw(Canvas *canvas, Rect body, App *app);
+
+/* The dialogs in which something is typed: a setting's name, its value, or a path. */
+void entry_draw(Canvas *canvas, Rect body, App *app);
+void entry_edit(App *app, int unused);
+void entry_type(App *app, int key);
+void entry_step(App *app, int direction);
+void entry_complete(App *app, int unused);
+void entry_accept(App *app, int unused);
+
+#endif
