@@ -16,7 +16,7 @@ trap 'rm -rf "$scratch"' EXIT
 failed=
 
 for test in "$@"; do
-    rm -rf "$scratch/home"
+    rm -rf "${scratch:?}/home"
     started=$(date +%s)
     if XDG_STATE_HOME="$scratch/home/state" XDG_CACHE_HOME="$scratch/home/cache" \
         XDG_DATA_HOME="$scratch/home/data" timeout 900 "$test" >"$scratch/output" 2>&1 </dev/null; then

@@ -23,8 +23,8 @@ static const char *const usual_places[] = {
     "$CONDA_PREFIX/lib{,/python3*/site-packages/nvidia/*/lib}",
     "/usr/local/cuda{,-*}/lib64",
     "$HOME/.local/lib/python3*/site-packages/nvidia/*/lib",
-    "$HOME/{.venv,venv,miniconda3,miniforge3,anaconda3,.pyenv/versions/*}/lib/python3*/"
-    "site-packages/nvidia/*/lib",
+    "$HOME/{.venv,venv,.pyenv/versions/*}/lib/python3*/site-packages/nvidia/*/lib",
+    "$HOME/{miniconda3,miniforge3,anaconda3}/lib/python3*/site-packages/nvidia/*/lib",
     "{/usr,/usr/local,/opt/*}/lib/python3*/{site,dist}-packages/nvidia/*/lib",
 };
 

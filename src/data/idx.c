@@ -28,6 +28,16 @@ static bool recognises(const char *path)
                                  text_has_suffix(name, ".idx.gz"));
 }
 
+/* zlib inflates ahead, so damage further on can already stop the header. */
+static bool refuse_short_header(Loader *loader, gzFile file, const Array *array)
+{
+    int status = Z_OK;
+    gzerror(file, &status);
+    return error_input(loader->error, "%s is %s", array->name,
+                       status == Z_DATA_ERROR ? "corrupt: it does not decompress"
+                                              : "truncated: it ends inside its header");
+}
+
 static bool read_header(Loader *loader, gzFile file, Array *array)
 {
     static const ElementFormat formats[] = {
@@ -37,8 +47,7 @@ static bool read_header(Loader *loader, gzFile file, Array *array)
     };
     uint8_t magic[MAGIC_BYTES];
     if (gzread(file, magic, MAGIC_BYTES) != MAGIC_BYTES) {
-        return error_input(loader->error, "%s is truncated: it ends inside its header",
-                           array->name);
+        return refuse_short_header(loader, file, array);
     }
     if (magic[0] || magic[1] || magic[2] >= COUNT_OF(formats) || !formats[magic[2]].bytes ||
         magic[3] < 1 || magic[3] > 4) {
@@ -52,8 +61,7 @@ static bool read_header(Loader *loader, gzFile file, Array *array)
     for (int axis = 0; axis < array->rank; axis++) {
         uint8_t size[SIZE_BYTES];
         if (gzread(file, size, SIZE_BYTES) != SIZE_BYTES) {
-            return error_input(loader->error, "%s is truncated: it ends inside its header",
-                               array->name);
+            return refuse_short_header(loader, file, array);
         }
         array->dimensions[axis] = (int64_t)element_bits(size, SIZE_BYTES, true);
     }

@@ -118,10 +118,10 @@ test_show_and_list_describe_the_workloads() {
 }
 
 test_the_man_page_has_every_command_flag_and_key() {
-    local word
+    local word command
     sed 's/\\-/-/g' "$REPOSITORY"/man/nntui.[15] >manual
-    for word in $("$NNTUI" complete); do
-        for word in $word $("$NNTUI" complete -- "$word" | grep -e '^--'); do
+    for command in $("$NNTUI" complete); do
+        for word in $command $("$NNTUI" complete -- "$command" | grep -e '^--'); do
             grep -qFw -- "$word" manual || fail "the man pages lack $word"
         done
     done

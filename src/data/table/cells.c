@@ -11,6 +11,7 @@ typedef struct {
     Table *table;
     Loader *loader;
     int64_t rows_to_skip;
+    int64_t first_total; /* the first row that starts with a word like "Total"; 0 if none */
 } Filling;
 
 static float cell_for(int code)
@@ -99,8 +100,16 @@ static bool take_row(void *taker, const Row *row)
         filling->rows_to_skip--;
         return true;
     }
+    if (table->rows_wanted && table->rows == table->rows_wanted) {
+        return true;
+    }
     if (!make_room(filling, row)) {
         return false;
+    }
+    static const char *const totals[] = {"total", "totals", "total:", "grand total", "sum", NULL};
+    if (!filling->first_total && isalpha((unsigned char)*row->cells[0]) &&
+        text_find_name(totals, row->cells[0]) >= 0) {
+        filling->first_total = table->rows;
     }
 
     float *cells = (float *)table->cells.data + table->rows * table->dialect.width;
@@ -158,12 +167,21 @@ bool table_read(Table *table, Loader *loader)
         *column = (Column){column->name, column->unnamed, column->as_text, .codes = json_object(),
                            .words = json_array()};
     }
-    Filling filling = {table, loader, table->dialect.skipped_rows};
+    Filling filling = {table, loader, table->dialect.skipped_rows, 0};
     RowSource source = {
         table->path, loader->options.encoding, table->dialect.separator, 0, take_row, &filling};
-    return rows_read(loader, &source) &&
-           (table->rows > 0 ||
-            error_input(loader->error, "%s has a header and no rows", table->path));
+    if (!rows_read(loader, &source)) {
+        return false;
+    }
+    if (filling.first_total > 0 && filling.first_total == table->rows - 1 &&
+        !loader->request->for_prediction) {
+        loader_notice(loader, "%s:%lld: the last row is a total, and is left out", table->path,
+                      table_line(table, filling.first_total));
+        table->rows_wanted = filling.first_total;
+        return table_read(table, loader);
+    }
+    return table->rows > 0 ||
+           error_input(loader->error, "%s has a header and no rows", table->path);
 }
 
 void table_free(Table *table)

@@ -75,6 +75,12 @@ static bool is_named_as_identifier(const char *name)
            text_has_suffix(name, " id");
 }
 
+static bool is_number_with_unit(const char *word)
+{
+    const char *unit = word + strspn(word, "0123456789.,");
+    return unit > word && *unit && !strpbrk(unit, "0123456789");
+}
+
 /* Why a column is no feature; NULL if it is one. */
 static const char *reason_to_drop(const Table *table, int index)
 {
@@ -88,6 +94,9 @@ static const char *reason_to_drop(const Table *table, int index)
             column->too_many_words ||
             (column->texts >= MIN_IDENTIFIER_ROWS && 10 * distinct >= 9 * column->texts) ||
             (distinct > MAX_CATEGORIES && 2 * distinct > column->texts);
+        if (unique && is_number_with_unit(column_word(column, 0))) {
+            return "its numbers have a unit written after them; remove the unit to use it";
+        }
         return unique || (column->unnamed && index == 0)
                    ? "nearly every value differs, like an identifier's"
                    : NULL;

@@ -1,6 +1,8 @@
 /* What one cell's text is. */
 #include "data/table/table.h"
 
+#include <string.h>
+
 enum {
     MAX_DIGITS = 18,
     GROUP_DIGITS = 3,
@@ -37,6 +39,41 @@ static int scan_digits(Scan *scan, bool fraction)
     return (int)(scan->at - start);
 }
 
+/* Passes over the first of these that the text starts with. */
+static bool skip_any(Scan *scan, const char *const *marks)
+{
+    for (; *marks; marks++) {
+        if (text_starts_with(scan->at, *marks)) {
+            scan->at += strlen(*marks);
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool skip_group_mark(Scan *scan, char decimal_mark)
+{
+    const char *const marks[] = {
+        decimal_mark == '.' ? "," : ".", " ", "\u00a0", "\u202f", "'", NULL};
+    Scan after = *scan;
+    bool skips =
+        *scan->at && *scan->at != decimal_mark && skip_any(&after, marks) && is_digit(*after.at);
+    *scan = skips ? after : *scan;
+    return skips;
+}
+
+/* A spreadsheet saves a currency's sign, or a percent sign, with the number. */
+static void skip_sign(Scan *scan)
+{
+    static const char *const spaces[] = {" ", "\u00a0", NULL};
+    static const char *const signs[] = {"$", "%", "\u20ac", "\u00a3", "\u00a5", NULL};
+    Scan after = *scan;
+    if (*scan->at && !is_digit(*scan->at)) {
+        skip_any(&after, spaces);
+        *scan = skip_any(&after, signs) ? after : *scan;
+    }
+}
+
 static bool scan_exponent(Scan *scan)
 {
     if (*scan->at != 'e' && *scan->at != 'E') {
@@ -56,10 +93,10 @@ bool cell_number(const char *text, char mark, double *number)
                                     1e8,  1e9,  1e10, 1e11, 1e12, 1e13, 1e14, 1e15,
                                     1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22};
     Scan scan = {.at = text + (*text == '-' || *text == '+')};
+    skip_sign(&scan);
     int whole = scan_digits(&scan, false);
     bool may_be_grouped = whole >= 1 && whole <= GROUP_DIGITS && scan.mantissa > 0;
-    while (may_be_grouped && *scan.at == (mark == '.' ? ',' : '.')) {
-        scan.at++;
+    while (may_be_grouped && skip_group_mark(&scan, mark)) {
         if (scan_digits(&scan, false) != GROUP_DIGITS) {
             return false;
         }
@@ -69,7 +106,9 @@ bool cell_number(const char *text, char mark, double *number)
         scan.at++;
         fraction = scan_digits(&scan, true);
     }
-    if (whole + fraction == 0 || !scan_exponent(&scan) || *scan.at) {
+    bool complete = whole + fraction > 0 && scan_exponent(&scan);
+    skip_sign(&scan);
+    if (!complete || *scan.at) {
         return false;
     }
 

@@ -34,7 +34,7 @@ bool rows_read(Loader *loader, const RowSource *source);
 
 /* ---- number.c ---- */
 
-/* Reads 1234.5, 1,234.5 or 1.2e3; with `mark` ',' it reads 1234,5 and 1.234,5. */
+/* Reads 1234.5, $1,234.5 or 1.2e3; with `mark` ',' it reads 1234,5, 1.234,5 and 1 234,5. */
 bool cell_number(const char *text, char mark, double *number);
 bool cell_is_missing(const char *text);
 bool cell_check_text(Loader *loader, const char *path, int64_t line, const char *text);
@@ -82,7 +82,8 @@ typedef struct {
     Dialect dialect;
     Column *columns;
     int64_t rows;
-    Block cells; /* [rows][width]: a number, or a NaN that carries a text's code */
+    int64_t rows_wanted; /* 0 for all; else those above a row of totals */
+    Block cells;         /* [rows][width]: a number, or a NaN that carries a text's code */
     LineMark *marks;
     int mark_count;
 } Table;
