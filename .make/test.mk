@@ -16,7 +16,7 @@ $(BUILD)/$(1:.c=): $(call objects_of,$(1) $(sort $(call test_helpers,$(1)))) $(S
 endef
 $(foreach source,$(TEST_SOURCES),$(eval $(call test_rule,$(source))))
 
-.PHONY: test check test-sanitized test-threads lint bench gpu-check capture soak
+.PHONY: test check test-sanitized test-threads lint bench gpu-check capture soak fuzz
 
 test:
 	@.make/packages.sh test
@@ -60,3 +60,14 @@ capture: all
 
 soak: all
 	@NNTUI_KILLS=200 tests/run.sh $(BUILD) tests/runs/test_crashes.sh
+
+FUZZ_SECONDS ?= 600
+
+$(BUILD)/fuzzer: $(call objects_of,tests/fuzz/fuzz.c) $(LIBRARY)
+	@$(CC) $(SANITIZE) -fsanitize=fuzzer $(LDFLAGS) $^ -Wl,--as-needed $(LIBS) -o $@
+
+# The arithmetic kernels parse nothing, and compile far quicker without instrumentation.
+fuzz:
+	@$(MAKE) -j$$(nproc) BUILD=$(BUILD)/fuzz CC=clang CFLAGS='-O1 -g' KERNEL_FLAGS='-fno-sanitize=all -O0' \
+	    SANITIZE='$(ADDRESS_SANITIZERS) -fsanitize=fuzzer-no-link' $(BUILD)/fuzz/fuzzer
+	@tests/fuzz/run.sh $(BUILD)/fuzz/fuzzer $(FUZZ_SECONDS)

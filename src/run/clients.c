@@ -100,7 +100,8 @@ static bool parse_edit(const json_t *request, Command *command, Error *error)
            error_input(error, "the value for %s is too long", command->setting->name);
 }
 
-static bool parse_command(const Hub *hub, const json_t *request, Command *command, Error *error)
+bool clients_parse_command(const NamedErrand *errands, const json_t *request, Command *command,
+                           Error *error)
 {
     static const char *const names[] = {
         [COMMAND_SET] = "set",       [COMMAND_SAVE] = "save",       [COMMAND_STOP] = "stop",
@@ -114,7 +115,7 @@ static bool parse_command(const Hub *hub, const json_t *request, Command *comman
             return kind != COMMAND_SET || parse_edit(request, command, error);
         }
     }
-    for (const NamedErrand *errand = hub->options.errands; errand && errand->name; errand++) {
+    for (const NamedErrand *errand = errands; errand && errand->name; errand++) {
         if (text_equal(errand->name, name)) {
             command->kind = COMMAND_ERRAND;
             command->errand = errand->errand;
@@ -135,7 +136,7 @@ static void take_request(Hub *hub, Client *client, const json_t *request)
 
     Command command = {.request = client->number};
     Error error;
-    bool accepted = parse_command(hub, request, &command, &error) &&
+    bool accepted = clients_parse_command(hub->options.errands, request, &command, &error) &&
                     (trainer_send(hub->trainer, &command) ||
                      error_input(&error, "too many commands are waiting"));
     if (!accepted) {

@@ -62,6 +62,8 @@ void hub_command(Hub *hub, CommandKind kind);
 
 void clients_join(Hub *hub, int socket, bool watches);
 int clients_watching(const Hub *hub);
+bool clients_parse_command(const NamedErrand *errands, const json_t *request, Command *command,
+                           Error *error);
 
 /* Sends what is due and, if `readable`, takes new connections and commands. */
 void clients_serve(Hub *hub, bool readable);

@@ -1,0 +1,130 @@
+/* libFuzzer's entry point for every parser. NNTUI_FUZZ names one file inside NNTUI_FUZZ_FOLDER;
+ * each input is written there, and whatever reads such a file then reads it. */
+#include "diagnose/compare.h"
+#include "model/weights.h"
+#include "run/hub_internal.h"
+#include "run/trained.h"
+
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+static Error error;
+
+static void read_model(const char *path)
+{
+    static Job job;
+    static const char *const datasets[] = {"sequences", "quadratic", "shapes"};
+    Settings flags = settings_default();
+    for (int i = 0; i < COUNT_OF(datasets); i++) {
+        Program program;
+        if (job_open(&job, path, datasets[i], &flags, &error) &&
+            job_load(&job, (Progress){0}, true, &error) &&
+            program_compile(&program, &job.model, (ProgramKey){.batch = 2},
+                            (Storage){sizeof(float), 4}, &error)) {
+            program_free(&program);
+        }
+        job_free(&job);
+    }
+}
+
+static void read_dataset(const char *path)
+{
+    Dataset dataset;
+    DataRequest request = {.name = path,
+                           .validation_share = -1,
+                           .shuffle = true,
+                           .loss = LOSS_AUTO,
+                           .outline_only = text_has_suffix(path, ".yaml")};
+    if (dataset_load(&dataset, &request, &error) && !request.outline_only) {
+        dataset_fingerprint(&dataset); /* which reads every byte that the dataset claims */
+        free(dataset.task.classes > 0 ? dataset_count_classes(&dataset, dataset.train) : NULL);
+    }
+    dataset_free(&dataset);
+}
+
+static void read_weights(const char *path, const char *folder)
+{
+    static Job job;
+    static float values[1 << 16];
+    Settings flags = settings_default();
+    if (job_open(&job, path_join(folder, "run/model.yaml").text, "sequences", &flags, &error) &&
+        job_load(&job, (Progress){0}, true, &error)) {
+        weights_load(&job.model, path, (Weights){values, values}, &(Progress){0}, &error);
+    }
+    job_free(&job);
+}
+
+static void read_run(const char *folder)
+{
+    static Launch launch;
+    launch_resume(&launch, &(LaunchRequest){.earlier_run = folder, .flags = settings_default()},
+                  &error);
+    launch_free(&launch);
+
+    json_t *measurements = measurements_load(folder, &error);
+    if (measurements) {
+        json_decref(
+            measurements_compare(json_array_get(measurements, 0), json_array_get(measurements, 0)));
+    }
+    json_decref(measurements);
+
+    Trained *trained = NEW(Trained);
+    TrainedRequest request = {.run = folder, .dataset = "sequences", .flags = settings_default()};
+    settings_set_named(&request.flags, "device", "cpu", &error);
+    trained_open(trained, &request, &error);
+    trained_close(trained);
+    free(trained);
+}
+
+/* What the hub does with a client's lines, short of passing them to a trainer. */
+static void read_commands(const uint8_t *data, size_t size)
+{
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM, 0, ends) != 0) {
+        return;
+    }
+    send(ends[1], data, size, MSG_DONTWAIT);
+    close(ends[1]);
+    Channel channel;
+    channel_open(&channel, ends[0], 4096);
+    for (json_t *request; (request = channel_receive(&channel)); json_decref(request)) {
+        Command command = {0};
+        Settings settings = settings_default();
+        if (clients_parse_command(NULL, request, &command, &error) && command.kind == COMMAND_SET) {
+            settings_set(&settings, command.setting, command.value, &error);
+        }
+    }
+    channel_close(&channel);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    const char *name = getenv("NNTUI_FUZZ");
+    const char *folder = getenv("NNTUI_FUZZ_FOLDER");
+    if (!name || !folder) {
+        abort();
+    }
+    Path path = path_join(folder, name);
+    FILE *file = fopen(path.text, "wb");
+    if (!file) {
+        abort();
+    }
+    fwrite(data, 1, size, file);
+    fclose(file);
+
+    if (text_starts_with(name, "run/")) {
+        read_run(path_join(folder, "run").text);
+    } else if (text_equal(name, "model.yaml")) {
+        read_model(path.text);
+    } else if (text_has_suffix(name, ".safetensors")) {
+        read_weights(path.text, folder);
+    } else if (text_equal(name, "commands")) {
+        read_commands(data, size);
+    } else {
+        read_dataset(path.text);
+    }
+    return 0;
+}

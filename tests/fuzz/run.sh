@@ -1,0 +1,44 @@
+#!/bin/bash
+# Usage: run.sh FUZZER SECONDS
+# Fuzzes each parser in turn, from small valid files. What it finds is left beside the fuzzer.
+set -euo pipefail
+
+fuzzer=$(realpath "$1")
+seconds=$2
+work=$(dirname "$fuzzer")
+example=tests/runs/format-1
+checkpoint=$(cd $example && echo checkpoints/*-step-*)
+
+make_files() {
+    cp -R $example "$1/run"
+    cp $example/"$checkpoint"/weights.safetensors "$1/"
+    cp models/resnet18.yaml "$1/model.yaml"
+    cp datasets/shapes.yaml "$1/dataset.yaml"
+    printf 'Title\nid;a;kind;y\n1;1,5;"x;y";0\n2;;b;1\n3;2.000,5;b;0\n4;7;NA;1\n' >"$1/table.csv"
+    printf '\0\0\10\3\0\0\0\2\0\0\0\2\0\0\0\2abcdefgh' >"$1/a-images-idx3-ubyte"
+    printf '\0\0\10\1\0\0\0\2\0\1' >"$1/a-labels-idx1-ubyte"
+    head -c 3073 /dev/zero >"$1/batch.bin"
+    printf '\223NUMPY\1\0\166\0%-117s\nabcdefghijklmnop' "{'descr': '<f4', 'fortran_order': False, 'shape': (2, 2), }" >"$1/x.npy"
+    printf '\223NUMPY\1\0\166\0%-117s\n\0\1' "{'descr': '|u1', 'fortran_order': False, 'shape': (2,), }" >"$1/y.npy"
+    printf '{"command":"set","key":"lr","value":"3e-4"}\n{"command":"stop"}\n' >"$1/commands"
+}
+
+failed=0
+for name in ${FUZZ_ONLY:-model.yaml dataset.yaml table.csv a-images-idx3-ubyte batch.bin x.npy y.npy \
+    weights.safetensors run/run.json run/events.jsonl run/$checkpoint/state.json commands}; do
+    folder=$(mktemp -d -p /dev/shm)
+    corpus=$work/corpus/$(basename "$name")
+    mkdir -p "$corpus"
+    make_files "$folder"
+    cp "$folder/$name" "$corpus/seed"
+    if NNTUI_FUZZ=$name NNTUI_FUZZ_FOLDER=$folder OMP_THREAD_LIMIT=1 "$fuzzer" "$corpus" -max_len=16384 \
+        -max_total_time="$seconds" -timeout=20 -artifact_prefix="$work/" >"$work/log" 2>&1; then
+        echo "$name: $(tail -n 1 "$work/log")"
+    else
+        echo "$name: FAILED"
+        grep -E -m 12 'runtime error|ERROR|^ +#[0-6] |Test unit' "$work/log"
+        failed=1
+    fi
+    rm -rf "$folder"
+done
+exit $failed
