@@ -58,12 +58,12 @@ static void print_record(const Tally *tally, const char *name, const Settings *s
 }
 
 /* A check that cannot run is a failure like any other, with the cause as its subject. */
-static Discrepancy run_check(Tally *tally, Trial *trial, const char *name)
+static Discrepancy run_check(Tally *tally, SelftestRun *run, const char *name)
 {
-    const Settings *settings = &trial->job.settings;
+    const Settings *settings = &run->job.settings;
     Discrepancy worst;
     Error error;
-    if (!selftest_check(trial, &worst, &error)) {
+    if (!selftest_check(run, &worst, &error)) {
         worst = (Discrepancy){.error = INFINITY};
         TEXT_COPY(worst.subject.text, error.text);
     }
@@ -80,26 +80,26 @@ static Discrepancy run_check(Tally *tally, Trial *trial, const char *name)
     return worst;
 }
 
-static Label run_modes(Tally *tally, Trial *trial, const char *name)
+static Label run_modes(Tally *tally, SelftestRun *run, const char *name)
 {
     int failures = tally->failures;
     double largest = 0;
     for (int mode = MODE_DEFAULT; mode <= MODE_DETERMINISTIC; mode++) {
         if (wants_mode(tally, mode)) {
-            trial->job.settings.mode = mode;
-            largest = fmax(largest, run_check(tally, trial, name).error);
+            run->job.settings.mode = mode;
+            largest = fmax(largest, run_check(tally, run, name).error);
         }
     }
     return tally->failures > failures ? text_label("FAILED") : text_label("%.1e", largest);
 }
 
-static void run_precisions(Tally *tally, Trial *trial, const char *name)
+static void run_precisions(Tally *tally, SelftestRun *run, const char *name)
 {
     Label row = text_label("%-*s", NAME_WIDTH, name);
     for (int precision = 0; precision < PRECISION_AUTO; precision++) {
         if (wants_precision(tally, precision)) {
-            trial->job.settings.precision = precision;
-            TEXT_APPEND(row.text, "%*s", CELL_WIDTH, run_modes(tally, trial, name).text);
+            run->job.settings.precision = precision;
+            TEXT_APPEND(row.text, "%*s", CELL_WIDTH, run_modes(tally, run, name).text);
         }
     }
     if (!tally->arguments->json) {
@@ -127,17 +127,17 @@ static Settings device_flags(const Settings *flags)
 static bool run_case(Tally *tally, const SelftestCase *test, Error *error)
 {
     Settings flags = device_flags(&tally->arguments->flags);
-    Trial *trial = NEW(Trial);
-    bool opened = selftest_open(trial, test, &flags, error);
+    SelftestRun *run = NEW(SelftestRun);
+    bool opened = selftest_open(run, test, &flags, error);
     if (opened) {
-        tally->device = trial->engine.backend->device;
+        tally->device = run->engine.backend->device;
         if (tally->checks == 0 && !tally->arguments->json) {
             print_heading(tally);
         }
-        run_precisions(tally, trial, test->name);
+        run_precisions(tally, run, test->name);
     }
-    selftest_close(trial);
-    free(trial);
+    selftest_close(run);
+    free(run);
     return opened;
 }
 

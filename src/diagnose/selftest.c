@@ -30,7 +30,7 @@ static const Tolerance tolerances[] = {
 #define BIAS_FLOOR 0.25
 
 typedef struct {
-    Trial *trial;
+    SelftestRun *run;
     Tolerance tolerance;
     Label moment;
     Discrepancy worst;
@@ -74,9 +74,9 @@ static void compare_number(Check *check, double found, double wanted, double tol
     compare(check, (Pair){&(float){(float)found}, &wanted, 1, 0}, tolerance, what, "");
 }
 
-static Pair pair_of(const Trial *trial, StateKind kind, int64_t offset, int64_t count)
+static Pair pair_of(const SelftestRun *run, StateKind kind, int64_t offset, int64_t count)
 {
-    return (Pair){trial->state[kind] + offset, trial->reference.state[kind] + offset, count, 0};
+    return (Pair){run->state[kind] + offset, run->reference.state[kind] + offset, count, 0};
 }
 
 static bool tensor_trains(const Model *model, const Tensor *tensor)
@@ -86,7 +86,7 @@ static bool tensor_trains(const Model *model, const Tensor *tensor)
 
 static void compare_gradients(Check *check)
 {
-    const Reference *reference = &check->trial->reference;
+    const Reference *reference = &check->run->reference;
     const Model *model = reference->model;
     bool near_kink = reference->margin < check->tolerance.rounding;
     bool kinked = near_kink || model->objective.kind == LOSS_MAE;
@@ -98,7 +98,7 @@ static void compare_gradients(Check *check)
             continue;
         }
         const Tensor *weight = &model->tensors[model->layers[tensor->layer].first_tensor];
-        Pair pair = pair_of(check->trial, STATE_GRADIENTS, tensor->offset, tensor->size);
+        Pair pair = pair_of(check->run, STATE_GRADIENTS, tensor->offset, tensor->size);
         const double *weight_gradient = reference->state[STATE_GRADIENTS] + weight->offset;
         pair.floor = BIAS_FLOOR * root_mean_square(weight_gradient, weight->size);
         if (compare(check, pair, tolerance, "the gradient of ", tensor->name)) {
@@ -110,13 +110,13 @@ static void compare_gradients(Check *check)
 /* Compares how one buffer's tensors changed, so that a skipped update cannot pass. */
 static void compare_changes(Check *check, StateKind kind, const double *before, double tolerance)
 {
-    const Model *model = &check->trial->job.model;
+    const Model *model = &check->run->job.model;
     for (int i = 0; i < model->tensor_count; i++) {
         const Tensor *tensor = &model->tensors[i];
         if (tensor->state != kind) {
             continue;
         }
-        Pair after = pair_of(check->trial, kind, tensor->offset, tensor->size);
+        Pair after = pair_of(check->run, kind, tensor->offset, tensor->size);
         const double *start = before + tensor->offset;
         float *found = memory_new((size_t)tensor->size, sizeof *found);
         double *wanted = memory_new((size_t)tensor->size, sizeof *wanted);
@@ -135,66 +135,65 @@ static void compare_changes(Check *check, StateKind kind, const double *before, 
 
 /* The update starts from the device's own gradient: Adam would blow up any difference in a small
  * one. */
-static void follow_update(Trial *trial, const Position *before, const Outcome *outcome)
+static void follow_update(SelftestRun *run, const Position *before, const Outcome *outcome)
 {
-    const Settings *settings = &trial->job.settings;
-    double *mean = trial->reference.state[STATE_ACCUMULATED];
+    const Settings *settings = &run->job.settings;
+    double *mean = run->reference.state[STATE_ACCUMULATED];
     double earlier = (double)before->pending_samples;
-    for (int64_t i = 0; i < trial->job.model.trainable_floats; i++) {
-        double sum = earlier * mean[i] + (double)outcome->batch * trial->state[STATE_GRADIENTS][i];
+    for (int64_t i = 0; i < run->job.model.trainable_floats; i++) {
+        double sum = earlier * mean[i] + (double)outcome->batch * run->state[STATE_GRADIENTS][i];
         mean[i] = sum / (earlier + outcome->batch);
     }
-    if (before->pending_batches + 1 >= settings->accumulate ||
-        engine_epoch_is_over(&trial->engine)) {
+    if (before->pending_batches + 1 >= settings->accumulate || engine_epoch_is_over(&run->engine)) {
         Descent descent = {
             (Optimizer)settings->optimizer, outcome->rate,       settings->momentum,
             settings->weight_decay,         settings->clip_norm, before->updates + 1};
-        reference_descend(&trial->reference, &descent, STATE_ACCUMULATED);
+        reference_descend(&run->reference, &descent, STATE_ACCUMULATED);
     }
 }
 
-static double *copy_of(const Trial *trial, StateKind kind)
+static double *copy_of(const SelftestRun *run, StateKind kind)
 {
-    size_t count = (size_t)model_state_floats(&trial->job.model, kind);
-    return memcpy(memory_new(count + 1, sizeof(double)), trial->reference.state[kind],
+    size_t count = (size_t)model_state_floats(&run->job.model, kind);
+    return memcpy(memory_new(count + 1, sizeof(double)), run->reference.state[kind],
                   count * sizeof(double));
 }
 
-static void share_state(Trial *trial)
+static void share_state(SelftestRun *run)
 {
     for (int kind = 0; kind < STATE_KIND_COUNT; kind++) {
-        selftest_share(trial, (StateKind)kind);
+        selftest_share(run, (StateKind)kind);
     }
 }
 
 static bool check_step(Check *check, Error *error)
 {
-    Trial *trial = check->trial;
-    Position before = trial->engine.position;
-    ReferenceBatch batch = selftest_next_batch(trial);
-    share_state(trial);
-    if (!engine_step(&trial->engine, NULL, error) || !selftest_read(trial, error)) {
+    SelftestRun *run = check->run;
+    Position before = run->engine.position;
+    ReferenceBatch batch = selftest_next_batch(run);
+    share_state(run);
+    if (!engine_step(&run->engine, NULL, error) || !selftest_read(run, error)) {
         return false;
     }
     Outcome outcome = {0};
-    for (Outcome next; engine_take(&trial->engine, &next);) {
+    for (Outcome next; engine_take(&run->engine, &next);) {
         outcome = next;
     }
 
-    double *parameters = copy_of(trial, STATE_PARAMETERS);
-    double *statistics = copy_of(trial, STATE_STATISTICS);
-    double loss = reference_forward(&trial->reference, &batch);
-    reference_backward(&trial->reference);
-    follow_update(trial, &before, &outcome);
+    double *parameters = copy_of(run, STATE_PARAMETERS);
+    double *statistics = copy_of(run, STATE_STATISTICS);
+    double loss = reference_forward(&run->reference, &batch);
+    reference_backward(&run->reference);
+    follow_update(run, &before, &outcome);
 
     check->moment = text_label("step %lld", (long long)before.steps + 1);
     compare_number(check, outcome.result.loss, loss, check->tolerance.smooth, "the loss");
     compare_gradients(check);
     compare_changes(check, STATE_STATISTICS, statistics, check->tolerance.smooth);
     compare_changes(check, STATE_PARAMETERS, parameters, UPDATE_TOLERANCE);
-    int64_t floats = trial->job.model.trainable_floats;
+    int64_t floats = run->job.model.trainable_floats;
     for (int moment = 0; moment < OPTIMIZER_MOMENTS; moment++) {
-        compare(check, pair_of(trial, STATE_OPTIMIZER, moment * floats, floats), UPDATE_TOLERANCE,
+        compare(check, pair_of(run, STATE_OPTIMIZER, moment * floats, floats), UPDATE_TOLERANCE,
                 "the optimizer's state", "");
     }
     free(parameters);
@@ -231,24 +230,24 @@ static double metric_of(const Reference *reference, const Outputs *outputs)
 
 static bool check_evaluation(Check *check, Error *error)
 {
-    Trial *trial = check->trial;
-    Subset subset = trial->job.dataset.validation;
-    Outputs outputs = {.sample_size = shape_size(model_output(&trial->job.model))};
+    SelftestRun *run = check->run;
+    Subset subset = run->job.dataset.validation;
+    Outputs outputs = {.sample_size = shape_size(model_output(&run->job.model))};
     outputs.values = memory_new((size_t)(subset.count * outputs.sample_size), sizeof(float));
     Score score;
-    bool ran = engine_evaluate(&trial->engine, subset, &(OutputSink){keep_outputs, &outputs},
-                               &score, error);
+    bool ran =
+        engine_evaluate(&run->engine, subset, &(OutputSink){keep_outputs, &outputs}, &score, error);
     if (ran) {
-        share_state(trial);
-        ReferenceBatch batch = {.samples = &trial->job.dataset.parts[subset.part],
+        share_state(run);
+        ReferenceBatch batch = {.samples = &run->job.dataset.parts[subset.part],
                                 .count = (int)subset.count};
-        double loss = reference_forward(&trial->reference, &batch);
-        Pair pair = {outputs.values, reference_outputs(&trial->reference), outputs.count, 0};
+        double loss = reference_forward(&run->reference, &batch);
+        Pair pair = {outputs.values, reference_outputs(&run->reference), outputs.count, 0};
 
         check->moment = text_label("evaluation");
         compare(check, pair, check->tolerance.smooth, "the outputs", "");
         compare_number(check, score.loss, loss, check->tolerance.smooth, "the loss");
-        compare_number(check, score.metric, metric_of(&trial->reference, &outputs),
+        compare_number(check, score.metric, metric_of(&run->reference, &outputs),
                        check->tolerance.smooth, "the metric");
     }
     free(outputs.values);
@@ -257,9 +256,9 @@ static bool check_evaluation(Check *check, Error *error)
 
 static bool check_epoch(Check *check, Error *error)
 {
-    Trial *trial = check->trial;
-    bool going = selftest_reset(trial, error) && selftest_read(trial, error);
-    while (going && !engine_epoch_is_over(&trial->engine)) {
+    SelftestRun *run = check->run;
+    bool going = selftest_reset(run, error) && selftest_read(run, error);
+    while (going && !engine_epoch_is_over(&run->engine)) {
         going = check_step(check, error);
     }
     return going && check_evaluation(check, error);
@@ -267,14 +266,14 @@ static bool check_epoch(Check *check, Error *error)
 
 /* Where rounding alone may have turned a ReLU or a maximum, a difference proves nothing, and the
  * case runs again with other weights. A real fault shows with all of them. */
-bool selftest_check(Trial *trial, Discrepancy *worst, Error *error)
+bool selftest_check(SelftestRun *run, Discrepancy *worst, Error *error)
 {
-    Settings *settings = &trial->job.settings;
+    Settings *settings = &run->job.settings;
     int64_t seed = settings->seed;
     bool ran = true;
     bool undecided = true;
     for (int attempt = 0; ran && undecided && attempt < MAX_ATTEMPTS; attempt++) {
-        Check check = {trial, tolerances[settings->precision], .worst.tolerance = 1};
+        Check check = {run, tolerances[settings->precision], .worst.tolerance = 1};
         settings->seed = seed + attempt;
         ran = check_epoch(&check, error);
         *worst = check.worst;

@@ -27,23 +27,23 @@ typedef struct {
     Engine engine;
     Reference reference;
     float *state[STATE_KIND_COUNT]; /* as last read from the device */
-} Trial;
+} SelftestRun;
 
-/* `flags` override the case's settings. Close the trial even if this fails. */
-bool selftest_open(Trial *trial, const SelftestCase *test, const Settings *flags, Error *error);
-void selftest_close(Trial *trial);
+/* `flags` override the case's settings. Close the run even if this fails. */
+bool selftest_open(SelftestRun *run, const SelftestCase *test, const Settings *flags, Error *error);
+void selftest_close(SelftestRun *run);
 
-/* Starts the run afresh from the settings' seed, with batchnorm's tensors random too. */
-bool selftest_reset(Trial *trial, Error *error);
+/* Starts afresh from the settings' seed, with batchnorm's tensors random too. */
+bool selftest_reset(SelftestRun *run, Error *error);
 
-/* Waits for the device, then fills the trial's state. */
-bool selftest_read(Trial *trial, Error *error);
+/* Waits for the device, then fills the run's state. */
+bool selftest_read(SelftestRun *run, Error *error);
 
 /* Gives the reference one buffer of that state. */
-void selftest_share(Trial *trial, StateKind kind);
+void selftest_share(SelftestRun *run, StateKind kind);
 
 /* The next training batch, worked out apart from the engine. */
-ReferenceBatch selftest_next_batch(const Trial *trial);
+ReferenceBatch selftest_next_batch(const SelftestRun *run);
 
 /* The comparison that came nearest to its tolerance, or went furthest past it. */
 typedef struct {
@@ -54,7 +54,7 @@ typedef struct {
 
 /* Trains for an epoch and evaluates. Each step starts the reference from the device's state, so
  * that errors do not grow. False means that the case could not run. */
-bool selftest_check(Trial *trial, Discrepancy *worst, Error *error);
+bool selftest_check(SelftestRun *run, Discrepancy *worst, Error *error);
 
 static inline bool discrepancy_is_tolerable(const Discrepancy *discrepancy)
 {

@@ -67,17 +67,17 @@ static void steady_steps_allocate_nothing(void **state __attribute__((unused)))
     Settings flags = setup_apply((Setup){"cpu", "", "direct", 2});
     int failures = 0;
     for (int i = 0; i < selftest_case_count; i++) {
-        Trial trial;
+        SelftestRun run;
         Error error;
-        require(selftest_open(&trial, &selftest_cases[i], &flags, &error), &error);
-        assert_true(bytes_allocated_in_epoch(&trial.engine) > 0);
-        bytes_allocated_in_epoch(&trial.engine);
-        size_t bytes = bytes_allocated_in_epoch(&trial.engine);
+        require(selftest_open(&run, &selftest_cases[i], &flags, &error), &error);
+        assert_true(bytes_allocated_in_epoch(&run.engine) > 0);
+        bytes_allocated_in_epoch(&run.engine);
+        size_t bytes = bytes_allocated_in_epoch(&run.engine);
         if (bytes > 0) {
             fprintf(stderr, "%s allocates %zu bytes\n", selftest_cases[i].name, bytes);
             failures++;
         }
-        selftest_close(&trial);
+        selftest_close(&run);
     }
     assert_int_equal(failures, 0);
 }

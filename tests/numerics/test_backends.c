@@ -11,11 +11,11 @@ enum {
 
 static bool agrees(const SelftestCase *test, Setup setup, const Settings *flags)
 {
-    Trial trial;
+    SelftestRun run;
     Error error;
     Discrepancy worst = {0};
-    bool ran = selftest_open(&trial, test, flags, &error) && selftest_check(&trial, &worst, &error);
-    selftest_close(&trial);
+    bool ran = selftest_open(&run, test, flags, &error) && selftest_check(&run, &worst, &error);
+    selftest_close(&run);
     if (ran && discrepancy_is_tolerable(&worst)) {
         return true;
     }
@@ -74,24 +74,24 @@ static void random_models_agree_on_the_standin(void **state __attribute__((unuse
     assert_int_equal(failing_random_models(&setup, 1, RANDOM_MODELS_ON_STANDIN), 0);
 }
 
-static void train_deterministically(Trial *trial, const SelftestCase *test, Setup setup)
+static void train_deterministically(SelftestRun *run, const SelftestCase *test, Setup setup)
 {
     Settings flags = setup_apply(setup);
     Error error;
     require(settings_set_named(&flags, "mode", "deterministic", &error) &&
-                selftest_open(trial, test, &flags, &error),
+                selftest_open(run, test, &flags, &error),
             &error);
-    while (!engine_epoch_is_over(&trial->engine)) {
-        require(engine_step(&trial->engine, NULL, &error), &error);
+    while (!engine_epoch_is_over(&run->engine)) {
+        require(engine_step(&run->engine, NULL, &error), &error);
     }
-    require(selftest_read(trial, &error), &error);
+    require(selftest_read(run, &error), &error);
 }
 
 static void expect_repeats(Setup setup)
 {
     for (int i = 0; i < selftest_case_count; i++) {
-        Trial first;
-        Trial second;
+        SelftestRun first;
+        SelftestRun second;
         train_deterministically(&first, &selftest_cases[i], setup);
         train_deterministically(&second, &selftest_cases[i], setup);
         for (int kind = 0; kind < STATE_KIND_COUNT; kind++) {

@@ -39,19 +39,19 @@ static const SelftestCase victim = {
 static Discrepancy check_victim(void)
 {
     Settings flags = setup_apply((Setup){"cpu", "", "", 1});
-    Trial trial;
+    SelftestRun run;
     Error error;
-    require(selftest_open(&trial, &victim, &flags, &error), &error);
-    honest = trial.engine.backend->calls;
+    require(selftest_open(&run, &victim, &flags, &error), &error);
+    honest = run.engine.backend->calls;
     static BackendCalls crooked;
     crooked = *honest;
     crooked.submit = submit;
     crooked.read_state = read_state;
-    trial.engine.backend->calls = &crooked;
+    run.engine.backend->calls = &crooked;
 
     Discrepancy worst;
-    require(selftest_check(&trial, &worst, &error), &error);
-    selftest_close(&trial);
+    require(selftest_check(&run, &worst, &error), &error);
+    selftest_close(&run);
     spoil_inputs = NULL;
     spoil_gradient = NULL;
     return worst;

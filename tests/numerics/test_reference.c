@@ -44,18 +44,18 @@ static void probe_cases(bool training)
 {
     Settings flags = setup_apply((Setup){"cpu", "", "", 1});
     for (int i = 0; i < selftest_case_count; i++) {
-        Trial trial;
+        SelftestRun run;
         Error error;
-        require(selftest_open(&trial, &selftest_cases[i], &flags, &error) &&
-                    selftest_reset(&trial, &error),
+        require(selftest_open(&run, &selftest_cases[i], &flags, &error) &&
+                    selftest_reset(&run, &error),
                 &error);
-        selftest_share(&trial, STATE_PARAMETERS);
-        selftest_share(&trial, STATE_STATISTICS);
-        ReferenceBatch batch = selftest_next_batch(&trial);
+        selftest_share(&run, STATE_PARAMETERS);
+        selftest_share(&run, STATE_STATISTICS);
+        ReferenceBatch batch = selftest_next_batch(&run);
         batch.count = (int)smaller(batch.count, 5);
         batch.training = training;
-        probe_tensors(&trial.reference, &batch, selftest_cases[i].name);
-        selftest_close(&trial);
+        probe_tensors(&run.reference, &batch, selftest_cases[i].name);
+        selftest_close(&run);
     }
 }
 
@@ -77,16 +77,16 @@ static void cases_cover_every_layer_loss_and_optimizer(void **state __attribute_
     unsigned optimizers = 0;
     Settings flags = setup_apply((Setup){"cpu", "", "", 1});
     for (int i = 0; i < selftest_case_count; i++) {
-        Trial trial;
+        SelftestRun run;
         Error error;
-        require(selftest_open(&trial, &selftest_cases[i], &flags, &error), &error);
-        for (int layer = 0; layer < trial.job.model.layer_count; layer++) {
-            kinds |= 1U << trial.job.model.layers[layer].kind;
-            activations |= 1U << trial.job.model.layers[layer].activation;
+        require(selftest_open(&run, &selftest_cases[i], &flags, &error), &error);
+        for (int layer = 0; layer < run.job.model.layer_count; layer++) {
+            kinds |= 1U << run.job.model.layers[layer].kind;
+            activations |= 1U << run.job.model.layers[layer].activation;
         }
-        losses |= 1U << trial.job.settings.loss;
-        optimizers |= 1U << trial.job.settings.optimizer;
-        selftest_close(&trial);
+        losses |= 1U << run.job.settings.loss;
+        optimizers |= 1U << run.job.settings.optimizer;
+        selftest_close(&run);
     }
     assert_int_equal(kinds, (1U << OP_GATHER) - 1);
     assert_int_equal(activations, (2U << ACTIVATION_GELU) - 1);

@@ -82,29 +82,29 @@ static bool make_job(Job *job, const SelftestCase *test, const Settings *flags, 
            job_build(job, &job->dataset, &(Progress){0}, error);
 }
 
-bool selftest_open(Trial *trial, const SelftestCase *test, const Settings *flags, Error *error)
+bool selftest_open(SelftestRun *run, const SelftestCase *test, const Settings *flags, Error *error)
 {
-    *trial = (Trial){0};
-    if (!make_job(&trial->job, test, flags, error)) {
+    *run = (SelftestRun){0};
+    if (!make_job(&run->job, test, flags, error)) {
         return false;
     }
-    const Model *model = &trial->job.model;
-    reference_open(&trial->reference, model, trial->job.class_weights);
+    const Model *model = &run->job.model;
+    reference_open(&run->reference, model, run->job.class_weights);
     for (int kind = 0; kind < STATE_KIND_COUNT; kind++) {
         size_t floats = (size_t)model_state_floats(model, (StateKind)kind);
-        trial->state[kind] = memory_new(floats + 1, sizeof(float));
+        run->state[kind] = memory_new(floats + 1, sizeof(float));
     }
-    return engine_open(&trial->engine, &trial->job, (Progress){0}, true, error) &&
-           engine_load(&trial->engine, NULL, NULL, error);
+    return engine_open(&run->engine, &run->job, (Progress){0}, true, error) &&
+           engine_load(&run->engine, NULL, NULL, error);
 }
 
-void selftest_close(Trial *trial)
+void selftest_close(SelftestRun *run)
 {
-    engine_close(&trial->engine);
-    reference_close(&trial->reference);
-    job_free(&trial->job);
+    engine_close(&run->engine);
+    reference_close(&run->reference);
+    job_free(&run->job);
     for (int kind = 0; kind < STATE_KIND_COUNT; kind++) {
-        free(trial->state[kind]);
+        free(run->state[kind]);
     }
 }
 
@@ -123,48 +123,48 @@ static void disturb_constants(const Model *model, uint32_t seed, Weights weights
     }
 }
 
-bool selftest_reset(Trial *trial, Error *error)
+bool selftest_reset(SelftestRun *run, Error *error)
 {
-    Backend *backend = trial->engine.backend;
-    uint32_t seed = (uint32_t)trial->job.settings.seed;
-    Weights weights = {trial->state[STATE_PARAMETERS], trial->state[STATE_STATISTICS]};
-    model_initialise(&trial->job.model, seed, weights);
-    disturb_constants(&trial->job.model, seed, weights);
-    trial->engine.position = (Position){.best_loss = NAN};
+    Backend *backend = run->engine.backend;
+    uint32_t seed = (uint32_t)run->job.settings.seed;
+    Weights weights = {run->state[STATE_PARAMETERS], run->state[STATE_STATISTICS]};
+    model_initialise(&run->job.model, seed, weights);
+    disturb_constants(&run->job.model, seed, weights);
+    run->engine.position = (Position){.best_loss = NAN};
     return backend->calls->write_state(backend, STATE_PARAMETERS, weights.parameters, error) &&
            backend->calls->write_state(backend, STATE_STATISTICS, weights.statistics, error) &&
            backend->calls->write_state(backend, STATE_OPTIMIZER, NULL, error);
 }
 
-bool selftest_read(Trial *trial, Error *error)
+bool selftest_read(SelftestRun *run, Error *error)
 {
-    Backend *backend = trial->engine.backend;
-    if (!engine_drain(&trial->engine, error)) {
+    Backend *backend = run->engine.backend;
+    if (!engine_drain(&run->engine, error)) {
         return false;
     }
     for (int kind = 0; kind < STATE_KIND_COUNT; kind++) {
-        if (kind == STATE_ACCUMULATED && trial->engine.position.pending_batches == 0) {
+        if (kind == STATE_ACCUMULATED && run->engine.position.pending_batches == 0) {
             continue;
         }
-        if (!backend->calls->read_state(backend, (StateKind)kind, trial->state[kind], error)) {
+        if (!backend->calls->read_state(backend, (StateKind)kind, run->state[kind], error)) {
             return false;
         }
     }
     return true;
 }
 
-void selftest_share(Trial *trial, StateKind kind)
+void selftest_share(SelftestRun *run, StateKind kind)
 {
-    for (int64_t i = 0; i < model_state_floats(&trial->job.model, kind); i++) {
-        trial->reference.state[kind][i] = trial->state[kind][i];
+    for (int64_t i = 0; i < model_state_floats(&run->job.model, kind); i++) {
+        run->reference.state[kind][i] = run->state[kind][i];
     }
 }
 
-ReferenceBatch selftest_next_batch(const Trial *trial)
+ReferenceBatch selftest_next_batch(const SelftestRun *run)
 {
-    const Position *position = &trial->engine.position;
-    const Settings *settings = &trial->job.settings;
-    const Dataset *dataset = &trial->job.dataset;
+    const Position *position = &run->engine.position;
+    const Settings *settings = &run->job.settings;
+    const Dataset *dataset = &run->job.dataset;
     uint32_t seed = (uint32_t)settings->seed;
 
     StepInputs inputs = {
