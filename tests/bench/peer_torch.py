@@ -1,0 +1,161 @@
+"""Times PyTorch, tuned: data on the device, index batching, a fused optimizer, channels-last,
+denormals flushed and no wait for the loss. --compiled adds torch.compile, and on a GPU records the
+whole step as a CUDA graph."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from peer import Task
+from torch import Tensor, nn
+from torch.nn import functional
+from workloads import Layer
+
+Step = Callable[[Tensor], None]
+
+LOSSES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
+    "cross_entropy": functional.cross_entropy,
+    "bce": functional.binary_cross_entropy_with_logits,
+    "mse": functional.mse_loss,
+}
+STEPS_BEFORE_CAPTURE = 3
+
+
+class Lstm(nn.Module):
+    def __init__(self, inputs: int, hidden: int, layers: int) -> None:
+        super().__init__()
+        self.lstm = nn.LSTM(inputs, hidden, layers, batch_first=True)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.lstm(x)[0]
+
+
+class Residual(nn.Module):
+    def __init__(self, body: nn.Module, shortcut: nn.Module) -> None:
+        super().__init__()
+        self.body = body
+        self.shortcut = shortcut
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.body(x).add_(self.shortcut(x))
+
+
+def build_layer(layer: Layer, example: Tensor) -> nn.Module:
+    is_image = example.dim() == 4
+    width = example.shape[1 if is_image else -1]
+    match layer:
+        case ("linear", units):
+            return nn.Linear(width, units)
+        case ("conv", channels, kernel, stride, bias):
+            return nn.Conv2d(width, channels, kernel, stride, kernel // 2, bias=bias)
+        case ("batchnorm", momentum):
+            return (nn.BatchNorm2d if is_image else nn.BatchNorm1d)(width, momentum=momentum)
+        case ("lstm", hidden, levels):
+            return Lstm(width, hidden, levels)
+        case ("residual", body, shortcut):
+            return Residual(build(body, example), build(shortcut, example))
+        case ("maxpool", kernel, stride, padding):
+            return nn.MaxPool2d(kernel, stride, padding)
+        case ("global_avgpool",):
+            return nn.Sequential(nn.AdaptiveAvgPool2d(1), nn.Flatten())
+        case ("dropout", rate):
+            return nn.Dropout(rate)
+    return {"relu": nn.ReLU(inplace=True), "tanh": nn.Tanh(), "flatten": nn.Flatten()}[layer[0]]
+
+
+@torch.no_grad()
+def build(layers: list[Layer], example: Tensor) -> nn.Module:
+    model = nn.Sequential()
+    for layer in layers:
+        model.append(build_layer(layer, example))
+        example = model[-1].eval()(example)
+    return model.train()
+
+
+def make_optimizer(task: Task, model: nn.Module) -> torch.optim.Optimizer:
+    rate = task.workload.rate
+    captured = task.on_gpu and task.options.compiled
+    if task.workload.optimizer == "sgd":
+        return torch.optim.SGD(model.parameters(), rate, momentum=0.9, fused=True)
+    if task.workload.optimizer == "rmsprop":
+        return torch.optim.RMSprop(model.parameters(), rate, foreach=True, capturable=captured)
+    return torch.optim.Adam(model.parameters(), rate, fused=True, capturable=captured)
+
+
+def channels_first(batch: Tensor) -> Tensor:
+    """A view, so that images stay channels-last in memory."""
+    return batch.movedim(-1, 1) if batch.dim() == 4 else batch
+
+
+def make_step(task: Task, model: nn.Module, device: torch.device) -> Step:
+    inputs = torch.from_numpy(task.inputs).to(device)
+    targets = torch.from_numpy(task.targets).to(device)
+    optimizer = make_optimizer(task, model)
+    in_bf16 = task.options.precision == "bf16"
+
+    def batch_loss(x: Tensor, y: Tensor) -> Tensor:
+        with torch.autocast(device.type, torch.bfloat16, in_bf16, cache_enabled=False):
+            return LOSSES[task.workload.loss](model(channels_first(x)), y)
+
+    loss: Any = torch.compile(batch_loss) if task.options.compiled else batch_loss
+
+    def step(indices: Tensor) -> None:
+        optimizer.zero_grad()
+        loss(inputs.index_select(0, indices), targets.index_select(0, indices)).backward()
+        optimizer.step()
+
+    return step
+
+
+def as_cuda_graph(step: Step, indices: Tensor) -> Step:
+    side = torch.cuda.Stream()
+    side.wait_stream(torch.cuda.current_stream())
+    with torch.cuda.stream(side):
+        for _ in range(STEPS_BEFORE_CAPTURE):
+            step(indices)
+    torch.cuda.current_stream().wait_stream(side)
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        step(indices)
+
+    def replay(chosen: Tensor) -> None:
+        indices.copy_(chosen)
+        graph.replay()
+
+    return replay
+
+
+def configure(task: Task) -> torch.device:
+    torch.set_flush_denormal(True)
+    torch.set_num_threads(task.options.threads)
+    device = torch.device(task.options.device)
+    if task.on_gpu:
+        torch.cuda.set_device(device.index or 0)
+        torch.backends.cudnn.benchmark = True
+        torch.backends.cudnn.allow_tf32 = task.options.precision != "fp32"
+        torch.backends.cuda.matmul.allow_tf32 = task.options.precision != "fp32"
+    return device
+
+
+def main() -> None:
+    task = Task()
+    device = configure(task)
+    model: Any = build(task.workload.layers, channels_first(torch.zeros(1, *task.workload.inputs)))
+    model.to(device, memory_format=torch.channels_last)
+    step = make_step(task, model, device)
+    if task.on_gpu and task.options.compiled:
+        step = as_cuda_graph(step, torch.arange(task.workload.batch, device=device))
+
+    done = False
+    while not done:
+        for indices in torch.randperm(len(task.inputs), device=device).split(task.workload.batch):
+            step(indices)
+        if task.on_gpu:
+            torch.cuda.synchronize()
+        done = task.end_round()
+    gpu_bytes = torch.cuda.max_memory_allocated() if task.on_gpu else 0
+    task.report(sum(parameter.numel() for parameter in model.parameters()), gpu_bytes)
+
+
+if __name__ == "__main__":
+    main()

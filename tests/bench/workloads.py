@@ -1,0 +1,104 @@
+"""The benchmark's models, in a form that each peer builds from.
+
+compare.py checks each against nntui's own batch size and parameter count.
+"""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+Layer = tuple[Any, ...]  # a kind, then its sizes
+
+RELU: Layer = ("relu",)
+TANH: Layer = ("tanh",)
+POOL: Layer = ("maxpool", 2, 2, 0)
+FLATTEN: Layer = ("flatten",)
+
+
+@dataclass
+class Workload:
+    layers: list[Layer]
+    inputs: tuple[int, ...]  # of one sample; channels last
+    targets: tuple[int, ...]
+    loss: str
+    batch: int
+    round_steps: int  # steps that a peer on the CPU takes between looks at the clock
+    optimizer: str = "adam"
+    rate: float = 1e-3
+
+    @property
+    def classes(self) -> int:
+        return int(self.layers[-1][1])
+
+
+def linear(units: int) -> Layer:
+    return ("linear", units)
+
+
+def conv(channels: int, kernel: int = 3, stride: int = 1, bias: bool = True) -> Layer:
+    """Padded by half the kernel."""
+    return ("conv", channels, kernel, stride, bias)
+
+
+def perceptron(*widths: int) -> list[Layer]:
+    return [layer for width in widths for layer in (linear(width), RELU)][:-1]
+
+
+def normalised_conv(channels: int, kernel: int, stride: int = 1) -> list[Layer]:
+    return [conv(channels, kernel, stride, bias=False), ("batchnorm", 0.1)]
+
+
+def resnet50() -> list[Layer]:
+    layers = [*normalised_conv(64, 7, 2), RELU, ("maxpool", 3, 2, 1)]
+    for width, blocks, first_stride in ((64, 3, 1), (128, 4, 2), (256, 6, 2), (512, 3, 2)):
+        for block in range(blocks):
+            stride = first_stride if block == 0 else 1
+            body = [*normalised_conv(width, 1), RELU, *normalised_conv(width, 3, stride), RELU]
+            body += normalised_conv(4 * width, 1)
+            shortcut = normalised_conv(4 * width, 1, stride) if block == 0 else []
+            layers += [("residual", body, shortcut), RELU]
+    return [*layers, ("global_avgpool",), linear(1000)]
+
+
+def bn_mlp() -> list[Layer]:
+    norm = ("batchnorm", 0.01)
+    return [linear(100), TANH, norm, linear(50), TANH, norm, linear(3)]
+
+
+def cifar_cnn() -> list[Layer]:
+    layers: list[Layer] = []
+    for channels in (50, 100):
+        layers += [conv(channels), RELU, conv(channels), POOL, RELU, ("dropout", 0.25)]
+    return [*layers, FLATTEN, linear(512), RELU, ("dropout", 0.5), linear(10)]
+
+
+def two_convolutions(first: int, second: int, *head: Layer) -> list[Layer]:
+    return [conv(first), RELU, POOL, conv(second), RELU, POOL, FLATTEN, *head, linear(10)]
+
+
+WORKLOADS = {
+    "event-mlp": Workload(perceptron(128, 64, 64, 64, 32, 1), (8,), (1,), "bce", 5000, 100),
+    "bn-mlp": Workload(bn_mlp(), (300,), (3,), "mse", 512, 100),
+    "lstm": Workload(
+        [("lstm", 40, 1), linear(2)], (242, 10), (242, 2), "mse", 1, 100, "rmsprop", 1e-2
+    ),
+    "cifar-cnn": Workload(cifar_cnn(), (32, 32, 3), (), "cross_entropy", 64, 10, "sgd", 0.01),
+    "resnet50": Workload(resnet50(), (224, 224, 3), (), "cross_entropy", 32, 2, "adam", 1e-4),
+    "small-cnn": Workload(
+        two_convolutions(16, 32, linear(128), RELU, ("dropout", 0.25)),
+        (28, 28, 1),
+        (),
+        "cross_entropy",
+        64,
+        50,
+    ),
+    "deep-lstm": Workload([("lstm", 512, 3), linear(2)], (48, 10), (48, 2), "mse", 64, 4),
+    "odd-mlp": Workload(perceptron(37, 90, 11, 3), (300,), (3,), "mse", 250, 200),
+    "odd-cnn": Workload(two_convolutions(24, 24), (32, 32, 3), (), "cross_entropy", 64, 30),
+}
+
+
+def nntui_model(name: str) -> str:
+    """A YAML file beside this one, or else a built-in's name."""
+    path = Path(__file__).with_name(f"{name}.yaml")
+    return str(path) if path.exists() else name
