@@ -213,7 +213,9 @@ def workload_cases() -> list[Case]:
             narrowed(
                 "bn-mlp",
                 {"units: 100": "units: 21", "units: 50": "units: 10"},
-                **{"batch_size": 32, "steps": 3, "lr": 0.01},
+                batch_size=32,
+                steps=3,
+                lr=0.01,
             ),
             bn_mlp(30, 21, 10),
             inputs=(75, 30),
