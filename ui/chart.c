@@ -279,7 +279,7 @@ static bool fit_height(Plot *plot, int rows)
     }
     if (count > 0) {
         low = chart->from_zero && !chart->is_log ? fmin(low, 0) : low;
-        bool shows_all = chart->is_log || chart->curves[0].band == INK_PLAIN;
+        bool shows_all = chart->is_log || chart->curves[chart->curve_count - 1].band == INK_PLAIN;
         high = shows_all ? high : fmax(axis_ceiling(highs, count, low), marked);
         plot->up = axis_around(low, high, (int)clamped(rows / 2 + 2, 3, 9), chart->is_log);
     }

@@ -38,7 +38,7 @@ static void draw_progress(Canvas *canvas, Rect area, const App *app)
     pen_write(&pen, INK_STRONG, "%s  ", text_count(history->step).text);
 
     double left = history_seconds_left(history);
-    bool is_going = !app_latest(app, "end") && left >= 0;
+    bool is_going = !app_latest(app, "end") && !app->saw_divergence && left >= 0;
     pen_offer_right(&pen, INK_PLAIN, "  %s %s",
                     label_duration(is_going ? fmax(round(left), 1) : history->seconds).text,
                     is_going ? "left" : "trained");
@@ -72,15 +72,15 @@ static void draw_cursor_note(Pen *title, const App *app)
 {
     const Span *span =
         series_nearest(&app->link->history->series[SERIES_LOSS], app->viewport.cursor);
+    if (app->viewport.width > 0) {
+        pen_offer_right(title, INK_WARNING, " zoomed ");
+    }
     if (app->viewport.cursor > 0 && span) {
         pen_offer(title, INK_STRONG, " at step %s ", text_count(app->viewport.cursor).text);
         if (span->high > span->low) {
             pen_offer(title, INK_DIM, "(%s to %s) ", label_measure(span->low).text,
                       label_measure(span->high).text);
         }
-    }
-    if (app->viewport.width > 0) {
-        pen_offer_right(title, INK_WARNING, " zoomed ");
     }
 }
 
@@ -104,9 +104,9 @@ static void draw_loss(Canvas *canvas, Rect area, const App *app, bool shows_spee
 
     Chart chart = chart_over_steps(app);
     chart.is_log = app->viewport.is_log;
-    chart.curves[0] = (Curve){&history->series[SERIES_LOSS], INK_LOSS, INK_LOSS_BAND, 0, 0};
-    chart.curves[1] =
+    chart.curves[0] =
         (Curve){&history->series[SERIES_VALIDATION], INK_VALIDATION, INK_PLAIN, L'●', 0};
+    chart.curves[1] = (Curve){&history->series[SERIES_LOSS], INK_LOSS, INK_LOSS_BAND, 0, 0};
     chart.curve_count = 2;
     chart_draw(canvas, panel.inside, &chart);
 }

@@ -137,12 +137,22 @@ static void draw_algorithms(Pen *pen, const json_t *layer)
     }
 }
 
+/* A layer that goes by its position alone is easier to know by its type. */
+static Label name_of(const json_t *layer)
+{
+    const char *name = record_text(layer, "name");
+    int64_t position = 0;
+    return text_to_integer(name, &position)
+               ? text_label("%.20s %.60s", name, record_text(layer, "type"))
+               : text_label("%.90s", name);
+}
+
 static void draw_layer(TableRow *row, const json_t *layer, double total, const json_t *ceilings)
 {
     double milliseconds = record_number(layer, "ms");
     double workspace = record_number(layer, "workspace_bytes");
     bool repeats = record_flag(layer, "deterministic");
-    table_cell(row, INK_STRONG, record_text(layer, "name"));
+    table_cell(row, INK_STRONG, name_of(layer).text);
     table_cell(row, INK_DIM, record_text(layer, "type"));
     table_cell(row, INK_PLAIN, label_duration(milliseconds / 1000).text);
     table_cell(row, INK_PLAIN, label_percent(milliseconds / total).text);
