@@ -119,10 +119,10 @@ void random_model_make(RandomModel *model, uint32_t seed)
     for (int layers = draw(model, 2, 8); layers > 0; layers--) {
         add_layer(model);
     }
-    /* Without tanh, the mean of one batch-normalised image would have no gradient to compare. */
+    /* Without dropout, the mean of one normalised image would have no gradient to compare. */
     bool is_image = model->shape.kind == SHAPE_IMAGE;
     TEXT_APPEND(model->layers, "%s, {type: linear, units: auto}",
-                is_image && draw(model, 0, 1) ? "tanh, global_avgpool" : "flatten");
+                is_image && draw(model, 0, 1) ? "dropout, global_avgpool" : "flatten");
 
     int outputs = draw(model, 2, 9);
     bool classifies = draw(model, 0, 1);

@@ -1,4 +1,7 @@
-/* The back ends against the reference. NNTUI_RANDOM_MODELS asks for more random models. */
+/* The back ends against the reference.
+ *
+ * NNTUI_RANDOM_MODELS asks for more random models. About one in a hundred of those then differs in
+ * a gradient that a batchnorm cancels, where there is nothing but rounding to compare. */
 #include "random_model.h"
 #include "setups.h"
 
