@@ -119,6 +119,7 @@ typedef struct {
     int *layer_outputs; /* the buffer that holds each layer's output */
     size_t arena_bytes;
     size_t workspace_bytes; /* the largest region's; part of the arena */
+    int threads;            /* that a CPU back end finds worth using */
     double tuning_seconds;  /* spent timing candidates while it was prepared */
     void *plan;             /* the back end's */
 } Program;

@@ -95,8 +95,16 @@ static bool submit(Backend *backend, Program *program, const StepInputs *inputs,
     Step step = {cpu, program, inputs, cpu->arena.data, options.profile, .error = error};
     step.loss_weight =
         program->key.purpose == PURPOSE_UPDATE ? 1 : loss_weight(cpu, program, inputs);
+    /* Another number of threads sums in another order. */
+    bool adapts = program->threads > 1 && program->key.mode != MODE_DETERMINISTIC;
+    double processor_before = adapts ? clock_processor_time() : 0;
+    step.thread_limit = adapts ? cpu->crowding.limit : 0;
     if (!cpu_run_regions(&step)) {
         return false;
+    }
+    if (adapts && program->key.purpose == PURPOSE_TRAIN) {
+        crowding_observe(&cpu->crowding, program->threads, program->key.batch,
+                         clock_now() - started, clock_processor_time() - processor_before);
     }
 
     Shape output = model_output(program->model);

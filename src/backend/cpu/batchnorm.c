@@ -129,7 +129,7 @@ static bool run_forward(Step *step, const Region *region)
     Normalisation rough = norm;
     rough.mean = norm.input + work.rows / 2 * work.channels;
 
-#pragma omp parallel num_threads(plan->plan.threads)
+#pragma omp parallel num_threads(step_threads(step, region))
     {
         Share share = processor_join();
         Range rows = share_of(share, work.rows, 1);
@@ -184,7 +184,7 @@ static bool run_backward(Step *step, const Region *region)
         .slope = work.slope,
     };
 
-#pragma omp parallel num_threads(plan->plan.threads)
+#pragma omp parallel num_threads(step_threads(step, region))
     {
         Share share = processor_join();
         Range rows = share_of(share, work.rows, 1);

@@ -128,7 +128,7 @@ bool chain_run(Step *step, const Region *region)
     _Alignas(64) atomic_int next_tile = 0;
     int threads = 1;
 
-#pragma omp parallel num_threads(chain->plan.threads)
+#pragma omp parallel num_threads(step_threads(step, region))
     {
         Worker worker = team;
         worker.share = processor_join();

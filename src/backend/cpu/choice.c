@@ -6,7 +6,9 @@
 enum {
     /* Larger weights no longer stay in a core's cache while tiles of samples pass. */
     MAX_TILED_WEIGHTS = 140000,
-    MAX_WINOGRAD_WEIGHTS = 600000,
+    /* Its weights take four times their size, and their gradient that much for each thread. */
+    MAX_WINOGRAD_WEIGHTS = 2400000,
+    MAX_WINOGRAD_GRADIENT = 600000,
     MIN_WINOGRAD_CHANNELS = 24,
     ONEDNN_IMPLEMENTATIONS = 3,
 };
@@ -78,7 +80,9 @@ static bool winograd_pays(const Product *product, int64_t weights)
     Shape output = product->output;
     double covered = (double)round_up(output.height, 4) * (double)round_up(output.width, 4);
     return smaller(product->input.channels, output.channels) >= MIN_WINOGRAD_CHANNELS &&
-           (double)shape_rows(output) >= 0.6 * covered && weights <= MAX_WINOGRAD_WEIGHTS &&
+           (double)shape_rows(output) >= 0.6 * covered &&
+           weights <=
+               (product->pass == PASS_WEIGHTS ? MAX_WINOGRAD_GRADIENT : MAX_WINOGRAD_WEIGHTS) &&
            covered * product->tile >= 2048;
 }
 

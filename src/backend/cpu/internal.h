@@ -7,6 +7,7 @@
 #define BACKEND_CPU_INTERNAL_H
 
 #include "backend/cpu/cpu.h"
+#include "backend/cpu/crowding.h"
 #include "base/memory.h"
 #include "cpu/kernels.h"
 #include "program/packing.h"
@@ -20,6 +21,7 @@ typedef struct {
     float *verdicts;
     StepResult result;
     bool has_result;
+    Crowding crowding;
 } CpuBackend;
 
 /* A step in progress. */
@@ -31,6 +33,7 @@ typedef struct {
     bool profile;
     double loss_weight; /* what the sum of the losses is divided by */
     LossSums sums;
+    int thread_limit; /* 0 for none */
     Error *error;
 } Step;
 
@@ -66,6 +69,7 @@ Region *plan_region(Program *program, int op_count, size_t size,
  */
 bool plan_absorbs_relu(const Program *program, int index);
 
+int step_threads(const Step *step, const Region *region);
 float *step_buffer(const Step *step, const Op *op, Slot slot);
 void *step_workspace(const Step *step, const Region *region, size_t offset);
 float *step_tensor(const Step *step, const Op *op, StateKind state, int tensor);

@@ -158,7 +158,7 @@ static bool run_forward(Step *step, const Region *region)
                                  work.gates,
                                  {.bias = work.carried}};
 
-#pragma omp parallel num_threads(work.plan->plan.threads)
+#pragma omp parallel num_threads(step_threads(step, region))
     {
         Share share = processor_join();
         Matrix recurrent = {parameter(&work, TENSOR_HIDDEN_WEIGHT), 1, work.hidden};
@@ -251,7 +251,7 @@ static bool run_backward(Step *step, const Region *region)
                                step_buffer(step, work.op, SLOT_RESULT),
                                {0}};
 
-#pragma omp parallel num_threads(work.plan->plan.threads)
+#pragma omp parallel num_threads(step_threads(step, region))
     {
         Share share = processor_join();
         Matrix recurrent = {parameter(&work, TENSOR_HIDDEN_WEIGHT), work.hidden, 1};

@@ -103,6 +103,7 @@ bool cpu_prepare(Backend *backend, Program *program, Error *error)
         first += program->regions[program->region_count - 1].op_count;
     }
     free(choices);
+    program->threads = plan_team(program);
     return prepared;
 }
 
@@ -151,6 +152,12 @@ bool cpu_run_regions(Step *step)
         }
     }
     return true;
+}
+
+int step_threads(const Step *step, const Region *region)
+{
+    int planned = ((const Plan *)region->plan)->threads;
+    return step->thread_limit ? (int)smaller(planned, step->thread_limit) : planned;
 }
 
 float *step_buffer(const Step *step, const Op *op, Slot slot)

@@ -59,7 +59,7 @@ static bool run_panels(Step *step, const Region *region)
     float *bias =
         op->pass == PASS_WEIGHTS ? step_tensor(step, op, STATE_GRADIENTS, TENSOR_BIAS) : NULL;
 
-#pragma omp parallel num_threads(((const Plan *)region->plan)->threads)
+#pragma omp parallel num_threads(step_threads(step, region))
     {
         Share share = processor_join();
         kernels->multiply(&product, share, scratch + (size_t)share.index * kernels->scratch_floats);

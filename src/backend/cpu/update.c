@@ -10,7 +10,7 @@ static float *state_of(const Step *step, StateKind kind)
 
 static bool run_accumulate(Step *step, const Region *region)
 {
-#pragma omp parallel num_threads(((const Plan *)region->plan)->threads)
+#pragma omp parallel num_threads(step_threads(step, region))
     {
         Range mine =
             share_of(processor_join(), step->program->model->trainable_floats, TENSOR_ALIGNMENT);
@@ -28,7 +28,7 @@ static bool run_update(Step *step, const Region *region)
     int64_t floats = step->program->model->trainable_floats;
     double *squares = step_workspace(step, region, 0);
 
-#pragma omp parallel num_threads(((const Plan *)region->plan)->threads)
+#pragma omp parallel num_threads(step_threads(step, region))
     {
         Share share = processor_join();
         Range mine = share_of(share, floats, TENSOR_ALIGNMENT);
