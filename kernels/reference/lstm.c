@@ -83,18 +83,20 @@ void reference_lstm_backward(const Operands *operands, double *tape)
     for (int64_t element = operands_output_rows(operands) * hidden - 1; element >= 0; element--) {
         int64_t row = element / hidden;
         double *now = tape + element * TAPE_FIELDS;
-        double *past = has_past(operands, row) ? now - hidden * TAPE_FIELDS : NULL;
         double slope = operands->output.gradient[element];
         double squashed = tanh(now[CELL]);
         double cell_slope =
             now[SLOPE_FROM_NEXT_CELL] + slope * now[GATE_OUTPUT] * (1 - squashed * squashed);
-        if (past) {
+        double past_cell = 0;
+        if (has_past(operands, row)) {
+            double *past = now - hidden * TAPE_FIELDS;
             past[SLOPE_FROM_NEXT_CELL] = cell_slope * now[GATE_FORGET];
+            past_cell = past[CELL];
         }
 
         double gate_slopes[LSTM_GATES] = {
             [GATE_INPUT] = cell_slope * now[GATE_CANDIDATE],
-            [GATE_FORGET] = past ? cell_slope * past[CELL] : 0,
+            [GATE_FORGET] = cell_slope * past_cell,
             [GATE_CANDIDATE] = cell_slope * now[GATE_INPUT],
             [GATE_OUTPUT] = slope * squashed,
         };
