@@ -60,35 +60,35 @@ typedef struct {
     Place view;
     Place dialog;
     int rows[PLACE_COUNT]; /* the selected row of each list, or how far it is scrolled */
+    int signal;            /* that is ending the screen, or 0 */
     Entry entry;
     Phrase message;
-    Ink message_ink;
     double message_until;
+    Ink message_ink;
 
-    Catalogue catalogue;
     Focus focus;
+    Catalogue catalogue;
     const char *const *passed_on; /* flags for the first run */
 
     Link *link;      /* NULL before the first run */
     Settings wanted; /* the run's, with the edits that it has yet to answer */
     int64_t lines_seen;
-    bool saw_divergence;
-    bool is_stopping;
     Viewport viewport;
     double next_inspection_at;
 
-    bool asked_for_ceilings;
-    int profile_order;
+    int64_t trial_ticket; /* the command that started the trial */
     Trial trial;          /* the one whose results are shown */
-    int64_t trial_ticket; /* the command that started it */
     int advice_row;
+    int profile_order;
 
-    RunInfo *runs; /* oldest first */
     int run_count;
+    RunInfo *runs; /* oldest first */
     Link *overlays[MAX_OVERLAYS];
 
+    bool asked_for_ceilings;
+    bool saw_divergence;
+    bool is_stopping;
     bool is_over;
-    int signal; /* that ended it, or 0 */
 } App;
 
 void app_open(App *app, const Settings *flags);

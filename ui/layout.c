@@ -171,10 +171,11 @@ EvaluationLayout layout_evaluation(Rect body, int class_count, bool has_mistakes
 {
     EvaluationLayout layout = {0};
     int table = (int)smaller(class_count + 1 + BORDERS, larger(body.height / 2, 13));
-    if (has_mistakes && body.height - table >= SMALLEST_GALLERY) {
-        layout.mistakes = rect_take_bottom(
-            &body, (int)(table > class_count ? body.height - table
-                                             : smaller(body.height - table, TALLEST_GALLERY)));
+    int rest = body.height - table;
+    if (has_mistakes && rest >= SMALLEST_GALLERY) {
+        bool shows_every_class = table >= class_count + 1 + BORDERS;
+        layout.mistakes =
+            rect_take_bottom(&body, shows_every_class ? rest : (int)smaller(rest, TALLEST_GALLERY));
     }
     layout.classes = body;
     return layout;

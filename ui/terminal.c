@@ -13,6 +13,7 @@
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/signalfd.h>
+#include <term.h>
 #include <termios.h>
 #include <unistd.h>
 
@@ -128,18 +129,24 @@ static void choose_colours(void)
     }
 }
 
+static bool can_place_cursor(const char *name)
+{
+    int found = 0;
+    if (!*name || setupterm(name, STDOUT_FILENO, &found) != OK) {
+        return false;
+    }
+    bool can = tigetstr("cup") != NULL;
+    del_curterm(cur_term);
+    return can;
+}
+
 static bool start_curses(const char *name, Error *error)
 {
     if (!isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO) ||
         tcgetattr(STDIN_FILENO, &terminal.modes) != 0) {
         return error_input(error, "the screen needs a terminal");
     }
-    terminal.screen = *name ? newterm(name, stdout, stdin) : NULL;
-    if (terminal.screen && !tigetstr("cup")) {
-        endwin();
-        delscreen(terminal.screen);
-        terminal.screen = NULL;
-    }
+    terminal.screen = can_place_cursor(name) ? newterm(name, stdout, stdin) : NULL;
     return terminal.screen || error_input(error, "the screen cannot draw on TERM='%.60s'", name);
 }
 

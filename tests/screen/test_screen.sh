@@ -59,6 +59,11 @@ test_a_missing_dataset_is_explained() {
     see 'The run could not start' 'nntui fetch cifar10'
     press Enter
     see 'Press f to download it now'
+    printf '#!/bin/sh\ntouch "%s/asked"\nexit 6\n' "$PWD" >.bin/curl # in place of the network
+    chmod +x .bin/curl
+    press f
+    see 'the download failed'
+    test -e asked
     press q
     see 'status=2'
 }
@@ -210,7 +215,9 @@ test_no_terminal_points_to_train() {
     expect_refusal 'nntui train' </dev/null
     open_terminal 120 10
     start TERM=unheard-of nntui
-    see 'nntui train' 'status=2'
+    see "TERM='unheard-of'; 'nntui train" 'status=2'
+    start TERM=dumb nntui
+    see "TERM='dumb'" 'status=2'
 }
 
 test_random_keys_and_sizes_do_no_harm() {

@@ -163,6 +163,7 @@ static void draw_names(Canvas *canvas, Rect body, App *app)
         return;
     }
     Rect foot = rect_take_bottom(&panel.inside, panel.inside.height > 8 ? 3 : 0);
+    rect_take_top(&foot, 1);
     int first = app_select(app, DIALOG_SETTING, count, panel.inside.height);
     scroll_note(&panel.title, first, panel.inside.height, count);
 
@@ -172,9 +173,8 @@ static void draw_names(Canvas *canvas, Rect body, App *app)
         pen_write(&pen, INK_ACCENT, is_selected ? "▸ " : "  ");
         pen_left(&pen, NAME_WIDTH, is_selected ? INK_SELECTED : INK_PLAIN, list[i]->name);
         pen_write(&pen, INK_DIM, " %s", settings_text(app_settings(app), list[i]).text);
+        canvas_paragraph(canvas, &foot, INK_DIM, is_selected ? list[i]->help : "");
     }
-    rect_take_top(&foot, 1);
-    canvas_paragraph(canvas, &foot, INK_DIM, list[app->rows[DIALOG_SETTING]]->help);
 }
 
 void entry_draw(Canvas *canvas, Rect body, App *app)

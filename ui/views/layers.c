@@ -4,11 +4,20 @@
 #include <math.h>
 
 enum {
-    NARROWEST_NAME = 8,
+    NARROWEST_NAME = 10,
     WIDEST_NAME = 28,
 };
 
 #define WORRYING_DEAD_SHARE 0.5
+
+Label layer_label(const json_t *layer)
+{
+    const char *name = record_text(layer, "name");
+    int64_t position = 0;
+    return text_to_integer(name, &position)
+               ? text_label("%.20s %.60s", name, record_text(layer, "type"))
+               : text_label("%.90s", name);
+}
 
 static Label optional_measure(const json_t *layer, const char *key)
 {
@@ -23,8 +32,10 @@ static void draw_layer(TableRow *row, const json_t *layer, double all_parameters
     int64_t parameters = record_integer(layer, "params");
     double flops = record_number(layer, "flops");
     double dead = record_number(layer, "dead");
+    bool shows_type = row->table_width >= row->next[1].from_width;
     bool is_frozen = record_flag(layer, "frozen") && parameters > 0;
-    table_cell(row, parameters ? INK_STRONG : INK_PLAIN, record_text(layer, "name"));
+    table_cell(row, parameters ? INK_STRONG : INK_PLAIN,
+               shows_type ? record_text(layer, "name") : layer_label(layer).text);
     table_cell(row, INK_DIM, record_text(layer, "type"));
     table_cell(row, INK_PLAIN, record_text(layer, "shape"));
     table_cell(row, INK_PLAIN, parameters ? text_count(parameters).text : "");

@@ -97,7 +97,11 @@ static Label rate_label(double rate, double ceiling)
     if (rate <= 0) {
         return (Label){""};
     }
-    return ceiling > 0 ? text_label("%.20s %3.0f%%", text_scaled(rate).text, 100 * rate / ceiling)
+    /* Bytes that stay in a cache move faster than memory does. */
+    if (ceiling > 0 && rate > ceiling) {
+        return text_label("%.20s >100%%", text_scaled(rate).text);
+    }
+    return ceiling > 0 ? text_label("%.20s %4.0f%%", text_scaled(rate).text, 100 * rate / ceiling)
                        : text_scaled(rate);
 }
 
@@ -137,22 +141,12 @@ static void draw_algorithms(Pen *pen, const json_t *layer)
     }
 }
 
-/* A layer that goes by its position alone is easier to know by its type. */
-static Label name_of(const json_t *layer)
-{
-    const char *name = record_text(layer, "name");
-    int64_t position = 0;
-    return text_to_integer(name, &position)
-               ? text_label("%.20s %.60s", name, record_text(layer, "type"))
-               : text_label("%.90s", name);
-}
-
 static void draw_layer(TableRow *row, const json_t *layer, double total, const json_t *ceilings)
 {
     double milliseconds = record_number(layer, "ms");
     double workspace = record_number(layer, "workspace_bytes");
     bool repeats = record_flag(layer, "deterministic");
-    table_cell(row, INK_STRONG, name_of(layer).text);
+    table_cell(row, INK_STRONG, layer_label(layer).text);
     table_cell(row, INK_DIM, record_text(layer, "type"));
     table_cell(row, INK_PLAIN, label_duration(milliseconds / 1000).text);
     table_cell(row, INK_PLAIN, label_percent(milliseconds / total).text);
@@ -176,14 +170,14 @@ static void draw_layers(Canvas *canvas, Rect area, App *app, const json_t *profi
     const Column columns[] = {
         {"layer", panel.inside.width >= 110 ? 16 : 12, false, 0},
         {"type", 22, false, 146},
-        {"time", 9, true, 0},
+        {"time", 10, true, 0},
         {"share", 6, true, 0},
-        {"", 10, false, 112},
-        {"FLOP/s", 10, true, 44},
-        {"bytes/s", 10, true, 56},
-        {"workspace", 10, true, 90},
-        {"repeats", 7, false, 90},
-        {"algorithm", 9, false, 66},
+        {"", 10, false, 124},
+        {"FLOP/s", 11, true, 46},
+        {"bytes/s", 11, true, 59},
+        {"workspace", 10, true, 94},
+        {"repeats", 7, false, 94},
+        {"algorithm", 9, false, 70},
     };
     table_heading(canvas, &panel.inside, columns, COUNT_OF(columns), column_of[app->profile_order]);
     int first = app_scroll(app, VIEW_PROFILE, count, panel.inside.height);

@@ -128,6 +128,18 @@ static void draw_row_name(Pen *pen, int width, Ink ink, const char *name, bool i
     pen->x++;
 }
 
+/* A list has room for the cause only; the details give the file and the layer too. */
+static void draw_reason(Pen *pen, const char *problem)
+{
+    const char *need = strstr(problem, " takes ");
+    const char *cause = strstr(problem, ": ");
+    if (need) {
+        pen_write(pen, INK_BORDER, "the model%s", need);
+    } else {
+        pen_write(pen, INK_BORDER, "%s", cause ? cause + strlen(": ") : problem);
+    }
+}
+
 static void draw_choices(Canvas *canvas, Rect area, const App *app, Focus focus)
 {
     const Catalogue *catalogue = &app->catalogue;
@@ -148,13 +160,15 @@ static void draw_choices(Canvas *canvas, Rect area, const App *app, Focus focus)
         Pen pen = canvas_line(canvas, &panel.inside);
         draw_row_name(&pen, width, *problem ? INK_BORDER : INK_PLAIN, list->items[i].name,
                       i == list->selected, app->focus == focus);
+        if (*problem && i != list->selected) {
+            canvas_put(canvas, panel.inside.x, pen.y, L'✗', INK_BORDER);
+        }
         if (!*problem) {
             pen_write(&pen, INK_DIM, "%s", list->items[i].description.text);
         } else if (catalogue_is_missing(catalogue, i)) {
-            pen_write(&pen, INK_BORDER, "✗ not downloaded yet");
+            pen_write(&pen, INK_BORDER, "not downloaded yet");
         } else {
-            const char *cause = strstr(problem, ": ");
-            pen_write(&pen, INK_BORDER, "✗ %s", cause ? cause + 2 : problem);
+            draw_reason(&pen, problem);
         }
     }
 }

@@ -108,7 +108,7 @@ static void draw_advice(TableRow *row, const json_t *advice)
                           record_number(advice, "speedup_high"))
                    .text);
     table_cell(row, INK_WARNING, record_flag(advice, "changes_numbers") ? "change" : "");
-    if (one_off > 0) {
+    if (one_off > 0 && row->table_width >= row->next->from_width) {
         Ink ink = row->is_selected ? INK_SELECTED : INK_DIM;
         pen_write(&row->pen, ink, "%s", label_duration(one_off).text);
         if (gains && steps > 0 && steps < 1e15) {

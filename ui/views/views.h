@@ -23,6 +23,10 @@ void sidebar_draw(Canvas *canvas, const OverviewLayout *layout, const App *app);
 bool activity_draw(Pen *pen, const App *app);
 
 void layers_draw(Canvas *canvas, Rect body, App *app);
+
+/* A layer's name; with its type, if the name is only its position. */
+Label layer_label(const json_t *layer);
+
 void evaluation_draw(Canvas *canvas, Rect body, App *app);
 void log_draw(Canvas *canvas, Rect body, App *app);
 
