@@ -9,8 +9,8 @@ endif
 
 override CPPFLAGS += -D_GNU_SOURCE -DNCURSES_WIDECHAR=1 -Isrc -Ikernels -I.
 override CFLAGS += -std=gnu11 -Wall -Wextra -fopenmp -fPIC -fno-math-errno $(if $(WERROR),-Werror)
-# clang reports each loop that a sanitizer keeps it from vectorising.
-override CFLAGS += $(if $(and $(SANITIZE),$(findstring clang,$(CC))),-Wno-pass-failed)
+# clang reports each loop that it was asked to vectorise and, under a sanitizer say, could not.
+override CFLAGS += $(if $(findstring clang,$(CC)),-Wno-pass-failed)
 LIBS := -ldnnl -lyaml -ljansson -larchive -lnettle -lcsv -ljpeg -lpng -lz -lncursesw \
         $(or $(LIBS_OF_PREFIX),-ltinfo) -fopenmp -pthread -ldl -lm
 

@@ -43,6 +43,17 @@ INLINE Pair gradient_terms(const Normalisation *norm, int64_t at, int channel, i
     return (Pair){gradient, gradient * centred(norm, at, channel, lanes)};
 }
 
+INLINE void add_widened(double *sums, Vector vector, int64_t lanes)
+{
+    float values[LANES];
+    store(values, vector);
+    int count = (int)smaller(lanes, LANES);
+#pragma omp simd
+    for (int lane = 0; lane < count; lane++) {
+        sums[lane] += values[lane];
+    }
+}
+
 typedef Pair Terms(const Normalisation *norm, int64_t at, int channel, int lanes);
 
 INLINE void add_strip(const Normalisation *norm, Terms terms, Range rows, Range channels,
@@ -64,12 +75,8 @@ INLINE void add_strip(const Normalisation *norm, Terms terms, Range rows, Range 
 
     for (int i = 0; i < vectors; i++) {
         int64_t channel = channels.begin + i * LANES;
-        int lanes = (int)smaller(LANES, channels.end - channel);
-#pragma omp simd
-        for (int lane = 0; lane < lanes; lane++) {
-            sums[channel + lane] += partial[i].first[lane];
-            sums[norm->channels + channel + lane] += partial[i].second[lane];
-        }
+        add_widened(sums + channel, partial[i].first, channels.end - channel);
+        add_widened(sums + norm->channels + channel, partial[i].second, channels.end - channel);
     }
 }
 

@@ -5,6 +5,7 @@
 
 #include <locale.h>
 #include <string.h>
+#include <unistd.h>
 
 #define WITH(option) (1U << OPTION_##option)
 #define RUN_OPTIONS (WITH(WEIGHTS) | WITH(SAVE_WEIGHTS) | WITH(NAME) | WITH(RUN_DIR))
@@ -78,8 +79,20 @@ static const CommandInfo *find_command(const char *word, Error *error)
     return NULL;
 }
 
-static int run(char **argv)
+/* At a barrier libgomp spins for many milliseconds, during which the thread it waits for may be
+ * queued behind it; on a busy machine that makes steps a hundred times slower. It reads its
+ * settings before main() and has no call to change them, so the program starts again. */
+static void shorten_spinning(char **argv)
 {
+    if (!getenv("GOMP_SPINCOUNT") && !getenv("OMP_WAIT_POLICY")) {
+        setenv("GOMP_SPINCOUNT", "3000", 0);
+        execv(path_absolute("/proc/self/exe").text, argv);
+    }
+}
+
+static int run(char **whole)
+{
+    char **argv = whole + (*whole != NULL);
     Error error;
     bool asks_help = *argv && text_equal(*argv, "help");
     argv += asks_help;
@@ -101,15 +114,19 @@ static int run(char **argv)
         puts("nntui " NNTUI_VERSION);
         return STATUS_DONE;
     }
+    if (command->settings != TAKES_NO_SETTINGS && (command != commands_table || arguments.json)) {
+        shorten_spinning(whole);
+    }
     return command->run(&arguments);
 }
 
 int main(int argc, char **argv)
 {
+    (void)argc;
     setlocale(LC_CTYPE, ""); /* for text alone: numbers always have a decimal point */
     json_object_seed(0);
 
-    int status = run(argv + (argc > 0));
+    int status = run(argv);
     if (fflush(stdout) != 0 && status == STATUS_DONE) {
         perror("nntui: cannot write the output");
         return STATUS_FAILED;
