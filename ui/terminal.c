@@ -66,6 +66,7 @@ static struct {
     int signals;
     int real_errors; /* standard error, which `output` stands in for */
     int output[2];
+    Canvas shown;
 } terminal;
 
 static void crash(int number)
@@ -218,6 +219,7 @@ void terminal_close(void)
 {
     terminal_lend();
     delscreen(terminal.screen);
+    canvas_free(&terminal.shown);
     handle_crashes(SIG_DFL);
     close(terminal.signals);
     close(terminal.real_errors);
@@ -329,15 +331,21 @@ static void show_cell(const Cell *cell, int x, int y)
     mvadd_wch(y, x, &character);
 }
 
-void terminal_show(const Canvas *canvas)
+int terminal_show(const Canvas *canvas)
 {
-    for (int y = 0; y < canvas->height; y++) {
-        for (int x = 0; x < canvas->width; x++) {
-            const Cell *cell = canvas_cell(canvas, x, y);
-            if (cell->glyph) {
-                show_cell(cell, x, y);
-            }
+    if (terminal.shown.width != canvas->width || terminal.shown.height != canvas->height) {
+        canvas_reset(&terminal.shown, canvas->width, canvas->height);
+    }
+    int changes = 0;
+    for (int i = 0; i < canvas->width * canvas->height; i++) {
+        Cell cell = canvas->cells[i];
+        Cell *shown = &terminal.shown.cells[i];
+        changes += cell.glyph != shown->glyph || cell.ink != shown->ink;
+        *shown = cell;
+        if (cell.glyph) {
+            show_cell(&cell, i % canvas->width, i / canvas->width);
         }
     }
     refresh();
+    return changes;
 }

@@ -46,8 +46,10 @@ TerminalNews terminal_wait(const int *files, int count, double seconds);
 /* The next key, or PRESS_NONE. */
 int terminal_key(void);
 
-/* Blanks the canvas at the terminal's size; then shows it, sending only what has changed. */
+/* Blanks the canvas at the terminal's size. */
 void terminal_prepare(Canvas *canvas);
-void terminal_show(const Canvas *canvas);
+
+/* Sends only the cells that have changed, and returns how many did. */
+int terminal_show(const Canvas *canvas);
 
 #endif

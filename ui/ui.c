@@ -19,8 +19,11 @@ enum {
     KEYS_PER_TURN = 64
 };
 
-/* News is drawn at this pace, which keeps the output light; a key, and its answer, at once. */
+/* A key, and its answer, are drawn at once. News is paced to keep the output light: the more cells
+ * a frame changed, the longer until the next. */
 #define FRAME_SECONDS 0.25
+#define LONGEST_FRAME_SECONDS 1.0
+#define CELLS_PER_SECOND 1000.0
 #define BRISK_FRAME_SECONDS 0.03
 #define BRISK_SECONDS 0.3
 
@@ -96,15 +99,17 @@ static void loop(App *app)
 {
     Canvas canvas = {0};
     double drawn_at = 0;
+    double frame_seconds = FRAME_SECONDS;
     double touched_at = clock_now();
     bool is_stale = true;
     while (!app->is_over) {
         double now = clock_now();
-        double pace = now < touched_at + BRISK_SECONDS ? BRISK_FRAME_SECONDS : FRAME_SECONDS;
+        double pace = now < touched_at + BRISK_SECONDS ? BRISK_FRAME_SECONDS : frame_seconds;
         if (is_stale && (now >= drawn_at + pace || drawn_at < touched_at)) {
             terminal_prepare(&canvas);
             frame_draw(&canvas, app);
-            terminal_show(&canvas);
+            double cost = terminal_show(&canvas) / CELLS_PER_SECOND;
+            frame_seconds = fmin(fmax(cost, FRAME_SECONDS), LONGEST_FRAME_SECONDS);
             drawn_at = now;
             is_stale = false;
         }
