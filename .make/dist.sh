@@ -5,7 +5,7 @@ set -eu
 
 build=$1
 tree=$build/dist/$2
-mkdir -p "$tree/lib/nntui" "$tree/tests"
+mkdir -p "$tree/lib/nntui"
 install -m 755 "$build/relocatable/nntui" "$tree/bin/nntui"
 strip --strip-unneeded "$tree/bin/nntui"
 find "$tree/lib/nntui" -name '*.so' -exec strip --strip-unneeded {} +
@@ -19,7 +19,7 @@ ldd "$build/nntui" | awk '$2 == "=>" { print $1, $3 }' | while read -r name file
 done
 
 cp tests/gpu-check.sh "$tree/gpu-check.sh"
-cp -R tests/bench "$tree/tests/"
+cp -R tests/bench "$tree/"
 cp -R README.md docs "$tree/"
 find "$tree" -name __pycache__ -prune -exec rm -r {} +
 

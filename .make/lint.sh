@@ -27,6 +27,9 @@ fi
 tracked '*.py' | xargs "$tools/bin/ruff" check --quiet
 tracked 'tests/bench/*.py' | xargs "$tools/bin/mypy" --disallow-untyped-defs --ignore-missing-imports
 
+# The analyser's default budget for each function would make this take a quarter of an hour.
+flags+=(-Xclang -analyzer-config -Xclang max-nodes=15000)
+
 echo "clang-tidy"
 without_toolkit='^$'
 [[ -n $2 ]] || without_toolkit='/cuda/|/standin/'

@@ -91,11 +91,13 @@ INLINE void add_row_products(const Gemm *gemm, const float *b, int64_t row, cons
     }
 }
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names to declare */
 #define FOR_EACH_SUM(i, j)                                                                         \
     UNROLLED                                                                                       \
-    for (int i = 0; (i) < rows; (i)++)                                                             \
+    for (int i = 0; i < rows; i++)                                                                 \
         UNROLLED                                                                                   \
-    for (int j = 0; (j) < vectors; (j)++)
+    for (int j = 0; j < vectors; j++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* Each stage of the epilogue is decided once for the tile, not once for each vector. */
 INLINE void store_sums(const Gemm *gemm, const Panel *panel, int64_t first_row, const int rows,

@@ -111,11 +111,13 @@ INLINE void transform(Square square, void (*apply)(Vector *, int), const int in,
     }
 }
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names to declare */
 #define FOR_EACH_POINT(y, x, side)                                                                 \
     UNROLLED                                                                                       \
-    for (int y = 0; (y) < (side); (y)++)                                                           \
+    for (int y = 0; y < (side); y++)                                                               \
         UNROLLED                                                                                   \
-    for (int x = 0; (x) < (side); (x)++)
+    for (int x = 0; x < (side); x++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 INLINE void store_points(Square square, float *to, int64_t plane)
 {

@@ -2,7 +2,7 @@
  *
  * It knows no YAML and no chain rule. It owns the state buffers, its copy of the samples and one
  * arena that all programs share. One thread makes every call. The CUDA plug-in is built against
- * this header, so any change to it, or to what it includes, must raise BACKEND_INTERFACE. */
+ * this header, so a release that changes it, or what it includes, must raise BACKEND_INTERFACE. */
 #ifndef BACKEND_BACKEND_H
 #define BACKEND_BACKEND_H
 
@@ -80,7 +80,8 @@ typedef struct {
     /* Gives the arena back, so that the next activate() takes only what it needs. */
     void (*shrink)(Backend *backend);
 
-    /* Starts a step of an activated program. It allocates nothing, and waits only if profiling. */
+    /* Starts a step of an activated program. It allocates nothing. It waits only if profiling, or
+     * for a free staging buffer when streaming. */
     bool (*submit)(Backend *backend, Program *program, const StepInputs *inputs, RunOptions options,
                    Error *error);
 

@@ -36,8 +36,7 @@ typedef struct {
     Shape shape; /* of that output */
     int depth;
     int64_t entries_read;
-    YamlNode **computed; /* values worked out from parameters */
-    int computed_count;
+    YamlNode *computed; /* a list of the values worked out from parameters */
     Error *error;
 } Builder;
 

@@ -233,11 +233,7 @@ static bool build_layers(Model *model, const YamlNode *root, const ModelRequest 
     };
     const YamlNode *layers = yaml_get(root, "layers");
     bool built = builder_add_list(&builder, layers, NULL, "", "");
-    for (int i = 0; i < builder.computed_count; i++) {
-        free(builder.computed[i]->text);
-        free(builder.computed[i]);
-    }
-    free(builder.computed);
+    yaml_close(&(YamlDocument){.nodes = builder.computed});
 
     if (built && model->layer_count == 0) {
         return yaml_error(error, layers, "'layers' is empty");

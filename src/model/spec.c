@@ -32,10 +32,11 @@ static bool look_up(Builder *builder, const YamlNode *node, const char *name, co
 static const YamlNode *computed_node(Builder *builder, const YamlNode *origin, double number)
 {
     YamlNode *node = NEW(YamlNode);
+    node->next = builder->computed;
+    builder->computed = node;
     node->file = origin->file;
     node->line = origin->line;
     node->text = memory_copy_text(text_exact(number).text);
-    *APPEND(builder->computed, builder->computed_count) = node;
     return node;
 }
 

@@ -106,6 +106,7 @@ bool trained_open(Trained *trained, const TrainedRequest *request, Error *error)
     DataRequest data = job_data_request(job, request->progress);
     data.preparation = json_object_get(trained->run.description, "preparation");
     data.for_prediction = request->for_prediction;
+    data.validation_share = request->dataset ? 0 : data.validation_share;
     return dataset_load(&job->dataset, &data, error) &&
            fit_dataset(trained, request->for_prediction, error) &&
            job_build(job, &job->dataset, &request->progress, error) &&

@@ -70,12 +70,12 @@ typedef enum {
 
 typedef struct {
     const char *name;
-    ValueType type;
     size_t offset;
     size_t size;
     const char *const *choices;
     double low;
     double high;
+    ValueType type;
     bool live;
     bool gpu_only;
     const char *help;

@@ -10,11 +10,11 @@ static const char *const data_path_names[] = {"resident", "stream", NULL};
 static const char *const off_on[] = {"off", "on", NULL};
 
 #define AT(field) offsetof(Settings, field), sizeof(((Settings *)NULL)->field)
-#define INTEGER(field, low, high) VALUE_INTEGER, AT(field), NULL, low, high
-#define NUMBER(field, low, high) VALUE_NUMBER, AT(field), NULL, low, high
-#define CHOICE(field, names) VALUE_CHOICE, AT(field), names, 0, 0
-#define SWITCH(field) VALUE_SWITCH, AT(field), NULL, 0, 0
-#define TEXT(field) VALUE_TEXT, AT(field), NULL, 0, 0
+#define INTEGER(field, low, high) AT(field), NULL, low, high, VALUE_INTEGER
+#define NUMBER(field, low, high) AT(field), NULL, low, high, VALUE_NUMBER
+#define CHOICE(field, names) AT(field), names, 0, 0, VALUE_CHOICE
+#define SWITCH(field) AT(field), NULL, 0, 0, VALUE_SWITCH
+#define TEXT(field) AT(field), NULL, 0, 0, VALUE_TEXT
 
 #define FIXED false, false
 #define LIVE true, false

@@ -62,14 +62,14 @@ int choice_candidates(const CpuBackend *cpu, const Program *program, const Op *o
 
     for (int i = 0; in_fp32 && i < COUNT_OF(tiled); i++) {
         if (tiles_suit(tiled[i], program, &product)) {
-            candidates[count++] = (Choice){METHOD_TILES, tiled[i], 0};
+            candidates[count++] = (Choice){METHOD_TILES, .algorithm = tiled[i]};
         }
     }
     if (in_fp32 && is_matrix_product(&product)) {
-        candidates[count++] = (Choice){METHOD_PANELS, NULL, 0};
+        candidates[count++] = (Choice){.method = METHOD_PANELS};
     }
     for (int i = 0; i < ONEDNN_IMPLEMENTATIONS; i++) {
-        candidates[count++] = (Choice){METHOD_ONEDNN, NULL, i};
+        candidates[count++] = (Choice){METHOD_ONEDNN, .implementation = i};
     }
     return count;
 }
@@ -122,5 +122,5 @@ Choice choice_default(const CpuBackend *cpu, const Program *program, const Op *o
             return candidates[i];
         }
     }
-    return (Choice){METHOD_ONEDNN, NULL, 0};
+    return (Choice){.method = METHOD_ONEDNN};
 }

@@ -84,8 +84,8 @@ typedef enum {
 
 typedef struct {
     Method method;
-    const TileAlgorithm *algorithm; /* for tiles */
     int implementation;             /* oneDNN's, counted from its own first choice */
+    const TileAlgorithm *algorithm; /* for tiles */
 } Choice;
 
 enum {

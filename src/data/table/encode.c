@@ -41,6 +41,7 @@ static Encoder bind(const json_t *feature, const Table *table)
                        .categories = json_object_get(feature, "categories"),
                        .numbered = record_flag(feature, "numbered")};
     if (encoder.index < 0) {
+        encoder.category_of_code = NEW(int);
         return encoder;
     }
     encoder.column = &table->columns[encoder.index];
