@@ -19,6 +19,7 @@ typedef struct {
     const RowSource *source;
     struct csv_parser parser;
     bool failed;
+    bool inside_row; /* libcsv holds part of one */
     int64_t rows;
     int64_t line;
     int64_t row_line; /* where the row being read began */
@@ -74,6 +75,7 @@ static void end_row(int terminator, void *context)
     /* Lines are counted at each line feed, but some files have carriage returns alone. */
     reader->line += terminator == '\r' && reader->previous_end == '\r';
     reader->previous_end = terminator;
+    reader->inside_row = false;
     reader->row_line = reader->line + 1;
     reader->count = reader->filled = 0;
     reader->text_used = 0;
@@ -82,6 +84,24 @@ static void end_row(int terminator, void *context)
 static int is_space(unsigned char letter)
 {
     return letter == ' ';
+}
+
+/* Most lines are whole and hold no quote, and cutting them at separators is several times quicker
+ * than libcsv's state machine. Returns false for a line that needs it. */
+static bool split_plain_line(Reader *reader, const char *line, const char *line_end)
+{
+    const char *end = line_end - (line_end > line && line_end[-1] == '\r');
+    if (memchr(line, '"', (size_t)(end - line)) || memchr(line, '\r', (size_t)(end - line))) {
+        return false;
+    }
+    for (const char *cell = line; cell <= end;) {
+        const char *separator = memchr(cell, reader->source->separator, (size_t)(end - cell));
+        const char *cell_end = separator ? separator : end;
+        end_cell((void *)cell, (size_t)(cell_end - cell), reader);
+        cell = cell_end + 1;
+    }
+    end_row('\n', reader);
+    return true;
 }
 
 static bool parse(Reader *reader, const char *text, size_t size)
@@ -95,7 +115,11 @@ static bool parse(Reader *reader, const char *text, size_t size)
     while (size > 0 && !is_done(reader)) {
         const char *line_end = memchr(text, '\n', size);
         size_t length = line_end ? (size_t)(line_end + 1 - text) : size;
-        csv_parse(&reader->parser, text, length, end_cell, end_row, reader);
+        if (reader->inside_row || !line_end || !split_plain_line(reader, text, line_end)) {
+            reader->inside_row = true;
+            csv_parse(&reader->parser, text, length, end_cell, end_row, reader);
+            reader->inside_row |= !line_end || reader->previous_end != '\n';
+        }
         if (csv_get_buffer_size(&reader->parser) > MAX_CELL_BYTES) {
             return error_input(reader->loader->error,
                                "%s:%lld: a cell may be at most 1 MiB; is a quote left open?", path,
