@@ -87,11 +87,34 @@ static bool scan_exponent(Scan *scan)
     return has_digits;
 }
 
-bool cell_number(const char *text, char mark, double *number)
+static const double powers[] = {1,    1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
+                                1e8,  1e9,  1e10, 1e11, 1e12, 1e13, 1e14, 1e15,
+                                1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22};
+
+/* Digits with at most one decimal mark, which nearly every cell is. */
+static bool read_plain(const char *text, char mark, double *number)
 {
-    static const double powers[] = {1,    1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
-                                    1e8,  1e9,  1e10, 1e11, 1e12, 1e13, 1e14, 1e15,
-                                    1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22};
+    bool negative = *text == '-';
+    const char *start = text + negative;
+    const char *at = start;
+    uint64_t mantissa = 0;
+    for (; is_digit(*at); at++) {
+        mantissa = mantissa * 10 + (uint64_t)(*at - '0');
+    }
+    bool has_whole = at > start;
+    const char *fraction = at += *at == mark;
+    for (; is_digit(*at); at++) {
+        mantissa = mantissa * 10 + (uint64_t)(*at - '0');
+    }
+    if (*at || !has_whole || at - start > MAX_DIGITS) {
+        return false;
+    }
+    *number = (double)((int64_t)mantissa * (1 - 2 * negative)) / powers[at - fraction];
+    return true;
+}
+
+static bool read_any(const char *text, char mark, double *number)
+{
     Scan scan = {.at = text + (*text == '-' || *text == '+')};
     skip_sign(&scan);
     int whole = scan_digits(&scan, false);
@@ -118,6 +141,11 @@ bool cell_number(const char *text, char mark, double *number)
         scan.exponent < 0 ? (double)scan.mantissa / power : (double)scan.mantissa * power;
     *number = *text == '-' ? -value : value;
     return value <= LARGEST_NUMBER;
+}
+
+bool cell_number(const char *text, char mark, double *number)
+{
+    return read_plain(text, mark, number) || read_any(text, mark, number);
 }
 
 bool cell_is_missing(const char *text)
