@@ -1,9 +1,9 @@
 #include "train/profiler.h"
 
-/* Means are over about this many of the latest values. */
+/* Means are over about this many of the latest values. In a trial, where plain and profiled steps
+ * take turns, the step and its parts then cover the same stretch of time. */
 enum {
-    REMEMBERED_STEPS = 200,
-    REMEMBERED_SAMPLES = 20
+    REMEMBERED = 100
 };
 
 const char *const phase_names[PHASE_COUNT] = {"data", "forward", "backward", "optimizer"};
@@ -27,8 +27,8 @@ void profiler_add_step(Profiler *profiler, const Outcome *outcome)
     profiler->steps = outcome->batch > profiler->batch ? 0 : profiler->steps;
     profiler->batch = outcome->batch;
     /* The first step also pays for touching its memory, so the second replaces it. */
-    blend(&profiler->step_seconds, outcome->seconds, profiler->steps, REMEMBERED_STEPS);
-    blend(&profiler->busy_seconds, outcome->result.busy_seconds, profiler->steps, REMEMBERED_STEPS);
+    blend(&profiler->step_seconds, outcome->seconds, profiler->steps, REMEMBERED);
+    blend(&profiler->busy_seconds, outcome->result.busy_seconds, profiler->steps, REMEMBERED);
     profiler->steps++;
 }
 
@@ -48,7 +48,7 @@ void profiler_add_sample(Profiler *profiler, const Program *program)
     profiler->samples++;
     for (int i = 0; i < program->op_count; i++) {
         blend(&profiler->op_milliseconds[i], program->ops[i].report.milliseconds, profiler->samples,
-              REMEMBERED_SAMPLES);
+              REMEMBERED);
     }
 }
 
