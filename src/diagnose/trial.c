@@ -66,7 +66,6 @@ static void note_steps(Engine *engine, Trial *trial)
         if (!outcome.follows_gap || !engine->backend->device.is_gpu) {
             *APPEND(trial->seconds, trial->count) = outcome.seconds;
         }
-        trial->last_loss = outcome.result.loss;
     }
 }
 

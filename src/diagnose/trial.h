@@ -10,7 +10,6 @@ typedef struct {
     Settings settings;
     double *seconds; /* of each step timed, warm-up aside */
     int count;
-    double last_loss;
     double one_off_seconds; /* timing algorithms, in benchmark mode */
     double warm_up_seconds;
     double flops;        /* in one step */

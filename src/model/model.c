@@ -44,18 +44,6 @@ bool model_open(YamlDocument *document, const char *name, Error *error)
     return true;
 }
 
-bool model_adapts(const YamlDocument *document)
-{
-    const YamlNode *layers = yaml_get(document->root, "layers");
-    for (int i = layers->count - 1; i >= 0; i--) {
-        const YamlNode *units = yaml_get(layers->entries[i].value, "units");
-        if (units) {
-            return text_same_name(units->text, "auto");
-        }
-    }
-    return false;
-}
-
 static bool refuse_output(const Model *model, const ModelRequest *request, const YamlNode *layers,
                           Error *error)
 {

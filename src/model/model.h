@@ -133,9 +133,6 @@ typedef struct {
 bool model_open(YamlDocument *document, const char *name, Error *error);
 bool model_check_document(const YamlDocument *document, Error *error);
 
-/* Whether the last layer with `units` says `auto`, so that the model adapts to any targets. */
-bool model_adapts(const YamlDocument *document);
-
 bool model_build(Model *model, const YamlDocument *document, const ModelRequest *request,
                  Error *error);
 void model_free(Model *model);
