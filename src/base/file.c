@@ -8,10 +8,12 @@
 #include <fcntl.h>
 #include <ftw.h>
 #include <libgen.h>
+#include <math.h>
 #include <stdarg.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 Path path_format(const char *format, ...)
@@ -133,6 +135,59 @@ static int remove_entry(const char *path, const struct stat *status, int type, s
 void file_remove_tree(const char *path)
 {
     nftw(path, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+}
+
+Phrase file_find_line(const char *path, const char *label)
+{
+    Phrase found = {""};
+    FILE *file = fopen(path, "re");
+    for (Phrase line; file && fgets(line.text, sizeof line.text, file);) {
+        if (text_starts_with(line.text, label)) {
+            line.text[strcspn(line.text, "\n")] = '\0';
+            TEXT_COPY(found.text, line.text + strlen(label));
+            break;
+        }
+    }
+    if (file) {
+        fclose(file);
+    }
+    return found;
+}
+
+double file_find_number(const char *path, const char *label)
+{
+    Phrase line = file_find_line(path, label);
+    char *end = NULL;
+    double number = strtod(line.text, &end);
+    return end > line.text ? number : NAN;
+}
+
+bool file_map_scratch(MappedFile *file, const char *folder, size_t bytes, Error *error)
+{
+    struct statvfs disk;
+    if (!file_make_folders(folder, error)) {
+        return false;
+    }
+    if (statvfs(folder, &disk) == 0 && bytes / disk.f_frsize >= disk.f_bavail) {
+        return error_memory(error, "%s has %s free", folder,
+                            text_bytes((double)disk.f_bavail * (double)disk.f_frsize).text);
+    }
+    Path path = path_join(folder, "scratch-XXXXXX");
+    int descriptor = mkostemp(path.text, O_CLOEXEC);
+    if (descriptor < 0) {
+        return error_memory(error, "cannot write in %s: %m", folder);
+    }
+    unlink(path.text);
+
+    void *data = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
+    int failure = data == MAP_FAILED ? errno : posix_fallocate(descriptor, 0, (off_t)bytes);
+    close(descriptor);
+    *file = (MappedFile){data, data == MAP_FAILED ? 0 : bytes};
+    if (failure) {
+        file_unmap(file);
+        return error_memory(error, "cannot map a file in %s: %s", folder, strerror(failure));
+    }
+    return true;
 }
 
 bool file_map(MappedFile *file, const char *path, Error *error)

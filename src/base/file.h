@@ -3,12 +3,14 @@
 #define BASE_FILE_H
 
 #include "base/error.h"
+#include "base/text.h"
 
 #include <limits.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <stdio.h>
 
+/* A longer path is cut short, and then names no file. */
 typedef struct {
     char text[PATH_MAX];
 } Path;
@@ -32,6 +34,11 @@ bool file_is_folder(const char *path);
 bool file_make_folders(const char *path, Error *error);
 void file_remove_tree(const char *path);
 
+/* For the kernel's small files: what follows `label` on the first line that starts with it, and the
+ * number there. They are "" and NaN if there is no such file, line or number. */
+Phrase file_find_line(const char *path, const char *label);
+double file_find_number(const char *path, const char *label);
+
 /* A whole file, mapped read-only. */
 typedef struct {
     const uint8_t *data;
@@ -40,6 +47,10 @@ typedef struct {
 
 bool file_map(MappedFile *file, const char *path, Error *error);
 void file_unmap(MappedFile *file);
+
+/* Zeroed memory that may be written, and that the kernel can page out to a nameless file in
+ * `folder`. The disk space is taken at once, and returned when it is unmapped. */
+bool file_map_scratch(MappedFile *file, const char *folder, size_t bytes, Error *error);
 
 /* The names in a folder, sorted, without those that start with a dot. */
 typedef struct {
@@ -59,7 +70,7 @@ typedef struct {
 
 bool new_file_open(NewFile *file, const char *path, Error *error);
 bool new_file_commit(NewFile *file, Error *error);
-void new_file_abandon(NewFile *file);
+void new_file_abandon(NewFile *file); /* harmless after a commit or a failed open */
 
 bool file_write(const char *path, const void *data, size_t size, Error *error);
 

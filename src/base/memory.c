@@ -1,8 +1,11 @@
 #include "base/memory.h"
 
+#include "base/cgroup.h"
+#include "base/file.h"
 #include "base/numbers.h"
 #include "base/text.h"
 
+#include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -102,53 +105,24 @@ void block_free(Block *block)
     *block = (Block){0};
 }
 
-/* The number after `label` at the start of a line, or `otherwise`. */
-static size_t labelled_number(const char *path, const char *label, size_t otherwise)
+static double process_bytes(const char *label)
 {
-    FILE *file = fopen(path, "re");
-    if (!file) {
-        return otherwise;
-    }
-
-    size_t number = otherwise;
-    char line[256];
-    while (fgets(line, sizeof line, file)) {
-        if (text_starts_with(line, label)) {
-            char *start = line + strlen(label);
-            char *end = NULL;
-            size_t value = strtoull(start, &end, 10);
-            number = end == start ? otherwise : value;
-            break;
-        }
-    }
-    fclose(file);
-    return number;
-}
-
-static size_t room_under(size_t limit, size_t used)
-{
-    return limit > used ? limit - used : 0;
+    return file_find_number("/proc/self/status", label) * KIBIBYTE;
 }
 
 size_t memory_available(void)
 {
-    size_t machine = labelled_number("/proc/meminfo", "MemAvailable:", SIZE_MAX / KIBIBYTE);
-    size_t available = machine * KIBIBYTE;
-
-    size_t group = room_under(labelled_number("/sys/fs/cgroup/memory.max", "", SIZE_MAX),
-                              labelled_number("/sys/fs/cgroup/memory.stat", "anon ", 0));
-    available = group < available ? group : available;
+    double available = file_find_number("/proc/meminfo", "MemAvailable:") * KIBIBYTE;
+    available = fmin(available, cgroup_free_bytes(""));
 
     struct rlimit limit;
     if (getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY) {
-        size_t mapped = labelled_number("/proc/self/status", "VmSize:", 0) * KIBIBYTE;
-        size_t own = room_under(limit.rlim_cur, mapped);
-        available = own < available ? own : available;
+        available = fmin(available, (double)limit.rlim_cur - process_bytes("VmSize:"));
     }
-    return available;
+    return (size_t)fmax(0, fmin(available, LARGEST_BLOCK));
 }
 
 size_t memory_resident(void)
 {
-    return labelled_number("/proc/self/status", "VmRSS:", 0) * KIBIBYTE;
+    return (size_t)fmax(0, process_bytes("VmRSS:"));
 }

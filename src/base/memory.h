@@ -26,6 +26,9 @@ void *memory_grow(void *items, size_t count, size_t size) __attribute__((returns
 #define APPEND(items, count)                                                                       \
     ((items) = memory_grow(items, (size_t)(count), sizeof *(items)), &(items)[(count)++])
 
+/* More than any machine has; sizes that are computed as doubles are cut to this. */
+#define LARGEST_BLOCK 1e18
+
 typedef struct {
     void *data;
     size_t bytes;

@@ -1,5 +1,7 @@
 /* What this processor is and can do. */
 #include "backend/cpu/internal.h"
+#include "base/cgroup.h"
+#include "base/file.h"
 
 #include <omp.h>
 #include <sched.h>
@@ -52,54 +54,16 @@ Share processor_join(void)
     return (Share){omp_get_thread_num(), omp_get_num_threads()};
 }
 
-/* The first line of a file that starts with `prefix`. */
-static Phrase find_line(const char *path, const char *prefix)
-{
-    Phrase line = {""};
-    FILE *file = fopen(path, "re");
-    bool found = false;
-    while (file && !found && fgets(line.text, sizeof line.text, file)) {
-        found = text_starts_with(line.text, prefix);
-    }
-    if (file) {
-        fclose(file);
-    }
-    line.text[found ? strcspn(line.text, "\n") : 0] = '\0';
-    return line;
-}
-
-/* In cores; 0 if there is none. */
-static double cgroup_quota(void)
-{
-    Phrase group = find_line("/proc/self/cgroup", "0::");
-    Phrase own;
-    TEXT_FORMAT(own.text, "/sys/fs/cgroup%s/cpu.max",
-                *group.text ? group.text + strlen("0::") : "");
-    Phrase limit = find_line(own.text, "");
-    if (!*limit.text) {
-        limit = find_line("/sys/fs/cgroup/cpu.max", "");
-    }
-    if (!*limit.text) {
-        TEXT_FORMAT(limit.text, "%s %s", find_line("/sys/fs/cgroup/cpu/cpu.cfs_quota_us", "").text,
-                    find_line("/sys/fs/cgroup/cpu/cpu.cfs_period_us", "").text);
-    }
-    char *rest = NULL;
-    double quota = strtod(limit.text, &rest);
-    double period = strtod(rest, NULL);
-    return quota > 0 && period > 0 ? quota / period : 0;
-}
-
 int cpu_cores_allowed(void)
 {
     int cores = omp_get_num_procs(); /* follows the affinity mask */
-    double quota = cgroup_quota();
-    return quota > 0 ? (int)clamped(llround(quota), 1, cores) : cores;
+    return (int)larger(1, llround(fmin(cgroup_cores(""), cores)));
 }
 
 void cpu_identify(Device *device)
 {
     *device = (Device){.id = "cpu", .name = "CPU"};
-    Phrase line = find_line("/proc/cpuinfo", "model name");
+    Phrase line = file_find_line("/proc/cpuinfo", "model name");
     const char *colon = strchr(line.text, ':');
     if (colon && colon[1]) {
         TEXT_COPY(device->name, colon + 2);
