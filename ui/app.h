@@ -2,8 +2,8 @@
 #ifndef UI_APP_H
 #define UI_APP_H
 
-#include "run/folder.h"
 #include "run/link.h"
+#include "run/registry.h"
 #include "ui/canvas.h"
 #include "ui/catalogue.h"
 
@@ -77,7 +77,7 @@ typedef struct {
     double next_inspection_at;
 
     int64_t trial_ticket; /* the command that started the trial */
-    Trial trial;          /* the one whose results are shown */
+    TrialKind trial;      /* the one whose results are shown */
     int advice_row;
     int profile_order;
 

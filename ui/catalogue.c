@@ -1,8 +1,8 @@
 #include "ui/catalogue.h"
 
-#include "backend/devices.h"
 #include "base/builtin.h"
-#include "train/estimate.h"
+#include "diagnose/outline.h"
+#include "train/job.h"
 
 #include <string.h>
 #include <sys/stat.h>
@@ -22,14 +22,14 @@ enum {
 #define FIRST_MODEL "small-cnn"
 #define FIRST_DATASET "fashion-mnist"
 
-static int add_choice(ChoiceList *list, const char *name, const char *description)
+static int add_choice(CatalogueList *list, const char *name, const char *description)
 {
     for (int i = 0; i < list->count; i++) {
         if (text_equal(list->items[i].name, name)) {
             return i;
         }
     }
-    Choice *choice = APPEND(list->items, list->count);
+    CatalogueEntry *choice = APPEND(list->items, list->count);
     choice->name = memory_copy_text(name);
     TEXT_COPY(choice->description.text, description);
     return list->count - 1;
@@ -41,7 +41,7 @@ static const char *description_in(const YamlDocument *document)
     return node ? node->text : "";
 }
 
-static void add_builtins(ChoiceList *list, const Builtin *builtins)
+static void add_builtins(CatalogueList *list, const Builtin *builtins)
 {
     for (const Builtin *builtin = builtins; builtin->name; builtin++) {
         YamlDocument document;
@@ -56,26 +56,13 @@ static void add_builtins(ChoiceList *list, const Builtin *builtins)
 static void survey_gpus(Channel *answers, const void *context)
 {
     (void)context;
-    GpuSurvey *survey = NEW(GpuSurvey);
-    devices_survey(survey);
-    json_t *names = json_array();
-    for (int i = 0; i < survey->count; i++) {
-        Phrase name;
-        TEXT_FORMAT(name.text, "%s, %s free", survey->gpus[i].name,
-                    text_bytes((double)survey->gpus[i].free_bytes).text);
-        json_array_append_new(names, record_make_text(name.text));
-    }
-    json_t *record = json_pack("{ssso}", "event", "gpus", "names", names);
-    record_set_text(record, "why_none", survey->count == 0 ? survey->why_none.text : "");
-    free(survey);
-    scout_answer(answers, record);
+    scout_answer(answers, outline_gpus());
 }
 
 static bool is_yaml(const char *path)
 {
     struct stat status;
-    return (text_has_suffix(path, ".yaml") || text_has_suffix(path, ".yml")) &&
-           stat(path, &status) == 0 && S_ISREG(status.st_mode);
+    return yaml_is_file_name(path) && stat(path, &status) == 0 && S_ISREG(status.st_mode);
 }
 
 /* "model" or "dataset" by a YAML file's keys, or NULL. */
@@ -85,7 +72,7 @@ static const char *kind_of_yaml(const char *path, Phrase *description, Error *er
     if (!yaml_load(&document, path, error)) {
         return NULL;
     }
-    bool is_dataset = yaml_get(document.root, "path") || yaml_get(document.root, "generator");
+    bool is_dataset = dataset_is_described_by(&document);
     const char *kind = yaml_get(document.root, "layers") ? "model" : is_dataset ? "dataset" : NULL;
     TEXT_COPY(description->text, description_in(&document));
     yaml_close(&document);
@@ -119,45 +106,13 @@ static void find_files(Channel *answers, const void *context)
     listing_free(&listing);
 }
 
-static void describe_job(const Job *job, json_t *record)
-{
-    const Dataset *dataset = &job->dataset;
-    double flops = 0;
-    for (int i = 0; i < job->model.layer_count; i++) {
-        flops += job->model.layers[i].flops;
-    }
-    record_set_text(record, "input", shape_label(dataset->task.input).text);
-    record_set_text(record, "target", shape_label(dataset->task.target).text);
-    record_set_integer(record, "classes", dataset->task.classes);
-    record_set_integer(record, "train_samples", dataset->train.count);
-    record_set_integer(record, "val_samples", dataset->validation.count);
-    record_set_integer(record, "layers", job->model.layer_count);
-    record_set_integer(record, "params", job->model.parameter_count);
-    record_set_number(record, "flops", flops);
-    record_set_number(record, "memory_bytes", (double)estimate_memory(job, dataset));
-    json_object_set(record, "report", dataset->report);
-}
-
 static json_t *outline_of(const Catalogue *catalogue, int dataset)
 {
-    json_t *record = record_new("outline");
+    json_t *record = outline_job(catalogue_model(catalogue),
+                                 catalogue->datasets.items[dataset].name, &catalogue->flags);
     record_set_integer(record, "model", catalogue->models.selected);
     record_set_integer(record, "dataset", dataset);
     record_set_integer(record, "question", catalogue->question);
-
-    Job job;
-    Error error;
-    if (!job_open(&job, catalogue_model(catalogue), catalogue->datasets.items[dataset].name,
-                  &catalogue->flags, &error)) {
-        record_set_text(record, "problem", error.text);
-        return record;
-    }
-    if (job_load(&job, (Progress){0}, true, &error)) {
-        describe_job(&job, record);
-    } else {
-        record_set_text(record, "problem", error.text);
-    }
-    job_free(&job);
     return record;
 }
 
@@ -178,7 +133,7 @@ static bool is_quick(const char *name)
 static void find_outlines(Channel *answers, const void *context)
 {
     const Catalogue *catalogue = context;
-    const ChoiceList *datasets = &catalogue->datasets;
+    const CatalogueList *datasets = &catalogue->datasets;
     for (int i = 0; i < datasets->count; i++) {
         int dataset = (datasets->selected + i) % datasets->count;
         if (!is_fresh(catalogue, dataset) && (i == 0 || is_quick(datasets->items[dataset].name))) {
@@ -214,7 +169,7 @@ void catalogue_open(Catalogue *catalogue, const Settings *flags)
     merge_settings(catalogue);
 }
 
-static void free_choices(ChoiceList *list)
+static void free_choices(CatalogueList *list)
 {
     for (int i = 0; i < list->count; i++) {
         free(list->items[i].name);
@@ -303,7 +258,7 @@ const json_t *catalogue_outline(const Catalogue *catalogue, int dataset)
 
 bool catalogue_is_missing(const Catalogue *catalogue, int dataset)
 {
-    return strstr(record_text(catalogue_outline(catalogue, dataset), "problem"), "'nntui fetch ");
+    return record_flag(catalogue_outline(catalogue, dataset), "not_fetched");
 }
 
 /* Of a path inside the current folder, the rest; so that it matches what was found there. */
@@ -377,9 +332,6 @@ bool catalogue_set(Catalogue *catalogue, const Setting *setting, const char *tex
 
 void catalogue_unset(Catalogue *catalogue, const Setting *setting)
 {
-    Settings others = catalogue->flags;
-    others.given &= ~((uint64_t)1 << (setting - settings_table));
-    catalogue->flags = settings_default();
-    settings_override(&catalogue->flags, &others);
+    settings_unset(&catalogue->flags, setting);
     take_new_flags(catalogue);
 }

@@ -12,26 +12,24 @@ enum {
 typedef struct {
     char *name; /* as the command line takes it */
     Phrase description;
-} Choice;
+} CatalogueEntry;
 
 typedef struct {
-    Choice *items;
+    CatalogueEntry *items;
     int count;
     int selected;
-} ChoiceList;
+} CatalogueList;
 
 typedef struct {
-    ChoiceList models;
-    ChoiceList datasets;
+    CatalogueList models;
+    CatalogueList datasets;
     bool dataset_is_chosen; /* otherwise it follows the model */
     Settings flags;
     Settings settings; /* the selected model's, under the flags */
 
-    /* By model, then by dataset: `problem`, or `input`, `classes`, `train_samples`, `val_samples`,
-     * `layers`, `params`, `flops`, `memory_bytes` and `report`. */
-    json_t *outlines;
+    json_t *outlines; /* records from outline_job(), by model and dataset */
     int64_t question; /* counts changes of the flags; outlines say which they answer */
-    json_t *gpus;     /* `names`, or `why_none`; NULL until known */
+    json_t *gpus;     /* from outline_gpus(); NULL until known */
     Scout scouts[CATALOGUE_SCOUTS];
 } Catalogue;
 

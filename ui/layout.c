@@ -140,7 +140,7 @@ OverviewLayout layout_overview(Rect body, int edit_count, bool has_gpu)
     return layout;
 }
 
-ProfileLayout layout_profile(Rect body, Trial shown)
+ProfileLayout layout_profile(Rect body, TrialKind shown)
 {
     ProfileLayout layout = {0};
     bool is_short = body.height < 2 * VERDICT_HEIGHT + 2;

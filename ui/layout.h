@@ -73,14 +73,14 @@ typedef enum {
     TRIAL_DOCTOR,
     TRIAL_BATCH_SWEEP,
     TRIAL_RATE_SWEEP,
-} Trial;
+} TrialKind;
 
 FrameLayout layout_frame(int width, int height);
 SetupLayout layout_setup(Rect body, bool settings_have_focus);
 OverviewLayout layout_overview(Rect body, int edit_count, bool has_gpu);
 
 /* Where only one trial's results fit, they are those of `shown`. */
-ProfileLayout layout_profile(Rect body, Trial shown);
+ProfileLayout layout_profile(Rect body, TrialKind shown);
 EvaluationLayout layout_evaluation(Rect body, int class_count, bool has_mistakes);
 RunsLayout layout_runs(Rect body, int run_count);
 

@@ -11,7 +11,7 @@
 
 enum {
     LONGEST_ANSWER = 1 << 20,
-    INHERITED_FILES = 256,
+    ANSWER_SOCKET = STDERR_FILENO + 1,
     NICENESS = 5,
 };
 
@@ -22,13 +22,10 @@ static void become_scout(int socket, ScoutTask *task, const void *context)
     terminal_disown();
 
     /* A copy of the socket to a run would hide from the run that its screen has left. */
-    for (int file = STDERR_FILENO + 1; file < INHERITED_FILES; file++) {
-        if (file != socket) {
-            close(file);
-        }
-    }
+    dup2(socket, ANSWER_SOCKET);
+    closefrom(ANSWER_SOCKET + 1);
     Channel answers;
-    channel_open(&answers, socket, LONGEST_ANSWER);
+    channel_open(&answers, ANSWER_SOCKET, LONGEST_ANSWER);
     task(&answers, context);
     _exit(0);
 }

@@ -72,9 +72,14 @@ static struct {
 static void crash(int number)
 {
     ssize_t written = write(STDOUT_FILENO, terminal.farewell, strlen(terminal.farewell));
-    (void)written;
     tcsetattr(STDIN_FILENO, TCSANOW, &terminal.modes);
     dup2(terminal.real_errors, STDERR_FILENO);
+
+    char last_words[1024];
+    for (ssize_t size; (size = read(terminal.output[0], last_words, sizeof last_words)) > 0;) {
+        written = write(STDERR_FILENO, last_words, (size_t)size);
+    }
+    (void)written;
     raise(number);
 }
 
@@ -100,7 +105,7 @@ static void hold_signals(void)
     }
     sigprocmask(SIG_BLOCK, &set, NULL);
     terminal.signals = signalfd(-1, &set, SFD_NONBLOCK | SFD_CLOEXEC);
-    signal(SIGTSTP, SIG_DFL); /* in place of ncurses' handler */
+    signal(SIGTSTP, SIG_DFL); /* now that ncurses has seen it ignored */
     signal(SIGPIPE, SIG_IGN);
 }
 
@@ -147,6 +152,8 @@ static bool start_curses(const char *name, Error *error)
         tcgetattr(STDIN_FILENO, &terminal.modes) != 0) {
         return error_input(error, "the screen needs a terminal");
     }
+    /* Otherwise ncurses ignores it during every refresh, which discards one that is pending. */
+    signal(SIGTSTP, SIG_IGN);
     terminal.screen = can_place_cursor(name) ? newterm(name, stdout, stdin) : NULL;
     return terminal.screen || error_input(error, "the screen cannot draw on TERM='%.60s'", name);
 }
@@ -254,7 +261,10 @@ static void take_signals(TerminalNews *news)
         int number = (int)info.ssi_signo;
         if (number == SIGTSTP) {
             suspend();
-        } else if (number == SIGWINCH || number == SIGCONT) {
+        } else if (number == SIGCONT) {
+            reset_prog_mode(); /* after SIGSTOP, the shell has put back its own */
+            follow_size();
+        } else if (number == SIGWINCH) {
             follow_size();
         } else {
             news->signal = number;

@@ -3,7 +3,7 @@
 
 #include "base/clock.h"
 #include "base/status.h"
-#include "run/console.h"
+#include "train/events.h"
 #include "ui/actions.h"
 #include "ui/frame.h"
 #include "ui/keys.h"
@@ -150,7 +150,8 @@ static void print_summary(const App *app)
     }
 
     const char *state = end ? record_text(end, "reason") : "detached";
-    if (!end && (app->is_stopping || (link->is_own && link->history->settings.paused))) {
+    if (!end &&
+        (app->is_stopping || (link->stops_if_left_paused && link->history->settings.paused))) {
         state = "saving and stopping";
     }
     if (start) {

@@ -54,16 +54,16 @@ void field_draw(Canvas *canvas, Rect *area, const char *name, Ink ink, const cha
     pen_right(&pen, pen_room(&pen), ink, value);
 }
 
-void table_heading(Canvas *canvas, Rect *area, const Column *columns, int count, int sorted)
+void table_heading(Canvas *canvas, Rect *area, const TableColumn *columns, int count, int sorted)
 {
     TableRow row = table_row(canvas, area, columns, false);
     for (int i = 0; i < count; i++) {
-        table_cell(&row, i == sorted ? INK_ACCENT : INK_DIM,
-                   text_label("%s%s", i == sorted ? "▼" : "", columns[i].title).text);
+        row_cell(&row, i == sorted ? INK_ACCENT : INK_DIM,
+                 text_label("%s%s", i == sorted ? "▼" : "", columns[i].title).text);
     }
 }
 
-TableRow table_row(Canvas *canvas, Rect *area, const Column *columns, bool is_selected)
+TableRow table_row(Canvas *canvas, Rect *area, const TableColumn *columns, bool is_selected)
 {
     TableRow row = {canvas_line(canvas, area), columns, area->width, is_selected};
     Pen background = row.pen;
@@ -71,9 +71,9 @@ TableRow table_row(Canvas *canvas, Rect *area, const Column *columns, bool is_se
     return row;
 }
 
-void table_cell(TableRow *row, Ink ink, const char *text)
+void row_cell(TableRow *row, Ink ink, const char *text)
 {
-    const Column *column = row->next++;
+    const TableColumn *column = row->next++;
     if (row->table_width >= column->from_width) {
         (column->is_number ? pen_right : pen_left)(&row->pen, column->width,
                                                    row->is_selected ? INK_SELECTED : ink, text);
@@ -81,9 +81,9 @@ void table_cell(TableRow *row, Ink ink, const char *text)
     }
 }
 
-void table_meter(TableRow *row, Ink ink, double share)
+void row_meter(TableRow *row, Ink ink, double share)
 {
-    const Column *column = row->next++;
+    const TableColumn *column = row->next++;
     if (row->table_width >= column->from_width) {
         meter_draw(&row->pen, column->width, ink, share);
         row->pen.x += COLUMN_GAP;

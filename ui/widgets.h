@@ -25,21 +25,21 @@ typedef struct {
     int width;
     bool is_number; /* aligned to the right */
     int from_width; /* a narrower table drops this column */
-} Column;
+} TableColumn;
 
 /* Writes a row's cells in turn. */
 typedef struct {
     Pen pen;
-    const Column *next;
+    const TableColumn *next;
     int table_width;
     bool is_selected;
 } TableRow;
 
 /* `sorted` is the column to mark, or -1. */
-void table_heading(Canvas *canvas, Rect *area, const Column *columns, int count, int sorted);
-TableRow table_row(Canvas *canvas, Rect *area, const Column *columns, bool is_selected);
-void table_cell(TableRow *row, Ink ink, const char *text);
-void table_meter(TableRow *row, Ink ink, double share);
+void table_heading(Canvas *canvas, Rect *area, const TableColumn *columns, int count, int sorted);
+TableRow table_row(Canvas *canvas, Rect *area, const TableColumn *columns, bool is_selected);
+void row_cell(TableRow *row, Ink ink, const char *text);
+void row_meter(TableRow *row, Ink ink, double share);
 
 /* Says which rows of a list are in sight, unless all are. */
 void scroll_note(Pen *title, int first, int rows, int count);

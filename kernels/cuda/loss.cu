@@ -179,7 +179,7 @@ __global__ void sum_class_weights(const LossRows work)
     }
     sum = block_sum(sum);
     if (threadIdx.x == 0) {
-        work.state->loss_weight = sum;
+        work.state->loss_weight = fmaxf(sum, LEAST_LOSS_WEIGHT);
     }
 }
 

@@ -37,6 +37,18 @@ typedef struct {
     bool must_stream;   /* known after load(): the samples do not fit on the device */
 } Device;
 
+static inline bool device_has_precision(const Device *device, Precision precision)
+{
+    return precision == PRECISION_FP32 || (precision == PRECISION_TF32 && device->has_tf32) ||
+           (precision == PRECISION_BF16 && device->has_bf16);
+}
+
+/* What `auto` means. */
+static inline Precision device_usual_precision(const Device *device)
+{
+    return device->has_tf32 ? PRECISION_TF32 : PRECISION_FP32;
+}
+
 typedef struct {
     size_t weights;
     size_t optimizer; /* with the gradients */

@@ -5,7 +5,6 @@
 #include "base/numbers.h"
 
 #include <dlfcn.h>
-#include <unistd.h>
 
 enum {
     NVML_SUCCESS = 0,
@@ -118,17 +117,18 @@ static void read_other_processes(const Nvml *nvml, json_t *record)
     }
 
     /* In a container the numbers are the host's: one process is still this one, but not which. */
-    unsigned long long bytes = 0;
-    bool found_self = false;
-    for (unsigned i = 0; i < count; i++) {
-        bool is_self = processes[i].pid == (unsigned)getpid();
-        found_self |= is_self;
-        bytes += is_self || processes[i].used_bytes == ~0ULL ? 0 : processes[i].used_bytes;
-    }
+
     record_set_integer(record, "other_processes", larger((int64_t)count - 1, 0));
-    if (found_self) {
-        record_set_integer(record, "others_bytes", (int64_t)bytes);
-    }
+}
+
+bool nvml_free_bytes(const char *bus_id, size_t *bytes)
+{
+    Nvml *nvml = nvml_open(bus_id);
+    MemoryInfo memory = {0};
+    bool known = nvml && ask(nvml, "nvmlDeviceGetMemoryInfo", &memory);
+    nvml_close(nvml);
+    *bytes = (size_t)memory.free;
+    return known;
 }
 
 json_t *nvml_read(const Nvml *nvml)

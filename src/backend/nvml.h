@@ -10,6 +10,9 @@ typedef struct Nvml Nvml;
 Nvml *nvml_open(const char *bus_id);
 void nvml_close(Nvml *nvml);
 
+/* Unlike asking CUDA, this leaves no context on the GPU. */
+bool nvml_free_bytes(const char *bus_id, size_t *bytes);
+
 /* A `gpu` record. */
 json_t *nvml_read(const Nvml *nvml);
 

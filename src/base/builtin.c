@@ -2,10 +2,6 @@
 
 #include <string.h>
 
-enum {
-    MAX_BUILTINS = 64
-};
-
 const Builtin *builtin_find(const Builtin *builtins, const char *name)
 {
     for (const Builtin *builtin = builtins; builtin->name; builtin++) {
@@ -22,11 +18,16 @@ bool builtin_parse(const Builtin *builtin, YamlDocument *document, Error *error)
     return yaml_parse(document, file.text, builtin->text, strlen(builtin->text), error);
 }
 
-Phrase builtin_suggest(const Builtin *builtins, const char *name)
+void builtin_list_names(const Builtin *builtins, const char **names)
 {
-    const char *names[MAX_BUILTINS + 1] = {0};
     for (int i = 0; i < MAX_BUILTINS && builtins[i].name; i++) {
         names[i] = builtins[i].name;
     }
+}
+
+Phrase builtin_suggest(const Builtin *builtins, const char *name)
+{
+    const char *names[MAX_BUILTINS + 1] = {0};
+    builtin_list_names(builtins, names);
     return text_suggest(names, name);
 }

@@ -5,6 +5,10 @@
 #include "base/text.h"
 #include "base/yaml.h"
 
+enum {
+    MAX_BUILTINS = 64
+};
+
 typedef struct {
     const char *name;
     const char *text;
@@ -16,6 +20,9 @@ extern const Builtin builtin_datasets[];
 
 const Builtin *builtin_find(const Builtin *builtins, const char *name);
 bool builtin_parse(const Builtin *builtin, YamlDocument *document, Error *error);
+
+/* Fills in up to MAX_BUILTINS names. */
+void builtin_list_names(const Builtin *builtins, const char **names);
 
 /* What to say about a name that is not in the list. */
 Phrase builtin_suggest(const Builtin *builtins, const char *name);

@@ -14,6 +14,7 @@ void error_set(Error *error, ErrorKind kind, const char *format, ...)
 
     error->kind = kind;
     text_make_printable(error->text);
+    TEXT_COPY(error->brief, error->text);
 }
 
 void error_add_context(Error *error, const char *format, ...)
@@ -26,4 +27,5 @@ void error_add_context(Error *error, const char *format, ...)
 
     Error cause = *error;
     error_set(error, cause.kind, "%s: %s", context, cause.text);
+    TEXT_COPY(error->brief, cause.brief);
 }

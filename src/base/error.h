@@ -12,15 +12,17 @@
     __attribute__((format(printf, format_position, (format_position) + 1)))
 
 typedef enum {
-    ERROR_INPUT,  /* the user can fix it by changing a file or a flag */
-    ERROR_MEMORY, /* what was asked for does not fit; nothing else is harmed */
-    ERROR_FAILED, /* the machine or a library let us down */
+    ERROR_INPUT,       /* the user can fix it by changing a file or a flag */
+    ERROR_NOT_FETCHED, /* a built-in dataset that `nntui fetch` would get */
+    ERROR_MEMORY,      /* what was asked for does not fit; nothing else is harmed */
+    ERROR_FAILED,      /* the machine or a library let us down */
     ERROR_CANCELLED,
 } ErrorKind;
 
 typedef struct {
     ErrorKind kind;
     char text[768];
+    char brief[96]; /* for a list, where the cause alone has room: the text without its contexts */
 } Error;
 
 void error_set(Error *error, ErrorKind kind, const char *format, ...) PRINTF_LIKE(3);

@@ -74,7 +74,7 @@ bool record_is(const json_t *record, const char *event)
 
 char *record_line(const json_t *record)
 {
-    /* Steps hold measurements; other records may hold settings, which must read back exactly. */
+    /* Steps hold measurements; other records may hold settings, which keep what was typed. */
     int digits = record_is(record, "step") ? 9 : 15;
     char *line = json_dumps(record, JSON_COMPACT | JSON_REAL_PRECISION(digits));
     return line ? line : memory_copy_text("{}");

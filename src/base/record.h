@@ -26,7 +26,7 @@ const char *record_text(const json_t *record, const char *key);
 bool record_flag(const json_t *record, const char *key);
 bool record_is(const json_t *record, const char *event);
 
-/* One line, without its line break, to be freed. Numbers keep what a float holds. */
+/* One line, without its line break, to be freed. Numbers keep 15 digits, or 9 in a step. */
 char *record_line(const json_t *record);
 void record_print(const json_t *record, FILE *stream);
 

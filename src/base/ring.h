@@ -5,7 +5,6 @@
 #ifndef BASE_RING_H
 #define BASE_RING_H
 
-#include <stdalign.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>

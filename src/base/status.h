@@ -13,7 +13,8 @@ enum {
 
 static inline int status_for(const Error *error)
 {
-    return error->kind == ERROR_INPUT || error->kind == ERROR_MEMORY ? STATUS_USAGE : STATUS_FAILED;
+    return error->kind == ERROR_FAILED || error->kind == ERROR_CANCELLED ? STATUS_FAILED
+                                                                         : STATUS_USAGE;
 }
 
 #endif

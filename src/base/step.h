@@ -110,6 +110,9 @@ PORTABLE float dropout_factor(DropoutMask mask, uint32_t element)
     return random_uniform(mask.key, element) >= mask.rate ? mask.scale : 0.0f;
 }
 
+/* What a batch of nothing but weightless classes counts as, so that its loss is 0 and not 0/0. */
+#define LEAST_LOSS_WEIGHT 1e-30f
+
 /* PyTorch's defaults. */
 #define ADAM_SECOND_BETA 0.999
 #define RMSPROP_ALPHA 0.99

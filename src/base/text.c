@@ -188,7 +188,7 @@ static int edit_distance(const char *a, const char *b)
     return cost[rows][columns];
 }
 
-Phrase text_suggest(const char *const *names, const char *name)
+const char *text_nearest(const char *const *names, const char *name)
 {
     const char *nearest = NULL;
     int tolerated = 1 + (int)smaller((int64_t)strlen(name) / 4, 2);
@@ -204,15 +204,24 @@ Phrase text_suggest(const char *const *names, const char *name)
         }
     }
 
-    Phrase phrase = {""};
-    if (nearest) {
-        TEXT_FORMAT(phrase.text, "did you mean '%s'?", nearest);
-        return phrase;
-    }
-    for (int i = 0; names[i]; i++) {
-        TEXT_APPEND(phrase.text, "%s%s", i ? ", " : "expected one of ", names[i]);
-    }
+    return nearest;
+}
+
+Phrase text_suggest_or(const char *const *names, const char *name, const char *otherwise)
+{
+    const char *nearest = text_nearest(names, name);
+    Phrase phrase;
+    TEXT_FORMAT(phrase.text, nearest ? "did you mean '%s'?" : "%s", nearest ? nearest : otherwise);
     return phrase;
+}
+
+Phrase text_suggest(const char *const *names, const char *name)
+{
+    Phrase list = {""};
+    for (int i = 0; names[i]; i++) {
+        TEXT_APPEND(list.text, "%s%s", i ? ", " : "expected one of ", names[i]);
+    }
+    return text_suggest_or(names, name, list.text);
 }
 
 bool text_to_number(const char *text, double *number)

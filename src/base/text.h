@@ -43,7 +43,11 @@ bool text_same_name(const char *a, const char *b);
 /* The position of `name` in a NULL-terminated list, by text_same_name; -1 if absent. */
 int text_find_name(const char *const *names, const char *name);
 
-/* "did you mean 'x'?" for a near miss in a NULL-terminated list, else "expected one of x, y". */
+/* The entry of such a list that `name` is a near miss of, or NULL. */
+const char *text_nearest(const char *const *names, const char *name);
+
+/* "did you mean 'x'?" for a near miss; else `otherwise`, or "expected one of x, y". */
+Phrase text_suggest_or(const char *const *names, const char *name, const char *otherwise);
 Phrase text_suggest(const char *const *names, const char *name);
 
 /* The whole text must be the number. Integers may be written 1e6 or 1_000_000. */
@@ -51,8 +55,8 @@ bool text_to_number(const char *text, double *number);
 bool text_to_integer(const char *text, int64_t *integer);
 bool text_to_switch(const char *text, bool *on); /* true, yes, on, 1 and their opposites */
 
-/* Replaces control characters and bytes that are not UTF-8 by '?', so that the text can go to a
- * terminal or into JSON. */
+/* Replaces tabs and line breaks by spaces, and other control characters and bytes that are not
+ * UTF-8 by '?', so that the text can go to a terminal or into JSON. */
 void text_make_printable(char *text);
 
 #endif

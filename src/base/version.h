@@ -1,3 +1,4 @@
+/* The program and its CUDA plug-in must have the same. */
 #ifndef BASE_VERSION_H
 #define BASE_VERSION_H
 

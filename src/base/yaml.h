@@ -54,6 +54,8 @@ bool yaml_parse(YamlDocument *document, const char *file, const char *text, size
                 Error *error);
 bool yaml_load(YamlDocument *document, const char *path, Error *error);
 void yaml_close(YamlDocument *document);
+void yaml_free_nodes(YamlNode *first); /* and those after it */
+bool yaml_is_file_name(const char *path);
 
 /* Fills `error` with "file:line: message" and evaluates to false. */
 #define yaml_error(error, node, ...)                                                               \

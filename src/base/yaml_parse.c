@@ -266,16 +266,26 @@ bool yaml_load(YamlDocument *document, const char *path, Error *error)
     return parsed;
 }
 
-void yaml_close(YamlDocument *document)
+bool yaml_is_file_name(const char *path)
 {
-    while (document->nodes) {
-        YamlNode *node = document->nodes;
-        document->nodes = node->next;
+    return text_has_suffix(path, ".yaml") || text_has_suffix(path, ".yml");
+}
+
+void yaml_free_nodes(YamlNode *first)
+{
+    while (first) {
+        YamlNode *node = first;
+        first = node->next;
         free(node->text);
         free(node->anchor);
         free(node->entries);
         free(node);
     }
+}
+
+void yaml_close(YamlDocument *document)
+{
+    yaml_free_nodes(document->nodes);
     free(document->file);
     free(document->source);
     *document = (YamlDocument){0};

@@ -29,15 +29,6 @@ const Option options_table[OPTION_COUNT] = {
 
 const char *const list_names[] = {"mode", "precision", "batch_size", NULL};
 
-Label flag_for(const char *name)
-{
-    Label flag = text_label("--%s", name);
-    for (char *letter = strchr(flag.text, '_'); letter; letter = strchr(letter, '_')) {
-        *letter = '-';
-    }
-    return flag;
-}
-
 static bool refuse_flag(const CommandInfo *command, const char *name, Error *error)
 {
     Label flags[MAX_FLAGS];
@@ -55,11 +46,9 @@ static bool refuse_flag(const CommandInfo *command, const char *name, Error *err
         names[i] = flags[i].text;
     }
 
-    Phrase hint =
-        text_suggest(names, flag_for(text_same_name(name, "learning_rate") ? "lr" : name).text);
-    if (!text_starts_with(hint.text, "did you")) {
-        TEXT_FORMAT(hint.text, "see 'nntui %s%s--help'", command->name, *command->name ? " " : "");
-    }
+    Label help = text_label("see 'nntui %s%s--help'", command->name, *command->name ? " " : "");
+    Phrase hint = text_suggest_or(
+        names, flag_for(text_same_name(name, "learning_rate") ? "lr" : name).text, help.text);
     return error_input(error, "unknown flag --%s; %s", name, hint.text);
 }
 

@@ -133,7 +133,7 @@ static bool add_details(const Arguments *arguments, Engine *engine, const Trial 
 static bool bench(const Arguments *arguments, Engine *engine, Error *error)
 {
     Configurations all = {0};
-    Precision usual = (Precision)engine->settings->precision;
+    Precision usual = device_usual_precision(&engine->backend->device);
     bool going = combine(arguments, 0, *engine->settings, &all, error);
     for (int i = 0; going && i < all.count; i++) {
         Settings *settings = &all.trials[i].settings;

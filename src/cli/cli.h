@@ -1,4 +1,4 @@
-/* The command line: what was typed, and the commands, one to a file. */
+/* The command line: what was typed, and the commands. */
 #ifndef CLI_CLI_H
 #define CLI_CLI_H
 
@@ -37,12 +37,9 @@ enum {
 };
 
 /* The settings that `bench` takes lists of. */
-typedef enum {
-    LIST_MODE,
-    LIST_PRECISION,
-    LIST_BATCH_SIZE,
-    LIST_COUNT,
-} ListKind;
+enum {
+    LIST_COUNT = 3
+};
 
 extern const char *const list_names[];
 
@@ -83,8 +80,6 @@ bool arguments_parse(Arguments *arguments, const CommandInfo *command, char **ar
 bool arguments_number(const Arguments *arguments, OptionKind kind, double low, double high,
                       double *number, Error *error);
 
-/* "--batch-size" for "batch_size". */
-Label flag_for(const char *name);
 void help_print(const CommandInfo *command);
 
 /* Prints the error, and returns the exit status that goes with it. */

@@ -2,7 +2,7 @@
 #include "cli/cli.h"
 
 #include "base/builtin.h"
-#include "run/folder.h"
+#include "run/registry.h"
 
 #include <string.h>
 

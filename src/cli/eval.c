@@ -44,6 +44,50 @@ static void print_score(const json_t *record)
     }
 }
 
+static void add_count(json_t *row, const json_t *other, const char *key)
+{
+    record_set_integer(row, key, record_integer(row, key) + record_integer(other, key));
+}
+
+static void add_classes(json_t *classes, const json_t *more)
+{
+    size_t label = 0;
+    json_t *row = NULL;
+    json_array_foreach (classes, label, row) {
+        const json_t *other = json_array_get(more, label);
+        add_count(row, other, "samples");
+        add_count(row, other, "right");
+        json_t *predictions = json_object_get(row, "predicted_as");
+        for (size_t i = 0; i < json_array_size(predictions); i++) {
+            json_t *count = json_array_get(predictions, i);
+            const json_t *added = json_array_get(json_object_get(other, "predicted_as"), i);
+            json_integer_set(count, json_integer_value(count) + json_integer_value(added));
+        }
+    }
+}
+
+/* An evaluation keeps only so many verdicts, so the samples after those are passed through again.
+ */
+static bool count_the_rest(Engine *engine, Subset subset, json_t *classes, Error *error)
+{
+    while (classes && subset.count > MAX_VERDICTS) {
+        subset.first += MAX_VERDICTS;
+        subset.count -= MAX_VERDICTS;
+        Subset stretch = subset;
+        stretch.count = (uint32_t)smaller(subset.count, MAX_VERDICTS);
+        Score score;
+        json_t *details = engine_evaluate(engine, stretch, NULL, &score, error)
+                              ? insight_evaluation(engine, stretch, error)
+                              : NULL;
+        if (!details) {
+            return false;
+        }
+        add_classes(classes, json_object_get(details, "classes"));
+        json_decref(details);
+    }
+    return true;
+}
+
 static bool evaluate(const Arguments *arguments, Trained *trained, Error *error)
 {
     const char *part = NULL;
@@ -52,7 +96,9 @@ static bool evaluate(const Arguments *arguments, Trained *trained, Error *error)
     json_t *details = engine_evaluate(&trained->engine, subset, NULL, &score, error)
                           ? insight_evaluation(&trained->engine, subset, error)
                           : NULL;
-    if (!details) {
+    if (!details ||
+        !count_the_rest(&trained->engine, subset, json_object_get(details, "classes"), error)) {
+        json_decref(details);
         return false;
     }
 
@@ -79,12 +125,11 @@ static bool evaluate(const Arguments *arguments, Trained *trained, Error *error)
 
 int command_eval(const Arguments *arguments)
 {
-    TrainedRequest request = {arguments->words[0],
-                              arguments->words[1],
-                              arguments->options[OPTION_CHECKPOINT],
-                              arguments->flags,
-                              false,
-                              cli_progress()};
+    TrainedRequest request = {.run = arguments->words[0],
+                              .dataset = arguments->words[1],
+                              .checkpoint = arguments->options[OPTION_CHECKPOINT],
+                              .flags = arguments->flags,
+                              .progress = cli_progress()};
     Trained *trained = NEW(Trained);
     Error error;
     bool done = trained_open(trained, &request, &error) && evaluate(arguments, trained, &error);

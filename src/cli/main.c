@@ -56,7 +56,7 @@ const CommandInfo commands_table[] = {
 /* A first word that is no command is a model, unless it looks like a mistyped command. */
 static const CommandInfo *find_command(const char *word, Error *error)
 {
-    const char *names[COUNT_OF(commands_table)] = {0};
+    const char *names[COUNT_OF(commands_table) + MAX_BUILTINS] = {0};
     int count = 0;
     for (const CommandInfo *command = commands_table + 1; word && command->name; command++) {
         if (text_equal(command->name, word)) {
@@ -71,11 +71,9 @@ static const CommandInfo *find_command(const char *word, Error *error)
     if (may_be_model) {
         return commands_table;
     }
-    Phrase hint = text_suggest(names, word);
-    hint = text_starts_with(hint.text, "did you") ? hint : builtin_suggest(builtin_models, word);
+    builtin_list_names(builtin_models, names + count);
     error_set(error, ERROR_INPUT, "there is no command or model called '%s'; %s", word,
-              text_starts_with(hint.text, "did you") ? hint.text
-                                                     : "see 'nntui --help' and 'nntui list'");
+              text_suggest_or(names, word, "see 'nntui --help' and 'nntui list'").text);
     return NULL;
 }
 

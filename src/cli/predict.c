@@ -176,12 +176,12 @@ static bool predict(const char *path, Trained *trained, Error *error)
 
 int command_predict(const Arguments *arguments)
 {
-    TrainedRequest request = {arguments->words[0],
-                              arguments->words[1],
-                              arguments->options[OPTION_CHECKPOINT],
-                              arguments->flags,
-                              true,
-                              cli_progress()};
+    TrainedRequest request = {.run = arguments->words[0],
+                              .dataset = arguments->words[1],
+                              .checkpoint = arguments->options[OPTION_CHECKPOINT],
+                              .flags = arguments->flags,
+                              .for_prediction = true,
+                              .progress = cli_progress()};
     Trained *trained = NEW(Trained);
     Error error;
     bool done = trained_open(trained, &request, &error) &&

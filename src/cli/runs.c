@@ -1,7 +1,7 @@
 #include "cli/cli.h"
 
-#include "run/console.h"
-#include "run/folder.h"
+#include "run/registry.h"
+#include "train/events.h"
 
 static json_t *run_record(const RunInfo *run)
 {

@@ -1,7 +1,7 @@
 /* The commands that open the screen. */
 #include "cli/cli.h"
 
-#include "run/folder.h"
+#include "run/registry.h"
 #include "ui/ui.h"
 
 static int open_screen(const Arguments *arguments, UiRequest request)

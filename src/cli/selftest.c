@@ -21,7 +21,7 @@ static bool wants_precision(const Tally *tally, int precision)
     const Settings *flags = &tally->arguments->flags;
     return settings_given(flags, "precision") && flags->precision != PRECISION_AUTO
                ? flags->precision == precision
-               : selftest_has_precision(&tally->device, (Precision)precision);
+               : device_has_precision(&tally->device, (Precision)precision);
 }
 
 static bool wants_mode(const Tally *tally, int mode)

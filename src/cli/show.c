@@ -92,19 +92,15 @@ static bool show_dataset(const Arguments *arguments, Job *job, Error *error)
 static json_t *model_record(const Engine *engine, const MemoryForecast *memory)
 {
     const Job *job = engine->job;
-    double flops = 0;
-    for (int i = 0; i < job->model.layer_count; i++) {
-        flops += job->model.layers[i].flops;
-    }
+
     json_t *record = record_new("model");
     record_set_text(record, "model", job->model_name);
     record_set_text(record, "dataset", job->dataset.name);
     record_set_text(record, "device", engine->backend->device.id);
     record_set_text(record, "loss", loss_names[job->settings.loss]);
     record_set_integer(record, "params", job->model.parameter_count);
-    record_set_number(record, "flops", flops);
-    record_set_integer(record, "batch_size",
-                       smaller(job->settings.batch_size, job->dataset.train.count));
+    record_set_number(record, "flops", model_flops(&job->model));
+    record_set_integer(record, "batch_size", engine_full_batch(engine));
     record_set_integer(record, "memory_bytes", (int64_t)memory->total);
     json_object_set_new(
         record, "memory",
@@ -176,13 +172,12 @@ static bool names_dataset(const char *name)
         !file_exists(name)) {
         return builtin_find(builtin_datasets, name) != NULL;
     }
-    if (!text_has_suffix(name, ".yaml") && !text_has_suffix(name, ".yml")) {
+    if (!yaml_is_file_name(name)) {
         return true;
     }
     YamlDocument document;
     Error ignored;
-    bool is_dataset = yaml_load(&document, name, &ignored) &&
-                      (yaml_get(document.root, "path") || yaml_get(document.root, "generator"));
+    bool is_dataset = yaml_load(&document, name, &ignored) && dataset_is_described_by(&document);
     yaml_close(&document);
     return is_dataset;
 }

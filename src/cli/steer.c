@@ -3,7 +3,8 @@
 
 #include "base/clock.h"
 #include "run/channel.h"
-#include "run/folder.h"
+#include "run/control.h"
+#include "run/registry.h"
 
 #include <string.h>
 
@@ -59,15 +60,12 @@ static json_t *edit_command(const char *word, Error *error)
         return NULL;
     }
     const Setting *setting =
-        setting_find(text_label("%.*s", (int)(equals - word), word).text, error);
+        setting_find_live(text_label("%.*s", (int)(equals - word), word).text, error);
     Settings trial = settings_default();
     if (!setting || !settings_set(&trial, setting, equals + 1, error)) {
         return NULL;
     }
-    if (!setting->live) {
-        error_set(error, ERROR_INPUT, "%s cannot change while a run is going", setting->name);
-        return NULL;
-    }
+
     return json_pack("{ssssss}", "command", "set", "key", setting->name, "value",
                      settings_text(&trial, setting).text);
 }

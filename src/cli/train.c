@@ -5,7 +5,6 @@
 #include "run/channel.h"
 #include "run/hub.h"
 
-#include <fcntl.h>
 #include <unistd.h>
 
 typedef bool Launcher(Launch *launch, const LaunchRequest *request, Error *error);

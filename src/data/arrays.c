@@ -4,6 +4,10 @@
 
 #include <string.h>
 
+enum {
+    STRETCH_VALUES = 16 << 20 /* read between two reports of progress */
+};
+
 typedef enum {
     LAYOUT_AUTO,
     LAYOUT_CHANNELS_FIRST,
@@ -127,12 +131,22 @@ static void convert_sample(const Array *array, const Samples *samples, bool plan
     }
 }
 
-static bool check_finite(Loader *loader, const Array *array, const Samples *samples)
+static void convert_samples(const Array *array, const Samples *samples, bool planar, int64_t first,
+                            int64_t end)
+{
+#pragma omp parallel for
+    for (int64_t sample = first; sample < end; sample++) {
+        convert_sample(array, samples, planar, sample);
+    }
+}
+
+static bool check_finite(Loader *loader, const Array *array, const Samples *samples, int64_t first,
+                         int64_t end)
 {
     const float *values = samples->inputs;
     int64_t first_bad = samples->count;
 #pragma omp parallel for reduction(min : first_bad)
-    for (int64_t sample = 0; sample < samples->count; sample++) {
+    for (int64_t sample = first; sample < end; sample++) {
         float zero_unless_bad = 0;
 #pragma omp simd reduction(+ : zero_unless_bad)
         for (int64_t i = 0; i < samples->stride; i++) {
@@ -165,20 +179,32 @@ static bool take_inputs(Loader *loader, const Array *array, ArrayLayout layout, 
     bool planar = layout == LAYOUT_CHANNELS_FIRST && shape.channels > 1;
     double bytes = (double)samples_input_bytes(samples);
 
-    if (usable && (!planar || bytes > 0.5 * (double)memory_available())) {
+    if (usable && (!planar || dataset_is_too_large_to_hold(bytes))) {
         samples->planar = planar;
     } else {
-        samples->inputs = loader_allocate(loader, bytes);
+        samples->inputs = loader_allocate_paged(loader, bytes);
         if (!samples->inputs) {
             return false;
         }
-#pragma omp parallel for
-        for (int64_t sample = 0; sample < samples->count; sample++) {
-            convert_sample(array, samples, planar, sample);
+    }
+    bool converts = samples->inputs != array->data;
+
+    int64_t stretch = larger(1, STRETCH_VALUES / samples->stride);
+    for (int64_t first = 0; first < samples->count && (converts || !samples->bytes);
+         first += stretch) {
+        int64_t end = smaller(first + stretch, samples->count);
+        if (converts) {
+            convert_samples(array, samples, planar, first, end);
         }
+        if ((!samples->bytes && !check_finite(loader, array, samples, first, end)) ||
+            !loader_progress(loader, "reading", (double)end / (double)samples->count)) {
+            return false;
+        }
+    }
+    if (converts) {
         loader_release(loader, array->data);
     }
-    return samples->bytes || check_finite(loader, array, samples);
+    return true;
 }
 
 bool loader_take_arrays(Loader *loader, const ArrayPair pairs[PART_COUNT], bool labelled)

@@ -22,6 +22,11 @@ size_t dataset_bytes(const Dataset *dataset)
     return bytes;
 }
 
+bool dataset_is_too_large_to_hold(double bytes)
+{
+    return bytes > 4 * MEBIBYTE && bytes > 0.5 * (double)memory_available();
+}
+
 static size_t resident_bytes(const void *data, size_t bytes)
 {
     size_t page = (size_t)sysconf(_SC_PAGESIZE);

@@ -37,6 +37,11 @@ bool dataset_looks_like_data(const char *path)
     return recognise(path) != NULL;
 }
 
+bool dataset_is_described_by(const YamlDocument *document)
+{
+    return yaml_get(document->root, "path") || yaml_get(document->root, "generator");
+}
+
 static bool merge_text(Loader *loader, const char *key, char text[OPTION_TEXT])
 {
     const YamlNode *node = yaml_get(loader->yaml, key);
@@ -83,9 +88,10 @@ static bool merge_options(Loader *loader)
            merge_choice(loader, "decimal", decimal_names, &options->decimal) &&
            merge_choice(loader, "header", answer_names, &options->header) &&
            merge_choice(loader, "flip", answer_names, &options->flip) &&
-           merge_integer(loader, "window", 65535, &options->window) &&
-           merge_integer(loader, "image_size", 4096, &options->image_size) &&
-           merge_integer(loader, "crop", 4096, &options->crop);
+           merge_integer(loader, "window", MAX_WINDOW, &options->window) &&
+           merge_integer(loader, "image_size", MAX_IMAGE_SIZE, &options->image_size) &&
+           (loader->request->crop_is_given ||
+            merge_integer(loader, "crop", MAX_IMAGE_SIZE, &options->crop));
 }
 
 /* A built-in dataset is looked for where `nntui fetch` puts it, then in each place its YAML lists.
@@ -101,8 +107,10 @@ static bool locate_builtin(Loader *loader, const YamlNode *places)
         }
     }
     const char *hint = yaml_get(loader->yaml, "hint") ? yaml_get(loader->yaml, "hint")->text : "";
-    return error_input(loader->error, "%s is not on this machine; get it with 'nntui fetch %s'%s%s",
-                       loader->dataset->name, loader->dataset->name, *hint ? " or " : "", hint);
+    error_set(loader->error, ERROR_NOT_FETCHED,
+              "%s is not on this machine; get it with 'nntui fetch %s'%s%s", loader->dataset->name,
+              loader->dataset->name, *hint ? " or " : "", hint);
+    return false;
 }
 
 static bool locate(Loader *loader, const char *folder)
@@ -156,13 +164,13 @@ static const Format *choose_format(Loader *loader)
     return format;
 }
 
-static bool name_classes(Loader *loader)
+static void name_classes(Loader *loader)
 {
     Dataset *dataset = loader->dataset;
     const YamlNode *listed = yaml_get(loader->yaml, "classes");
     const json_t *earlier = json_object_get(loader->request->preparation, "classes");
     if (dataset->task.classes == 0 || json_object_get(dataset->preparation, "classes")) {
-        return true;
+        return;
     }
 
     json_t *names = json_array();
@@ -174,7 +182,6 @@ static bool name_classes(Loader *loader)
         json_array_append_new(names, record_make_text(name ? name : text_label("%d", i).text));
     }
     json_object_set_new(dataset->preparation, "classes", names);
-    return true;
 }
 
 static bool set_augmentation(Loader *loader)
@@ -204,11 +211,15 @@ static bool read_located(Loader *loader)
     if (!format->read(loader)) {
         return false;
     }
+    if (dataset->task.classes > MAX_CLASSES) {
+        return error_input(loader->error, "%s has %s classes; the limit is %s", dataset->name,
+                           text_count(dataset->task.classes).text, text_count(MAX_CLASSES).text);
+    }
     for (int part = 0; part < PART_COUNT; part++) {
         dataset->parts[part].task = dataset->task;
     }
-    return (dataset->train.count > 0 || loader_split(loader, false)) && name_classes(loader) &&
-           set_augmentation(loader);
+    name_classes(loader);
+    return (dataset->train.count > 0 || loader_split(loader, false)) && set_augmentation(loader);
 }
 
 static bool read_described(Loader *loader, const Builtin *builtin)
@@ -245,7 +256,7 @@ bool dataset_load(Dataset *dataset, const DataRequest *request, Error *error)
     Loader loader = {
         .dataset = dataset, .request = request, .options = request->options, .error = error};
     bool loaded = false;
-    if (builtin || text_has_suffix(name, ".yaml") || text_has_suffix(name, ".yml")) {
+    if (builtin || yaml_is_file_name(name)) {
         loaded = read_described(&loader, builtin);
     } else if (file_exists(name)) {
         loader.path = path_format("%s", name);

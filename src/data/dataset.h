@@ -10,6 +10,8 @@
 #include "base/yaml.h"
 
 enum {
+    MAX_WINDOW = 65535,
+    MAX_IMAGE_SIZE = 4096,
     MAX_CLASSES = 100000,
     OPTION_TEXT = 256,
 };
@@ -65,6 +67,7 @@ typedef struct {
 typedef struct {
     const char *name; /* built in, or a YAML file, or data itself */
     DataOptions options;
+    bool crop_is_given;      /* since 0 is a crop too */
     double validation_share; /* negative when not given */
     uint32_t seed;
     bool shuffle;
@@ -134,7 +137,11 @@ static inline uint32_t subset_sample(Subset subset, uint32_t position)
 /* Asks the system to fetch a coming batch of a dataset that is mapped from a file. */
 void dataset_prefetch(const Dataset *dataset, Part part, const BatchOrder *order, int count);
 
+/* Whether data of this size would leave too little memory for training. */
+bool dataset_is_too_large_to_hold(double bytes);
+
 /* Whether a file or folder looks, by its name and listing alone, like something nntui reads. */
 bool dataset_looks_like_data(const char *path);
+bool dataset_is_described_by(const YamlDocument *document);
 
 #endif

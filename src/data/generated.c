@@ -8,6 +8,8 @@ enum {
     PROGRESS_BYTES = 32 << 20,
 };
 
+#define MAX_VALUES 1e15
+
 static const Generator *choose_generator(Loader *loader)
 {
     const char *names[MAX_GENERATORS + 1] = {0};
@@ -120,6 +122,10 @@ static bool read_generated(Loader *loader)
     }
 
     for (int part = 0; part < PART_COUNT; part++) {
+        if ((double)counts[part] * (double)shape_size(dataset->task.input) > MAX_VALUES) {
+            return yaml_error(loader->error, yaml, "a dataset may have at most %g values",
+                              MAX_VALUES);
+        }
         dataset->parts[part] = (Samples){.count = counts[part],
                                          .stride = shape_size(dataset->task.input),
                                          .task = dataset->task,

@@ -9,7 +9,6 @@ enum {
     MAGIC_BYTES = 4,
     SIZE_BYTES = 4,
     READ_BYTES = 4 << 20,
-    MAX_DEFLATE_RATIO = 1040, /* no gzip stream expands further */
 };
 
 static Path find_in(const char *folder, Part part, const char *contents)

@@ -68,16 +68,23 @@ static bool decode_into(const Cache *cache, FILE *stream)
         int count = (int)smaller(chunk, cache->count - first);
 #pragma omp parallel for schedule(dynamic)
         for (int i = 0; i < count; i++) {
-            Error ignored;
+            Error trouble;
             usable[first + i] =
                 picture_load(cache->paths[first + i], cache->side,
-                             (uint8_t *)pixels.data + i * cache->image_bytes, &ignored);
+                             (uint8_t *)pixels.data + i * cache->image_bytes, &trouble);
+            /* That is no fault of the image, and must not be remembered as one. */
+            if (!usable[first + i] && trouble.kind == ERROR_MEMORY) {
+#pragma omp critical
+                going = error_memory(cache->loader->error, "%s: %s; try fewer --threads",
+                                     cache->paths[first + i], trouble.text);
+            }
         }
         for (int i = 0; i < count; i++) {
             fwrite((uint8_t *)pixels.data + i * cache->image_bytes, cache->image_bytes,
                    usable[first + i], stream);
         }
-        going = loader_progress(cache->loader, "decoding", (double)(first + count) / cache->count);
+        going = going &&
+                loader_progress(cache->loader, "decoding", (double)(first + count) / cache->count);
     }
     fwrite(usable, 1, (size_t)cache->count, stream);
     fwrite(cache->stamp, 1, sizeof cache->stamp, stream);

@@ -7,7 +7,6 @@
 enum {
     MAX_FOLDER_DEPTH = 8,
     DEFAULT_SIDE = 64, /* unless the images are smaller */
-    MAX_SIDE = 4096,
 };
 
 typedef struct {
@@ -149,10 +148,11 @@ static bool gather_classes(Loader *loader, Found *found, json_t *classes, bool d
 
 static bool choose_side(Loader *loader, const Found *found, int *side)
 {
-    *side = (int)clamped(record_integer(loader->request->preparation, "image_size"), 0, MAX_SIDE);
+    *side =
+        (int)clamped(record_integer(loader->request->preparation, "image_size"), 0, MAX_IMAGE_SIZE);
     *side = *side ? *side : (int)loader->options.image_size;
-    if (*side == 0 && !yaml_integer(yaml_get(loader->request->images, "size"), "size", 1, MAX_SIDE,
-                                    side, loader->error)) {
+    if (*side == 0 && !yaml_integer(yaml_get(loader->request->images, "size"), "size", 1,
+                                    MAX_IMAGE_SIZE, side, loader->error)) {
         return false;
     }
     for (int i = 0; *side == 0 && i < found->count; i++) {

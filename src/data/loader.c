@@ -8,9 +8,27 @@ void *loader_allocate(Loader *loader, double bytes)
 {
     Dataset *dataset = loader->dataset;
     Block *block = APPEND(dataset->blocks, dataset->block_count);
-    return block_allocate(block, (size_t)fmin(bytes, 1e18), dataset->name, loader->error)
+    return block_allocate(block, (size_t)fmin(bytes, LARGEST_BLOCK), dataset->name, loader->error)
                ? block->data
                : NULL;
+}
+
+void *loader_allocate_paged(Loader *loader, double bytes)
+{
+    if (!dataset_is_too_large_to_hold(bytes)) {
+        return loader_allocate(loader, bytes);
+    }
+    MappedFile file;
+    Path folder = path_cache_home();
+    if (!file_map_scratch(&file, folder.text, (size_t)fmin(bytes, LARGEST_BLOCK), loader->error)) {
+        error_within(loader->error, "%s needs %s, too much for memory or for the disk",
+                     loader->dataset->name, text_bytes(bytes).text);
+        return NULL;
+    }
+    *APPEND(loader->dataset->files, loader->dataset->file_count) = file;
+    loader_notice(loader, "%s needs %s, too much to hold in memory, and is paged through %s",
+                  loader->dataset->name, text_bytes(bytes).text, folder.text);
+    return (void *)file.data;
 }
 
 void loader_release(Loader *loader, const void *data)
@@ -82,7 +100,8 @@ bool loader_split(Loader *loader, bool in_time_order)
     int64_t held_out = dataset->parts[PART_HELD_OUT].count;
     if (count == 0 || count > MAX_SAMPLES || held_out > MAX_SAMPLES) {
         return error_input(loader->error, "%s has %s samples; it needs from 1 to %s", dataset->name,
-                           text_count(count).text, text_count(MAX_SAMPLES).text);
+                           text_count(held_out > MAX_SAMPLES ? held_out : count).text,
+                           text_count(MAX_SAMPLES).text);
     }
 
     dataset->train = (Subset){.part = PART_TRAIN, .count = (uint32_t)count};

@@ -28,6 +28,7 @@ extern const Format format_generated, format_idx, format_cifar, format_numpy, fo
 
 /* Zeroed memory, or a mapped file, that lives as long as the dataset. */
 void *loader_allocate(Loader *loader, double bytes);
+void *loader_allocate_paged(Loader *loader, double bytes); /* through the disk, if it is large */
 void loader_release(Loader *loader, const void *data);
 bool loader_map(Loader *loader, const char *path, MappedFile *file);
 
@@ -48,7 +49,8 @@ bool loader_scale_pixels(Loader *loader, const YamlNode *otherwise);
 Path loader_find_file(const char *folder, const char *const *words);
 
 enum {
-    MAX_ARRAY_RANK = 8
+    MAX_ARRAY_RANK = 8,
+    MAX_DEFLATE_RATIO = 1040, /* no compressed stream expands further */
 };
 
 /* A view of an array whose size has been checked against the bytes behind it. */

@@ -8,7 +8,6 @@
 
 enum {
     READ_BYTES = 8 << 20,
-    MAX_DEFLATE_RATIO = 1040,
 };
 
 /* Names for the training inputs and targets, then the held-out ones. */
@@ -58,9 +57,9 @@ static bool read_entry(Loader *loader, struct archive *archive, int64_t size, in
         return error_input(loader->error, "%s claims %s, more than the archive can hold",
                            array->name, text_bytes((double)size).text);
     }
-    uint8_t *bytes = loader_allocate(loader, (double)size + 1);
+    uint8_t *bytes = loader_allocate_paged(loader, (double)size + 1);
     if (!bytes) {
-        return error_within(loader->error, "save it as .npy files, which are mapped instead");
+        return false;
     }
 
     /* Asking for one byte too many is what makes libarchive check the checksum. */

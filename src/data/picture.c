@@ -6,6 +6,8 @@
 #include "base/text.h"
 
 #include <jpeglib.h>
+
+#include <jerror.h>
 #include <math.h>
 #include <png.h>
 #include <string.h>
@@ -63,10 +65,9 @@ static void jpeg_give_up(j_common_ptr decoder)
 /* libjpeg only warns of a file that ends early, and paints the rest grey. */
 static void jpeg_warn(j_common_ptr decoder, int level)
 {
-    JpegTrouble *trouble = (JpegTrouble *)decoder->err;
-    trouble->manager.format_message(decoder, trouble->message);
-    if (level < 0 && strcasestr(trouble->message, "premature end")) {
-        longjmp(trouble->escape, 1);
+    int code = decoder->err->msg_code;
+    if (level < 0 && (code == JWRN_JPEG_EOF || code == JWRN_HIT_MARKER)) {
+        jpeg_give_up(decoder);
     }
 }
 

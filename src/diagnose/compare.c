@@ -1,8 +1,8 @@
 #include "diagnose/compare.h"
 
 #include "diagnose/statistics.h"
-#include "run/folder.h"
 #include "run/journal.h"
+#include "run/registry.h"
 
 static const char *const likeness_keys[] = {"model", "dataset", "batch_size", "precision", NULL};
 

@@ -79,7 +79,7 @@ static void propose_all(Doctor *doctor)
         propose(doctor, "mode", "default");
     }
 
-    int64_t batch = smaller(settings->batch_size, dataset->train.count);
+    int64_t batch = engine_full_batch(doctor->engine);
     int64_t largest = smaller(dataset->train.count, larger(4 * batch, smaller(64 * batch, 256)));
     for (int64_t size = 2 * batch, tried = batch; tried < largest;
          size *= size < 4 * batch ? 2 : 4) {

@@ -79,11 +79,6 @@ static Pair pair_of(const SelftestRun *run, StateKind kind, int64_t offset, int6
     return (Pair){run->state[kind] + offset, run->reference.state[kind] + offset, count, 0};
 }
 
-static bool tensor_trains(const Model *model, const Tensor *tensor)
-{
-    return tensor->state == STATE_PARAMETERS && tensor->offset < model->trainable_floats;
-}
-
 static void compare_gradients(Check *check)
 {
     const Reference *reference = &check->run->reference;

@@ -61,6 +61,4 @@ static inline bool discrepancy_is_tolerable(const Discrepancy *discrepancy)
     return discrepancy->error <= discrepancy->tolerance;
 }
 
-bool selftest_has_precision(const Device *device, Precision precision);
-
 #endif

@@ -181,9 +181,3 @@ ReferenceBatch selftest_next_batch(const SelftestRun *run)
     int count = (int)smaller(settings->batch_size, dataset->train.count - position->cursor);
     return (ReferenceBatch){&dataset->parts[PART_TRAIN], count, inputs, true};
 }
-
-bool selftest_has_precision(const Device *device, Precision precision)
-{
-    return precision == PRECISION_FP32 || (precision == PRECISION_TF32 && device->has_tf32) ||
-           (precision == PRECISION_BF16 && device->has_bf16);
-}

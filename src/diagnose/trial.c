@@ -10,7 +10,7 @@
 static bool submit_full_batch(Engine *engine, const Program **profiled, Error *error)
 {
     int64_t samples = engine->job->dataset.train.count;
-    if (samples - engine->position.cursor < smaller(engine->settings->batch_size, samples)) {
+    if (samples - engine->position.cursor < engine_full_batch(engine)) {
         engine_next_epoch(engine);
     }
     return engine_step(engine, profiled, error);

@@ -71,9 +71,11 @@ bool builder_refuse_shape(Builder *builder, const LayerSpec *spec, const char *w
                     shape_label(request->task.input).text,
                     builder->model->layers[builder->last].name);
     }
-    return yaml_error(builder->error, spec->node, "layer '%s' (%s) takes %s, but %s %s%s%s",
-                      spec->name, spec->type, wanted, origin.text, shape_label(builder->shape).text,
-                      *remedy ? "; " : "", remedy);
+    yaml_error(builder->error, spec->node, "layer '%s' (%s) takes %s, but %s %s%s%s", spec->name,
+               spec->type, wanted, origin.text, shape_label(builder->shape).text,
+               *remedy ? "; " : "", remedy);
+    TEXT_FORMAT(builder->error->brief, "the model takes %s", wanted);
+    return false;
 }
 
 static bool check_options(Builder *builder, const LayerSpec *spec, const char *const *options)
@@ -81,7 +83,8 @@ static bool check_options(Builder *builder, const LayerSpec *spec, const char *c
     Label where = text_label("a %.60s layer", spec->type);
     return (spec->node->kind != YAML_MAP ||
             yaml_check_keys(spec->node, options, where.text, builder->error)) &&
-           (!spec->first || yaml_check_keys(spec->first, options, "'first'", builder->error));
+           (!spec->first ||
+            yaml_check_keys(spec->first, options + COMMON_OPTION_COUNT, "'first'", builder->error));
 }
 
 static bool add_block(Builder *builder, const LayerSpec *spec, const YamlNode *block)
@@ -102,7 +105,7 @@ static bool add_block(Builder *builder, const LayerSpec *spec, const YamlNode *b
     }
 
     const char *options[MAX_BLOCK_PARAMETERS + 5] = {COMMON_OPTIONS};
-    int count = COUNT_OF(((const char *[]){COMMON_OPTIONS}));
+    int count = COMMON_OPTION_COUNT;
     for (int i = 0; defaults && i < defaults->count; i++) {
         options[count++] = defaults->entries[i].key->text;
     }
@@ -184,13 +187,10 @@ static bool add_repeated(Builder *builder, LayerSpec spec)
 static bool read_type(Builder *builder, LayerSpec *spec)
 {
     const YamlNode *node = spec->node;
-    LayerSpec as_map = *spec;
-    YamlEntry entry = {&(YamlNode){.text = "type"}, node};
-    YamlNode map = {.kind = YAML_MAP, .entries = &entry, .count = 1};
-    as_map.node = node->kind == YAML_TEXT ? &map : node;
+    const YamlNode *written = node->kind == YAML_TEXT ? node : yaml_get(node, "type");
 
     const YamlNode *type = NULL;
-    if (!spec_option(builder, &as_map, "type", &type)) {
+    if (!spec_substitute(builder, written, spec->scope, &type)) {
         return false;
     }
     if (type) {
@@ -198,7 +198,7 @@ static bool read_type(Builder *builder, LayerSpec *spec)
     }
     const char *key = node->kind == YAML_MAP && node->count ? node->entries[0].key->text : "";
     static const char *const type_key[] = {"type", NULL};
-    if (text_starts_with(text_suggest(type_key, key).text, "did you")) {
+    if (text_nearest(type_key, key)) {
         return yaml_error(builder->error, node, "unknown key '%.80s'; did you mean 'type'?", key);
     }
     return yaml_error(builder->error, node,

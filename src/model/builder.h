@@ -48,6 +48,7 @@ typedef struct {
 
 /* The keys that every entry may have, to start an `options` list with. */
 #define COMMON_OPTIONS "type", "name", "repeat", "first"
+#define COMMON_OPTION_COUNT 4
 
 extern const LayerType layer_linear, layer_conv, layer_maxpool, layer_avgpool, layer_global_avgpool,
     layer_relu, layer_tanh, layer_sigmoid, layer_gelu, layer_dropout, layer_flatten,
@@ -69,7 +70,12 @@ void builder_add_tensor(Builder *builder, const char *suffix, StateKind state,
 bool builder_refuse_shape(Builder *builder, const LayerSpec *spec, const char *wanted,
                           const char *remedy);
 
-/* An entry's option, with block parameters put in; NULL when absent. */
+/* A value with block parameters put in; NULL for NULL. */
+bool spec_substitute(Builder *builder, const YamlNode *node, const Scope *scope,
+                     const YamlNode **value);
+
+/* An entry's option, as written and with block parameters put in; NULL when absent. */
+const YamlNode *spec_node(const LayerSpec *spec, const char *key);
 bool spec_option(Builder *builder, const LayerSpec *spec, const char *key, const YamlNode **value);
 
 /* These leave the result alone when the option is absent. An integer that is then still below

@@ -221,7 +221,7 @@ static bool build_layers(Model *model, const YamlNode *root, const ModelRequest 
     };
     const YamlNode *layers = yaml_get(root, "layers");
     bool built = builder_add_list(&builder, layers, NULL, "", "");
-    yaml_close(&(YamlDocument){.nodes = builder.computed});
+    yaml_free_nodes(builder.computed);
 
     if (built && model->layer_count == 0) {
         return yaml_error(error, layers, "'layers' is empty");

@@ -138,6 +138,8 @@ bool model_build(Model *model, const YamlDocument *document, const ModelRequest 
 void model_free(Model *model);
 
 Shape model_output(const Model *model);
+double model_flops(const Model *model); /* of one sample's forward pass */
+bool tensor_trains(const Model *model, const Tensor *tensor);
 int64_t model_state_floats(const Model *model, StateKind kind);
 
 /* Where one of a layer's tensors starts in its buffer; -1 if the layer does not have it. */

@@ -5,9 +5,6 @@
 
 #include <string.h>
 
-static bool substitute(Builder *builder, const YamlNode *node, const Scope *scope,
-                       const YamlNode **value);
-
 static bool look_up(Builder *builder, const YamlNode *node, const char *name, const Scope *scope,
                     const YamlNode **value)
 {
@@ -20,7 +17,7 @@ static bool look_up(Builder *builder, const YamlNode *node, const char *name, co
     const YamlNode *given = yaml_get(scope->first, name);
     given = given ? given : yaml_get(scope->use, name);
     if (given) {
-        return substitute(builder, given, scope->outer, value);
+        return spec_substitute(builder, given, scope->outer, value);
     }
     if (text_equal(fallback->text, "required")) {
         return yaml_error(builder->error, scope->use, "this block needs a value for '%s'", name);
@@ -41,8 +38,8 @@ static const YamlNode *computed_node(Builder *builder, const YamlNode *origin, d
 }
 
 /* A value is a plain one, a parameter such as $width, or a product such as 4 * $width. */
-static bool substitute(Builder *builder, const YamlNode *node, const Scope *scope,
-                       const YamlNode **value)
+bool spec_substitute(Builder *builder, const YamlNode *node, const Scope *scope,
+                     const YamlNode **value)
 {
     *value = node;
     if (!node || !strchr(node->text, '$')) {
@@ -79,10 +76,15 @@ static bool substitute(Builder *builder, const YamlNode *node, const Scope *scop
     return true;
 }
 
+const YamlNode *spec_node(const LayerSpec *spec, const char *key)
+{
+    const YamlNode *overridden = yaml_get(spec->first, key);
+    return overridden ? overridden : yaml_get(spec->node, key);
+}
+
 bool spec_option(Builder *builder, const LayerSpec *spec, const char *key, const YamlNode **value)
 {
-    const YamlNode *node = yaml_get(spec->first, key);
-    return substitute(builder, node ? node : yaml_get(spec->node, key), spec->scope, value);
+    return spec_substitute(builder, spec_node(spec, key), spec->scope, value);
 }
 
 bool spec_integer(Builder *builder, const LayerSpec *spec, const char *key, int low, int high,

@@ -83,3 +83,17 @@ void model_initialise(const Model *model, uint32_t seed, Weights weights)
         }
     }
 }
+
+double model_flops(const Model *model)
+{
+    double flops = 0;
+    for (int i = 0; i < model->layer_count; i++) {
+        flops += model->layers[i].flops;
+    }
+    return flops;
+}
+
+bool tensor_trains(const Model *model, const Tensor *tensor)
+{
+    return tensor->state == STATE_PARAMETERS && tensor->offset < model->trainable_floats;
+}

@@ -33,9 +33,4 @@ json_t *channel_receive(Channel *channel);
 /* Waits up to `seconds` for something to read, or for room to write what is queued. */
 void channel_wait(Channel *channel, double seconds);
 
-/* A run's control socket, which only its owner can use. Each returns a socket, or -1. */
-int control_listen(const char *run_folder, Error *error);
-int control_accept(int listener);
-int control_connect(const char *run_folder, Error *error);
-
 #endif

@@ -43,11 +43,11 @@ static const struct {
 static float *moment_values(const Model *model, const Snapshot *snapshot, int moment,
                             const Tensor *tensor)
 {
-    bool trains = tensor->state == STATE_PARAMETERS && tensor->offset < model->trainable_floats;
+
     float *start = moment < OPTIMIZER_MOMENTS
                        ? snapshot->state[STATE_OPTIMIZER] + moment * model->trainable_floats
                        : snapshot->state[STATE_ACCUMULATED];
-    return trains && start ? start + tensor->offset : NULL;
+    return tensor_trains(model, tensor) && start ? start + tensor->offset : NULL;
 }
 
 static bool write_optimizer(const char *path, const Model *model, const Snapshot *snapshot,

@@ -5,6 +5,7 @@
 #include "run/hub_internal.h"
 
 #include "base/clock.h"
+#include "run/control.h"
 
 #include <unistd.h>
 
@@ -62,6 +63,8 @@ static void start_watching(Hub *hub, Client *client)
     json_t *hello = record_new("hello");
     record_set_text(hello, "run_dir", hub->launch->folder.path.text);
     record_set_integer(hello, "log_bytes", hub->journal.bytes);
+    record_set_flag(hello, "has_no_terminal",
+                    hub->options.screen_socket >= 0 || hub->terminal_is_gone);
     send_and_free(client, hello);
 
     const char *kind = NULL;
@@ -89,13 +92,11 @@ void clients_join(Hub *hub, int socket, bool watches)
 
 static bool parse_edit(const json_t *request, Command *command, Error *error)
 {
-    command->setting = setting_find(record_text(request, "key"), error);
+    command->setting = setting_find_live(record_text(request, "key"), error);
     if (!command->setting) {
         return false;
     }
-    if (!command->setting->live) {
-        return error_input(error, "%s cannot change while a run is going", command->setting->name);
-    }
+
     return TEXT_COPY(command->value, record_text(request, "value")) ||
            error_input(error, "the value for %s is too long", command->setting->name);
 }

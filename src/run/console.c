@@ -25,6 +25,7 @@ static void flush(Console *console)
     if (fflush(stdout) != 0 || ferror(stdout)) {
         /* A terminal that has hung up is no reason to stop; a reader that has had enough is. */
         console->pipe_is_broken |= errno == EPIPE;
+        console->failure = errno == EPIPE || errno == EIO ? 0 : errno;
         console->kind = CONSOLE_SILENT;
         console->has_bar = false;
     }
@@ -55,25 +56,6 @@ static void show_bar(Console *console, double share, const char *text)
     printf("\r%.*s\033[K", size.ws_col > 0 ? size.ws_col - 1 : 79, line.text);
     flush(console);
     console->bar_is_shown = true;
-}
-
-Phrase epoch_summary(const json_t *epoch)
-{
-    Phrase summary;
-    TEXT_FORMAT(summary.text, "loss %s", text_measure(record_number(epoch, "loss")).text);
-    if (json_object_get(epoch, "val_loss")) {
-        TEXT_APPEND(summary.text, "  val_loss %s",
-                    text_measure(record_number(epoch, "val_loss")).text);
-    }
-    if (json_object_get(epoch, "val_accuracy")) {
-        TEXT_APPEND(summary.text, "  val_accuracy %.2f%%",
-                    100 * record_number(epoch, "val_accuracy"));
-    }
-    if (json_object_get(epoch, "val_mae")) {
-        TEXT_APPEND(summary.text, "  val_mae %s",
-                    text_measure(record_number(epoch, "val_mae")).text);
-    }
-    return summary;
 }
 
 static void announce(Console *console, const json_t *start)

@@ -15,6 +15,7 @@ typedef struct {
     bool has_bar;
     bool bar_is_shown;
     bool pipe_is_broken;
+    int failure; /* the errno of output that was lost, as on a full disk */
     double next_bar_at;
     double started_at;
     double share_at_start;
@@ -28,8 +29,5 @@ void console_add_steps(Console *console, const StepTally *steps);
 void console_add(Console *console, const json_t *record);
 void console_tick(Console *console, double now);
 void console_hide_bar(Console *console);
-
-/* "loss 0.3412  val_loss 0.3511  val_accuracy 87.41%" */
-Phrase epoch_summary(const json_t *epoch);
 
 #endif

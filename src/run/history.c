@@ -1,6 +1,6 @@
 #include "run/history.h"
 
-#include "run/console.h"
+#include "train/events.h"
 
 #include <math.h>
 #include <stdarg.h>
@@ -151,7 +151,10 @@ static void take_edit(History *history, const json_t *record)
     const char *key = record_text(record, "key");
     const json_t *value = json_object_get(record, "value");
     Error ignored;
-    settings_set_named(&history->settings, key, setting_text_of_value(value).text, &ignored);
+    const Setting *setting = setting_find(key, NULL);
+    if (setting) {
+        settings_restore(&history->settings, setting, setting_text_of_value(value).text, &ignored);
+    }
     if (text_equal(key, "paused")) {
         history_log(history, LINE_PLAIN, history->settings.paused ? "paused" : "resumed");
         return;

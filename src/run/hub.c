@@ -2,6 +2,8 @@
 
 #include "base/clock.h"
 #include "base/status.h"
+#include "run/control.h"
+#include "run/tunings.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -95,20 +97,24 @@ static void warn(Hub *hub, const char *level, const char *text)
     json_decref(notice);
 }
 
+/* What a record sets a setting to, as an edit or among all settings; NULL if it does not. */
+static const json_t *new_value(const json_t *record, const char *name)
+{
+    return text_equal(record_text(record, "key"), name)
+               ? json_object_get(record, "value")
+               : json_object_get(json_object_get(record, "settings"), name);
+}
+
 static void note_settings(Hub *hub, const json_t *record)
 {
-    const json_t *settings = json_object_get(record, "settings");
-    const char *key = record_text(record, "key");
-    bool was_paused = hub->paused;
-    if (settings || text_equal(key, "paused")) {
-        hub->paused = record_flag(settings ? settings : record, settings ? "paused" : "value");
-    }
-    if (settings || text_equal(key, "checkpoint_every")) {
-        hub->saves_by_time = record_integer(settings ? settings : record,
-                                            settings ? "checkpoint_every" : "value") == 0;
-    }
-    if (hub->paused != was_paused) {
+    const json_t *paused = new_value(record, "paused");
+    const json_t *checkpoint_every = new_value(record, "checkpoint_every");
+    if (paused && json_is_true(paused) != hub->paused) {
+        hub->paused = json_is_true(paused);
         hub->next_heartbeat_at = 0;
+    }
+    if (checkpoint_every) {
+        hub->saves_by_time = json_integer_value(checkpoint_every) == 0;
     }
     if (record_is(record, "resume") || record_is(record, "rewind")) {
         hub->last_steps.step = record_integer(record, "step");
@@ -358,6 +364,10 @@ static int finish(Hub *hub)
     write_views(hub);
     write_status(hub, reason);
     publish(hub, hub->end);
+    if (hub->console.failure) {
+        fprintf(stderr, "nntui: cannot write the output: %s\n", strerror(hub->console.failure));
+        return STATUS_FAILED;
+    }
     return status_of(hub, saved.weights_failed);
 }
 

@@ -63,6 +63,10 @@ static bool claim_folder(Launch *launch, const LaunchRequest *request, Error *er
         return false;
     }
     launch->description = describe(launch);
+    if (!text_equal(record_text(launch->description, "dataset"), job->dataset_source.text)) {
+        remember_notice(launch, "the dataset's path is not plain UTF-8 text, which run.json cannot "
+                                "hold, so this run cannot be resumed");
+    }
 
     claimed = claimed &&
               file_write(folder_file(folder, RUN_MODEL).text, job->document.source,

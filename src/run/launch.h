@@ -3,7 +3,7 @@
 #define RUN_LAUNCH_H
 
 #include "run/checkpoint.h"
-#include "run/folder.h"
+#include "run/registry.h"
 #include "train/trainer.h"
 
 /* Any of the texts may be NULL. */
@@ -34,7 +34,8 @@ typedef struct {
     Path save_weights;
 } Launch;
 
-/* These are quick: the data is loaded later, by the plan's set_up. */
+/* These are quick: the data is loaded later, by the plan's set_up. launch_free() is due even when
+ * they fail. */
 bool launch_new(Launch *launch, const LaunchRequest *request, Error *error);
 bool launch_resume(Launch *launch, const LaunchRequest *request, Error *error);
 bool launch_replay(Launch *launch, const LaunchRequest *request, Error *error);
@@ -45,9 +46,5 @@ bool launch_open_stored_job(Job *job, const RunInfo *run, Error *error);
 
 /* The plan's set_up. */
 json_t *launch_set_up(void *context, Engine *engine, Progress progress, Error *error);
-
-/* Benchmark mode's winners on GPUs, kept between runs. */
-json_t *tunings_load(void);
-void tunings_store(json_t *winners);
 
 #endif

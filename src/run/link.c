@@ -1,8 +1,9 @@
 #include "run/link.h"
 
 #include "base/clock.h"
-#include "run/folder.h"
+#include "run/control.h"
 #include "run/journal.h"
+#include "run/registry.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -83,6 +84,7 @@ Link *link_start(const char *const *words, Error *error)
     Link *link = link_new();
     link->child = child;
     link->is_own = true;
+    link->stops_if_left_paused = true;
     channel_open(&link->channel, ends[0], LONGEST_RECORD);
     return link;
 }
@@ -90,7 +92,6 @@ Link *link_start(const char *const *words, Error *error)
 static void send_and_free(Link *link, json_t *request)
 {
     channel_send(&link->channel, request);
-    channel_flush(&link->channel);
     json_decref(request);
 }
 
@@ -224,6 +225,7 @@ static void take_sent(Link *link, json_t *record)
     if (record_is(record, "hello")) {
         link->folder = path_format("%s", record_text(record, "run_dir"));
         link->log_limit = record_integer(record, "log_bytes");
+        link->stops_if_left_paused = record_flag(record, "has_no_terminal");
         link->is_behind = true;
     } else if (record_is(record, "reply")) {
         link->answered++;

@@ -12,10 +12,11 @@ typedef struct {
     History *history;
     Path folder; /* "" until it is known */
     Channel channel;
-    pid_t child;        /* the run's process if this link started it, else 0 */
-    bool is_own;        /* this link started the run */
-    bool heard_the_end; /* over the channel */
-    char host[256];     /* where the run is going, if only its log can be followed; else "" */
+    pid_t child;               /* the run's process if this link started it, else 0 */
+    bool is_own;               /* this link started the run */
+    bool stops_if_left_paused; /* since it has no terminal of its own */
+    bool heard_the_end;        /* over the channel */
+    char host[256]; /* where the run is going, if only its log can be followed; else "" */
     double next_look_at;
 
     bool is_behind; /* there is more of the log to read at once */

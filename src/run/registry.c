@@ -1,5 +1,5 @@
 /* Finding runs, and telling their true state. */
-#include "run/folder.h"
+#include "run/registry.h"
 
 #include "train/events.h"
 
@@ -134,9 +134,9 @@ static bool refuse_name(const char *run, Error *error)
     for (int i = 0; i < count; i++) {
         names[i] = runs[i].name;
     }
-    Phrase hint = text_suggest(names, run);
+
     error_set(error, ERROR_INPUT, "there is no run called '%s'; %s", run,
-              text_starts_with(hint.text, "did you") ? hint.text : "'nntui runs' lists them");
+              text_suggest_or(names, run, "'nntui runs' lists them").text);
     free(names);
     runs_free(runs, count);
     return false;

@@ -1,35 +1,10 @@
 /* The slow part of starting a run, which the training thread does before its loop. */
 #include "run/launch.h"
 
+#include "run/tunings.h"
 #include "train/environment.h"
+#include "train/estimate.h"
 #include "train/insight.h"
-
-static Path tunings_path(void)
-{
-    return path_join(path_cache_home().text, "tunings.json");
-}
-
-json_t *tunings_load(void)
-{
-    Error ignored;
-    json_t *tunings = record_load(tunings_path().text, &ignored);
-    if (!json_is_object(tunings)) {
-        json_decref(tunings);
-        return json_object();
-    }
-    return tunings;
-}
-
-void tunings_store(json_t *winners)
-{
-    Error ignored; /* without the cache, the next run only times things again */
-    json_t *tunings = tunings_load();
-    json_object_update(tunings, winners);
-    if (file_make_folders(path_cache_home().text, &ignored)) {
-        record_save(tunings, tunings_path().text, &ignored);
-    }
-    json_decref(tunings);
-}
 
 static bool check_data(Launch *launch, Error *error)
 {
@@ -174,6 +149,9 @@ static bool load(Launch *launch, Engine *engine, Progress progress, Error *error
     if (!engine_open(engine, &launch->job, progress, launch->insist_on_gpu, error) ||
         !job_load(&launch->job, progress, false, error) || !check_data(launch, error) ||
         !progress_report(&progress, "preparing the model", 0, error)) {
+        return false;
+    }
+    if (!engine->backend->device.is_gpu && !estimate_check_room(engine, error)) {
         return false;
     }
     json_t *tunings = engine->backend->device.is_gpu ? tunings_load() : NULL;

@@ -107,10 +107,10 @@ bool trained_open(Trained *trained, const TrainedRequest *request, Error *error)
     data.preparation = json_object_get(trained->run.description, "preparation");
     data.for_prediction = request->for_prediction;
     data.validation_share = request->dataset ? 0 : data.validation_share;
-    return dataset_load(&job->dataset, &data, error) &&
+    return engine_open(&trained->engine, job, request->progress, false, error) &&
+           dataset_load(&job->dataset, &data, error) &&
            fit_dataset(trained, request->for_prediction, error) &&
            job_build(job, &job->dataset, &request->progress, error) &&
-           engine_open(&trained->engine, job, request->progress, false, error) &&
            engine_load(&trained->engine,
                        path_join(trained->checkpoint.path.text, CHECKPOINT_WEIGHTS).text, NULL,
                        error);

@@ -3,7 +3,7 @@
 #define RUN_TRAINED_H
 
 #include "run/checkpoint.h"
-#include "run/folder.h"
+#include "run/registry.h"
 
 typedef struct {
     const char *run;

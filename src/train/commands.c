@@ -1,4 +1,4 @@
-/* Commands, applied between steps, and the snapshots that rewinding goes back to. */
+/* Commands, applied between steps. */
 #include "train/trainer_internal.h"
 
 #include "base/clock.h"
@@ -7,17 +7,7 @@
 /* Edits closer together than this are one edit, as far as rewinding goes. */
 #define BURST_SECONDS 1.5
 
-/* A finite state is kept this often, or less if copying it would cost more than 1 part in 200. */
-#define FINITE_STATE_SECONDS 2.0
-#define FINITE_STATE_PATIENCE 200
-
 #define RECOVERY_RATE_FACTOR 0.3
-
-static void replace(Snapshot **slot, Snapshot *snapshot)
-{
-    snapshot_free(*slot);
-    *slot = snapshot;
-}
 
 static void log_edit(Trainer *trainer, const Setting *setting, const Settings *before)
 {
@@ -74,18 +64,18 @@ static bool edit(Trainer *trainer, const Setting *setting, const char *value, bo
     Engine *engine = &trainer->engine;
     Settings before = *engine->settings;
     Settings wanted = before;
-    if (text_equal(setting->name, "steps") && text_equal(value, "0")) {
-        wanted.steps = 0; /* a resumed run goes back to counting epochs */
-    } else if (!settings_set(&wanted, setting, value, error)) {
+    /* Only a script sets `steps`, where 0 takes a resumed run back to counting epochs. */
+    if (!(setting->live ? settings_set : settings_restore)(&wanted, setting, value, error)) {
         return false;
     }
     if (setting->gpu_only && !engine->backend->device.is_gpu) {
         return error_input(error, "%s applies only on a GPU", setting->name);
     }
     if (wanted.precision == PRECISION_AUTO) {
-        wanted.precision = engine->backend->device.has_tf32 ? PRECISION_TF32 : PRECISION_FP32;
+        wanted.precision = device_usual_precision(&engine->backend->device);
     }
-    if (!settings_differ(&before, &wanted, setting)) {
+    bool pins = setting_follows_optimizer(setting) && !settings_is_given(&before, setting);
+    if (!pins && !settings_differ(&before, &wanted, setting)) {
         return true;
     }
     settings_follow_optimizer(&wanted);
@@ -101,7 +91,8 @@ static bool edit(Trainer *trainer, const Setting *setting, const char *value, bo
                             settings_text(&before, setting).text);
     }
     if (new_burst) {
-        replace(&trainer->before_edit, snapshot);
+        snapshot_free(trainer->before_edit);
+        trainer->before_edit = snapshot;
     }
     trainer->last_edit_at = rewindable ? clock_now() : trainer->last_edit_at;
 
@@ -118,45 +109,6 @@ static bool edit(Trainer *trainer, const Setting *setting, const char *value, bo
     return engine->backend->calls->write_state(engine->backend, STATE_OPTIMIZER, NULL, error);
 }
 
-static bool rewind_to(Trainer *trainer, const Snapshot *snapshot, Error *error)
-{
-    Engine *engine = &trainer->engine;
-    if (!snapshot_restore(engine, snapshot, error)) {
-        return false;
-    }
-    trainer->diverged = false;
-
-    json_t *record = record_new("rewind");
-    record_set_integer(record, "step", engine->position.steps);
-    record_set_integer(record, "branch", ++trainer->plan.branch);
-    record_set_integer(record, "edits", engine->position.edits);
-    json_object_set_new(record, "settings", settings_to_json(engine->settings));
-    trainer_emit(trainer, record);
-
-    /* Every snapshot in memory, and the checkpoints on disk, may belong to the abandoned branch. */
-    replace(&trainer->before_edit, NULL);
-    replace(&trainer->finite[0], NULL);
-    replace(&trainer->finite[1], NULL);
-    trainer->next_finite_at = 0;
-    trainer->last_edit_at = -INFINITY;
-
-    const Program *program = engine_make_ready(engine, error);
-    if (program) {
-        trainer_report_program(trainer, program);
-    }
-    return program && trainer_save(trainer, SAVE_LATEST);
-}
-
-const Snapshot *trainer_recovery_point(const Trainer *trainer)
-{
-    /* The newest finite state may already be on its way out, so take the one before. An edit since
-     * then is the likely cause, and the state just before it loses less. */
-    const Snapshot *older = trainer->finite[0] ? trainer->finite[0] : trainer->finite[1];
-    const Snapshot *edited = trainer->before_edit;
-    bool edit_is_better = edited && (!older || edited->position.steps >= older->position.steps);
-    return edit_is_better && snapshot_is_finite(edited) ? edited : older;
-}
-
 static bool recover(Trainer *trainer, Error *error)
 {
     const Snapshot *snapshot = trainer_recovery_point(trainer);
@@ -164,7 +116,7 @@ static bool recover(Trainer *trainer, Error *error)
         return error_input(error, "there is nothing to recover from");
     }
     double rate = RECOVERY_RATE_FACTOR * fmin(snapshot->settings.lr, trainer->engine.settings->lr);
-    return rewind_to(trainer, snapshot, error) &&
+    return trainer_rewind_to(trainer, snapshot, error) &&
            edit(trainer, setting_find("lr", NULL), text_label("%.3g", rate).text, false, error);
 }
 
@@ -187,12 +139,12 @@ static bool carry_out(Trainer *trainer, const Command *command, Error *error)
                     !trainer->diverged && !text_equal(command->setting->name, "paused"), error);
     case COMMAND_SAVE:
         return trainer->diverged ? error_input(error, "a diverged state is never saved")
-                                 : trainer_save(trainer, SAVE_LATEST);
+                                 : trainer_save(trainer, SAVE_LATEST, error);
     case COMMAND_STOP:
         trainer->stopping = true;
         return true;
     case COMMAND_REWIND:
-        return trainer->before_edit ? rewind_to(trainer, trainer->before_edit, error)
+        return trainer->before_edit ? trainer_rewind_to(trainer, trainer->before_edit, error)
                                     : error_input(error, "there is no edit to rewind");
     case COMMAND_RECOVER:
         return recover(trainer, error);
@@ -224,11 +176,8 @@ bool trainer_obey(Trainer *trainer)
         if (!trainer_settle(trainer)) {
             return false;
         }
-        Error error = {ERROR_FAILED, ""};
+        Error error;
         bool done = carry_out(trainer, &command, &error);
-        if (!done && !*error.text) {
-            error = trainer->error;
-        }
 
         if (command.request) {
             json_t *reply = record_new("reply");
@@ -264,28 +213,4 @@ bool trainer_follow_script(Trainer *trainer)
             return false;
         }
     }
-}
-
-bool trainer_keep_finite_state(Trainer *trainer)
-{
-    if (!trainer->plan.watched || clock_now() < trainer->next_finite_at) {
-        return true;
-    }
-    if (!trainer_settle(trainer)) {
-        return false;
-    }
-
-    double started = clock_now();
-    Error error;
-    Snapshot *snapshot = trainer->diverged ? NULL : snapshot_take(&trainer->engine, &error);
-    if (snapshot && snapshot_is_finite(snapshot)) {
-        replace(&trainer->finite[0], trainer->finite[1]);
-        trainer->finite[1] = snapshot;
-    } else {
-        snapshot_free(snapshot);
-    }
-    double now = clock_now();
-    trainer->next_finite_at =
-        now + fmax(FINITE_STATE_SECONDS, FINITE_STATE_PATIENCE * (now - started));
-    return true;
 }

@@ -5,17 +5,18 @@
 #include "backend/devices.h"
 #include "model/weights.h"
 
+#include <omp.h>
 #include <string.h>
 
 bool engine_check_settings(const Engine *engine, const Settings *settings, Error *error)
 {
     const Device *device = &engine->backend->device;
-    if (settings->precision == PRECISION_TF32 && !device->has_tf32) {
+    if (settings->precision == PRECISION_TF32 && !device_has_precision(device, PRECISION_TF32)) {
         return error_input(error,
                            "precision tf32 needs a GPU from Ampere on, and this is %s; use fp32",
                            device->name);
     }
-    if (settings->precision == PRECISION_BF16 && !device->has_bf16) {
+    if (settings->precision == PRECISION_BF16 && !device_has_precision(device, PRECISION_BF16)) {
         return error_input(error, "precision bf16 needs %s, which %s lacks; use fp32",
                            device->is_gpu ? "an Ampere or later GPU" : "AVX-512", device->name);
     }
@@ -42,11 +43,12 @@ bool engine_open(Engine *engine, Job *job, Progress progress, bool insist, Error
 
     const Device *device = &engine->backend->device;
     if (settings->precision == PRECISION_AUTO) {
-        settings->precision = device->has_tf32 ? PRECISION_TF32 : PRECISION_FP32;
+        settings->precision = device_usual_precision(device);
     }
     if (settings->threads == 0) {
         settings->threads = smaller(cpu_cores_allowed(), MAX_THREADS);
     }
+    omp_set_num_threads((int)settings->threads); /* for loading; steps name their own teams */
     if (settings->precision == PRECISION_BF16 && device->emulates_bf16) {
         progress_notice(
             &progress,
@@ -81,8 +83,8 @@ bool engine_load(Engine *engine, const char *weights_path, json_t *tunings, Erro
                                   .class_weights = job->class_weights,
                                   .tunings = tunings ? json_incref(tunings) : json_object()};
     memcpy(engine->workload.parts, job->dataset.parts, sizeof job->dataset.parts);
-    engine->prefetches =
-        job->dataset.file_count > 0 && dataset_bytes(&job->dataset) > memory_available() / 2;
+    engine->prefetches = job->dataset.file_count > 0 &&
+                         dataset_is_too_large_to_hold((double)dataset_bytes(&job->dataset));
 
     Backend *backend = engine->backend;
     if (!backend->calls->load(backend, &engine->workload, error)) {
@@ -217,7 +219,7 @@ Program *engine_activate(Engine *engine, ProgramKey key, Error *error)
 
 Program *engine_make_ready(Engine *engine, Error *error)
 {
-    int64_t batch = smaller(engine->settings->batch_size, engine->job->dataset.train.count);
+    int64_t batch = engine_full_batch(engine);
     ProgramKey key = engine_key(engine, PURPOSE_TRAIN, batch, PART_TRAIN);
     CachedProgram *cached = engine_plan(engine, key, error);
     if (!cached || !engine_drain(engine, error)) {

@@ -85,7 +85,8 @@ bool engine_check_settings(const Engine *engine, const Settings *settings, Error
 
 ProgramKey engine_key(const Engine *engine, Purpose purpose, int64_t batch, Part part);
 
-/* The cached program for a key, planned but perhaps not ready to run. */
+/* The cached program for a key, planned but perhaps not ready to run; and the same, made ready.
+ * The cache is small, so planning another program may free this one. */
 CachedProgram *engine_plan(Engine *engine, ProgramKey key, Error *error);
 Program *engine_activate(Engine *engine, ProgramKey key, Error *error);
 
@@ -128,6 +129,7 @@ typedef struct {
     void *receiver;
 } OutputSink;
 
+int64_t engine_full_batch(const Engine *engine); /* never more than the training samples */
 int64_t engine_evaluation_batch(const Engine *engine);
 
 /* No outcome may be waiting. `sink` may be NULL. */

@@ -238,6 +238,11 @@ void engine_next_epoch(Engine *engine)
     position->epoch_seconds = 0;
 }
 
+int64_t engine_full_batch(const Engine *engine)
+{
+    return smaller(engine->settings->batch_size, engine->job->dataset.train.count);
+}
+
 int64_t engine_evaluation_batch(const Engine *engine)
 {
     const Model *model = &engine->job->model;
@@ -245,7 +250,7 @@ int64_t engine_evaluation_batch(const Engine *engine)
     for (int i = 0; i < model->layer_count; i++) {
         widest = larger(widest, shape_size(model->layers[i].output));
     }
-    int64_t training = smaller(engine->settings->batch_size, engine->job->dataset.train.count);
+    int64_t training = engine_full_batch(engine);
     return larger(training, smaller(EVALUATION_BATCH, EVALUATION_FLOATS / widest));
 }
 
@@ -272,9 +277,7 @@ static bool hand_over_outputs(Engine *engine, const Program *program, const Outp
 static void add_scores(Engine *engine, Score *sums, double *weight)
 {
     for (Outcome outcome; engine_take(engine, &outcome);) {
-        /* A batch of nothing but weightless classes has no loss to speak of. */
-        sums->loss +=
-            outcome.result.weight > 0 ? (double)outcome.result.loss * outcome.result.weight : 0;
+        sums->loss += (double)outcome.result.loss * outcome.result.weight;
         sums->metric += (double)outcome.result.metric * outcome.batch;
         *weight += outcome.result.weight;
     }

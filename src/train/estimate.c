@@ -47,13 +47,25 @@ size_t estimate_memory(const Job *job, const Dataset *dataset)
     return total_of(use) + TYPICAL_PROCESS_BYTES;
 }
 
+bool estimate_check_room(Engine *engine, Error *error)
+{
+    MemoryForecast forecast;
+    if (!estimate_on_device(engine, &forecast, error)) {
+        return false;
+    }
+    size_t needed = total_of(forecast.use) - forecast.use.data;
+    size_t available = memory_available();
+    return needed <= available ||
+           error_memory(error, "%s at batch size %s needs %s of memory, and %s is free",
+                        engine->job->model_name, text_count(engine_full_batch(engine)).text,
+                        text_bytes((double)needed).text, text_bytes((double)available).text);
+}
+
 bool estimate_on_device(Engine *engine, MemoryForecast *forecast, Error *error)
 {
     const Job *job = engine->job;
     bool on_gpu = engine->backend->device.is_gpu;
-    ProgramKey key =
-        engine_key(engine, PURPOSE_TRAIN,
-                   smaller(job->settings.batch_size, job->dataset.train.count), PART_TRAIN);
+    ProgramKey key = engine_key(engine, PURPOSE_TRAIN, engine_full_batch(engine), PART_TRAIN);
     key.mode = key.mode == MODE_BENCHMARK ? MODE_DEFAULT : key.mode;
     const CachedProgram *cached = engine_plan(engine, key, error);
     if (!cached) {
@@ -62,8 +74,8 @@ bool estimate_on_device(Engine *engine, MemoryForecast *forecast, Error *error)
 
     *forecast = (MemoryForecast){.use = state_and_data(job, &job->dataset, on_gpu)};
     forecast->use.arena = cached->program.arena_bytes;
-    forecast->process =
-        on_gpu ? 0 : memory_resident() - dataset_resident_bytes(&job->dataset) + RUN_OVERHEAD_BYTES;
+    int64_t own = (int64_t)memory_resident() - (int64_t)dataset_resident_bytes(&job->dataset);
+    forecast->process = on_gpu ? 0 : (size_t)larger(own, 0) + RUN_OVERHEAD_BYTES;
     forecast->total = total_of(forecast->use) + forecast->process;
     return true;
 }

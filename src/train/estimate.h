@@ -16,4 +16,8 @@ typedef struct {
 
 bool estimate_on_device(Engine *engine, MemoryForecast *forecast, Error *error);
 
+/* On the CPU no block takes memory until it is touched, so each may fit while their sum does not.
+ */
+bool estimate_check_room(Engine *engine, Error *error);
+
 #endif

@@ -45,3 +45,22 @@ json_t *notice_record(const char *level, const char *text)
     record_set_text(record, "text", text);
     return record;
 }
+
+Phrase epoch_summary(const json_t *epoch)
+{
+    Phrase summary;
+    TEXT_FORMAT(summary.text, "loss %s", text_measure(record_number(epoch, "loss")).text);
+    if (json_object_get(epoch, "val_loss")) {
+        TEXT_APPEND(summary.text, "  val_loss %s",
+                    text_measure(record_number(epoch, "val_loss")).text);
+    }
+    if (json_object_get(epoch, "val_accuracy")) {
+        TEXT_APPEND(summary.text, "  val_accuracy %.2f%%",
+                    100 * record_number(epoch, "val_accuracy"));
+    }
+    if (json_object_get(epoch, "val_mae")) {
+        TEXT_APPEND(summary.text, "  val_mae %s",
+                    text_measure(record_number(epoch, "val_mae")).text);
+    }
+    return summary;
+}

@@ -79,4 +79,7 @@ typedef struct {
     Errand *errand;
 } Command;
 
+/* "loss 0.3412  val_loss 0.3511  val_accuracy 87.41%" */
+Phrase epoch_summary(const json_t *epoch);
+
 #endif

@@ -69,6 +69,7 @@ DataRequest job_data_request(const Job *job, Progress progress)
     return (DataRequest){
         .name = job->dataset_source.text,
         .options = settings->data,
+        .crop_is_given = settings_given(settings, "crop"),
         .validation_share = settings_given(settings, "val_split") ? settings->val_split : -1,
         .seed = (uint32_t)settings->seed,
         .shuffle = settings->shuffle,

@@ -102,19 +102,21 @@ void trainer_report_steps(Trainer *trainer)
         trainer->diverged |= !isfinite(loss);
         profiler_add_step(&trainer->profiler, &outcome);
 
-        StepTally step = {1,
-                          outcome.step,
-                          outcome.epoch,
-                          outcome.batch,
-                          outcome.rate,
-                          outcome.share_done,
-                          outcome.batch,
-                          loss,
-                          loss,
-                          loss,
-                          outcome.seconds,
-                          outcome.result.busy_seconds,
-                          device_bytes(engine->backend)};
+        StepTally step = {
+            .count = 1,
+            .step = outcome.step,
+            .epoch = outcome.epoch,
+            .batch_size = outcome.batch,
+            .rate = outcome.rate,
+            .share_done = outcome.share_done,
+            .samples = outcome.batch,
+            .loss_sum = loss,
+            .loss_min = loss,
+            .loss_max = loss,
+            .seconds = outcome.seconds,
+            .busy_seconds = outcome.result.busy_seconds,
+            .device_bytes = device_bytes(engine->backend),
+        };
         tally_add(&trainer->unsent, &step);
         if (trainer->plan.lossless || ring_room(&trainer->events) > RESERVED_SLOTS) {
             flush_steps(trainer);
@@ -130,19 +132,20 @@ bool trainer_settle(Trainer *trainer)
     return drained;
 }
 
-bool trainer_save(Trainer *trainer, SaveKind kind)
+bool trainer_save(Trainer *trainer, SaveKind kind, Error *error)
 {
     if (!trainer_settle(trainer)) {
+        *error = trainer->error;
         return false;
     }
     if (trainer->diverged) {
         return true;
     }
-    Snapshot *snapshot = snapshot_take(&trainer->engine, &trainer->error);
+    Snapshot *snapshot = snapshot_take(&trainer->engine, error);
     if (snapshot) {
         push(trainer, &(Event){.kind = EVENT_SNAPSHOT, .snapshot = snapshot, .save = kind});
-    } else if (trainer->error.kind == ERROR_MEMORY && kind != SAVE_FINAL) {
-        trainer_notice(trainer, "warning", "no checkpoint: %s", trainer->error.text);
+    } else if (error->kind == ERROR_MEMORY && kind != SAVE_FINAL) {
+        trainer_notice(trainer, "warning", "no checkpoint: %s", error->text);
         return true;
     }
     return snapshot != NULL;

@@ -32,11 +32,6 @@ void profiler_add_step(Profiler *profiler, const Outcome *outcome)
     profiler->steps++;
 }
 
-double profiler_step_seconds(const Profiler *profiler)
-{
-    return profiler->step_seconds;
-}
-
 void profiler_add_sample(Profiler *profiler, const Program *program)
 {
     if (!profiler->op_milliseconds || !program_key_equal(profiler->key, program->key)) {

@@ -20,7 +20,6 @@ void profiler_reset(Profiler *profiler);
 
 void profiler_add_step(Profiler *profiler, const Outcome *outcome);
 void profiler_add_sample(Profiler *profiler, const Program *program);
-double profiler_step_seconds(const Profiler *profiler);
 
 /* The `profile` record. Fused ops are reported together, under the layer that leads them. */
 json_t *profiler_record(const Profiler *profiler, const Program *program);

@@ -4,10 +4,6 @@
 #include <ctype.h>
 #include <string.h>
 
-enum {
-    MAX_SETTINGS = 64
-};
-
 static void *field(const Settings *settings, const Setting *setting)
 {
     return (char *)settings + setting->offset;
@@ -36,6 +32,25 @@ const Setting *setting_find(const char *name, Error *error)
                   text_suggest(names, spelled_out ? "lr" : name).text);
     }
     return index < 0 ? NULL : &settings_table[index];
+}
+
+const Setting *setting_find_live(const char *name, Error *error)
+{
+    const Setting *setting = setting_find(name, error);
+    if (setting && !setting->live) {
+        error_set(error, ERROR_INPUT, "%s cannot change while a run is going", setting->name);
+        return NULL;
+    }
+    return setting;
+}
+
+Label flag_for(const char *name)
+{
+    Label flag = text_label("--%s", name);
+    for (char *letter = strchr(flag.text, '_'); letter; letter = strchr(letter, '_')) {
+        *letter = '-';
+    }
+    return flag;
 }
 
 Phrase setting_range(const Setting *setting)
@@ -126,11 +141,9 @@ bool settings_set(Settings *settings, const Setting *setting, const char *text, 
         }
     }
     if (!parsed) {
-        Phrase hint = setting->choices ? text_suggest(setting->choices, text) : (Phrase){""};
-        bool near = text_starts_with(hint.text, "did you");
+        Phrase hint = setting->choices ? text_suggest_or(setting->choices, text, "") : (Phrase){""};
         return error_input(error, "%s must be %s, not '%.60s'%s%s", setting->name,
-                           setting_range(setting).text, text, near ? "; " : "",
-                           near ? hint.text : "");
+                           setting_range(setting).text, text, *hint.text ? "; " : "", hint.text);
     }
     *settings = changed;
     settings->given |= bit_of(setting);
@@ -141,6 +154,26 @@ bool settings_set_named(Settings *settings, const char *name, const char *text, 
 {
     const Setting *setting = setting_find(name, error);
     return setting && settings_set(settings, setting, text, error);
+}
+
+void settings_unset(Settings *settings, const Setting *setting)
+{
+    Settings defaults = settings_default();
+    memcpy(field(settings, setting), field(&defaults, setting), setting->size);
+    settings->given &= ~bit_of(setting);
+}
+
+bool settings_restore(Settings *settings, const Setting *setting, const char *text, Error *error)
+{
+    Settings defaults = settings_default();
+    if (settings_set(settings, setting, text, error)) {
+        return true;
+    }
+    if (!text_equal(text, settings_text(&defaults, setting).text)) {
+        return false;
+    }
+    settings_unset(settings, setting);
+    return true;
 }
 
 bool settings_is_given(const Settings *settings, const Setting *setting)
@@ -168,8 +201,7 @@ void settings_override(Settings *settings, const Settings *overrides)
     }
     /* Asking for epochs overrules a number of steps from further down. */
     if (settings_given(overrides, "epochs") && !settings_given(overrides, "steps")) {
-        settings->steps = 0;
-        settings->given &= ~bit_of(setting_find("steps", NULL));
+        settings_unset(settings, setting_find("steps", NULL));
     }
     settings->given |= overrides->given;
 }
@@ -274,14 +306,11 @@ json_t *settings_to_json(const Settings *settings)
 bool settings_from_json(Settings *settings, const json_t *object, Error *error)
 {
     *settings = settings_default();
-    Settings defaults = *settings;
     for (const Setting *setting = settings_table; setting < settings_table + settings_count;
          setting++) {
         const json_t *value = json_object_get(object, setting->name);
-        SettingText text = setting_text_of_value(value);
-        /* A default may lie outside the range, to mean "not set". */
-        if (value && !text_equal(text.text, settings_text(&defaults, setting).text) &&
-            !settings_set(settings, setting, text.text, error)) {
+        if (value &&
+            !settings_restore(settings, setting, setting_text_of_value(value).text, error)) {
             return false;
         }
     }

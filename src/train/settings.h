@@ -19,6 +19,7 @@ typedef enum {
 } DataPath;
 
 enum {
+    MAX_SETTINGS = 64, /* the bits of `given` */
     SETTING_TEXT = 1024,
     MAX_BATCH_SIZE = 1 << 30,
     MAX_THREADS = 1024,
@@ -90,9 +91,19 @@ Settings settings_default(void);
 /* NULL, with a suggestion in `error`, for an unknown name. `error` may be NULL. */
 const Setting *setting_find(const char *name, Error *error);
 
+const Setting *setting_find_live(const char *name, Error *error);
+
+/* "--batch-size" for "batch_size". */
+Label flag_for(const char *name);
+
 /* Parses and checks `text`; marks the setting as given. Leaves it unchanged on failure. */
 bool settings_set(Settings *settings, const Setting *setting, const char *text, Error *error);
 bool settings_set_named(Settings *settings, const char *name, const char *text, Error *error);
+
+/* For a value that nntui wrote: also takes a default that lies outside the range to mean "not set".
+ */
+bool settings_restore(Settings *settings, const Setting *setting, const char *text, Error *error);
+void settings_unset(Settings *settings, const Setting *setting);
 
 bool settings_given(const Settings *settings, const char *name);
 bool settings_is_given(const Settings *settings, const Setting *setting);
@@ -106,6 +117,7 @@ bool settings_read_yaml(Settings *settings, const YamlNode *train, Error *error)
 
 /* Gives lr, momentum and weight_decay the optimizer's PyTorch defaults, unless they were given. */
 void settings_follow_optimizer(Settings *settings);
+bool setting_follows_optimizer(const Setting *setting);
 
 typedef struct {
     char text[SETTING_TEXT];

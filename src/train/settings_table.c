@@ -69,7 +69,7 @@ const Setting settings_table[] = {
     {"shuffle", SWITCH(shuffle), FIXED, "take the samples in a new order each epoch"},
     {"target", TEXT(data.target), FIXED, "the table's column to predict; by default the last"},
     {"task", CHOICE(data.task, task_names), FIXED, "whether the targets are classes or values"},
-    {"window", INTEGER(data.window, 1, 65535), FIXED,
+    {"window", INTEGER(data.window, 1, MAX_WINDOW), FIXED,
      "make sequences of this many rows from a table"},
     {"ignore", TEXT(data.ignore), FIXED, "columns to leave out, separated by commas"},
     {"categorical", TEXT(data.categorical), FIXED,
@@ -80,15 +80,15 @@ const Setting settings_table[] = {
      "whether a table's first row names its columns"},
     {"encoding", TEXT(data.encoding), FIXED,
      "a table's text encoding, if not UTF-8, as iconv names it"},
-    {"image_size", INTEGER(data.image_size, 1, 4096), FIXED,
+    {"image_size", INTEGER(data.image_size, 1, MAX_IMAGE_SIZE), FIXED,
      "side of the square that a folder's images are resized to"},
-    {"crop", INTEGER(data.crop, 0, 4096), FIXED,
+    {"crop", INTEGER(data.crop, 0, MAX_IMAGE_SIZE), FIXED,
      "random crop: shift training images by up to this many pixels"},
     {"flip", CHOICE(data.flip, answer_names), FIXED, "mirror half of the training images"},
 };
 
 const int settings_count = COUNT_OF(settings_table);
-_Static_assert(COUNT_OF(settings_table) <= 64, "`given` has one bit for each setting");
+_Static_assert(COUNT_OF(settings_table) <= MAX_SETTINGS, "`given` has one bit for each setting");
 
 Settings settings_default(void)
 {
@@ -108,6 +108,12 @@ Settings settings_default(void)
     };
     settings_follow_optimizer(&settings);
     return settings;
+}
+
+bool setting_follows_optimizer(const Setting *setting)
+{
+    return text_find_name((const char *[]){"lr", "momentum", "weight_decay", NULL},
+                          setting->name) >= 0;
 }
 
 void settings_follow_optimizer(Settings *settings)

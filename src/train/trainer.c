@@ -31,8 +31,7 @@ static bool wants_profile(const Trainer *trainer)
 {
     const Engine *engine = &trainer->engine;
     int64_t samples = engine->job->dataset.train.count;
-    bool full_batch =
-        samples - engine->position.cursor >= smaller(engine->settings->batch_size, samples);
+    bool full_batch = samples - engine->position.cursor >= engine_full_batch(engine);
     return full_batch && trainer->profiler.steps >= WARM_UP_STEPS &&
            clock_now() >= trainer->next_profile_at;
 }
@@ -73,7 +72,7 @@ static bool take_step(Trainer *trainer)
         profiler_add_sample(&trainer->profiler, profiled);
         trainer_emit(trainer, profiler_record(&trainer->profiler, profiled));
         double now = clock_now();
-        double cost = now - started - profiler_step_seconds(&trainer->profiler);
+        double cost = now - started - trainer->profiler.step_seconds;
         trainer->next_profile_at = now + fmax(SAMPLING_SECONDS, fmin(SAMPLING_PATIENCE * cost, 30));
     }
     return true;
@@ -120,13 +119,18 @@ static bool judge_validation(Trainer *trainer, double loss)
     if (isnan(position->best_loss) || loss < position->best_loss) {
         position->best_loss = loss;
         position->stale_validations = 0;
-        return trainer_save(trainer, SAVE_BEST);
+        trainer->substitute_best_loss = -INFINITY;
+        return trainer_save(trainer, SAVE_BEST, &trainer->error);
     }
     if (++position->stale_validations >= patience && patience > 0) {
         trainer->out_of_patience = true;
         trainer_notice(
             trainer, "info", "stopping early: no validation loss below %s in %lld validations",
             text_measure(position->best_loss).text, (long long)position->stale_validations);
+    }
+    if (loss < trainer->substitute_best_loss) {
+        trainer->substitute_best_loss = loss;
+        return trainer_save(trainer, SAVE_BEST, &trainer->error);
     }
     return true;
 }
@@ -135,8 +139,11 @@ static bool finish_epoch(Trainer *trainer)
 {
     Engine *engine = &trainer->engine;
     const Settings *settings = engine->settings;
-    if (!trainer_settle(trainer) || trainer->diverged) {
-        return trainer->diverged;
+    if (!trainer_settle(trainer)) {
+        return false;
+    }
+    if (trainer->diverged) {
+        return true;
     }
 
     int64_t epoch = engine->position.epochs + 1;
@@ -213,7 +220,7 @@ static bool advance(Trainer *trainer)
     }
     int64_t every = engine->settings->checkpoint_every;
     bool save_is_due = every > 0 && engine->position.steps % every == 0 && !is_complete(trainer);
-    return !save_is_due || trainer_save(trainer, SAVE_LATEST);
+    return !save_is_due || trainer_save(trainer, SAVE_LATEST, &trainer->error);
 }
 
 static bool loop(Trainer *trainer)
@@ -272,7 +279,8 @@ static const char *conclude(Trainer *trainer, bool began, bool healthy)
         if (layers) {
             trainer_emit(trainer, layers);
         }
-        if (!trainer_save(trainer, healthy || cancelled ? SAVE_FINAL : SAVE_LATEST) &&
+        if (!trainer_save(trainer, healthy || cancelled ? SAVE_FINAL : SAVE_LATEST,
+                          &trainer->error) &&
             (healthy || cancelled)) {
             return "error";
         }
@@ -325,6 +333,7 @@ Trainer *trainer_start(const TrainerPlan *plan, Error *error)
     Trainer *trainer = NEW(Trainer);
     trainer->plan = *plan;
     trainer->last_edit_at = -INFINITY;
+    trainer->substitute_best_loss = -INFINITY;
     trainer->wake = eventfd(0, EFD_CLOEXEC);
     ring_init(&trainer->events, EVENT_SLOTS, sizeof(Event));
     ring_init(&trainer->commands, COMMAND_SLOTS, sizeof(Command));

@@ -1,4 +1,5 @@
-/* The training thread. It shares nothing with the rest of the program but two rings.
+/* The training thread. Once the plan's set_up has returned, it shares only two rings with the rest
+ * of the program, and the model, which no longer changes.
  *
  * Its last event is always a record `end`. After that, and only then, join it. */
 #ifndef TRAIN_TRAINER_H

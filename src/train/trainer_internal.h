@@ -29,6 +29,9 @@ struct Trainer {
     double last_edit_at;
     Snapshot *finite[2]; /* the older first */
     double next_finite_at;
+    /* A rewind may abandon the best checkpoint, whose forerunner is gone. The best validation since
+     * then takes its place: this is its loss, or -INFINITY when there is no need. */
+    double substitute_best_loss;
 
     Profiler profiler;
     json_t *trace;
@@ -48,7 +51,7 @@ void trainer_report_steps(Trainer *trainer);
 bool trainer_settle(Trainer *trainer);
 
 /* Hands the hub a snapshot to write. Lacking memory for one is a warning. */
-bool trainer_save(Trainer *trainer, SaveKind kind);
+bool trainer_save(Trainer *trainer, SaveKind kind, Error *error);
 
 /* Tells what a newly made program cost and holds. */
 void trainer_report_program(Trainer *trainer, const Program *program);
@@ -58,6 +61,10 @@ void trainer_report_tuning(Trainer *trainer);
 
 bool trainer_obey(Trainer *trainer);
 bool trainer_follow_script(Trainer *trainer);
+
+/* ---- rewind.c ---- */
+
+bool trainer_rewind_to(Trainer *trainer, const Snapshot *snapshot, Error *error);
 
 /* Refreshes the finite snapshots when that is due and someone is watching. */
 bool trainer_keep_finite_state(Trainer *trainer);

@@ -101,6 +101,65 @@ test_a_window_makes_a_series_split_in_time_order() {
     expect_equal "$(wc -l <out) $(grep -c '^""$' out)" "401 8"
 }
 
+# Long files are read ahead on all cores, but not those whose lines end in a carriage return alone.
+test_a_long_table_reads_the_same_ahead_as_in_turn() {
+    awk 'BEGIN {
+        srand(1)
+        print "a,b,count,kind,note,y"
+        for (i = 1; i <= 30000; i++) {
+            printf "%.17g,%s,%s,", rand() ^ 4 - 0.1, i % 97 ? sprintf("%.3f", 1e6 * rand()) : "NA", i == 20000 ? 1.5 : i % 7
+            printf "%s,", i == 25000 ? "late" : i % 5 ? "\"k" i % 3 "\"" : " k4 "
+            printf "%s,%.9f\n", i % 1000 ? "n" : "\"two\n1,2,3,k1,n,4\nlines\"", rand()
+        }
+    }' >long.csv
+    tr '\n' '\r' <long.csv >returns.csv
+    sed 's/$/\r/' long.csv >excel.csv
+    local in_turn
+    in_turn=$(losses_of returns.csv --batch-size 4096)
+    [[ -n $in_turn ]]
+    expect_equal "$(losses_of excel.csv --batch-size 4096)" "$in_turn"
+    expect_equal "$(losses_of long.csv --batch-size 4096)" "$in_turn"
+    expect_status 0 show long.csv
+    expect_text out "long.csv:98: column 'b' has 309 empty cells"
+    sed '29000s/$/,1/' long.csv >ragged.csv
+    expect_refusal "ragged.csv:29000: this row has 7 cells" show ragged.csv
+    { cat long.csv; echo 'Total,1,2,k1,n,3'; } >total.csv
+    expect_status 0 show total.csv
+    expect_text out "30,000 rows"
+}
+
+test_dates_are_left_out_however_they_are_spelled() {
+    write_sales
+    local clean spelling
+    clean=$(losses_of sales.csv)
+    for spelling in %F %d/%m/%Y %m/%d/%y %d.%m.%Y '"%b %-d, %Y"' %d-%b-%y '%F %T' %Y%m%d %s; do
+        { echo Date; seq -f '2026-01-01 + %g days' 0 3 90 | date -f - "+$spelling" | sed 'p;p;p'; } | head -n 121 |
+            paste -d , - sales.csv >dated.csv
+        expect_equal "$spelling $(losses_of dated.csv)" "$spelling $clean"
+        expect_status 0 show dated.csv
+        expect_text out "column 'Date' is left out: it holds dates"
+    done
+    expect_status 0 show dated.csv --categorical date
+    expect_text out "column 'Date': 30 categories"
+}
+
+test_numbers_that_are_classes_keep_their_names() {
+    { echo x,code; for i in 1 2 3 4; do printf '%s\n' "$i.5,1" "$i.25,100000002" "$i.75,100000003"; done; } >codes.csv
+    expect_status 0 show codes.csv
+    expect_text out "3 classes" 100000002 100000003
+    printf 'x,dose\n1.5,0.1\n2.5,0\n3.5,0.1\n4.5,0\n' >doses.csv
+    expect_status 0 train mlp doses.csv --task classification --epochs 1 --name doses
+    expect_status 0 predict doses doses.csv
+    expect_equal "$(head -n 1 out)" prediction,p_0,p_0.1
+}
+
+test_eval_counts_every_sample_of_a_large_table() {
+    awk 'BEGIN { print "x,kind"; for (i = 0; i < 70000; i++) print i % 10 + (i < 67000 ? 0.5 : 20) "," (i < 67000 ? "low" : "high") }' >kinds.csv
+    expect_status 0 train mlp kinds.csv --steps 200 --name kinds
+    expect_status 0 eval kinds kinds.csv --json
+    expect_json out '.[0] | (.classes | map(.samples)) == [3000, 67000] and (.classes | map(.right) | add) == (.accuracy * 70000 | round)'
+}
+
 test_a_dataset_yaml_is_relative_to_itself() {
     write_sales
     mkdir data && mv sales.csv data/

@@ -56,7 +56,7 @@ static void check_others(Rect body, int count)
     EXPECT_TILING(body, evaluation.classes, evaluation.mistakes);
     RunsLayout runs = layout_runs(body, count);
     EXPECT_TILING(body, runs.list, runs.loss, runs.validation);
-    for (Trial trial = TRIAL_NONE; trial <= TRIAL_RATE_SWEEP; trial++) {
+    for (TrialKind trial = TRIAL_NONE; trial <= TRIAL_RATE_SWEEP; trial++) {
         ProfileLayout view = layout_profile(body, trial);
         EXPECT_TILING(body, view.verdict, view.layers, view.advice, view.batch_sweep,
                       view.rate_sweep);

@@ -3,6 +3,7 @@
 
 #include <archive.h>
 #include <archive_entry.h>
+#include <sys/resource.h>
 
 enum {
     ROWS = 3
@@ -209,12 +210,44 @@ TEST(an_archive_needs_both_arrays_and_no_objects)
     reading_expect_refusal(bytes_save(&zip, "data.npz"), "Python objects");
 }
 
+/* Sanitizers take more address space than any limit on it allows. */
+TEST(an_array_too_large_to_hold_is_paged_through_the_disk)
+{
+#if defined(__SANITIZE_ADDRESS__)
+    skip();
+#endif
+    enum {
+        WIDTH = 4 << 20
+    };
+    Bytes header = header_of("<i1", false, text_label("3, %d", WIDTH).text);
+    Path path = save_pair(header, labels_of("<i8", 1));
+    FILE *file = fopen(path.text, "r+");
+    fseek(file, (long)header.size + ROWS * WIDTH - 1, SEEK_SET);
+    fputc(7, file);
+    fclose(file);
+    setenv("XDG_CACHE_HOME", scratch_path("cache").text, true);
+
+    struct rlimit before;
+    getrlimit(RLIMIT_AS, &before);
+    double used = file_find_number("/proc/self/status", "VmSize:") * KIBIBYTE;
+    setrlimit(RLIMIT_AS, &(struct rlimit){(rlim_t)used + 90 * MEBIBYTE, before.rlim_max});
+    Dataset dataset = reading_load(path);
+    setrlimit(RLIMIT_AS, &before);
+
+    assert_non_null(
+        strstr(json_string_value(json_array_get(dataset.report, 0)), "is paged through"));
+    assert_true(reading_value(&dataset, 2, 0, WIDTH - 1) == 7);
+    assert_true(reading_value(&dataset, 1, 0, WIDTH - 1) == 0);
+    dataset_free(&dataset);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_type_reads_in_both_byte_orders_and_both_axis_orders),
         cmocka_unit_test(images_have_channels_first_or_last),
         cmocka_unit_test(headers_are_not_trusted),
+        cmocka_unit_test(an_array_too_large_to_hold_is_paged_through_the_disk),
         cmocka_unit_test(bad_values_are_refused_with_their_row),
         cmocka_unit_test(a_damaged_archive_never_gives_wrong_numbers),
         cmocka_unit_test(an_archive_needs_both_arrays_and_no_objects),

@@ -7,7 +7,6 @@
 #include <string.h>
 
 enum {
-    MAX_SETTINGS = 64,
     ENTRY_WIDTH = 68,
     LIST_HEIGHT = 18,
     VALUE_HEIGHT = 9,
@@ -69,7 +68,9 @@ void entry_type(App *app, int key)
     } else if (key == PRESS_CLEAR_LINE) {
         *entry->text = '\0';
     } else if (key >= ' ' && key <= UINT8_MAX) {
-        entry->text[entry->is_untouched ? 0 : sizeof entry->text - 1] = '\0';
+        if (entry->is_untouched) {
+            *entry->text = '\0';
+        }
         TEXT_APPEND(entry->text, "%c", app->dialog == DIALOG_SETTING && key == '-' ? '_' : key);
     } else {
         return;

@@ -41,15 +41,15 @@ static void draw_classes(Canvas *canvas, Rect area, App *app, const json_t *eval
     int side = (int)json_array_size(json_object_get(json_array_get(classes, 0), "predicted_as"));
     Panel panel = panel_draw(canvas, area, INK_BORDER, "Classes");
     int matrix = side * CELL_WIDTH + NAME_WIDTH + 12 <= panel.inside.width ? side * CELL_WIDTH : 0;
-    const Column columns[] = {{"class", NAME_WIDTH + 2, false, 0},
-                              {"right", 6, true, 0},
-                              {"", matrix ? 12 : 24, false, matrix ? matrix + 40 : 0},
-                              {"samples", 7, true, matrix + 60}};
+    const TableColumn columns[] = {{"class", NAME_WIDTH + 2, false, 0},
+                                   {"right", 6, true, 0},
+                                   {"", matrix ? 12 : 24, false, matrix ? matrix + 40 : 0},
+                                   {"samples", 7, true, matrix + 60}};
 
     Rect heading = rect_take_top(&panel.inside, 1);
     TableRow row = table_row(canvas, &heading, columns, false);
     for (int i = 0; i < COUNT_OF(columns); i++) {
-        table_cell(&row, INK_DIM, columns[i].title);
+        row_cell(&row, INK_DIM, columns[i].title);
     }
     for (int i = 0; matrix && i < side; i++) {
         pen_right(&row.pen, CELL_WIDTH, INK_DIM, text_label("→%d", i).text);
@@ -66,10 +66,10 @@ static void draw_classes(Canvas *canvas, Rect area, App *app, const json_t *eval
         double samples = record_number(class, "samples");
         double share = record_number(class, "right") / samples;
         row = table_row(canvas, &panel.inside, columns, false);
-        table_cell(&row, INK_PLAIN, text_label("%d %.80s", i, record_text(class, "name")).text);
-        table_cell(&row, INK_STRONG, label_percent(share).text);
-        table_meter(&row, INK_VALIDATION, share);
-        table_cell(&row, INK_DIM, text_count(record_integer(class, "samples")).text);
+        row_cell(&row, INK_PLAIN, text_label("%d %.80s", i, record_text(class, "name")).text);
+        row_cell(&row, INK_STRONG, label_percent(share).text);
+        row_meter(&row, INK_VALIDATION, share);
+        row_cell(&row, INK_DIM, text_count(record_integer(class, "samples")).text);
         if (matrix) {
             draw_confusion(&row.pen, json_object_get(class, "predicted_as"), i, samples);
         }

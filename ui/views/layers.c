@@ -34,24 +34,24 @@ static void draw_layer(TableRow *row, const json_t *layer, double all_parameters
     double dead = record_number(layer, "dead");
     bool shows_type = row->table_width >= row->next[1].from_width;
     bool is_frozen = record_flag(layer, "frozen") && parameters > 0;
-    table_cell(row, parameters ? INK_STRONG : INK_PLAIN,
-               shows_type ? record_text(layer, "name") : layer_label(layer).text);
-    table_cell(row, INK_DIM, record_text(layer, "type"));
-    table_cell(row, INK_PLAIN, record_text(layer, "shape"));
-    table_cell(row, INK_PLAIN, parameters ? text_count(parameters).text : "");
+    row_cell(row, parameters ? INK_STRONG : INK_PLAIN,
+             shows_type ? record_text(layer, "name") : layer_label(layer).text);
+    row_cell(row, INK_DIM, record_text(layer, "type"));
+    row_cell(row, INK_PLAIN, record_text(layer, "shape"));
+    row_cell(row, INK_PLAIN, parameters ? text_count(parameters).text : "");
     if (parameters) {
-        table_meter(row, INK_MEMORY, (double)parameters / all_parameters);
+        row_meter(row, INK_MEMORY, (double)parameters / all_parameters);
     } else {
-        table_cell(row, INK_PLAIN, "");
+        row_cell(row, INK_PLAIN, "");
     }
-    table_cell(row, INK_DIM, flops > 0 ? text_scaled(flops).text : "");
-    table_cell(row, INK_LOSS, optional_measure(layer, "weight_norm").text);
-    table_cell(row, is_frozen ? INK_DIM : INK_SPEED,
-               is_frozen ? "frozen" : optional_measure(layer, "gradient_norm").text);
-    table_cell(row, dead >= WORRYING_DEAD_SHARE ? INK_BAD : INK_PLAIN,
-               isfinite(dead)
-                   ? text_label("%s%.0f%%", dead >= WORRYING_DEAD_SHARE ? "!" : "", 100 * dead).text
-                   : "");
+    row_cell(row, INK_DIM, flops > 0 ? text_scaled(flops).text : "");
+    row_cell(row, INK_LOSS, optional_measure(layer, "weight_norm").text);
+    row_cell(row, is_frozen ? INK_DIM : INK_SPEED,
+             is_frozen ? "frozen" : optional_measure(layer, "gradient_norm").text);
+    row_cell(row, dead >= WORRYING_DEAD_SHARE ? INK_BAD : INK_PLAIN,
+             isfinite(dead)
+                 ? text_label("%s%.0f%%", dead >= WORRYING_DEAD_SHARE ? "!" : "", 100 * dead).text
+                 : "");
 }
 
 void layers_draw(Canvas *canvas, Rect body, App *app)
@@ -71,7 +71,7 @@ void layers_draw(Canvas *canvas, Rect body, App *app)
             name, canvas_text_width(canvas, record_text(json_array_get(layers, i), "name")));
     }
     name = (int)smaller(name, clamped(panel.inside.width / 4 - 1, NARROWEST_NAME, WIDEST_NAME));
-    const Column columns[] = {
+    const TableColumn columns[] = {
         {"layer", name, false, 0},
         {"type", 10, false, name + 56},
         {"output", 16, false, name + 44},

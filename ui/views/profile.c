@@ -146,17 +146,17 @@ static void draw_layer(TableRow *row, const json_t *layer, double total, const j
     double milliseconds = record_number(layer, "ms");
     double workspace = record_number(layer, "workspace_bytes");
     bool repeats = record_flag(layer, "deterministic");
-    table_cell(row, INK_STRONG, layer_label(layer).text);
-    table_cell(row, INK_DIM, record_text(layer, "type"));
-    table_cell(row, INK_PLAIN, label_duration(milliseconds / 1000).text);
-    table_cell(row, INK_PLAIN, label_percent(milliseconds / total).text);
-    table_meter(row, INK_LOSS, milliseconds / total);
-    table_cell(row, INK_PLAIN,
-               rate_label(per_second(layer, "flops"), record_number(ceilings, "flops_per_s")).text);
-    table_cell(row, INK_PLAIN,
-               rate_label(per_second(layer, "bytes"), record_number(ceilings, "bytes_per_s")).text);
-    table_cell(row, INK_DIM, workspace > 0 ? label_bytes(workspace).text : "");
-    table_cell(row, repeats ? INK_DIM : INK_WARNING, repeats ? "yes" : "no");
+    row_cell(row, INK_STRONG, layer_label(layer).text);
+    row_cell(row, INK_DIM, record_text(layer, "type"));
+    row_cell(row, INK_PLAIN, label_duration(milliseconds / 1000).text);
+    row_cell(row, INK_PLAIN, label_percent(milliseconds / total).text);
+    row_meter(row, INK_LOSS, milliseconds / total);
+    row_cell(row, INK_PLAIN,
+             rate_label(per_second(layer, "flops"), record_number(ceilings, "flops_per_s")).text);
+    row_cell(row, INK_PLAIN,
+             rate_label(per_second(layer, "bytes"), record_number(ceilings, "bytes_per_s")).text);
+    row_cell(row, INK_DIM, workspace > 0 ? label_bytes(workspace).text : "");
+    row_cell(row, repeats ? INK_DIM : INK_WARNING, repeats ? "yes" : "no");
     draw_algorithms(&row->pen, layer);
 }
 
@@ -167,7 +167,7 @@ static void draw_layers(Canvas *canvas, Rect area, App *app, const json_t *profi
     const json_t *ceilings = app_latest(app, "ceilings");
     int count = (int)json_array_size(layers);
     Panel panel = panel_draw(canvas, area, INK_BORDER, "Layers");
-    const Column columns[] = {
+    const TableColumn columns[] = {
         {"layer", panel.inside.width >= 110 ? 16 : 12, false, 0},
         {"type", 22, false, 146},
         {"time", 10, true, 0},
@@ -197,7 +197,7 @@ static void draw_layers(Canvas *canvas, Rect area, App *app, const json_t *profi
 }
 
 /* A run that is opened again shows the trials that it has been through. */
-static Trial trial_to_show(const App *app)
+static TrialKind trial_to_show(const App *app)
 {
     return app->trial != TRIAL_NONE         ? app->trial
            : app_latest(app, "doctor")      ? TRIAL_DOCTOR

@@ -42,7 +42,7 @@ static Question ask_about_quitting(const App *app)
 {
     Question question = {
         "Quit?", INK_ACCENT, {"Detached, the run trains on; 'nntui attach' brings it back."}};
-    if (app->wanted.paused && app->link->is_own) {
+    if (app->wanted.paused && app->link->stops_if_left_paused) {
         TEXT_COPY(question.text.text, "The run is paused, so it saves and stops either way.");
     }
     return question;

@@ -1,4 +1,5 @@
 /* Earlier runs, newest first, and their curves over the present one's. */
+#include "run/registry.h"
 #include "ui/actions.h"
 #include "ui/chart.h"
 #include "ui/views/views.h"
@@ -85,23 +86,22 @@ static void draw_run(TableRow *row, const App *app, const RunInfo *run)
     double accuracy = record_number(epoch, "val_accuracy");
     int slot = overlay_of(app, run);
 
-    table_cell(row, slot >= 0 ? overlay_inks[slot] : INK_LOSS,
-               slot >= 0    ? text_label("%c", 'A' + slot).text
-               : is_present ? "●"
-                            : "");
-    table_cell(row, INK_STRONG, run->name);
-    table_cell(row, run->alive && !end ? INK_GOOD : INK_PLAIN,
-               end ? record_text(end, "reason") : run->state);
-    table_cell(row, INK_PLAIN, path_name(record_text(run->description, "dataset")));
-    table_cell(
-        row, INK_PLAIN,
-        text_count(is_present ? app->link->history->step : record_integer(run->status, "step"))
-            .text);
-    table_cell(row, INK_PLAIN, label_measure(record_number(epoch, "val_loss")).text);
-    table_cell(row, INK_PLAIN,
-               isfinite(accuracy) ? label_percent(accuracy).text
-                                  : label_measure(record_number(epoch, "val_mae")).text);
-    table_cell(row, INK_DIM, start_label(run).text);
+    row_cell(row, slot >= 0 ? overlay_inks[slot] : INK_LOSS,
+             slot >= 0    ? text_label("%c", 'A' + slot).text
+             : is_present ? "●"
+                          : "");
+    row_cell(row, INK_STRONG, run->name);
+    row_cell(row, run->alive && !end ? INK_GOOD : INK_PLAIN,
+             end ? record_text(end, "reason") : run->state);
+    row_cell(row, INK_PLAIN, path_name(record_text(run->description, "dataset")));
+    row_cell(row, INK_PLAIN,
+             text_count(is_present ? app->link->history->step : record_integer(run->status, "step"))
+                 .text);
+    row_cell(row, INK_PLAIN, label_measure(record_number(epoch, "val_loss")).text);
+    row_cell(row, INK_PLAIN,
+             isfinite(accuracy) ? label_percent(accuracy).text
+                                : label_measure(record_number(epoch, "val_mae")).text);
+    row_cell(row, INK_DIM, start_label(run).text);
 }
 
 static void draw_list(Canvas *canvas, Rect area, App *app)
@@ -112,7 +112,7 @@ static void draw_list(Canvas *canvas, Rect area, App *app)
         return;
     }
     int name = (int)clamped(panel.inside.width - 14, 8, 28);
-    const Column columns[] = {
+    const TableColumn columns[] = {
         {"", 1, false, 0},          {"run", name, false, 0},     {"state", 8, false, 0},
         {"dataset", 15, false, 92}, {"steps", 10, true, 54},     {"val loss", 9, true, 64},
         {"acc/MAE", 9, true, 75},   {"started", 12, false, 106},

@@ -9,7 +9,6 @@
 #include <unistd.h>
 
 enum {
-    MAX_SETTINGS = 64,
     NAME_WIDTH = 18,
     SETTING_WIDTH = 18,
     DETAIL_WIDTH = 9,
@@ -52,7 +51,8 @@ void setup_move(App *app, int rows)
         screen_scroll(app, rows);
         return;
     }
-    const ChoiceList *list = app->focus == FOCUS_MODELS ? &catalogue->models : &catalogue->datasets;
+    const CatalogueList *list =
+        app->focus == FOCUS_MODELS ? &catalogue->models : &catalogue->datasets;
     const char *name = list->items[clamped(list->selected + rows, 0, list->count - 1)].name;
     (app->focus == FOCUS_MODELS ? catalogue_select_model : catalogue_select_dataset)(catalogue,
                                                                                      name);
@@ -128,22 +128,10 @@ static void draw_row_name(Pen *pen, int width, Ink ink, const char *name, bool i
     pen->x++;
 }
 
-/* A list has room for the cause only; the details give the file and the layer too. */
-static void draw_reason(Pen *pen, const char *problem)
-{
-    const char *need = strstr(problem, " takes ");
-    const char *cause = strstr(problem, ": ");
-    if (need) {
-        pen_write(pen, INK_BORDER, "the model%s", need);
-    } else {
-        pen_write(pen, INK_BORDER, "%s", cause ? cause + strlen(": ") : problem);
-    }
-}
-
 static void draw_choices(Canvas *canvas, Rect area, const App *app, Focus focus)
 {
     const Catalogue *catalogue = &app->catalogue;
-    const ChoiceList *list = focus == FOCUS_MODELS ? &catalogue->models : &catalogue->datasets;
+    const CatalogueList *list = focus == FOCUS_MODELS ? &catalogue->models : &catalogue->datasets;
     Panel panel = draw_list_panel(canvas, area, app, focus);
     int first = layout_first_row(list->selected, list->count, panel.inside.height);
     scroll_note(&panel.title, first, panel.inside.height, list->count);
@@ -168,7 +156,8 @@ static void draw_choices(Canvas *canvas, Rect area, const App *app, Focus focus)
         } else if (catalogue_is_missing(catalogue, i)) {
             pen_write(&pen, INK_BORDER, "not downloaded yet");
         } else {
-            draw_reason(&pen, problem);
+            pen_write(&pen, INK_BORDER, "%s",
+                      record_text(catalogue_outline(catalogue, i), "reason"));
         }
     }
 }
@@ -308,11 +297,7 @@ static void draw_command(Canvas *canvas, Rect area, const App *app)
     for (const Setting *setting = settings_table; setting < settings_table + settings_count;
          setting++) {
         if (settings_is_given(&catalogue->flags, setting)) {
-            Label flag = text_label("--%s", setting->name);
-            for (char *letter = flag.text; (letter = strchr(letter, '_'));) {
-                *letter = '-';
-            }
-            add_word(command, flag.text);
+            add_word(command, flag_for(setting->name).text);
             add_word(command, settings_text(&catalogue->flags, setting).text);
         }
     }

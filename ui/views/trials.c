@@ -22,7 +22,7 @@ void profile_try(App *app, int trial)
 {
     json_object_del(app->link->history->latest, trials[trial].command);
     link_command(app->link, trials[trial].command);
-    app->trial = (Trial)trial;
+    app->trial = (TrialKind)trial;
     app->trial_ticket = app->link->sent;
     app->advice_row = 0;
 }
@@ -95,19 +95,19 @@ static void draw_advice(TableRow *row, const json_t *advice)
     double speedup = record_number(advice, "speedup");
     double one_off = record_number(advice, "one_off_seconds");
     double steps = record_number(advice, "repaid_after_steps");
-    table_cell(row, gains ? INK_STRONG : INK_PLAIN,
-               text_label("%.30s %.40s", record_text(advice, "key"),
-                          setting_text_of_value(json_object_get(advice, "value")).text)
-                   .text);
-    table_cell(row, gains ? INK_GOOD : INK_DIM,
-               gains                                       ? text_label("%.2f×", speedup).text
-               : record_number(advice, "speedup_high") < 1 ? "slower"
-                                                           : "none");
-    table_cell(row, INK_DIM,
-               text_label("%.2f to %.2f", record_number(advice, "speedup_low"),
-                          record_number(advice, "speedup_high"))
-                   .text);
-    table_cell(row, INK_WARNING, record_flag(advice, "changes_numbers") ? "change" : "");
+    row_cell(row, gains ? INK_STRONG : INK_PLAIN,
+             text_label("%.30s %.40s", record_text(advice, "key"),
+                        setting_text_of_value(json_object_get(advice, "value")).text)
+                 .text);
+    row_cell(row, gains ? INK_GOOD : INK_DIM,
+             gains                                       ? text_label("%.2f×", speedup).text
+             : record_number(advice, "speedup_high") < 1 ? "slower"
+                                                         : "none");
+    row_cell(row, INK_DIM,
+             text_label("%.2f to %.2f", record_number(advice, "speedup_low"),
+                        record_number(advice, "speedup_high"))
+                 .text);
+    row_cell(row, INK_WARNING, record_flag(advice, "changes_numbers") ? "change" : "");
     if (one_off > 0 && row->table_width >= row->next->from_width) {
         Ink ink = row->is_selected ? INK_SELECTED : INK_DIM;
         pen_write(&row->pen, ink, "%s", label_duration(one_off).text);
@@ -119,11 +119,11 @@ static void draw_advice(TableRow *row, const json_t *advice)
 
 static void draw_doctor(Canvas *canvas, Panel *panel, const App *app, const json_t *record)
 {
-    static const Column columns[] = {{"change", 22, false, 0},
-                                     {"gain", 7, true, 0},
-                                     {"interval", 14, true, 48},
-                                     {"numbers", 7, false, 58},
-                                     {"one-off cost", 12, false, 70}};
+    static const TableColumn columns[] = {{"change", 22, false, 0},
+                                          {"gain", 7, true, 0},
+                                          {"interval", 14, true, 48},
+                                          {"numbers", 7, false, 58},
+                                          {"one-off cost", 12, false, 70}};
     const json_t *list = json_object_get(record, "advice");
     const json_t *notes = json_object_get(record, "notes");
     int count = (int)json_array_size(list);
@@ -226,7 +226,8 @@ static void draw_rate_sweep(Canvas *canvas, Panel *panel, const App *app, const 
 
 typedef void DrawResults(Canvas *canvas, Panel *panel, const App *app, const json_t *record);
 
-static void draw_trial(Canvas *canvas, Rect area, const App *app, Trial trial, DrawResults *draw)
+static void draw_trial(Canvas *canvas, Rect area, const App *app, TrialKind trial,
+                       DrawResults *draw)
 {
     const json_t *record = app_latest(app, trials[trial].command);
     Panel panel = panel_draw(canvas, area, INK_BORDER, trials[trial].title);

@@ -84,7 +84,7 @@ static double loss_weight(const CpuBackend *cpu, const Program *program, const S
             weight += class_weights[(int)labels[sample * rows + row]];
         }
     }
-    return weight;
+    return fmax(weight, LEAST_LOSS_WEIGHT);
 }
 
 static bool submit(Backend *backend, Program *program, const StepInputs *inputs, RunOptions options,

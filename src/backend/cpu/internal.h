@@ -57,9 +57,8 @@ bool cpu_prepare(Backend *backend, Program *program, Error *error);
 void cpu_release(Backend *backend, Program *program);
 bool cpu_run_regions(Step *step);
 
-/* Threads worth using for the whole program, and for one of its regions: all of those, or one. */
+/* Threads worth using for the whole program. A region uses all of those, or one. */
 int plan_team(const Program *program);
-int plan_threads(const Program *program, const Region *region);
 
 /* Makes the next `op_count` ops a region, with a zeroed plan of `size` bytes. */
 Region *plan_region(Program *program, int op_count, size_t size,

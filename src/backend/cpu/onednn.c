@@ -161,11 +161,18 @@ static bool instantiate(OnednnProduct *product, const_dnnl_primitive_desc_t desc
                      error);
 }
 
+/* A primitive is built for a number of threads, and waits for ever if it gets fewer. */
+static void use_threads(int threads)
+{
+    omp_set_dynamic(false);
+    omp_set_num_threads(threads);
+}
+
 OnednnProduct *onednn_create(const OnednnRequest *request, Error *error)
 {
     OnednnProduct *product = NEW(OnednnProduct);
     product->request = *request;
-    omp_set_num_threads(request->threads); /* a primitive is built for a number of threads */
+    use_threads(request->threads);
 
     dnnl_primitive_desc_t descriptor = NULL;
     bool created =
@@ -231,7 +238,7 @@ static bool convert(const OnednnProduct *product, bool written, Error *error)
 bool onednn_run(const OnednnProduct *product, float *const operands[OPERAND_COUNT], char *workspace,
                 Error *error)
 {
-    omp_set_num_threads(product->request.threads);
+    use_threads(product->request.threads);
     processor_join();
 
     dnnl_exec_arg_t bound[OPERAND_COUNT + 1];

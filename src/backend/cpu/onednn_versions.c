@@ -43,6 +43,7 @@ dnnl_status_t convolution_describe(dnnl_primitive_desc_t *descriptor, const Oned
     Window window = request->product.window;
     dnnl_dims_t strides = {window.stride, window.stride};
     dnnl_dims_t padding = {window.padding, window.padding};
+    dnnl_dims_t no_dilation = {0};
     Layout input = layouts[OPERAND_INPUT];
     Layout output = layouts[OPERAND_OUTPUT];
     Layout weights = layouts[OPERAND_WEIGHTS];
@@ -52,15 +53,15 @@ dnnl_status_t convolution_describe(dnnl_primitive_desc_t *descriptor, const Oned
     if (request->product.pass == PASS_FORWARD) {
         status = dnnl_convolution_forward_primitive_desc_create(
             descriptor, engine, dnnl_forward_training, dnnl_convolution_direct, input, weights,
-            bias, output, strides, NULL, padding, padding, attributes);
+            bias, output, strides, no_dilation, padding, padding, attributes);
     } else if (request->product.pass == PASS_BACKWARD) {
         status = dnnl_convolution_backward_data_primitive_desc_create(
-            descriptor, engine, dnnl_convolution_direct, input, weights, output, strides, NULL,
-            padding, padding, NULL, attributes);
+            descriptor, engine, dnnl_convolution_direct, input, weights, output, strides,
+            no_dilation, padding, padding, NULL, attributes);
     } else {
         status = dnnl_convolution_backward_weights_primitive_desc_create(
             descriptor, engine, dnnl_convolution_direct, input, weights, bias, output, strides,
-            NULL, padding, padding, NULL, attributes);
+            no_dilation, padding, padding, NULL, attributes);
     }
     for (int i = 0; status == dnnl_success && i < request->implementation; i++) {
         status = dnnl_primitive_desc_next_impl(*descriptor);

@@ -25,11 +25,11 @@ static double work_of(const Program *program, int first, int count)
 int plan_team(const Program *program)
 {
     double worth = work_of(program, 0, program->op_count) / PROGRAM_WORK_PER_THREAD;
-    return (int)fmax(1, fmin(worth, program->key.threads));
+    return (int)fmax(1, fmin(worth, fmin(program->key.threads, omp_get_thread_limit())));
 }
 
 /* Teams of other sizes would make OpenMP end and start threads in every step. */
-int plan_threads(const Program *program, const Region *region)
+static int plan_threads(const Program *program, const Region *region)
 {
     int team = plan_team(program);
     double work = work_of(program, region->first_op, region->op_count);
@@ -87,8 +87,10 @@ static bool plan_next(CpuBackend *cpu, Program *program, int first, const Choice
         lstm_plan(cpu, program, first);
     } else if (op_is_product(op)) {
         return product_plan(cpu, program, first, choices[first], error);
-    } else {
+    } else if (op->kind == OP_UPDATE || op->kind == OP_ACCUMULATE) {
         update_plan(program);
+    } else {
+        return error_failed(error, "the CPU cannot run layer '%s'", op_layer(program, op)->name);
     }
     return true;
 }
@@ -100,7 +102,7 @@ bool cpu_prepare(Backend *backend, Program *program, Error *error)
     bool prepared = choose_algorithms(cpu, program, choices, error);
     for (int first = 0; prepared && first < program->op_count;) {
         prepared = plan_next(cpu, program, first, choices, error);
-        first += program->regions[program->region_count - 1].op_count;
+        first += prepared ? program->regions[program->region_count - 1].op_count : 0;
     }
     free(choices);
     program->threads = plan_team(program);

@@ -119,6 +119,11 @@ bool product_plan(const CpuBackend *cpu, Program *program, int first, Choice cho
             .threads = plan->plan.threads,
         };
         plan->onednn = onednn_create(&request, error);
+        /* A winner was timed without its ReLU, which not every implementation takes. */
+        if (!plan->onednn && relu && request.implementation > 0) {
+            request.implementation = 0;
+            plan->onednn = onednn_create(&request, error);
+        }
         if (!plan->onednn) {
             return error_within(error, "layer '%s'", op_layer(program, op)->name);
         }

@@ -2,7 +2,12 @@
 #include "data/table/table.h"
 
 #include <ctype.h>
+#include <float.h>
 #include <string.h>
+
+enum {
+    PREVIEWED_CELLS = 1 << 17
+};
 
 #define QUIET_NAN 0x7fc00000U
 #define NAN_PAYLOAD 0x003fffffU
@@ -12,9 +17,11 @@ typedef struct {
     Loader *loader;
     int64_t rows_to_skip;
     int64_t first_total; /* the first row that starts with a word like "Total"; 0 if none */
+    int64_t next_line;   /* that a row would start on, if it followed the last directly */
+    float *previewed;
 } Filling;
 
-static float cell_for(int code)
+float cell_for(int code)
 {
     uint32_t bits = QUIET_NAN | (uint32_t)(code - CELL_MISSING);
     float cell = 0;
@@ -37,23 +44,21 @@ const char *column_word(const Column *column, int code)
 
 Label cell_as_name(const Column *column, float number)
 {
-    return text_label(column->fractional ? "%.6g" : "%.0f", column->origin + number);
+    double value = column->origin + number;
+    bool is_rounding = fabs(value) < FLT_EPSILON * fabs(column->origin);
+    return column->fractional ? text_label("%.6g", is_rounding ? 0 : value)
+                              : text_label("%.0f", value);
 }
 
 static float take_number(Column *column, double number)
 {
-    if (column->numbers == 0) {
-        column->origin = number;
-        column->counts_up = true;
-    }
-    column->counts_up &= number == column->origin + (double)column->numbers++;
-    column->fractional |= fabs(number) < 0x1p52 && number != (double)(int64_t)number;
+    column->origin = column->numbers > 0 ? column->origin : number;
+    column->fractional |= number_is_fractional(number);
     return (float)(number - column->origin);
 }
 
 static bool take_text(Filling *filling, Column *column, const char *text, int64_t line, float *cell)
 {
-    column->first_text_row = column->texts++ ? column->first_text_row : filling->table->rows;
     const json_t *known = json_object_get(column->codes, text);
     int code = known ? (int)json_integer_value(known) : (int)json_array_size(column->words);
     *cell = cell_for(code);
@@ -69,27 +74,68 @@ static bool take_text(Filling *filling, Column *column, const char *text, int64_
     return true;
 }
 
-static bool make_room(Filling *filling, const Row *row)
+static bool check_width(const Filling *filling, const Row *row)
 {
-    Table *table = filling->table;
-    int width = table->dialect.width;
+    int width = filling->table->dialect.width;
     int count = row->count;
     while (count > width && !*row->cells[count - 1]) {
         count--;
     }
-    if (count != width) {
-        return error_input(
-            filling->loader->error,
-            "%s:%lld: this row has %d cells, but the table has %d columns; nothing was loaded",
-            table->path, (long long)row->line, count, width);
-    }
-    if (table->mark_count == 0 || table_line(table, table->rows) != row->line) {
+    return count == width ||
+           error_input(
+               filling->loader->error,
+               "%s:%lld: this row has %d cells, but the table has %d columns; nothing was loaded",
+               filling->table->path, (long long)row->line, count, width);
+}
+
+static bool make_room(Filling *filling, const Row *row)
+{
+    Table *table = filling->table;
+    if (row->line != filling->next_line) {
         *APPEND(table->marks, table->mark_count) = (LineMark){table->rows, row->line};
     }
-    size_t needed = (size_t)(table->rows + 1) * (size_t)width * sizeof(float);
+    filling->next_line = row->line + 1;
+    size_t needed = (size_t)(table->rows + 1) * (size_t)table->dialect.width * sizeof(float);
     return needed <= table->cells.bytes ||
            block_resize(&table->cells, needed + needed / 4 + MEBIBYTE, path_name(table->path),
                         filling->loader->error);
+}
+
+static bool read_cells(Filling *filling, const Row *row, float *cells)
+{
+    Table *table = filling->table;
+    if (!check_width(filling, row)) {
+        return false;
+    }
+    if (!filling->first_total && cell_is_total(row->cells[0])) {
+        filling->first_total = table->rows;
+    }
+    for (int i = 0; i < table->dialect.width; i++) {
+        Column *column = &table->columns[i];
+        double number = 0;
+        if (!column->as_text && cell_number(row->cells[i], table->dialect.mark, &number)) {
+            cells[i] = take_number(column, number);
+        } else if (cell_is_missing(row->cells[i])) {
+            cells[i] = cell_for(CELL_MISSING);
+        } else if (!take_text(filling, column, row->cells[i], row->line, &cells[i])) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static void count_cells(Table *table, const float *cells)
+{
+    int width = table->dialect.width;
+    for (Column *column = table->columns; column < table->columns + width; column++, cells++) {
+        if (!isnan(*cells)) {
+            column->numbers++;
+        } else if (cell_code(*cells) == CELL_MISSING) {
+            column->first_missing_row = column->missing++ ? column->first_missing_row : table->rows;
+        } else {
+            column->first_text_row = column->texts++ ? column->first_text_row : table->rows;
+        }
+    }
 }
 
 static bool take_row(void *taker, const Row *row)
@@ -106,27 +152,21 @@ static bool take_row(void *taker, const Row *row)
     if (!make_room(filling, row)) {
         return false;
     }
-    static const char *const totals[] = {"total", "totals", "total:", "grand total", "sum", NULL};
-    if (!filling->first_total && isalpha((unsigned char)*row->cells[0]) &&
-        text_find_name(totals, row->cells[0]) >= 0) {
-        filling->first_total = table->rows;
+    float *cells = table_row(table, table->rows);
+    if (row->previewed) {
+        memcpy(cells, row->previewed, (size_t)table->dialect.width * sizeof(float));
+    } else if (!read_cells(filling, row, cells)) {
+        return false;
     }
-
-    float *cells = (float *)table->cells.data + table->rows * table->dialect.width;
-    for (int i = 0; i < table->dialect.width; i++) {
-        Column *column = &table->columns[i];
-        double number = 0;
-        if (!column->as_text && cell_number(row->cells[i], table->dialect.mark, &number)) {
-            cells[i] = take_number(column, number);
-        } else if (cell_is_missing(row->cells[i])) {
-            column->first_missing_row = column->missing++ ? column->first_missing_row : table->rows;
-            cells[i] = cell_for(CELL_MISSING);
-        } else if (!take_text(filling, column, row->cells[i], row->line, &cells[i])) {
-            return false;
-        }
-    }
+    count_cells(table, cells);
     table->rows++;
     return true;
+}
+
+static void preview(void *taker, Line *lines, int count)
+{
+    const Filling *filling = taker;
+    table_preview(filling->table, lines, count, filling->previewed);
 }
 
 bool table_open(Table *table, Loader *loader, const char *path)
@@ -136,7 +176,7 @@ bool table_open(Table *table, Loader *loader, const char *path)
         return false;
     }
     table->columns = memory_new((size_t)table->dialect.width, sizeof(Column));
-    json_t *taken = json_object();
+    table->positions = json_object();
     for (int i = 0; i < table->dialect.width; i++) {
         const char *name = json_string_value(json_array_get(table->dialect.names, (size_t)i));
         Column *column = &table->columns[i];
@@ -144,13 +184,14 @@ bool table_open(Table *table, Loader *loader, const char *path)
         if (!name || !*name) {
             column->name = memory_format("column %d", i + 1);
         } else {
-            column->name = json_object_get(taken, name)
+            column->name = json_object_get(table->positions, name)
                                ? memory_format("%s (column %d)", name, i + 1)
                                : memory_copy_text(name);
-            json_object_set_new(taken, name, json_true());
+        }
+        if (!json_object_get(table->positions, column->name)) {
+            record_set_integer(table->positions, column->name, i);
         }
     }
-    json_decref(taken);
     return true;
 }
 
@@ -164,13 +205,22 @@ bool table_read(Table *table, Loader *loader)
          column++) {
         json_decref(column->codes);
         json_decref(column->words);
-        *column = (Column){column->name, column->unnamed, column->as_text, .codes = json_object(),
-                           .words = json_array()};
+        *column = (Column){column->name,           column->unnamed,
+                           column->as_text,        column->named_categorical,
+                           .codes = json_object(), .words = json_array()};
     }
-    Filling filling = {table, loader, table->dialect.skipped_rows, 0};
-    RowSource source = {
-        table->path, loader->options.encoding, table->dialect.separator, 0, take_row, &filling};
-    if (!rows_read(loader, &source)) {
+    Filling filling = {table, loader, table->dialect.skipped_rows,
+                       .previewed = memory_new(PREVIEWED_CELLS, sizeof(float))};
+    RowSource source = {.path = table->path,
+                        .encoding = loader->options.encoding,
+                        .separator = table->dialect.separator,
+                        .take = take_row,
+                        .taker = &filling,
+                        .preview = preview,
+                        .previewed_lines = PREVIEWED_CELLS / table->dialect.width};
+    bool read = rows_read(loader, &source);
+    free(filling.previewed);
+    if (!read) {
         return false;
     }
     if (filling.first_total > 0 && filling.first_total == table->rows - 1 &&
@@ -194,6 +244,7 @@ void table_free(Table *table)
     free(table->columns);
     free(table->marks);
     json_decref(table->dialect.names);
+    json_decref(table->positions);
     block_free(&table->cells);
     *table = (Table){0};
 }
@@ -220,11 +271,12 @@ static bool alike(const char *a, const char *b)
 
 int table_find_column(const Table *table, const char *name)
 {
-    for (int exact = 1; exact >= 0; exact--) {
-        for (int i = 0; i < table->dialect.width; i++) {
-            if ((exact ? text_equal : alike)(table->columns[i].name, name)) {
-                return i;
-            }
+    if (json_object_get(table->positions, name)) {
+        return (int)record_integer(table->positions, name);
+    }
+    for (int i = 0; i < table->dialect.width; i++) {
+        if (alike(table->columns[i].name, name)) {
+            return i;
         }
     }
     int64_t number = 0;

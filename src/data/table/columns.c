@@ -6,6 +6,7 @@
 enum {
     MAX_GUESSED_CLASSES = 20, /* distinct whole numbers that are still taken for classes */
     MIN_IDENTIFIER_ROWS = 8,
+    DATES_SAMPLED = 50,
 };
 
 static bool refuse_column(const Table *table, Loader *loader, const char *option, const char *name)
@@ -55,6 +56,17 @@ static bool has_few_values(const Table *table, int column)
     return count <= 2 || 3 * (int64_t)count <= table->rows;
 }
 
+/* Whether whole numbers are too far apart for cells to keep them distinct, as long codes are. */
+static bool outgrows_floats(const Table *table, int column)
+{
+    for (int64_t row = 0; row < table->rows; row++) {
+        if (fabsf(table_cell(table, row, column)) >= 0x1p24F) {
+            return true;
+        }
+    }
+    return false;
+}
+
 static bool target_has_classes(const Table *table, const Loader *loader, int target)
 {
     const Column *column = &table->columns[target];
@@ -81,6 +93,33 @@ static bool is_number_with_unit(const char *word)
     return unit > word && *unit && !strpbrk(unit, "0123456789");
 }
 
+static bool counts_up(const Table *table, int column)
+{
+    for (int64_t row = 0, count = 0; row < table->rows; row++) {
+        float cell = table_cell(table, row, column);
+        if (!isnan(cell) && cell != (float)count++) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* As a number, such as a spreadsheet's count of days, a date is known only by its column's name. */
+static bool holds_dates(const Column *column)
+{
+    static const char *const names[] = {"date", "datetime", "timestamp", NULL};
+    if (is_numeric(column)) {
+        return text_find_name(names, column->name) >= 0 || text_has_suffix(column->name, "_date") ||
+               text_has_suffix(column->name, " date");
+    }
+    int sampled = (int)smaller((int64_t)json_array_size(column->words), DATES_SAMPLED);
+    int dates = 0;
+    for (int code = 0; code < sampled; code++) {
+        dates += cell_is_date(column_word(column, code));
+    }
+    return 10 * dates >= 9 * sampled;
+}
+
 /* Why a column is no feature; NULL if it is one. */
 static const char *reason_to_drop(const Table *table, int index)
 {
@@ -88,6 +127,12 @@ static const char *reason_to_drop(const Table *table, int index)
     int64_t distinct = (int64_t)json_array_size(column->words);
     if (column->numbers + column->texts == 0) {
         return "it is empty";
+    }
+    if (column->named_categorical) {
+        return NULL;
+    }
+    if (holds_dates(column)) {
+        return "it holds dates; to learn from them, add columns such as month or weekday";
     }
     if (!is_numeric(column)) {
         bool unique =
@@ -104,8 +149,8 @@ static const char *reason_to_drop(const Table *table, int index)
     if (column->unnamed && index == 0 && !column->fractional) {
         return "it is an unnamed index";
     }
-    bool numbers_rows = index == 0 && column->counts_up && column->numbers >= MIN_IDENTIFIER_ROWS &&
-                        column->origin <= 1;
+    bool numbers_rows = index == 0 && column->numbers >= MIN_IDENTIFIER_ROWS &&
+                        column->origin <= 1 && counts_up(table, index);
     bool is_identifier = is_named_as_identifier(column->name) && !column->fractional &&
                          !has_few_values(table, index);
     return numbers_rows || is_identifier ? "it looks like an identifier" : NULL;
@@ -183,7 +228,7 @@ static json_t *choose(Table *table, Loader *loader, bool *marks)
         return NULL;
     }
     for (int i = 0; i < table->dialect.width; i++) {
-        table->columns[i].as_text = marks[i];
+        table->columns[i].as_text = table->columns[i].named_categorical = marks[i];
         marks[i] = false;
     }
     if (!mark_listed(table, loader, "--ignore", loader->options.ignore, marks) ||
@@ -199,6 +244,12 @@ static json_t *choose(Table *table, Loader *loader, bool *marks)
                   "%s:%lld: regression needs numbers, but column '%s' holds '%s'", table->path,
                   table_line(table, column->first_text_row), column->name, column_word(column, 0));
         return NULL;
+    }
+    if (by_class && outgrows_floats(table, target)) {
+        table->columns[target].as_text = true;
+        if (!table_read(table, loader)) {
+            return NULL;
+        }
     }
     json_t *features = list_features(table, loader, target, by_class, marks);
     if (json_array_size(features) == 0) {
@@ -231,13 +282,15 @@ static void fit_numbers(json_t *features, const int *columns, const Table *table
     double *sums = counts + width;
     double *squares = sums + width;
     for (int64_t row = 0; row < table->rows; row++) {
-        for (int i = 0; trains[row] && i < width; i++) {
-            double value = table_cell(table, row, i);
-            if (!isnan(value)) {
-                counts[i]++;
-                sums[i] += value;
-                squares[i] += value * value;
-            }
+        const float *cells = table_row(table, row);
+        int counted = trains[row] ? width : 0;
+#pragma omp simd
+        for (int i = 0; i < counted; i++) {
+            float is_number = isnan(cells[i]) ? 0 : 1;
+            float value = isnan(cells[i]) ? 0 : cells[i];
+            counts[i] += is_number;
+            sums[i] += value;
+            squares[i] += (double)value * value;
         }
     }
 

@@ -58,12 +58,17 @@ static Encoder bind(const json_t *feature, const Table *table)
     return encoder;
 }
 
+static float standardised(const Encoder *encoder, float cell)
+{
+    return (float)((cell + encoder->offset) * encoder->scale);
+}
+
 /* A standardised number or a category's position; NaN if the cell has neither. */
 static float encode(Encoder *encoder, const Table *table, int64_t row)
 {
     float cell = table_cell(table, row, encoder->index);
     if (!encoder->categories && !isnan(cell)) {
-        return (float)((cell + encoder->offset) * encoder->scale);
+        return standardised(encoder, cell);
     }
     int code = cell_code(cell);
     int category = UNSEEN;
@@ -126,10 +131,16 @@ static int64_t recipe_width(const json_t *features)
 
 static void encode_row(Encoder *encoders, int count, const Table *table, int64_t row, float *values)
 {
+    const float *cells = table_row(table, row);
     for (Encoder *encoder = encoders; encoder < encoders + count; encoder++) {
+        float cell = cells[encoder->index];
+        if (!encoder->categories && !isnan(cell)) {
+            *values++ = standardised(encoder, cell);
+            continue;
+        }
         float value = encode(encoder, table, row);
         if (!encoder->categories) {
-            *values++ = isnan(value) ? 0 : value;
+            *values++ = 0;
             continue;
         }
         size_t categories = json_array_size(encoder->categories);
@@ -148,8 +159,9 @@ static bool encode_rows(Encoder *encoders, int count, Table *table, Loader *load
     int64_t width = samples->stride;
     bool in_place = width <= table->dialect.width;
     float *inputs =
-        in_place ? table->cells.data
-                 : loader_allocate(loader, (double)table->rows * (double)width * sizeof(float));
+        in_place
+            ? table->cells.data
+            : loader_allocate_paged(loader, (double)table->rows * (double)width * sizeof(float));
     float *targets = inputs ? loader_allocate(loader, (double)table->rows * sizeof(float)) : NULL;
     if (!targets) {
         return false;
@@ -184,11 +196,16 @@ static bool encode_table(const json_t *recipe, Table *table, Loader *loader, Par
     const json_t *features = json_object_get(recipe, "features");
     const json_t *target = json_object_get(recipe, "target");
     int count = (int)json_array_size(features);
-    int window = (int)clamped(record_integer(recipe, "window"), 0, UINT16_MAX);
+    int window = (int)clamped(record_integer(recipe, "window"), 0, MAX_WINDOW);
     int64_t width = recipe_width(features);
-    if (width < 1 || width > MAX_FEATURES || width * window > MAX_TENSOR_ELEMENTS) {
+    if (width < 1 || width > MAX_FEATURES) {
         return error_input(loader->error, "%s would have %s inputs; the limit is %s", table->path,
                            text_count(width).text, text_count(MAX_FEATURES).text);
+    }
+    if (width * window > MAX_TENSOR_ELEMENTS) {
+        return error_input(loader->error, "a window of %s would have %s values; the limit is %s",
+                           table->path, text_count(width * window).text,
+                           text_count(MAX_TENSOR_ELEMENTS).text);
     }
     Dataset *dataset = loader->dataset;
     dataset->task =

@@ -2,9 +2,10 @@
 #include "data/table/table.h"
 
 #include <string.h>
+#include <time.h>
 
 enum {
-    MAX_DIGITS = 18,
+
     GROUP_DIGITS = 3,
     MAX_EXPONENT = 9999,
 };
@@ -17,11 +18,6 @@ typedef struct {
     int exponent;
     int digits;
 } Scan;
-
-static bool is_digit(char letter)
-{
-    return letter >= '0' && letter <= '9';
-}
 
 /* Returns how many digits it passed. Those beyond a double's reach only move the exponent. */
 static int scan_digits(Scan *scan, bool fraction)
@@ -53,11 +49,13 @@ static bool skip_any(Scan *scan, const char *const *marks)
 
 static bool skip_group_mark(Scan *scan, char decimal_mark)
 {
+    if (!*scan->at || *scan->at == decimal_mark) {
+        return false;
+    }
     const char *const marks[] = {
         decimal_mark == '.' ? "," : ".", " ", "\u00a0", "\u202f", "'", NULL};
     Scan after = *scan;
-    bool skips =
-        *scan->at && *scan->at != decimal_mark && skip_any(&after, marks) && is_digit(*after.at);
+    bool skips = skip_any(&after, marks) && is_digit(*after.at);
     *scan = skips ? after : *scan;
     return skips;
 }
@@ -87,33 +85,11 @@ static bool scan_exponent(Scan *scan)
     return has_digits;
 }
 
-static const double powers[] = {1,    1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
-                                1e8,  1e9,  1e10, 1e11, 1e12, 1e13, 1e14, 1e15,
-                                1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22};
+const double powers_of_ten[EXACT_POWERS] = {1,    1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
+                                            1e8,  1e9,  1e10, 1e11, 1e12, 1e13, 1e14, 1e15,
+                                            1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22};
 
-/* Digits with at most one decimal mark, which nearly every cell is. */
-static bool read_plain(const char *text, char mark, double *number)
-{
-    bool negative = *text == '-';
-    const char *start = text + negative;
-    const char *at = start;
-    uint64_t mantissa = 0;
-    for (; is_digit(*at); at++) {
-        mantissa = mantissa * 10 + (uint64_t)(*at - '0');
-    }
-    bool has_whole = at > start;
-    const char *fraction = at += *at == mark;
-    for (; is_digit(*at); at++) {
-        mantissa = mantissa * 10 + (uint64_t)(*at - '0');
-    }
-    if (*at || !has_whole || at - start > MAX_DIGITS) {
-        return false;
-    }
-    *number = (double)((int64_t)mantissa * (1 - 2 * negative)) / powers[at - fraction];
-    return true;
-}
-
-static bool read_any(const char *text, char mark, double *number)
+bool cell_number(const char *text, char mark, double *number)
 {
     Scan scan = {.at = text + (*text == '-' || *text == '+')};
     skip_sign(&scan);
@@ -136,16 +112,41 @@ static bool read_any(const char *text, char mark, double *number)
     }
 
     int size = abs(scan.exponent);
-    double power = size < COUNT_OF(powers) ? powers[size] : pow(10, size);
+    double power = size < EXACT_POWERS ? powers_of_ten[size] : pow(10, size);
     double value =
         scan.exponent < 0 ? (double)scan.mantissa / power : (double)scan.mantissa * power;
     *number = *text == '-' ? -value : value;
     return value <= LARGEST_NUMBER;
 }
 
-bool cell_number(const char *text, char mark, double *number)
+bool cell_is_date(const char *text)
 {
-    return read_plain(text, mark, number) || read_any(text, mark, number);
+    static const char *const spellings[] = {
+        "%Y-%m-%d", "%Y/%m/%d", "%d/%m/%Y",  "%m/%d/%Y", "%d.%m.%Y",     "%d-%m-%Y",     "%m-%d-%Y",
+        "%d %b %Y", "%d-%b-%Y", "%b %d, %Y", "%b %d %Y", "%a, %d %b %Y", "%a, %b %d, %Y"};
+    for (int i = 0; i < COUNT_OF(spellings) && strlen(text) >= strlen("1/1/26"); i++) {
+        const char *rest = strptime(text, spellings[i], &(struct tm){0});
+        if (rest && (!*rest || (strchr(" T", *rest) && strchr(rest, ':')))) {
+            return true;
+        }
+    }
+    return false;
+}
+
+char *cell_trim(char *start, char *end)
+{
+    while (end > start && end[-1] == ' ') {
+        end--;
+    }
+    *end = '\0';
+    return *start == ' ' ? start + strspn(start, " ") : start;
+}
+
+bool cell_is_total(const char *text)
+{
+    static const char *const spellings[] = {
+        "total", "totals", "total:", "grand total", "sum", NULL};
+    return !is_digit(*text) && text_find_name(spellings, text) >= 0;
 }
 
 bool cell_is_missing(const char *text)

@@ -9,10 +9,19 @@
 #include <zlib.h>
 
 enum {
-    CHUNK_BYTES = 64 * 1024,
+    CHUNK_BYTES = 1 << 20,
+    PARSER_BLOCK_BYTES = 64 * 1024,
+    UNPREVIEWED_ROWS = 100, /* the first rows, which teach the columns most of what they learn */
     MAX_UTF8_GROWTH = 4,
     MAX_ROW_BYTES = 16 << 20,
 };
+
+typedef struct {
+    char
+        chunks[(1 + MAX_UTF8_GROWTH) * CHUNK_BYTES + sizeof(uint64_t)]; /* as read, then as UTF-8 */
+    char *cells[MAX_COLUMNS];
+    char row[MAX_ROW_BYTES + 1];
+} Buffers;
 
 typedef struct {
     Loader *loader;
@@ -27,6 +36,8 @@ typedef struct {
     char *text; /* its cells, one after another */
     size_t text_used;
     char **cells;
+    Line *lines;
+    const float *previewed;
     int count;
     int filled; /* cells up to the last one that is not empty */
 } Reader;
@@ -36,42 +47,43 @@ static bool is_done(const Reader *reader)
     return reader->failed || (reader->source->max_rows && reader->rows >= reader->source->max_rows);
 }
 
-static void end_cell(void *data, size_t length, void *context)
+static bool has_room(Reader *reader, size_t bytes)
 {
-    Reader *reader = context;
-    const char *text = data;
-    for (; length > 0 && text[length - 1] == ' '; length--) {
-    }
-    for (; length > 0 && *text == ' '; length--) {
-        text++;
-    }
-    if (is_done(reader)) {
-        return;
-    }
-    if (reader->count == MAX_COLUMNS || reader->text_used + length >= MAX_ROW_BYTES) {
+    if (!is_done(reader) &&
+        (reader->count == MAX_COLUMNS || reader->text_used + bytes >= MAX_ROW_BYTES)) {
         reader->failed = !error_input(
             reader->loader->error, "%s:%lld: a row may have at most %s columns and 16 MiB",
             reader->source->path, (long long)reader->row_line, text_count(MAX_COLUMNS).text);
-        return;
     }
+    return !is_done(reader);
+}
 
-    char *copy = reader->cells[reader->count++] = reader->text + reader->text_used;
-    if (length > 0) {
-        memcpy(copy, text, length);
-        reader->filled = reader->count;
+static void add_cell(Reader *reader, char *start, char *end)
+{
+    char *text = reader->cells[reader->count++] = cell_trim(start, end);
+    reader->filled = *text ? reader->count : reader->filled;
+}
+
+static void end_cell(void *data, size_t length, void *context)
+{
+    Reader *reader = context;
+    if (has_room(reader, length)) {
+        char *copy = reader->text + reader->text_used;
+        memcpy(copy, length > 0 ? data : "", length);
+        reader->text_used += length + 1;
+        add_cell(reader, copy, copy + length);
     }
-    copy[length] = '\0';
-    reader->text_used += length + 1;
 }
 
 static void end_row(int terminator, void *context)
 {
     Reader *reader = context;
-    if (reader->filled > 0 && !is_done(reader)) {
-        reader->failed = !reader->source->take(
-            reader->source->taker, &(Row){reader->cells, reader->count, reader->row_line});
+    if ((reader->filled > 0 || reader->previewed) && !is_done(reader)) {
+        Row row = {reader->cells, reader->count, reader->row_line, reader->previewed};
+        reader->failed = !reader->source->take(reader->source->taker, &row);
         reader->rows++;
     }
+    reader->previewed = NULL;
     /* Lines are counted at each line feed, but some files have carriage returns alone. */
     reader->line += terminator == '\r' && reader->previous_end == '\r';
     reader->previous_end = terminator;
@@ -86,48 +98,77 @@ static int is_space(unsigned char letter)
     return letter == ' ';
 }
 
-/* Most lines are whole and hold no quote, and cutting them at separators is several times quicker
- * than libcsv's state machine. Returns false for a line that needs it. */
-static bool split_plain_line(Reader *reader, const char *line, const char *line_end)
+/* Most lines are whole and hold no quote, and cutting them where they lie is several times quicker
+ * than libcsv's state machine. Returns false for a line that needs that. */
+static bool split_plain_line(Reader *reader, const Line *line)
 {
-    const char *end = line_end - (line_end > line && line_end[-1] == '\r');
-    if (memchr(line, '"', (size_t)(end - line)) || memchr(line, '\r', (size_t)(end - line))) {
-        return false;
-    }
-    for (const char *cell = line; cell <= end;) {
-        const char *separator = memchr(cell, reader->source->separator, (size_t)(end - cell));
-        const char *cell_end = separator ? separator : end;
-        end_cell((void *)cell, (size_t)(cell_end - cell), reader);
-        cell = cell_end + 1;
+    size_t length = (size_t)(line->end - line->start);
+    reader->previewed = line->previewed;
+    if (!line->previewed) {
+        if (memchr(line->start, '"', length) || memchr(line->start, '\r', length)) {
+            return false;
+        }
+        *line->end = reader->source->separator;
+        for (char *cell = line->start; cell <= line->end && has_room(reader, 0);) {
+            char *after = rawmemchr(cell, reader->source->separator);
+            add_cell(reader, cell, after);
+            cell = after + 1;
+        }
     }
     end_row('\n', reader);
     return true;
 }
 
-static bool parse(Reader *reader, const char *text, size_t size)
+static bool parse_with_libcsv(Reader *reader, const char *text, size_t length)
 {
-    const char *path = reader->source->path;
+    reader->inside_row = true;
+    csv_parse(&reader->parser, text, length, end_cell, end_row, reader);
+    reader->inside_row |= text[length - 1] != '\n' || reader->previous_end != '\n';
+    return csv_get_buffer_size(&reader->parser) <= MAX_CELL_BYTES ||
+           error_input(reader->loader->error,
+                       "%s:%lld: a cell may be at most 1 MiB; is a quote left open?",
+                       reader->source->path, (long long)reader->row_line);
+}
+
+/* Notes the whole lines at the start of the text, and moves `text` past them. */
+static int find_lines(Reader *reader, char **text, const char *end)
+{
+    int most = reader->rows < UNPREVIEWED_ROWS ? 1 : reader->source->previewed_lines;
+    int count = 0;
+    char *line_feed = NULL;
+    while (count < larger(most, 1) && (line_feed = memchr(*text, '\n', (size_t)(end - *text)))) {
+        bool has_return = line_feed > *text && line_feed[-1] == '\r';
+        reader->lines[count++] = (Line){*text, line_feed - has_return, NULL};
+        *text = line_feed + 1;
+    }
+    return count;
+}
+
+static bool parse(Reader *reader, char *text, size_t size)
+{
+    const RowSource *source = reader->source;
     if (memchr(text, '\0', size)) {
         return error_input(reader->loader->error,
                            "%s is not UTF-8 text; name its encoding, as in --encoding utf-16",
-                           path);
+                           source->path);
     }
-    while (size > 0 && !is_done(reader)) {
-        const char *line_end = memchr(text, '\n', size);
-        size_t length = line_end ? (size_t)(line_end + 1 - text) : size;
-        if (reader->inside_row || !line_end || !split_plain_line(reader, text, line_end)) {
-            reader->inside_row = true;
-            csv_parse(&reader->parser, text, length, end_cell, end_row, reader);
-            reader->inside_row |= !line_end || reader->previous_end != '\n';
+    const char *end = text + size;
+    for (int count = 0; !is_done(reader) && (count = find_lines(reader, &text, end)) > 0;) {
+        if (count > 1) {
+            source->preview(source->taker, reader->lines, count);
         }
-        if (csv_get_buffer_size(&reader->parser) > MAX_CELL_BYTES) {
-            return error_input(reader->loader->error,
-                               "%s:%lld: a cell may be at most 1 MiB; is a quote left open?", path,
-                               (long long)reader->row_line);
+        for (const Line *line = reader->lines; line < reader->lines + count && !is_done(reader);
+             line++) {
+            size_t length = (size_t)(line->end - line->start) + (*line->end == '\r') + 1;
+            if ((reader->inside_row || !split_plain_line(reader, line)) &&
+                !parse_with_libcsv(reader, line->start, length)) {
+                return false;
+            }
+            reader->line++;
         }
-        reader->line += line_end != NULL;
-        text += length;
-        size -= length;
+    }
+    if (text < end && !is_done(reader) && !parse_with_libcsv(reader, text, (size_t)(end - text))) {
+        return false;
     }
     return !reader->failed;
 }
@@ -197,25 +238,29 @@ bool rows_read(Loader *loader, const RowSource *source)
     gzFile file = gzopen(source->path, "rbe");
     bool read = file || error_input(loader->error, "cannot read %s: %m", source->path);
 
+    /* Only the pages that the longest row needs are ever touched. */
+    Block room = {0};
+    read = read && block_allocate(&room, sizeof(Buffers), source->path, loader->error);
     if (read) {
+        Buffers *buffers = room.data;
         Reader reader = {loader,
                          source,
                          .line = 1,
                          .row_line = 1,
-                         .text = memory_new(MAX_ROW_BYTES + 1, 1),
-                         .cells = memory_new(MAX_COLUMNS, sizeof(char *))};
-        char *buffers = memory_new(1 + MAX_UTF8_GROWTH, CHUNK_BYTES);
+                         .text = buffers->row,
+                         .cells = buffers->cells,
+                         .lines = memory_new((size_t)source->previewed_lines + 1, sizeof(Line))};
+
         csv_init(&reader.parser, CSV_REPALL_NL);
         csv_set_delim(&reader.parser, (unsigned char)source->separator);
         csv_set_space_func(&reader.parser, is_space);
-        csv_set_blk_size(&reader.parser, CHUNK_BYTES);
-        read = parse_file(&reader, file, converter, buffers);
+        csv_set_blk_size(&reader.parser, PARSER_BLOCK_BYTES);
+        read = parse_file(&reader, file, converter, buffers->chunks);
         csv_free(&reader.parser);
-        free(buffers);
-        free(reader.text);
-        free(reader.cells);
-        gzclose(file);
+        free(reader.lines);
     }
+    block_free(&room);
+    gzclose(file);
     if (converter) {
         iconv_close(converter);
     }

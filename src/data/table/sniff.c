@@ -21,7 +21,7 @@ static bool keep_row(void *taker, const Row *row)
     Sample *sample = taker;
     if (sample->cells < SNIFFED_CELLS) {
         Row *copy = APPEND(sample->rows, sample->count);
-        *copy = (Row){memory_new((size_t)row->count, sizeof(char *)), row->count, row->line};
+        *copy = (Row){memory_new((size_t)row->count, sizeof(char *)), row->count, row->line, NULL};
         for (int i = 0; i < row->count; i++) {
             copy->cells[i] = memory_copy_text(row->cells[i]);
         }
@@ -70,8 +70,8 @@ static bool choose_separator(Loader *loader, const char *path, Dialect *dialect,
             continue;
         }
         Sample sample = {0};
-        RowSource source = {
-            path, loader->options.encoding, separators[kind], SNIFFED_ROWS, keep_row, &sample};
+        RowSource source = {path,         loader->options.encoding, separators[kind],
+                            SNIFFED_ROWS, .take = keep_row,         .taker = &sample};
         if (!rows_read(loader, &source)) {
             sample_free(&sample);
             return false;

@@ -14,10 +14,18 @@ enum {
 
 /* ---- rows.c ---- */
 
+/* A whole line of the file, without its ending. A word that starts at its end may be loaded. */
 typedef struct {
-    char **cells; /* without the spaces around them */
+    char *start;
+    char *end;
+    const float *previewed; /* its cells, if they could be read ahead of their turn */
+} Line;
+
+typedef struct {
+    char **cells; /* without the spaces around them; none if the row was previewed */
     int count;
     int64_t line;
+    const float *previewed;
 } Row;
 
 typedef struct {
@@ -27,6 +35,9 @@ typedef struct {
     int64_t max_rows; /* 0 for all; with a limit, a file cut short is no error */
     bool (*take)(void *taker, const Row *row); /* false stops, with the loader's error set */
     void *taker;
+    /* Is shown up to `previewed_lines` lines, which may be 0, before their rows are taken. */
+    void (*preview)(void *taker, Line *lines, int count);
+    int previewed_lines;
 } RowSource;
 
 /* Passes on every row that is not blank. */
@@ -34,10 +45,32 @@ bool rows_read(Loader *loader, const RowSource *source);
 
 /* ---- number.c ---- */
 
+enum {
+    MAX_DIGITS = 18,   /* that a 64-bit mantissa always holds */
+    EXACT_POWERS = 23, /* of ten, that a double holds */
+};
+
+extern const double powers_of_ten[EXACT_POWERS];
+
+static inline bool is_digit(char letter)
+{
+    return letter >= '0' && letter <= '9';
+}
+
 /* Reads 1234.5, $1,234.5 or 1.2e3; with `mark` ',' it reads 1234,5, 1.234,5 and 1 234,5. */
 bool cell_number(const char *text, char mark, double *number);
+/* Cuts off the spaces around a cell, writing a NUL at `end` or before. */
+char *cell_trim(char *start, char *end);
+
 bool cell_is_missing(const char *text);
+bool cell_is_total(const char *text);
+bool cell_is_date(const char *text); /* in any usual spelling, with or without a time after it */
 bool cell_check_text(Loader *loader, const char *path, int64_t line, const char *text);
+
+static inline bool number_is_fractional(double number)
+{
+    return fabs(number) < 0x1p52 && number != (double)(int64_t)number;
+}
 
 /* ---- sniff.c ---- */
 
@@ -56,7 +89,8 @@ bool dialect_sniff(Loader *loader, const char *path, Dialect *dialect);
 typedef struct {
     char *name;
     bool unnamed;
-    bool as_text; /* even what looks like a number */
+    bool as_text;           /* even what looks like a number */
+    bool named_categorical; /* by the user */
 
     json_t *codes; /* each distinct text's number, in order of appearance */
     json_t *words; /* and the reverse */
@@ -68,7 +102,7 @@ typedef struct {
     int64_t first_missing_row;
     double origin; /* numbers are stored as differences from the first, to keep their digits */
     bool fractional;
-    bool counts_up; /* each number is one more than the last */
+
 } Column;
 
 /* Where rows stop following lines one for one. */
@@ -81,6 +115,7 @@ typedef struct {
     const char *path;
     Dialect dialect;
     Column *columns;
+    json_t *positions; /* each column's, by its name */
     int64_t rows;
     int64_t rows_wanted; /* 0 for all; else those above a row of totals */
     Block cells;         /* [rows][width]: a number, or a NaN that carries a text's code */
@@ -98,8 +133,9 @@ bool table_open(Table *table, Loader *loader, const char *path);
 bool table_read(Table *table, Loader *loader);
 void table_free(Table *table);
 
-/* A text's code, or one of the two above. */
+/* A text's code, or one of the two above; and the cell that holds a code or CELL_MISSING. */
 int cell_code(float cell);
+float cell_for(int code);
 const char *column_word(const Column *column, int code);
 Label cell_as_name(const Column *column, float number); /* for a class that is a number */
 long long table_line(const Table *table, int64_t row);
@@ -108,10 +144,20 @@ long long table_line(const Table *table, int64_t row);
 int table_find_column(const Table *table, const char *name);
 Phrase table_list_columns(const Table *table);
 
+static inline float *table_row(const Table *table, int64_t row)
+{
+    return (float *)table->cells.data + row * table->dialect.width;
+}
+
 static inline float table_cell(const Table *table, int64_t row, int column)
 {
-    return ((const float *)table->cells.data)[row * table->dialect.width + column];
+    return table_row(table, row)[column];
 }
+
+/* ---- preview.c ---- */
+
+/* Reads those of the lines that would teach no column anything new. `cells` has room for all. */
+void table_preview(const Table *table, Line *lines, int count, float *cells);
 
 /* ---- columns.c ----
  *

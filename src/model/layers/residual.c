@@ -12,9 +12,9 @@ static bool add_branch(Builder *builder, const LayerSpec *spec, const YamlNode *
 
 static bool build(Builder *builder, const LayerSpec *spec)
 {
-    const YamlNode *body = yaml_get(spec->node, "body");
-    const YamlNode *shortcut = yaml_get(spec->node, "shortcut");
-    const YamlNode *projection = yaml_get(spec->node, "projection");
+    const YamlNode *body = spec_node(spec, "body");
+    const YamlNode *shortcut = spec_node(spec, "shortcut");
+    const YamlNode *projection = spec_node(spec, "projection");
     if (!body || (shortcut && projection)) {
         return yaml_error(
             builder->error, spec->node,
