@@ -2,7 +2,7 @@
 #include "cli/workbench.h"
 
 #include "base/clock.h"
-#include "diagnose/statistics.h"
+#include "base/statistics.h"
 #include "diagnose/trial.h"
 #include "train/environment.h"
 

@@ -1,5 +1,6 @@
 #include "cli/workbench.h"
 
+#include "backend/nvml.h"
 #include "base/clock.h"
 #include "diagnose/doctor.h"
 #include "diagnose/verdict.h"
@@ -107,6 +108,15 @@ static void print_findings(const json_t *profile, const json_t *findings, bool a
     }
 }
 
+/* The `gpu` record, or NULL. Taken straight after the trials, while any throttling still holds. */
+static json_t *read_gauges(const Device *device)
+{
+    Nvml *nvml = device->is_gpu ? nvml_open(device->bus_id) : NULL;
+    json_t *gauges = nvml ? nvml_read(nvml) : NULL;
+    nvml_close(nvml);
+    return gauges;
+}
+
 static bool examine(const Arguments *arguments, Engine *engine, double budget, Error *error)
 {
     double started = clock_now();
@@ -120,7 +130,9 @@ static bool examine(const Arguments *arguments, Engine *engine, double budget, E
     bool examined = findings != NULL;
     if (examined) {
         const json_t *epoch = json_object_get(findings, "epoch");
-        Verdict verdict = verdict_judge(profile, epoch, NULL, ceilings);
+        json_t *gauges = read_gauges(&engine->backend->device);
+        Verdict verdict = verdict_judge(profile, epoch, gauges, ceilings);
+        json_decref(gauges);
         record_set_text(profile, "bound", verdict.bound);
         record_set_text(profile, "evidence", verdict.evidence.text);
         record_set_number(profile, "validation_share",

@@ -1,6 +1,6 @@
 #include "diagnose/compare.h"
 
-#include "diagnose/statistics.h"
+#include "base/statistics.h"
 #include "run/journal.h"
 #include "run/registry.h"
 

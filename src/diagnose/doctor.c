@@ -2,16 +2,18 @@
 
 #include "backend/cpu/cpu.h"
 #include "base/clock.h"
-#include "diagnose/statistics.h"
+#include "base/statistics.h"
 
 enum {
     MAX_CANDIDATES = 16,
     MAX_ROUNDS = 16,
     MIN_ROUNDS = 3, /* with fewer, the intervals are too wide to show any gain */
+    SETTLING_ROUNDS = 4,
     RARER_VALIDATION = 10,
 };
 
 #define LONGEST_SLICE_SECONDS 0.1
+#define SETTLED_WIDTH 1.02 /* an interval's upper end over its lower */
 
 typedef struct {
     const Setting *setting; /* NULL for the run as it is */
@@ -110,11 +112,10 @@ static bool time_validation(Doctor *doctor, double slice, int round)
 
     Score score;
     for (int pass = round > 0; pass < 2; pass++) { /* the first of all is a warm-up */
-        double started = clock_now();
         if (!engine_evaluate(engine, part, NULL, &score, doctor->error)) {
             return false;
         }
-        doctor->validation_seconds = (clock_now() - started) * whole / part.count;
+        doctor->validation_seconds = score.seconds * whole / part.count;
     }
     return true;
 }
@@ -187,6 +188,20 @@ static bool run_round(Doctor *doctor, int round)
     return true;
 }
 
+/* Updates every candidate's speedup, and returns whether more rounds would add nothing. */
+static bool weigh(Doctor *doctor)
+{
+    Candidate *present = &doctor->candidates[0];
+    bool settled = present->rounds >= SETTLING_ROUNDS;
+    for (Candidate *candidate = present + 1; candidate < present + doctor->count; candidate++) {
+        Speedup speedup =
+            statistics_speedup(present->epoch_seconds, candidate->epoch_seconds, candidate->rounds);
+        candidate->speedup = speedup;
+        settled &= candidate->dropped || speedup.high < SETTLED_WIDTH * speedup.low;
+    }
+    return settled;
+}
+
 static json_t *advice_record(const Doctor *doctor, const Candidate *candidate)
 {
     const Candidate *present = &doctor->candidates[0];
@@ -223,10 +238,6 @@ static int best_first(const void *a, const void *b)
 static json_t *conclude(Doctor *doctor)
 {
     Candidate *present = &doctor->candidates[0];
-    for (Candidate *candidate = present + 1; candidate < present + doctor->count; candidate++) {
-        candidate->speedup =
-            statistics_speedup(present->epoch_seconds, candidate->epoch_seconds, candidate->rounds);
-    }
     qsort(present + 1, (size_t)doctor->count - 1, sizeof *present, best_first);
 
     json_t *advice = json_array();
@@ -266,9 +277,10 @@ json_t *doctor_examine(Engine *engine, double budget, Error *error)
     propose_all(doctor);
 
     bool going = true;
-    for (int round = 0; going && round < MAX_ROUNDS && (round == 0 || share_spent(doctor) < 1);
-         round++) {
+    bool enough = false;
+    for (int round = 0; going && !enough && round < MAX_ROUNDS; round++) {
         going = run_round(doctor, round);
+        enough = going && (weigh(doctor) || share_spent(doctor) >= 1);
     }
     json_t *record = going ? conclude(doctor) : NULL;
 

@@ -1,7 +1,7 @@
 #include "diagnose/trial.h"
 
 #include "base/clock.h"
-#include "diagnose/statistics.h"
+#include "base/statistics.h"
 #include "train/trace.h"
 
 /* Steps slower than this hardly notice what ran before them, and are warmed up only once. */

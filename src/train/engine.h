@@ -120,7 +120,8 @@ double engine_share_done(const Engine *engine);
 
 typedef struct {
     double loss;
-    double metric; /* accuracy, or mean absolute error in the targets' own units */
+    double metric;  /* accuracy, or mean absolute error in the targets' own units */
+    double seconds; /* by the clock that times steps */
 } Score;
 
 /* Called with each batch's outputs, as [samples][the model's output]. */

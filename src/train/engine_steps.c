@@ -279,6 +279,7 @@ static void add_scores(Engine *engine, Score *sums, double *weight)
     for (Outcome outcome; engine_take(engine, &outcome);) {
         sums->loss += (double)outcome.result.loss * outcome.result.weight;
         sums->metric += (double)outcome.result.metric * outcome.batch;
+        sums->seconds += outcome.seconds;
         *weight += outcome.result.weight;
     }
 }
@@ -286,7 +287,7 @@ static void add_scores(Engine *engine, Score *sums, double *weight)
 bool engine_evaluate(Engine *engine, Subset subset, const OutputSink *sink, Score *score,
                      Error *error)
 {
-    Score sums = {0, 0};
+    Score sums = {0};
     double weight = 0;
     int64_t full = engine_evaluation_batch(engine);
     bool going = true;
@@ -310,6 +311,6 @@ bool engine_evaluate(Engine *engine, Subset subset, const OutputSink *sink, Scor
     going = engine_drain(engine, going ? error : &later) && going;
     add_scores(engine, &sums, &weight);
     double units = engine->job->model.objective.classifies ? 1 : engine->job->dataset.target_scale;
-    *score = (Score){sums.loss / weight, sums.metric / subset.count * units};
+    *score = (Score){sums.loss / weight, sums.metric / subset.count * units, sums.seconds};
     return going;
 }

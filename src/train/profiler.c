@@ -1,10 +1,8 @@
 #include "train/profiler.h"
 
-/* Means are over about this many of the latest values. In a trial, where plain and profiled steps
- * take turns, the step and its parts then cover the same stretch of time. */
-enum {
-    REMEMBERED = 100
-};
+#include "base/statistics.h"
+
+#include <string.h>
 
 const char *const phase_names[PHASE_COUNT] = {"data", "forward", "backward", "optimizer"};
 
@@ -12,11 +10,6 @@ void profiler_reset(Profiler *profiler)
 {
     free(profiler->op_milliseconds);
     *profiler = (Profiler){0};
-}
-
-static void blend(double *mean, double value, int64_t count, int64_t remembered)
-{
-    *mean += (value - *mean) / (double)clamped(count, 1, remembered);
 }
 
 void profiler_add_step(Profiler *profiler, const Outcome *outcome)
@@ -27,24 +20,73 @@ void profiler_add_step(Profiler *profiler, const Outcome *outcome)
     profiler->steps = outcome->batch > profiler->batch ? 0 : profiler->steps;
     profiler->batch = outcome->batch;
     /* The first step also pays for touching its memory, so the second replaces it. */
-    blend(&profiler->step_seconds, outcome->seconds, profiler->steps, REMEMBERED);
-    blend(&profiler->busy_seconds, outcome->result.busy_seconds, profiler->steps, REMEMBERED);
-    profiler->steps++;
+    int slot = (int)(larger(profiler->steps++ - 1, 0) % RECENT_STEPS);
+    profiler->recent_seconds[slot] = outcome->seconds;
+    profiler->recent_busy_seconds[slot] = outcome->result.busy_seconds;
+}
+
+static double median_of_recent(const Profiler *profiler, const double *recent)
+{
+    double values[RECENT_STEPS];
+    memcpy(values, recent, sizeof values);
+    return statistics_quantile(values, (int)clamped(profiler->steps - 1, 1, RECENT_STEPS), 0.5);
+}
+
+double profiler_step_seconds(const Profiler *profiler)
+{
+    return median_of_recent(profiler, profiler->recent_seconds);
 }
 
 void profiler_add_sample(Profiler *profiler, const Program *program)
 {
     if (!profiler->op_milliseconds || !program_key_equal(profiler->key, program->key)) {
         free(profiler->op_milliseconds);
-        profiler->op_milliseconds = memory_new((size_t)program->op_count, sizeof(double));
+        profiler->op_milliseconds =
+            memory_new(KEPT_SAMPLES * (size_t)program->op_count, sizeof(float));
         profiler->key = program->key;
         profiler->samples = 0;
     }
-    profiler->samples++;
+    int slot = (int)(profiler->samples++ % KEPT_SAMPLES);
+    StepSample *sample = &profiler->kept[slot];
+    *sample = (StepSample){
+        .step_ms = 1000 * profiler_step_seconds(profiler),
+        .busy_ms = 1000 * median_of_recent(profiler, profiler->recent_busy_seconds),
+        .op_milliseconds = profiler->op_milliseconds + (size_t)slot * (size_t)program->op_count,
+    };
     for (int i = 0; i < program->op_count; i++) {
-        blend(&profiler->op_milliseconds[i], program->ops[i].report.milliseconds, profiler->samples,
-              REMEMBERED);
+        sample->op_milliseconds[i] = program->ops[i].report.milliseconds;
+        sample->ops_ms += sample->op_milliseconds[i];
     }
+}
+
+static int by_slowdown(const void *a, const void *b)
+{
+    const StepSample *first = a;
+    const StepSample *second = b;
+    double difference = first->ops_ms * second->step_ms - second->ops_ms * first->step_ms;
+    return (difference > 0) - (difference < 0);
+}
+
+/* A sampled step may be interrupted, or lucky, unlike the steps around it. So the mean is of the
+ * middle half, going by how they compare with those. `op_milliseconds` is to be freed. */
+static StepSample typical_sample(const Profiler *profiler, int op_count)
+{
+    StepSample sorted[KEPT_SAMPLES];
+    int count = (int)smaller(profiler->samples, KEPT_SAMPLES);
+    memcpy(sorted, profiler->kept, sizeof sorted);
+    qsort(sorted, (size_t)count, sizeof *sorted, by_slowdown);
+
+    StepSample mean = {.op_milliseconds = memory_new((size_t)op_count, sizeof(float))};
+    int skipped = (count + 1) / 4;
+    int used = count - 2 * skipped;
+    for (const StepSample *sample = sorted + skipped; sample < sorted + skipped + used; sample++) {
+        mean.step_ms += sample->step_ms / used;
+        mean.busy_ms += sample->busy_ms / used;
+        for (int i = 0; i < op_count; i++) {
+            mean.op_milliseconds[i] += sample->op_milliseconds[i] / (float)used;
+        }
+    }
+    return mean;
 }
 
 Phase op_phase(const Op *op)
@@ -92,7 +134,7 @@ typedef struct {
     Label type;
 } Row;
 
-static void add_group(Row *row, const Profiler *profiler, const Program *program, int first,
+static void add_group(Row *row, const StepSample *sample, const Program *program, int first,
                       int length, const Op *leader)
 {
     bool names_type = !row->leader;
@@ -101,7 +143,7 @@ static void add_group(Row *row, const Profiler *profiler, const Program *program
     for (int i = first; i < first + length; i++) {
         const Op *op = &program->ops[i];
         const Layer *layer = op_layer(program, op);
-        row->milliseconds[op_phase(leader)] += profiler->op_milliseconds[i];
+        row->milliseconds[op_phase(leader)] += sample->op_milliseconds[i];
         row->flops += op_flops(program, op);
         row->workspace_bytes =
             (size_t)larger((int64_t)row->workspace_bytes, (int64_t)op->report.workspace_bytes);
@@ -158,11 +200,12 @@ static int row_of(const Program *program, const Op *op)
 
 json_t *profiler_record(const Profiler *profiler, const Program *program)
 {
+    StepSample typical = typical_sample(profiler, program->op_count);
     int row_count = program->model->layer_count + 3;
     Row *rows = memory_new((size_t)row_count, sizeof *rows);
     for (int first = 0, length = 0; first < program->op_count; first += length) {
         const Op *leader = group_leader(program, first, &length);
-        add_group(&rows[row_of(program, leader)], profiler, program, first, length, leader);
+        add_group(&rows[row_of(program, leader)], &typical, program, first, length, leader);
     }
 
     double totals[PHASE_COUNT] = {0};
@@ -176,14 +219,15 @@ json_t *profiler_record(const Profiler *profiler, const Program *program)
         }
     }
     free(rows);
+    free(typical.op_milliseconds);
 
     json_t *phases = json_object();
     for (int phase = 0; phase < PHASE_COUNT; phase++) {
         record_set_number(phases, phase_names[phase], totals[phase]);
     }
     json_t *record = record_new("profile");
-    record_set_number(record, "step_ms", 1000 * profiler->step_seconds);
-    record_set_number(record, "device_ms", 1000 * profiler->busy_seconds);
+    record_set_number(record, "step_ms", typical.step_ms);
+    record_set_number(record, "device_ms", typical.busy_ms);
     record_set_integer(record, "batch_size", program->key.batch);
     record_set_integer(record, "sampled_steps", profiler->samples);
     json_object_set_new(record, "phases", phases);

@@ -4,15 +4,29 @@
 
 #include "train/engine.h"
 
+enum {
+    RECENT_STEPS = 7,
+    KEPT_SAMPLES = 48,
+};
+
+/* One sampled step, and the median of the steps just before it. */
+typedef struct {
+    double step_ms;
+    double busy_ms;
+    double ops_ms;
+    float *op_milliseconds;
+} StepSample;
+
 typedef struct {
     ProgramKey key;
-    double *op_milliseconds; /* running means */
+    StepSample kept[KEPT_SAMPLES]; /* the latest */
+    float *op_milliseconds;        /* for all of those */
     int64_t samples;
 
     int64_t steps;
     int batch; /* the largest seen; shorter batches do not count */
-    double step_seconds;
-    double busy_seconds;
+    double recent_seconds[RECENT_STEPS];
+    double recent_busy_seconds[RECENT_STEPS];
 } Profiler;
 
 /* Forgets everything, and frees what it holds. */
@@ -20,6 +34,7 @@ void profiler_reset(Profiler *profiler);
 
 void profiler_add_step(Profiler *profiler, const Outcome *outcome);
 void profiler_add_sample(Profiler *profiler, const Program *program);
+double profiler_step_seconds(const Profiler *profiler); /* of late */
 
 /* The `profile` record. Fused ops are reported together, under the layer that leads them. */
 json_t *profiler_record(const Profiler *profiler, const Program *program);

@@ -72,7 +72,7 @@ static bool take_step(Trainer *trainer)
         profiler_add_sample(&trainer->profiler, profiled);
         trainer_emit(trainer, profiler_record(&trainer->profiler, profiled));
         double now = clock_now();
-        double cost = now - started - trainer->profiler.step_seconds;
+        double cost = now - started - profiler_step_seconds(&trainer->profiler);
         trainer->next_profile_at = now + fmax(SAMPLING_SECONDS, fmin(SAMPLING_PATIENCE * cost, 30));
     }
     return true;

@@ -1,6 +1,6 @@
 /* The statistics and the verdict's rules, on given timings, and that trials leave no trace. */
+#include "base/statistics.h"
 #include "diagnose/doctor.h"
-#include "diagnose/statistics.h"
 #include "diagnose/verdict.h"
 
 #include <setjmp.h>

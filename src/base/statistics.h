@@ -1,6 +1,6 @@
 /* The arithmetic of noisy timings. Nothing here reads a clock. */
-#ifndef DIAGNOSE_STATISTICS_H
-#define DIAGNOSE_STATISTICS_H
+#ifndef BASE_STATISTICS_H
+#define BASE_STATISTICS_H
 
 #include <stdbool.h>
 

@@ -1,4 +1,4 @@
-#include "diagnose/statistics.h"
+#include "base/statistics.h"
 
 #include "base/numbers.h"
 
