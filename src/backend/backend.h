@@ -11,7 +11,7 @@
 #include "program/program.h"
 
 enum {
-    BACKEND_INTERFACE = 1,
+    BACKEND_INTERFACE = 2,
     MAX_STEPS_IN_FLIGHT = 64,
     MAX_VERDICTS = 65536,
 };

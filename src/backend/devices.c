@@ -1,6 +1,7 @@
 #include "backend/devices.h"
 
 #include "backend/cpu/cpu.h"
+#include "backend/nvml.h"
 #include "backend/plugin.h"
 #include "base/file.h"
 #include "base/memory.h"
@@ -85,6 +86,14 @@ void devices_survey(GpuSurvey *survey)
     }
     if (survey->plugin && !survey->plugin->list(survey->gpus, &survey->count, &survey->why_none)) {
         survey->count = 0;
+    }
+    /* A context takes memory, and locks others out of an exclusive GPU. But a lone GPU is about to
+     * get one anyway, and only CUDA knows what is free in a MIG slice. */
+    for (int i = 0; survey->plugin && i < survey->count; i++) {
+        GpuSummary *gpu = &survey->gpus[i];
+        if (survey->count == 1 || !nvml_free_bytes(gpu->bus_id, &gpu->free_bytes)) {
+            gpu->free_bytes = survey->plugin->free_bytes(i);
+        }
     }
 }
 

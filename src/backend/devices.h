@@ -11,6 +11,7 @@ enum {
 
 typedef struct {
     char name[128];
+    char bus_id[32];
     size_t total_bytes;
     size_t free_bytes;
 } GpuSummary;
@@ -21,6 +22,7 @@ typedef struct {
     const char *version;
     bool (*list)(GpuSummary *gpus, int *count, Error *error);
     Backend *(*open)(int index, Error *error);
+    size_t (*free_bytes)(int index); /* leaves a context on that GPU */
 } CudaPlugin;
 
 #define CUDA_PLUGIN_SYMBOL "nntui_cuda_plugin"

@@ -65,7 +65,7 @@ static bool load_along(const char *variable, const char *below, const char *libr
 }
 
 /* Once a library is loaded, the plug-in's need for one of that name is met by it. */
-static void preload(const char *library)
+static bool preload(const char *library)
 {
     bool loaded = load_along("NNTUI_CUDA_LIBRARIES", "", library) ||
                   dlopen(library, RTLD_NOW | RTLD_GLOBAL) ||
@@ -73,6 +73,33 @@ static void preload(const char *library)
     for (int i = 0; !loaded && i < COUNT_OF(usual_places); i++) {
         loaded = load_from(usual_places[i], library);
     }
+    return loaded;
+}
+
+/* NVRTC opens its builtins by name, and has no run path to find them by. */
+static void preload_builtins(void)
+{
+    void *nvrtc =
+        dlopen(text_label("libnvrtc.so.%d", NNTUI_CUDA_MAJOR).text, RTLD_NOW | RTLD_NOLOAD);
+    char folder[PATH_MAX];
+    if (nvrtc && dlinfo(nvrtc, RTLD_DI_ORIGIN, folder) == 0) {
+        load_from(folder, text_label("libnvrtc-builtins.so.%d.*", NNTUI_CUDA_MAJOR).text);
+    }
+}
+
+/* cuDNN has one name for every CUDA, and aborts if the cuBLASLt of its own is missing. */
+static bool check_cudnn(void *plugin, int driver_version, Error *error)
+{
+    size_t (*built_with)(void) = (size_t(*)(void))dlsym(plugin, "cudnnGetCudartVersion");
+    int major = built_with ? (int)(built_with() / 1000) : NNTUI_CUDA_MAJOR;
+    if (major == NNTUI_CUDA_MAJOR ||
+        (major <= driver_version / 1000 && preload(text_label("libcublasLt.so.%d", major).text))) {
+        return true;
+    }
+    return error_input(error,
+                       "the cuDNN that was found is for CUDA %d, and this nntui for CUDA %d; set "
+                       "NNTUI_CUDA_LIBRARIES, or run 'pip install nvidia-cudnn-cu%d'",
+                       major, NNTUI_CUDA_MAJOR, NNTUI_CUDA_MAJOR);
 }
 
 static void preload_libraries(void)
@@ -81,6 +108,7 @@ static void preload_libraries(void)
     for (int i = 0; i < COUNT_OF(versioned); i++) {
         preload(text_label("lib%s.so.%d", versioned[i], NNTUI_CUDA_MAJOR).text);
     }
+    preload_builtins();
     preload("libcudnn.so.9");
 }
 
@@ -142,5 +170,5 @@ const CudaPlugin *plugin_load(int driver_version, Error *error)
                   "%s belongs to another version of nntui; install both together", path.text);
         return NULL;
     }
-    return plugin;
+    return check_cudnn(handle, driver_version, error) ? plugin : NULL;
 }

@@ -242,7 +242,7 @@ bool rig_train(Rig *rig, int steps)
 
 Score rig_validate(Rig *rig)
 {
-    Score score = {0, 0};
+    Score score = {0};
     rig_expect(rig, rig_train(rig, 0) && engine_evaluate(&rig->engine, rig->job.dataset.validation,
                                                          NULL, &score, &rig->error));
     return score;

@@ -130,10 +130,22 @@ static void a_fault_on_the_device_ends_the_run(void **state)
     }
 }
 
-static void an_error_of_cudnn_names_the_layer_and_the_call(void **state)
+static void an_engine_that_refuses_its_first_run_is_replaced(void **state)
 {
     (void)state;
     Rig *rig = rig_open(subject_images, "");
+    standin.fail_plans(1);
+    rig_expect(rig, rig_train(rig, 1));
+    assert_contains(rig->notices, "takes the place of cuDNN engine");
+    assert_true(isfinite(rig->losses[0]));
+    rig_close(rig);
+}
+
+static void an_error_of_cudnn_names_the_layer_and_the_call(void **state)
+{
+    (void)state;
+    Rig *rig = rig_open(subject_images, "graph=off");
+    rig_expect(rig, rig_train(rig, 1));
     standin.fail_plans(1);
     assert_false(rig_train(rig, 1));
     assert_contains(rig->error.text, "layer ");
@@ -174,6 +186,7 @@ int main(void)
         RIG_TEST(a_batch_that_does_not_fit_leaves_the_old_one_running),
         RIG_TEST(samples_that_do_not_fit_are_streamed),
         RIG_TEST(a_failed_capture_falls_back_and_says_so),
+        RIG_TEST(an_engine_that_refuses_its_first_run_is_replaced),
         RIG_TEST(an_error_of_cudnn_names_the_layer_and_the_call),
         RIG_TEST(benchmark_mode_passes_over_an_engine_that_fails),
         RIG_TEST(benchmark_mode_can_be_cancelled),

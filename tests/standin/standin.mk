@@ -5,7 +5,8 @@
 #   STANDIN_LDFLAGS   and put these after them, with CUDNN_LIBS
 #   STANDIN_CU_FLAGS  for compiling a .cu file with CXX; they must come before CUDA_INCLUDES
 #   STANDIN_C_FLAGS   what the stand-in's own C files need, for a linter
-#   STANDIN_DRIVER    a fake libcuda.so.1, alone in its folder
+#   STANDIN_DRIVER    a fake libcuda.so.1, in a folder of its own
+#   STANDIN_NVML      a fake NVML, beside it
 #   STANDIN_TESTS     cmocka programs that check the stand-in itself
 
 STANDIN_SOURCE := tests/standin
@@ -13,6 +14,7 @@ STANDIN_BUILD := $(BUILD)/standin
 
 STANDIN_OBJECTS := $(STANDIN_BUILD)/standin.o
 STANDIN_DRIVER := $(STANDIN_BUILD)/driver/libcuda.so.1
+STANDIN_NVML := $(STANDIN_BUILD)/driver/libnvidia-ml.so.1
 STANDIN_TESTS := $(patsubst $(STANDIN_SOURCE)/%.c,$(STANDIN_BUILD)/%, \
                    $(wildcard $(STANDIN_SOURCE)/checks/test_*.c))
 
@@ -48,11 +50,12 @@ $(STANDIN_OBJECTS): $(standin_parts)
 	$(LD) -r $^ -o $@.whole
 	objcopy --wildcard -G 'cuda*' -G 'cublas*' -G 'cudnn*' -G 'standin_*' $@.whole $@
 
-$(STANDIN_DRIVER): $(STANDIN_SOURCE)/driver.c $(STANDIN_SOURCE)/runtime/machine.c \
-                   $(STANDIN_SOURCE)/runtime/machine.h
+$(STANDIN_DRIVER): $(STANDIN_SOURCE)/driver.c
+$(STANDIN_NVML): $(STANDIN_SOURCE)/nvml.c
+$(STANDIN_DRIVER) $(STANDIN_NVML): $(STANDIN_SOURCE)/runtime/machine.c $(STANDIN_SOURCE)/runtime/machine.h
 	@mkdir -p $(@D)
 	$(CC) $(STANDIN_C_FLAGS) $(filter-out -MMD -MP,$(standin_common)) -shared \
-	    -Wl,-soname,libcuda.so.1 $(filter %.c,$^) -o $@
+	    -Wl,-soname,$(@F) $(filter %.c,$^) -o $@
 
 # Each check loads the fake driver, as the product does, so the real cuDNN finds that one too.
 $(STANDIN_TESTS): %: %.o $(standin_support) $(STANDIN_OBJECTS) $(STANDIN_DRIVER) \

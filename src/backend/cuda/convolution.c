@@ -13,6 +13,7 @@ struct Convolution {
     Phrase name; /* of the problem */
     EngineSearch search;
     Candidate choice;
+    bool has_run;
 };
 
 /* One candidate on scratch memory. */
@@ -56,10 +57,31 @@ static bool execute(const void *subject, Error *error)
         error, cudnnBackendExecute(execution->gpu->cudnn, execution->plan, execution->operands));
 }
 
-bool convolution_run(const Gpu *gpu, const Convolution *convolution, Descriptor operands,
-                     Error *error)
+/* The arena is already laid out, so a substitute must make do with the same workspace. */
+static bool substitute(const Gpu *gpu, Convolution *convolution, Error *error)
 {
-    return execute(&(Execution){gpu, convolution->choice.plan, operands}, error);
+    convolution->search.error = error;
+    OpReport refused = convolution->choice.report;
+    for (Candidate candidate; engines_next(&convolution->search, &candidate);) {
+        if (candidate.report.workspace_bytes <= refused.workspace_bytes) {
+            progress_notice(&gpu->base.progress, "%s takes the place of %s, since %s",
+                            candidate.report.algorithm, refused.algorithm, error->text);
+            convolution->choice = candidate;
+            return true;
+        }
+    }
+    return false;
+}
+
+bool convolution_run(const Gpu *gpu, Convolution *convolution, Descriptor operands, Error *error)
+{
+    while (!execute(&(Execution){gpu, convolution->choice.plan, operands}, error)) {
+        if (convolution->has_run || !substitute(gpu, convolution, error)) {
+            return false;
+        }
+    }
+    convolution->has_run = true;
+    return true;
 }
 
 OpReport convolution_report(const Convolution *convolution)

@@ -28,7 +28,7 @@ typedef struct {
 Descriptor convolution_bind(ProductOperands operands, void *workspace, Error *error);
 void convolution_unbind(Descriptor operands);
 
-bool convolution_run(const Gpu *gpu, const Convolution *convolution, Descriptor operands,
-                     Error *error);
+/* An engine that could be planned may still refuse its first run, and then the next is taken. */
+bool convolution_run(const Gpu *gpu, Convolution *convolution, Descriptor operands, Error *error);
 
 #endif

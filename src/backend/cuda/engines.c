@@ -4,7 +4,6 @@
 enum {
     RANK = 4,
     SPATIAL_RANK = 2,
-    MAX_CONFIGURATIONS = 24, /* from each of the heuristics */
 };
 
 static const cudnnBackendHeurMode_t heuristics_in_order[] = {CUDNN_HEUR_MODE_INSTANT,
@@ -69,7 +68,7 @@ static int get(EngineSearch *search, Descriptor descriptor, cudnnBackendAttribut
 {
     int64_t count = 0;
     ATTEMPT(search, cudnnBackendGetAttribute(descriptor, name, type, most, &count, values));
-    return search->failed ? 0 : (int)smaller(count, most);
+    return search->failed ? 0 : (int)(values ? smaller(count, most) : count);
 }
 
 static Descriptor finalized(EngineSearch *search, Descriptor descriptor)
@@ -170,7 +169,6 @@ void engines_open(EngineSearch *search, const Gpu *gpu, const ConvolutionProblem
                   Error *error)
 {
     *search = (EngineSearch){.gpu = gpu, .problem = *problem, .error = error};
-    search->configurations = memory_new(MAX_CONFIGURATIONS, sizeof(Descriptor));
 
     Descriptor operation = describe_operation(search);
     Descriptor graph = create(search, CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR);
@@ -189,12 +187,17 @@ static void ask_heuristics(EngineSearch *search, cudnnBackendHeurMode_t mode)
     if (search->failed || cudnnBackendFinalize(heuristics) != CUDNN_STATUS_SUCCESS) {
         return; /* with nothing to offer */
     }
-    for (int i = 0; i < MAX_CONFIGURATIONS; i++) {
+    /* All of them, since strict fp32 or determinism may rule out the first few dozen. */
+    int offered = get(search, heuristics, CUDNN_ATTR_ENGINEHEUR_RESULTS,
+                      CUDNN_TYPE_BACKEND_DESCRIPTOR, 0, NULL);
+    free(search->configurations);
+    search->configurations = memory_new((size_t)offered, sizeof(Descriptor));
+    for (int i = 0; i < offered; i++) {
         search->configurations[i] = create(search, CUDNN_BACKEND_ENGINECFG_DESCRIPTOR);
     }
     search->configuration_count =
         get(search, heuristics, CUDNN_ATTR_ENGINEHEUR_RESULTS, CUDNN_TYPE_BACKEND_DESCRIPTOR,
-            MAX_CONFIGURATIONS, search->configurations);
+            offered, search->configurations);
 }
 
 static bool forbids(ProgramKey key, cudnnBackendNumericalNote_t note)

@@ -44,6 +44,7 @@ typedef struct {
     int unpacking_count;
     bool is_warm;
     cudaGraphExec_t graph;
+    cudaGraphExec_t timed_graph; /* the same with an event after each region, for profiles */
 } ProgramPlan;
 
 /* ---- context.c ---- */
@@ -101,7 +102,13 @@ void programs_shrink(Backend *backend);
 
 /* Queues one region, or a whole step launch by launch. An error names the layer. */
 bool steps_enqueue_region(const Context *context, const Region *region);
-bool steps_enqueue(const Context *context, bool profile);
+typedef enum {
+    UNTIMED,
+    TIMED,
+    TIMED_IN_GRAPH,
+} Timing;
+
+bool steps_enqueue(const Context *context, Timing timing);
 bool steps_submit(Backend *backend, Program *program, const StepInputs *inputs, RunOptions options,
                   Error *error);
 bool steps_collect(Backend *backend, bool wait, StepResult *result, bool *ready, Error *error);

@@ -10,16 +10,22 @@ enum {
     PERSISTENT_BACKWARD_HIDDEN = 128,
 };
 
+enum {
+    FIRST_BF16_VERSION = 91300
+};
+
 static bool always_applies(const Lstm *lstm)
 {
     (void)lstm;
     return true;
 }
 
+/* cuDNN has no bf16 kernels for it. */
 static bool persistent_applies(const Lstm *lstm)
 {
-    return lstm->output.stride <=
-           (lstm->goes_backward ? PERSISTENT_BACKWARD_HIDDEN : PERSISTENT_FORWARD_HIDDEN);
+    return !lstm->queue.narrow &&
+           lstm->output.stride <=
+               (lstm->goes_backward ? PERSISTENT_BACKWARD_HIDDEN : PERSISTENT_FORWARD_HIDDEN);
 }
 
 static cudnnDataType_t data_type(const Lstm *lstm)
@@ -85,6 +91,11 @@ static size_t unwanted_gradient_offset(const Lstm *lstm)
 
 static bool describe(Lstm *lstm, cudnnRNNAlgo_t algorithm, Error *error)
 {
+    if (lstm->queue.narrow && cudnnGetVersion() < FIRST_BF16_VERSION) {
+        return error_input(
+            error,
+            "an LSTM in bf16 needs cuDNN 9.13 or later; use --precision tf32, or update cuDNN");
+    }
     cudnnHandle_t cudnn = lstm->gpu->cudnn;
     if (!describe_network(lstm, algorithm, error) ||
         !describe_sequences(lstm, &lstm->input_shape, lstm->input.stride, error) ||

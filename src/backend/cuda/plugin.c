@@ -173,7 +173,6 @@ static Backend *open_gpu(int index, Error *error)
     return NULL;
 }
 
-/* A GPU that is full, or held by another process, stays in the list with nothing free. */
 static bool summarise(int index, GpuSummary *summary, Error *error)
 {
     struct cudaDeviceProp properties;
@@ -182,12 +181,20 @@ static bool summarise(int index, GpuSummary *summary, Error *error)
     }
     *summary = (GpuSummary){.total_bytes = properties.totalGlobalMem};
     TEXT_COPY(summary->name, properties.name);
+    return CUDA_CALL(error, cudaDeviceGetPCIBusId(summary->bus_id, sizeof summary->bus_id, index));
+}
+
+/* A GPU that is full, or held by another process, has nothing free. */
+static size_t free_bytes_of(int index)
+{
+    size_t free_bytes = 0;
     size_t total_bytes = 0;
     if (cudaSetDevice(index) != cudaSuccess ||
-        cudaMemGetInfo(&summary->free_bytes, &total_bytes) != cudaSuccess) {
+        cudaMemGetInfo(&free_bytes, &total_bytes) != cudaSuccess) {
         cudaGetLastError();
+        return 0;
     }
-    return true;
+    return free_bytes;
 }
 
 static bool list_gpus(GpuSummary *gpus, int *count, Error *error)
@@ -201,4 +208,5 @@ static bool list_gpus(GpuSummary *gpus, int *count, Error *error)
     return going && (*count > 0 || error_input(error, "CUDA finds no GPU"));
 }
 
-const CudaPlugin nntui_cuda_plugin = {BACKEND_INTERFACE, NNTUI_VERSION, list_gpus, open_gpu};
+const CudaPlugin nntui_cuda_plugin = {BACKEND_INTERFACE, NNTUI_VERSION, list_gpus, open_gpu,
+                                      free_bytes_of};

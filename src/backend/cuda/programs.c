@@ -45,8 +45,11 @@ static void forget_graph(ProgramPlan *plan)
 {
     if (plan->graph) {
         cudaGraphExecDestroy(plan->graph);
-        plan->graph = NULL;
     }
+    if (plan->timed_graph) {
+        cudaGraphExecDestroy(plan->timed_graph);
+    }
+    plan->graph = plan->timed_graph = NULL;
 }
 
 static void release_region(Gpu *gpu, Region *region)
@@ -147,14 +150,14 @@ static bool warm_up(const Context *context)
     return warmed;
 }
 
-static bool capture(const Context *context, cudaGraphExec_t *executable)
+static bool capture(const Context *context, Timing timing, cudaGraphExec_t *executable)
 {
     cudaStream_t stream = context->gpu->stream;
     Error *error = context->error;
     if (!CUDA_CALL(error, cudaStreamBeginCapture(stream, cudaStreamCaptureModeThreadLocal))) {
         return false;
     }
-    bool queued = steps_enqueue(context, false);
+    bool queued = steps_enqueue(context, timing);
 
     Error later;
     cudaGraph_t graph = NULL;
@@ -178,7 +181,9 @@ static bool make_graph(const Context *context)
     }
     plan->is_warm = true;
 
-    if (!capture(context, &plan->graph)) {
+    bool is_profiled = context->program->key.purpose == PURPOSE_TRAIN;
+    if (!capture(context, UNTIMED, &plan->graph) ||
+        (is_profiled && !capture(context, TIMED_IN_GRAPH, &plan->timed_graph))) {
         forget_graph(plan);
         if (!gpu->capture_has_failed) {
             progress_notice(&gpu->base.progress, "the step runs without a CUDA graph, since %s",

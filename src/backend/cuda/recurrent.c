@@ -227,7 +227,7 @@ bool recurrent_plan(const Context *context, int first)
     context_report(context, region, lstm->method->name);
     op->report.workspace_bytes = region->workspace_bytes;
     op->report.tensor_cores =
-        lstm->key.precision != PRECISION_FP32 && lstm->method == &lstm_standard;
+        lstm->key.precision != PRECISION_FP32 && lstm->method != &lstm_on_chip;
     return true;
 }
 

@@ -44,21 +44,29 @@ bool steps_enqueue_region(const Context *context, const Region *region)
     return queued || error_within(context->error, "%s%s", is_layer ? "layer " : "", name);
 }
 
-bool steps_enqueue(const Context *context, bool profile)
+/* Within a capture, a plain record would only order streams. */
+static bool mark_time(const Context *context, cudaEvent_t event, Timing timing)
+{
+    unsigned flags = timing == TIMED_IN_GRAPH ? cudaEventRecordExternal : cudaEventRecordDefault;
+    return timing == UNTIMED ||
+           CUDA_CALL(context->error, cudaEventRecordWithFlags(event, context->gpu->stream, flags));
+}
+
+bool steps_enqueue(const Context *context, Timing timing)
 {
     const Gpu *gpu = context->gpu;
     const Program *program = context->program;
     const ProgramPlan *plan = program->plan;
     Error *error = context->error;
     bool going =
-        (!profile || CUDA_CALL(error, cudaEventRecord(gpu->stopwatch[0], gpu->stream))) &&
+        mark_time(context, gpu->stopwatch[0], timing) &&
         CUDA_CALL(error, launch_begin_step(context->queue, gpu->mapped_mailbox, gpu->step_state)) &&
         CUDA_CALL(error, launch_pack(context->queue, plan->packings, plan->packing_count,
                                      gpu->state[STATE_PARAMETERS], context_copies(context)));
     for (int i = 0; going && i < program->region_count; i++) {
         cudaEvent_t finished = ((const RegionPlan *)program->regions[i].plan)->finished;
         going = steps_enqueue_region(context, &program->regions[i]) &&
-                (!profile || CUDA_CALL(error, cudaEventRecord(finished, gpu->stream)));
+                mark_time(context, finished, timing);
     }
     return going &&
            CUDA_CALL(error, launch_end_step(context->queue, gpu->step_state, gpu->mapped_mailbox));
@@ -103,9 +111,9 @@ bool steps_submit(Backend *backend, Program *program, const StepInputs *inputs, 
     }
 
     const ProgramPlan *plan = program->plan;
-    bool as_graph = plan->graph && options.graph && !options.profile;
-    if (as_graph ? !CUDA_CALL(error, cudaGraphLaunch(plan->graph, gpu->stream))
-                 : !steps_enqueue(&context, options.profile)) {
+    cudaGraphExec_t graph = options.profile ? plan->timed_graph : plan->graph;
+    if (graph && options.graph ? !CUDA_CALL(error, cudaGraphLaunch(graph, gpu->stream))
+                               : !steps_enqueue(&context, options.profile ? TIMED : UNTIMED)) {
         return false;
     }
     gpu->submitted++;

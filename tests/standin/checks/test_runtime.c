@@ -60,6 +60,8 @@ static void work_waits_for_a_query_or_a_synchronisation(void **state)
 
     assert_near(*host, 0, 0);
     assert_int_equal(cudaStreamQuery(test_stream), cudaErrorNotReady);
+    assert_near(*host, 0, 0);
+    assert_int_equal(cudaStreamQuery(test_stream), cudaErrorNotReady);
     assert_near(*host, 1, 0);
     assert_ok(cudaStreamSynchronize(test_stream));
     assert_near(*host, 3, 0);

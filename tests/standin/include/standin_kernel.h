@@ -55,7 +55,8 @@ void standin_block_barrier(const char *file, int line);
 uint64_t standin_warp_exchange(enum standin_exchange kind, unsigned mask, uint64_t value,
                                int operand, int width);
 
-/* Simulated cycles. Every reading moves the clock on, so that a loop waiting on it ends. */
+/* Simulated cycles, of a nanosecond each. Every reading moves the clock on, so that a loop waiting
+ * on it ends. */
 long long standin_clock(void);
 
 #pragma GCC visibility pop

@@ -50,7 +50,8 @@ static cudnnStatus_t check_algorithm(const struct network *network, bool backwar
     const int64_t hidden = network->shape.hidden;
     bool fits = true;
     if (network->algorithm == CUDNN_RNN_ALGO_PERSIST_STATIC_SMALL_H) {
-        fits = hidden <= (backward ? SMALL_BACKWARD_HIDDEN : SMALL_FORWARD_HIDDEN);
+        fits = network->type != NUMBER_BF16 &&
+               hidden <= (backward ? SMALL_BACKWARD_HIDDEN : SMALL_FORWARD_HIDDEN);
     } else if (network->algorithm == CUDNN_RNN_ALGO_PERSIST_STATIC) {
         fits = hidden <= STATIC_HIDDEN;
     }

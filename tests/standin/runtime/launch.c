@@ -102,5 +102,5 @@ cudaError_t standin_launch(const cudaLaunchConfig_t *config, const struct standi
 long long standin_clock(void)
 {
     state.nanoseconds += CLOCK_READING_NANOSECONDS;
-    return state.nanoseconds * (H100_CLOCK_KILOHERTZ / 1e6);
+    return state.nanoseconds;
 }

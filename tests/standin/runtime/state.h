@@ -63,7 +63,9 @@ struct state {
     bool fail_capture;
     enum standin_skip skip;
     cudaError_t sticky_error;
-    long nanoseconds; /* the simulated clock */
+    long nanoseconds; /* the device's simulated clock */
+    long host_nanoseconds;
+    bool just_polled; /* and found nothing done */
 };
 
 extern struct state state;

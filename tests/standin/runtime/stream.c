@@ -11,6 +11,9 @@ enum {
     QUEUE_LIMIT = 4096
 };
 
+static const long HOST_LAUNCH_NANOSECONDS = 5000;
+static const long HOST_WAKE_NANOSECONDS = 1000;
+
 static struct stream legacy;
 struct stream *all_streams = &legacy;
 
@@ -28,6 +31,9 @@ static void run_first(struct stream *stream)
 {
     struct work *work = stream->first;
     stream->first = work->next;
+    if (state.nanoseconds < work->queued_at) {
+        state.nanoseconds = work->queued_at;
+    }
     work_run(work);
     work_destroy(work);
     stream->completed++;
@@ -43,18 +49,22 @@ void milestone_finish(struct milestone milestone)
         run_first(milestone.stream);
     }
     memory_close();
+    if (state.host_nanoseconds < state.nanoseconds) {
+        state.host_nanoseconds = state.nanoseconds + HOST_WAKE_NANOSECONDS;
+    }
 }
 
 cudaError_t milestone_poll(struct milestone milestone)
 {
-    bool progressed = false;
+    bool may_compute = state.just_polled;
+    state.just_polled = !state.just_polled && !milestone_reached(milestone);
     while (!milestone_reached(milestone)) {
         struct stream *stream = milestone.stream;
         if (!stream->first->task.marker) {
-            if (progressed) {
+            if (!may_compute) {
                 break;
             }
-            progressed = true;
+            may_compute = false;
         }
         milestone_finish((struct milestone){stream, stream->completed + 1});
     }
@@ -147,6 +157,9 @@ cudaError_t stream_submit(cudaStream_t handle, const struct task *task)
         return capture_add(stream, work);
     }
 
+    state.host_nanoseconds += HOST_LAUNCH_NANOSECONDS;
+    state.just_polled = false;
+    work->queued_at = state.host_nanoseconds;
     order_with_legacy(stream);
     append(stream, work);
     milestone_finish((struct milestone){stream, stream->submitted - QUEUE_LIMIT});

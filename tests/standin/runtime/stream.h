@@ -38,7 +38,8 @@ void stream_wait(struct stream *stream, struct milestone milestone);
 
 bool milestone_reached(struct milestone milestone);
 
-/* Runs one item towards the milestone; returns cudaErrorNotReady if that did not reach it. */
+/* A host that asks twice running is waiting, and then one item runs towards the milestone. Returns
+ * cudaErrorNotReady if it is not reached. */
 cudaError_t milestone_poll(struct milestone milestone);
 
 void milestone_finish(struct milestone milestone);

@@ -28,6 +28,7 @@ struct task {
 
 struct work {
     struct task task;
+    long queued_at; /* by the host's clock; it cannot start earlier */
     struct work *next;
     struct work *after[2]; /* while being captured: the work that it depends on */
     bool placed;           /* while being captured: whether the graph's order has it yet */

@@ -1,0 +1,49 @@
+#!/bin/bash
+# The doctor on the stand-in device, whose clock is simulated, so that timings repeat exactly.
+# shellcheck source=tests/support/harness.sh
+. tests/support/harness.sh
+
+if [[ -z ${NNTUI_STANDIN:-} ]]; then
+    echo "0 passed: this build has no stand-in device"
+    exit 0
+fi
+
+export NNTUI_CUDA_PLUGIN=$NNTUI_STANDIN/libnntui-cuda.so
+export LD_LIBRARY_PATH=$NNTUI_STANDIN/driver
+export STANDIN_SKIP_WORK=2
+unset CUDA_VISIBLE_DEVICES
+
+# One batch is the whole dataset, so that a larger one is no remedy.
+consult() {
+    echo 'layers: [{type: linear, units: 4}, tanh, {type: linear, units: auto}]' >model.yaml
+    echo '{generator: quadratic, shape: [4], samples: 8, held_out: 0}' >data.yaml
+    expect_status 0 doctor model.yaml data.yaml --device cuda --loss mse --budget 600 --json "$@"
+}
+
+test_graph_off_is_ranked_first() {
+    consult --graph off
+    expect_json out '.[1] | .event == "advice" and .key == "graph" and .value == "on"'
+}
+
+test_sync_on_is_ranked_first() {
+    consult --sync on
+    expect_json out '.[1] | .event == "advice" and .key == "sync" and .value == "off"'
+}
+
+test_a_sound_run_gets_no_advice_and_its_phases_add_up() {
+    STANDIN_OTHER_PROCESSES=2 consult
+    expect_json out 'all(.event != "advice") and (.[0] | (.phases | add) / .step_ms | . > 0.9 and . < 1.1)'
+    expect_json out '.[0] | .bound == "a shared device" and (.evidence | endswith(": 2"))'
+}
+
+test_a_throttled_device_is_named() {
+    STANDIN_THROTTLE_REASONS=4 consult --budget 0.01
+    expect_json out '.[0].evidence == "power cap holds the clock at 990 of 1980 MHz"'
+}
+
+test_several_gpus_are_surveyed_through_nvml() {
+    STANDIN_DEVICES=2 STANDIN_MEMORY_BYTES=8000000000 expect_status 0 env --json
+    expect_json out '.[0]["cuda:1"] | endswith("6 GB of 8 GB free")'
+}
+
+run_tests

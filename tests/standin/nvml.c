@@ -1,0 +1,83 @@
+/* A fake libnvidia-ml.so.1. STANDIN_THROTTLE_REASONS and STANDIN_OTHER_PROCESSES set its state.
+ *
+ * The toolkit does not always ship nvml.h, so the layouts are written out as that header has them.
+ */
+#include "runtime/machine.h"
+
+#include <stdint.h>
+#include <string.h>
+
+#define EXPORTED __attribute__((visibility("default")))
+
+enum {
+    SUCCESS = 0,
+    UNINITIALISED = 1,
+    INVALID_ARGUMENT = 2,
+    INSUFFICIENT_SIZE = 7,
+    CLOCK_SM = 1,
+    FULL_MEGAHERTZ = 1980,
+    PROCESS_INFO_BYTES = 24,
+};
+
+static _Atomic int users;
+static int the_device;
+
+static int check(const void *device)
+{
+    return users == 0 ? UNINITIALISED : device == &the_device ? SUCCESS : INVALID_ARGUMENT;
+}
+
+EXPORTED int nvmlInit_v2(void)
+{
+    users++;
+    return SUCCESS;
+}
+
+EXPORTED int nvmlShutdown(void)
+{
+    return users-- > 0 ? SUCCESS : UNINITIALISED;
+}
+
+EXPORTED int nvmlDeviceGetHandleByPciBusId_v2(const char *bus_id, void **device)
+{
+    *device = strchr(bus_id, ':') ? &the_device : NULL;
+    return check(*device);
+}
+
+/* Total, free and used. */
+EXPORTED int nvmlDeviceGetMemoryInfo(void *device, uint64_t bytes[3])
+{
+    bytes[0] = machine_read().memory_bytes;
+    bytes[2] = bytes[0] / 4;
+    bytes[1] = bytes[0] - bytes[2];
+    return check(device);
+}
+
+EXPORTED int nvmlDeviceGetCurrentClocksEventReasons(void *device, uint64_t *reasons)
+{
+    *reasons = environment_number("STANDIN_THROTTLE_REASONS", 0);
+    return check(device);
+}
+
+EXPORTED int nvmlDeviceGetMaxClockInfo(void *device, int clock, unsigned *megahertz)
+{
+    *megahertz = FULL_MEGAHERTZ;
+    return clock == CLOCK_SM ? check(device) : INVALID_ARGUMENT;
+}
+
+EXPORTED int nvmlDeviceGetClockInfo(void *device, int clock, unsigned *megahertz)
+{
+    *megahertz = FULL_MEGAHERTZ / (environment_number("STANDIN_THROTTLE_REASONS", 0) ? 2 : 1);
+    return clock == CLOCK_SM ? check(device) : INVALID_ARGUMENT;
+}
+
+EXPORTED int nvmlDeviceGetComputeRunningProcesses_v2(void *device, unsigned *count, void *infos)
+{
+    const unsigned room = *count;
+    *count = 1 + environment_number("STANDIN_OTHER_PROCESSES", 0);
+    if (room < *count) {
+        return INSUFFICIENT_SIZE;
+    }
+    memset(infos, 0, (size_t)room * PROCESS_INFO_BYTES);
+    return check(device);
+}
