@@ -20,12 +20,6 @@ typedef struct {
     int64_t sample_floats;
 } Sweep;
 
-static bool is_pointwise(const Product *product)
-{
-    Window window = product->window;
-    return window.height == 1 && window.width == 1 && window.stride == 1 && window.padding == 0;
-}
-
 static bool scatters(const Product *product)
 {
     Window window = product->window;
@@ -61,9 +55,27 @@ static PackedLayout weights_layout(const Product *product)
     return matrix_kernels.layout(window_floats(sweep.window, sweep.image), sweep.result.channels);
 }
 
+/* The sums for the weights' gradient are [tap][filter], and are transposed at the end. Without a
+ * window they can be [filter][channel], like the weights, which is used unless it idles more lanes.
+ */
+static bool sums_by_filter(const Product *product)
+{
+    int64_t channels = product->input.channels;
+    int64_t filters = product->output.channels;
+    return window_is_pointwise(product->window) &&
+           filters * round_up(channels, LANES) <= channels * round_up(filters, LANES);
+}
+
+static int64_t sum_rows(const Product *product)
+{
+    return sums_by_filter(product) ? product->output.channels
+                                   : window_floats(product->window, product->input);
+}
+
 static int64_t sum_row_floats(const Product *product)
 {
-    return round_up(product->output.channels, LANES);
+    return round_up(sums_by_filter(product) ? product->input.channels : product->output.channels,
+                    LANES);
 }
 
 static bool suits(const Product *product)
@@ -83,9 +95,11 @@ static ProductNeeds needs(const Product *product)
     Sweep sweep = sweep_of(product);
     size_t bordered = sweep.window.padding > 0 ? (size_t)(sweep.sample_floats * product->tile) : 0;
     if (product->pass == PASS_WEIGHTS) {
-        return (ProductNeeds){(size_t)window, bordered, (size_t)(window * sum_row_floats(product))};
+        return (ProductNeeds){(size_t)window, bordered,
+                              (size_t)(sum_rows(product) * sum_row_floats(product))};
     }
-    int64_t table = is_pointwise(product) ? 0 : product->tile * shape_rows(sweep.result);
+    int64_t table =
+        window_is_pointwise(product->window) ? 0 : product->tile * shape_rows(sweep.result);
     return (ProductNeeds){(size_t)(weights_layout(product).floats + table), bordered, 0};
 }
 
@@ -128,7 +142,7 @@ static void pack(const Product *product, const float *weights, float *packed, Sh
 {
     Sweep sweep = sweep_of(product);
     if (product->pass == PASS_WEIGHTS) {
-        if (share.index == 0) {
+        if (share.index == 0 && !window_is_pointwise(product->window)) {
             list_taps(&sweep, (int32_t *)packed);
         }
         return;
@@ -145,7 +159,7 @@ static void pack(const Product *product, const float *weights, float *packed, Sh
     } else {
         pack_mirrored(product, &layout, weights, packed, share);
     }
-    if (!is_pointwise(product) && share.index == 0) {
+    if (!window_is_pointwise(product->window) && share.index == 0) {
         list_windows(&sweep, product->tile, (int32_t *)(packed + layout.floats));
     }
 }
@@ -197,7 +211,7 @@ static void convolve(const Product *product, const ProductTile *tile)
     int64_t block = layout.columns > PANEL_COLUMNS && rows > 2 * BLOCK_ROWS ? BLOCK_ROWS : rows;
     for (int64_t row = 0; row < rows; row += block) {
         gemm.rows = smaller(block, rows - row);
-        if (is_pointwise(product)) {
+        if (window_is_pointwise(product->window)) {
             gemm.a = image + row * run;
         } else {
             gemm.a_rows = table + row;
@@ -258,6 +272,31 @@ static void scatter(const Product *product, const ProductTile *tile)
     }
 }
 
+/* The sums gain the product of one operand's transpose with the other. */
+static void add_pointwise_gradient(const Product *product, const ProductTile *tile)
+{
+    bool by_filter = sums_by_filter(product);
+    Gemm gemm = {.rows = sum_rows(product),
+                 .columns = by_filter ? product->input.channels : product->output.channels,
+                 .segments = 1,
+                 .a_row = 1,
+                 .a_step = sum_rows(product),
+                 .b_panel = PANEL_COLUMNS,
+                 .c = tile->sums,
+                 .c_row = sum_row_floats(product),
+                 .epilogue.accumulate = true};
+    gemm.b_step = gemm.columns;
+
+    int64_t pixels = tile->samples * shape_rows(product->output);
+    int64_t block = divide_up(pixels, divide_up(pixels, BLOCK_TERMS));
+    for (int64_t first = 0; first < pixels; first += block) {
+        gemm.depth = smaller(block, pixels - first);
+        gemm.a = (by_filter ? tile->source : tile->input) + first * gemm.a_step;
+        gemm.b = (by_filter ? tile->input : tile->source) + first * gemm.b_step;
+        gemm_kernels.multiply(&gemm);
+    }
+}
+
 /* sums[tap, channel][filter] += input[pixel + tap, channel] * gradient[pixel][filter] */
 static void add_weight_gradient(const Product *product, const ProductTile *tile)
 {
@@ -277,19 +316,6 @@ static void add_weight_gradient(const Product *product, const ProductTile *tile)
                  .c_row = sum_row_floats(product),
                  .epilogue.accumulate = true};
 
-    if (is_pointwise(product)) {
-        int64_t pixels = tile->samples * shape_rows(sweep.result);
-        int64_t block = divide_up(pixels, divide_up(pixels, BLOCK_TERMS));
-        gemm.segments = 1;
-        for (int64_t first = 0; first < pixels; first += block) {
-            gemm.depth = smaller(block, pixels - first);
-            gemm.a = images + first * gemm.a_step;
-            gemm.b = tile->source + first * filters;
-            gemm_kernels.multiply(&gemm);
-        }
-        return;
-    }
-
     gemm.depth = sweep.result.width;
     int64_t height = sweep.result.height;
     int64_t block = divide_up(height, divide_up(shape_rows(sweep.result), BLOCK_TERMS));
@@ -305,7 +331,9 @@ static void add_weight_gradient(const Product *product, const ProductTile *tile)
 
 static void run(const Product *product, const ProductTile *tile)
 {
-    if (product->pass == PASS_WEIGHTS) {
+    if (product->pass == PASS_WEIGHTS && window_is_pointwise(product->window)) {
+        add_pointwise_gradient(product, tile);
+    } else if (product->pass == PASS_WEIGHTS) {
         add_weight_gradient(product, tile);
     } else if (scatters(product)) {
         scatter(product, tile);
@@ -318,6 +346,13 @@ static void finish(const Product *product, const float *sums, float *gradient, S
 {
     int64_t window = window_floats(product->window, product->input);
     int64_t row = sum_row_floats(product);
+    if (sums_by_filter(product)) {
+        Range filters = share_of(share, product->output.channels, 1);
+        for (int64_t filter = filters.begin; filter < filters.end; filter++) {
+            memcpy(gradient + filter * window, sums + filter * row, (size_t)window * sizeof(float));
+        }
+        return;
+    }
     Range taps = share_of(share, window, LANES);
     matrix_kernels.transpose(sums + taps.begin * row, row, taps.end - taps.begin,
                              product->output.channels, gradient + taps.begin, window);

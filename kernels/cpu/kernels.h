@@ -9,6 +9,10 @@
 
 #include "base/step.h"
 
+enum {
+    TILE_GRAIN = 24 /* a multiple of every register tile's height */
+};
+
 /* One thread's part of a job. */
 typedef struct {
     int index;
@@ -75,8 +79,9 @@ typedef struct {
     int64_t depth;
     Matrix a;
     Matrix b;
-    float *c; /* dense */
+    float *c;
     Epilogue epilogue;
+    int64_t c_padding; /* floats between its rows */
 } MatrixProduct;
 
 typedef struct {

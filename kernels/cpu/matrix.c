@@ -1,11 +1,13 @@
 /* Whole matrices: packing, transposing, and products too large to pack in one piece. */
 #include "cpu/families.h"
 
+#include <math.h>
+
 enum {
-    BLOCK_DEPTH = 256, /* a packed block of B, 256 x 256, stays in the second-level cache */
-    BLOCK_COLUMNS = 256,
-    BLOCK_ROWS = 96, /* and so do this many rows of A, while the block's panels pass */
-    ROW_GRAIN = 24,  /* a multiple of every register tile's height */
+    /* A packed block of B stays in the second-level cache, which is larger where vectors are. */
+    BLOCK_DEPTH = 256,
+    BLOCK_COLUMNS = LANES == 16 ? 512 : 256,
+    BLOCK_ROWS = 48, /* and so do this many rows of A, while the block's panels pass */
 };
 
 static PackedLayout layout_for(int64_t depth, int64_t columns)
@@ -72,16 +74,18 @@ static void pack(const PackedLayout *layout, Matrix b, Range rows, float *packed
 }
 
 /* Rows `rows` of C gain what one packed block of B contributes. */
-static void multiply_block(const MatrixProduct *product, Range rows, int64_t column, int64_t term,
+static void multiply_block(const MatrixProduct *product, Range rows, Range columns, int64_t term,
                            float *scratch)
 {
-    PackedLayout layout = layout_for(smaller(BLOCK_DEPTH, product->depth - term),
-                                     smaller(BLOCK_COLUMNS, product->columns - column));
+    int64_t column = columns.begin;
+    PackedLayout layout =
+        layout_for(smaller(BLOCK_DEPTH, product->depth - term), columns.end - column);
     Matrix a = product->a;
     Matrix b = product->b;
     b.data += term * b.row_step + column * b.column_step;
     pack(&layout, b, (Range){0, layout.depth}, scratch);
 
+    int64_t c_row = product->columns + product->c_padding;
     Gemm gemm = {.columns = layout.columns,
                  .segments = 1,
                  .depth = layout.depth,
@@ -90,7 +94,7 @@ static void multiply_block(const MatrixProduct *product, Range rows, int64_t col
                  .b = scratch,
                  .b_panel = layout.panel,
                  .b_step = layout.step,
-                 .c_row = product->columns};
+                 .c_row = c_row};
     const Epilogue *wanted = &product->epilogue;
     bool last = term + layout.depth == product->depth;
     gemm.epilogue.accumulate = wanted->accumulate || term > 0;
@@ -98,7 +102,7 @@ static void multiply_block(const MatrixProduct *product, Range rows, int64_t col
     gemm.epilogue.relu = last && wanted->relu;
 
     for (int64_t row = rows.begin; row < rows.end; row += BLOCK_ROWS) {
-        int64_t corner = row * product->columns + column;
+        int64_t corner = row * c_row + column;
         gemm.rows = smaller(BLOCK_ROWS, rows.end - row);
         gemm.a = a.data + row * a.row_step + term * a.column_step;
         gemm.c = product->c + corner;
@@ -116,23 +120,37 @@ static void multiply_block(const MatrixProduct *product, Range rows, int64_t col
     }
 }
 
+/* Each thread reads all of its rows of A and its columns of B, so its part of C should be square.
+ */
+static int count_column_shares(const MatrixProduct *product, int threads)
+{
+    int best = 1;
+    double least = INFINITY;
+    for (int shares = 1; shares <= smaller(threads, divide_up(product->columns, PANEL_COLUMNS));
+         shares++) {
+        double read = (double)product->rows * shares / threads + (double)product->columns / shares;
+        if (threads % shares == 0 && read < least) {
+            least = read;
+            best = shares;
+        }
+    }
+    return best;
+}
+
 static void multiply(const MatrixProduct *product, Share share, float *scratch)
 {
-    /* Threads take columns as far as they can, since those that share columns each pack them. */
-    int64_t blocks = divide_up(product->columns, BLOCK_COLUMNS);
-    int column_shares = share.count;
-    while (share.count % column_shares != 0 || column_shares > blocks) {
-        column_shares--;
-    }
+    int column_shares = count_column_shares(product, share.count);
     Range columns =
-        range_share(product->columns, share.index % column_shares, column_shares, BLOCK_COLUMNS);
+        range_share(product->columns, share.index % column_shares, column_shares, PANEL_COLUMNS);
     Range rows = range_share(product->rows, share.index / column_shares,
-                             share.count / column_shares, ROW_GRAIN);
+                             share.count / column_shares, TILE_GRAIN);
 
     for (int64_t column = columns.begin; column < columns.end && rows.begin < rows.end;
          column += BLOCK_COLUMNS) {
         for (int64_t term = 0; term < product->depth; term += BLOCK_DEPTH) {
-            multiply_block(product, rows, column, term, scratch);
+            multiply_block(product, rows,
+                           (Range){column, smaller(column + BLOCK_COLUMNS, columns.end)}, term,
+                           scratch);
         }
     }
 }

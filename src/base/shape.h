@@ -28,6 +28,12 @@ typedef struct {
     int padding;
 } Window;
 
+/* Whether a convolution with it is a plain matrix product. */
+static inline bool window_is_pointwise(Window window)
+{
+    return window.height == 1 && window.width == 1 && window.stride == 1 && window.padding == 0;
+}
+
 PORTABLE int64_t shape_rows(Shape shape)
 {
     return (int64_t)shape.height * shape.width;

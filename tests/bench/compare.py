@@ -1,13 +1,15 @@
 """Times nntui and its peers in turn, each in a process of its own on the same cores.
 
 Every figure is a median of whole training steps, with shuffling and the optimizer and without
-warm-up or compilation. Only ratios taken in one run mean anything.
+warm-up or compilation. A shared machine's speed drifts, so nntui is timed just before and just
+after each peer, and the peer is set against the mean of those two.
 """
 
 import argparse
 import importlib.util
 import json
 import os
+import statistics
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -81,17 +83,32 @@ def time_peer(peer: Peer, model: str, ours: Record, options: argparse.Namespace)
 
 
 def time_model(model: str, options: argparse.Namespace) -> dict[str, Record]:
-    """By contender. One that fails is reported and left out."""
-    results: dict[str, Record] = {}
-    for name in ["nntui", *options.peers]:
+    """By contender, with medians over the rounds. One that fails is reported and left out."""
+    runs: dict[str, list[Record]] = {}
+    try:
+        runs["nntui"] = [time_nntui(model, options)]
+    except RunFailed as failure:
+        print(f"{model}, nntui: {failure}", file=sys.stderr)
+        return {}
+
+    for name in options.peers * options.rounds:
+        before = runs["nntui"][-1]
         try:
-            if name == "nntui":
-                results[name] = time_nntui(model, options)
-            elif "nntui" in results:
-                results[name] = time_peer(PEERS[name], model, results["nntui"], options)
+            theirs = time_peer(PEERS[name], model, before, options)
+            after = time_nntui(model, options)
         except RunFailed as failure:
             print(f"{model}, {name}: {failure}", file=sys.stderr)
-    return results
+            continue
+        theirs["ratio"] = 2 * theirs["step_ms"] / (before["step_ms"] + after["step_ms"])
+        runs.setdefault(name, []).append(theirs)
+        runs["nntui"].append(after)
+    return {name: summarise(records) for name, records in runs.items()}
+
+
+def summarise(records: list[Record]) -> Record:
+    measured = ("step_ms", "ratio", "flops_per_s", "ceiling_flops_per_s")
+    keys = [key for key in measured if key in records[0]]
+    return records[0] | {key: statistics.median(record[key] for record in records) for key in keys}
 
 
 def print_row(label: str, cells: list[str]) -> None:
@@ -101,9 +118,9 @@ def print_row(label: str, cells: list[str]) -> None:
 def speed_cells(results: dict[str, Record], names: list[str]) -> list[str]:
     cells = [f"{results[name]['step_ms']:.4g}" if name in results else "-" for name in names]
     ours = results.get("nntui", {})
-    peers = [result["step_ms"] for name, result in results.items() if name != "nntui"]
+    ratios = [result["ratio"] for result in results.values() if "ratio" in result]
     ceiling = ours.get("ceiling_flops_per_s")
-    cells.append(f"{min(peers) / ours['step_ms']:.2f}x" if peers else "-")
+    cells.append(f"{min(ratios):.2f}x" if ratios else "-")
     cells.append(f"{ours['flops_per_s'] / ceiling:.0%}" if ceiling else "-")
     return cells
 
@@ -123,6 +140,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--models", type=names, default=list(WORKLOADS), help=",".join(WORKLOADS))
     parser.add_argument("--peers", type=names, default=list(PEERS), help=",".join(PEERS))
     parser.add_argument("--seconds", type=float, default=5, help="to time each run for")
+    parser.add_argument("--rounds", type=int, default=1, help="times to run each peer")
     parser.add_argument("--timeout", type=float, default=1200, help="seconds to allow each run")
     options = parser.parse_args()
     for chosen, known in ((options.models, WORKLOADS), (options.peers, PEERS)):

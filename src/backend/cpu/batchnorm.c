@@ -46,18 +46,18 @@ static Work work_of(const Step *step, const Region *region)
     int channels = layer->input.channels;
     float *saved = step_buffer(step, plan->run.norm, SLOT_SAVED);
     float *coefficients = step_workspace(step, region, plan->coefficients_offset);
-    return (Work){step,
-                  region,
-                  plan->run.norm,
-                  layer,
-                  channels,
-                  step->program->key.batch * shape_rows(layer->input),
-                  program_normalises_by_batch(step->program, layer),
-                  saved,
-                  saved + channels,
-                  coefficients,
-                  coefficients + channels,
-                  coefficients + 2 * channels};
+    return (Work){.step = step,
+                  .region = region,
+                  .op = plan->run.norm,
+                  .layer = layer,
+                  .channels = channels,
+                  .rows = step->program->key.batch * shape_rows(layer->input),
+                  .by_batch = program_normalises_by_batch(step->program, layer),
+                  .mean = saved,
+                  .inverse_deviation = saved + channels,
+                  .scale = coefficients,
+                  .offset = coefficients + channels,
+                  .slope = coefficients + 2 * channels};
 }
 
 static double *sums_of(const Work *work, int thread)

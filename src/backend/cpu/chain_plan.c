@@ -4,7 +4,6 @@
 enum {
     TILE_BYTES = 256 * 1024, /* a tile's buffers, to leave room for the weights in cache */
     MAX_TILE_SAMPLES = 96,
-    TILE_GRAIN = 24,        /* a multiple of every register tile's height */
     WEIGHTS_PER_ROW = 1024, /* rows needed to repay fetching the weights: one for this many */
     MAX_ROWS_NEEDED = 96,
     WINOGRAD_PATCH_PIXELS = 16,

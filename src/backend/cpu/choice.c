@@ -39,12 +39,6 @@ Label choice_name(Choice choice)
     }
 }
 
-static bool is_matrix_product(const Product *product)
-{
-    Window window = product->window;
-    return window.height == 1 && window.stride == 1 && window.padding == 0;
-}
-
 static bool tiles_suit(const TileAlgorithm *algorithm, const Program *program,
                        const Product *product)
 {
@@ -65,7 +59,7 @@ int choice_candidates(const CpuBackend *cpu, const Program *program, const Op *o
             candidates[count++] = (Choice){METHOD_TILES, .algorithm = tiled[i]};
         }
     }
-    if (in_fp32 && is_matrix_product(&product)) {
+    if (in_fp32 && window_is_pointwise(product.window)) {
         candidates[count++] = (Choice){.method = METHOD_PANELS};
     }
     for (int i = 0; i < ONEDNN_IMPLEMENTATIONS; i++) {

@@ -9,12 +9,16 @@
 #include <string.h>
 
 enum {
-    MAX_UNSHARED_WEIGHTS = 160000
+    MAX_UNSHARED_WEIGHTS = 160000,
+    /* Rows a multiple of this apart compete for a few sets of the cache, unless a line is added. */
+    ALIASING_FLOATS = 256,
+    LINE_FLOATS = 16,
 };
 
 typedef struct {
     Plan plan;
     bool shares_weights;
+    int64_t gate_row;    /* floats from one step's gates to the next's */
     PackedLayout layout; /* of the recurrent weights, for this pass */
     size_t packed_offset;
     size_t scratch_offset;
@@ -32,8 +36,9 @@ typedef struct {
     int64_t inputs;
     int64_t hidden;
     int64_t width; /* of all four gates */
-    float *gates;  /* [batch][steps][width], saved */
-    float *cells;  /* [batch][steps][hidden], saved */
+    int64_t gate_row;
+    float *gates; /* [batch][steps][gate_row], saved */
+    float *cells; /* [batch][steps][hidden], saved */
     float *packed;
     float *scratch;
     /* Forward: the two biases' sum. Backward: the hidden state's gradient, then the cell's. */
@@ -46,21 +51,22 @@ static Work work_of(const Step *step, const Region *region)
     const LstmPlan *plan = region->plan;
     const Op *op = &step->program->ops[region->first_op];
     const Layer *layer = op_layer(step->program, op);
-    Work work = {step,
-                 op,
-                 plan,
-                 step->cpu->kernels,
-                 step->program->key.batch,
-                 layer->input.height,
-                 layer->input.channels,
-                 layer->output.channels,
+    Work work = {.step = step,
+                 .op = op,
+                 .plan = plan,
+                 .kernels = step->cpu->kernels,
+                 .batch = step->program->key.batch,
+                 .steps = layer->input.height,
+                 .inputs = layer->input.channels,
+                 .hidden = layer->output.channels,
+                 .gate_row = plan->gate_row,
                  .gates = step_buffer(step, op, SLOT_SAVED),
                  .packed = step_workspace(step, region, plan->packed_offset),
                  .scratch = step_workspace(step, region, plan->scratch_offset),
                  .carried = step_workspace(step, region, plan->carried_offset),
                  .previous = step_workspace(step, region, plan->previous_offset)};
     work.width = LSTM_GATES * work.hidden;
-    work.cells = work.gates + work.batch * work.steps * work.width;
+    work.cells = work.gates + work.batch * work.steps * work.gate_row;
     return work;
 }
 
@@ -116,7 +122,7 @@ static LstmCell cell_at(const Work *work, int64_t sample, int64_t time)
     int64_t row = sample * work->steps + time;
     float *cell = work->cells + row * work->hidden;
     return (LstmCell){.hidden = (int)work->hidden,
-                      .gates = work->gates + row * work->width,
+                      .gates = work->gates + row * work->gate_row,
                       .previous_cell = time > 0 ? cell - work->hidden : NULL,
                       .cell = cell};
 }
@@ -125,7 +131,7 @@ static void recur_forward(const Work *work, Share share, float *outputs)
 {
     Range mine = share_of(share, work->batch, 1);
     Gemm gemm = recurrence(work, share, outputs, work->steps * work->hidden,
-                           work->gates + work->width, work->steps * work->width);
+                           work->gates + work->gate_row, work->steps * work->gate_row);
     gemm.epilogue.accumulate = true;
 
     for (int64_t time = 0; time < work->steps; time++) {
@@ -133,7 +139,7 @@ static void recur_forward(const Work *work, Share share, float *outputs)
             meet(work);
             work->kernels->gemm->multiply(&gemm);
             gemm.a += work->hidden;
-            gemm.c += work->width;
+            gemm.c += work->gate_row;
             meet(work);
         }
         for (int64_t sample = mine.begin; sample < mine.end; sample++) {
@@ -150,13 +156,14 @@ static bool run_forward(Step *step, const Region *region)
     const PackedLayout *layout = &work.plan->layout;
     work.kernels->elementwise->add(parameter(&work, TENSOR_INPUT_BIAS),
                                    parameter(&work, TENSOR_HIDDEN_BIAS), work.carried, work.width);
-    MatrixProduct from_inputs = {work.batch * work.steps,
-                                 work.width,
-                                 work.inputs,
-                                 {step_buffer(step, work.op, SLOT_SOURCE), work.inputs, 1},
-                                 {parameter(&work, TENSOR_INPUT_WEIGHT), 1, work.inputs},
-                                 work.gates,
-                                 {.bias = work.carried}};
+    MatrixProduct from_inputs = {.rows = work.batch * work.steps,
+                                 .columns = work.width,
+                                 .depth = work.inputs,
+                                 .a = {step_buffer(step, work.op, SLOT_SOURCE), work.inputs, 1},
+                                 .b = {parameter(&work, TENSOR_INPUT_WEIGHT), 1, work.inputs},
+                                 .c = work.gates,
+                                 .c_padding = work.gate_row - work.width,
+                                 .epilogue.bias = work.carried};
 
 #pragma omp parallel num_threads(step_threads(step, region))
     {
@@ -175,8 +182,8 @@ static bool run_forward(Step *step, const Region *region)
 static void recur_backward(const Work *work, Share share, const float *output_gradients)
 {
     Range mine = share_of(share, work->batch, 1);
-    Gemm gemm = recurrence(work, share, work->gates + work->steps * work->width,
-                           work->steps * work->width, work->carried, work->hidden);
+    Gemm gemm = recurrence(work, share, work->gates + work->steps * work->gate_row,
+                           work->steps * work->gate_row, work->carried, work->hidden);
 
     for (int64_t time = work->steps - 1; time >= 0; time--) {
         for (int64_t sample = mine.begin; sample < mine.end; sample++) {
@@ -188,7 +195,7 @@ static void recur_backward(const Work *work, Share share, const float *output_gr
         }
         if (time > 0) {
             meet(work);
-            gemm.a -= work->width;
+            gemm.a -= work->gate_row;
             work->kernels->gemm->multiply(&gemm);
             meet(work);
         }
@@ -207,34 +214,31 @@ static void shift_outputs(const Work *work, Share share, const float *outputs)
     }
 }
 
+/* `factors` holds what the weights multiplied: `count` values for each sample and step. */
+static void find_weight_gradient(const Work *work, Share share, int tensor, const float *factors,
+                                 int64_t count)
+{
+    multiply(work, share,
+             (MatrixProduct){.rows = work->width,
+                             .columns = count,
+                             .depth = work->batch * work->steps,
+                             .a = {work->gates, 1, work->gate_row},
+                             .b = {factors, count, 1},
+                             .c = gradient(work, tensor)});
+}
+
 static void find_parameter_gradients(const Work *work, Share share)
 {
-    int64_t rows = work->batch * work->steps;
-    Matrix gates_transposed = {work->gates, 1, work->width};
-    Matrix inputs = {step_buffer(work->step, work->op, SLOT_INPUT), work->inputs, 1};
-    Matrix previous = {work->previous, work->hidden, 1};
-    multiply(work, share,
-             (MatrixProduct){work->width,
-                             work->inputs,
-                             rows,
-                             gates_transposed,
-                             inputs,
-                             gradient(work, TENSOR_INPUT_WEIGHT),
-                             {0}});
-    multiply(work, share,
-             (MatrixProduct){work->width,
-                             work->hidden,
-                             rows,
-                             gates_transposed,
-                             previous,
-                             gradient(work, TENSOR_HIDDEN_WEIGHT),
-                             {0}});
+    const float *inputs = step_buffer(work->step, work->op, SLOT_INPUT);
+    find_weight_gradient(work, share, TENSOR_INPUT_WEIGHT, inputs, work->inputs);
+    find_weight_gradient(work, share, TENSOR_HIDDEN_WEIGHT, work->previous, work->hidden);
 
+    int64_t rows = work->batch * work->steps;
     Range mine = share_of(share, work->width, TENSOR_ALIGNMENT);
     size_t bytes = (size_t)(mine.end - mine.begin) * sizeof(float);
     float *bias = gradient(work, TENSOR_INPUT_BIAS);
     memset(bias + mine.begin, 0, bytes);
-    work->kernels->matrix->add_column_sums(work->gates, rows, work->width, mine, bias);
+    work->kernels->matrix->add_column_sums(work->gates, rows, work->gate_row, mine, bias);
     memcpy(gradient(work, TENSOR_HIDDEN_BIAS) + mine.begin, bias + mine.begin, bytes);
 }
 
@@ -243,13 +247,12 @@ static bool run_backward(Step *step, const Region *region)
     Work work = work_of(step, region);
     const PackedLayout *layout = &work.plan->layout;
     memset(work.carried, 0, (size_t)(2 * work.batch * work.hidden) * sizeof(float));
-    MatrixProduct to_inputs = {work.batch * work.steps,
-                               work.inputs,
-                               work.width,
-                               {work.gates, work.width, 1},
-                               {parameter(&work, TENSOR_INPUT_WEIGHT), work.inputs, 1},
-                               step_buffer(step, work.op, SLOT_RESULT),
-                               {0}};
+    MatrixProduct to_inputs = {.rows = work.batch * work.steps,
+                               .columns = work.inputs,
+                               .depth = work.width,
+                               .a = {work.gates, work.gate_row, 1},
+                               .b = {parameter(&work, TENSOR_INPUT_WEIGHT), work.inputs, 1},
+                               .c = step_buffer(step, work.op, SLOT_RESULT)};
 
 #pragma omp parallel num_threads(step_threads(step, region))
     {
@@ -286,6 +289,7 @@ void lstm_plan(const CpuBackend *cpu, Program *program, int first)
     size_t batch = (size_t)program->key.batch;
     plan->shares_weights = hidden * width > MAX_UNSHARED_WEIGHTS;
     plan->plan.threads = plan->shares_weights || batch > 1 ? plan->plan.threads : 1;
+    plan->gate_row = width + (width % ALIASING_FLOATS == 0 ? LINE_FLOATS : 0);
     plan->layout = forward ? kernels->layout(hidden, width) : kernels->layout(width, hidden);
 
     size_t output_bytes = (size_t)shape_size(layer->output) * sizeof(float);
@@ -296,7 +300,8 @@ void lstm_plan(const CpuBackend *cpu, Program *program, int first)
     plan->previous_offset = packing_take(used, forward ? 0 : batch * output_bytes);
     plan->scratch_offset =
         packing_take(used, (size_t)plan->plan.threads * kernels->scratch_floats * sizeof(float));
-    op_buffer(program, op, SLOT_SAVED)->sample_bytes = (LSTM_GATES + 1) * output_bytes;
+    op_buffer(program, op, SLOT_SAVED)->sample_bytes =
+        (size_t)(layer->output.height * plan->gate_row) * sizeof(float) + output_bytes;
 
     op->report.workspace_bytes = region->workspace_bytes;
     TEXT_FORMAT(op->report.algorithm, "fused cell, threads by %s",

@@ -24,29 +24,29 @@ static MatrixProduct matrices_of(const Step *step, const Region *region)
     switch (op->pass) {
     case PASS_FORWARD:
         return (MatrixProduct){
-            rows,
-            outputs,
-            inputs,
-            {source, inputs, 1},
-            {weights, 1, inputs},
-            result,
-            {.bias = step_tensor(step, op, STATE_PARAMETERS, TENSOR_BIAS), .relu = last != op}};
+            .rows = rows,
+            .columns = outputs,
+            .depth = inputs,
+            .a = {source, inputs, 1},
+            .b = {weights, 1, inputs},
+            .c = result,
+            .epilogue = {.bias = step_tensor(step, op, STATE_PARAMETERS, TENSOR_BIAS),
+                         .relu = last != op}};
     case PASS_BACKWARD:
-        return (MatrixProduct){rows,
-                               inputs,
-                               outputs,
-                               {source, outputs, 1},
-                               {weights, inputs, 1},
-                               result,
-                               {.gate = step_buffer(step, last, SLOT_OUTPUT)}};
+        return (MatrixProduct){.rows = rows,
+                               .columns = inputs,
+                               .depth = outputs,
+                               .a = {source, outputs, 1},
+                               .b = {weights, inputs, 1},
+                               .c = result,
+                               .epilogue.gate = step_buffer(step, last, SLOT_OUTPUT)};
     default:
-        return (MatrixProduct){outputs,
-                               inputs,
-                               rows,
-                               {source, 1, outputs},
-                               {step_buffer(step, op, SLOT_INPUT), inputs, 1},
-                               step_tensor(step, op, STATE_GRADIENTS, TENSOR_WEIGHT),
-                               {0}};
+        return (MatrixProduct){.rows = outputs,
+                               .columns = inputs,
+                               .depth = rows,
+                               .a = {source, 1, outputs},
+                               .b = {step_buffer(step, op, SLOT_INPUT), inputs, 1},
+                               .c = step_tensor(step, op, STATE_GRADIENTS, TENSOR_WEIGHT)};
     }
 }
 
