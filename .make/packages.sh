@@ -42,6 +42,7 @@ if [ "$purpose" = lint ]; then
     need_command clang-tidy clang-tidy
     need_command shellcheck shellcheck
     need_command mandoc mandoc
+    python3 -c 'import ensurepip' 2>/dev/null || missing="$missing python3-venv"
     ls /usr/lib/llvm-*/lib/clang/*/include/omp.h >/dev/null 2>&1 || missing="$missing libomp-dev"
 fi
 

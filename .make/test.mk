@@ -34,10 +34,13 @@ test-sanitized:
 	@$(MAKE) -j$$(nproc) BUILD=$(BUILD)/asan CFLAGS='-O1 -g1' SANITIZE='$(ADDRESS_SANITIZERS)' check
 
 # OpenMP's runtime is not instrumented, so these use one compute thread.
+MAKE_WITH_TSAN = $(MAKE) -j$$(nproc) BUILD=$(BUILD)/tsan CFLAGS='-O1 -g1' SANITIZE=-fsanitize=thread \
+                 KERNEL_FLAGS='$(KERNEL_FLAGS) -fno-sanitize=thread -O0'
+RUN_WITH_TSAN = OMP_THREAD_LIMIT=1 setarch -R tests/run.sh $(BUILD)/tsan
+
 test-threads:
-	@$(MAKE) -j$$(nproc) BUILD=$(BUILD)/tsan CFLAGS='-O1 -g1' SANITIZE=-fsanitize=thread \
-	    KERNEL_FLAGS='$(KERNEL_FLAGS) -fno-sanitize=thread -O0' $(BUILD)/tsan/nntui $(BUILD)/tsan/tests/unit/test_ring
-	@OMP_THREAD_LIMIT=1 setarch -R tests/run.sh $(BUILD)/tsan $(BUILD)/tsan/tests/unit/test_ring tests/runs/test_steering.sh
+	+@$(MAKE_WITH_TSAN) $(BUILD)/tsan/nntui $(BUILD)/tsan/tests/unit/test_ring
+	@$(RUN_WITH_TSAN) $(BUILD)/tsan/tests/unit/test_ring tests/runs/test_steering.sh tests/runs/test_soak.sh
 
 lint:
 	@.make/lint.sh '$(CPPFLAGS) -std=gnu11 -fopenmp' '$(CUDA_LINT_FLAGS)'
@@ -58,8 +61,13 @@ gpu-check: all
 capture: all
 	@.make/capture.sh $(PROGRAM)
 
+SOAK_SECONDS ?= 1200
+
 soak: all
+	+@$(MAKE_WITH_TSAN) $(BUILD)/tsan/nntui
 	@NNTUI_KILLS=200 tests/run.sh $(BUILD) tests/runs/test_crashes.sh
+	@NNTUI_SOAK_SECONDS=$(SOAK_SECONDS) tests/run.sh $(BUILD) tests/runs/test_soak.sh
+	@NNTUI_SOAK_SECONDS=$(SOAK_SECONDS) $(RUN_WITH_TSAN) tests/runs/test_soak.sh
 
 FUZZ_SECONDS ?= 600
 

@@ -1,36 +1,45 @@
-#!/bin/sh
+#!/bin/bash
 # Usage: tests/run.sh BUILD TEST...
-# Runs each test in a home of its own, and shows the whole output of those that fail.
+# Runs the tests, one to a core and each in a home of its own, and shows the whole output of those
+# that fail.
 set -u
 
 build=$(cd "$1" && pwd)
 shift
+if (($# == 0)); then
+    echo "No test was chosen." >&2
+    exit 1
+fi
 export NNTUI="$build/nntui"
 export OMP_WAIT_POLICY=passive
-if [ -f "$build/standin/libnntui-cuda.so" ]; then
+if [[ -f $build/standin/libnntui-cuda.so ]]; then
     export NNTUI_STANDIN="$build/standin"
 fi
 
-scratch=$(mktemp -d)
-trap 'rm -rf "$scratch"' EXIT
-failed=
+SCRATCH=$(mktemp -d)
+export SCRATCH
+trap 'rm -rf "$SCRATCH"' EXIT
 
-for test in "$@"; do
-    rm -rf "${scratch:?}/home"
-    started=$(date +%s)
-    if XDG_STATE_HOME="$scratch/home/state" XDG_CACHE_HOME="$scratch/home/cache" \
-        XDG_DATA_HOME="$scratch/home/data" timeout 900 "$test" >"$scratch/output" 2>&1 </dev/null; then
-        echo "$test ($(($(date +%s) - started)) s)"
-        grep -E '^\[  (PASSED|SKIPPED) +\] [0-9]|^[0-9]+ passed' "$scratch/output"
+run_one() {
+    local test=$1 home started=$SECONDS
+    home=$(mktemp -d -p "$SCRATCH")
+    if XDG_STATE_HOME=$home/state XDG_CACHE_HOME=$home/cache XDG_DATA_HOME=$home/data \
+        timeout $((900 + ${NNTUI_SOAK_SECONDS:-0})) "$test" >"$home/output" 2>&1 </dev/null; then
+        printf '%s (%d s)\n%s\n' "$test" $((SECONDS - started)) \
+            "$(grep -E '^\[  (PASSED|SKIPPED) +\] [0-9]|^[0-9]+ passed|^measured:' "$home/output")"
     else
-        echo "$test FAILED"
-        cat "$scratch/output"
-        failed="$failed $test"
+        printf '%s FAILED\n%s\n' "$test" "$(cat "$home/output")"
+        echo "$test" >>"$SCRATCH/failed"
     fi
-done
+    rm -rf "$home"
+}
+export -f run_one
 
-if [ -n "$failed" ]; then
-    echo "Failed:$failed"
+# shellcheck disable=SC2016 # for the inner shell
+printf '%s\n' "$@" | xargs -P "$(nproc)" -n 1 bash -c 'run_one "$0"' || exit 1
+
+if [[ -f $SCRATCH/failed ]]; then
+    echo "Failed: $(xargs <"$SCRATCH/failed")"
     exit 1
 fi
 echo "All $# test programs passed."

@@ -88,7 +88,7 @@ static bool merge_options(Loader *loader)
            merge_choice(loader, "decimal", decimal_names, &options->decimal) &&
            merge_choice(loader, "header", answer_names, &options->header) &&
            merge_choice(loader, "flip", answer_names, &options->flip) &&
-           merge_integer(loader, "window", MAX_WINDOW, &options->window) &&
+           merge_integer(loader, "window", MAX_WINDOW_ROWS, &options->window) &&
            merge_integer(loader, "image_size", MAX_IMAGE_SIZE, &options->image_size) &&
            (loader->request->crop_is_given ||
             merge_integer(loader, "crop", MAX_IMAGE_SIZE, &options->crop));

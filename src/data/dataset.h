@@ -10,7 +10,7 @@
 #include "base/yaml.h"
 
 enum {
-    MAX_WINDOW = 65535,
+    MAX_WINDOW_ROWS = 65535,
     MAX_IMAGE_SIZE = 4096,
     MAX_CLASSES = 100000,
     OPTION_TEXT = 256,

@@ -20,15 +20,22 @@ void console_open(Console *console, ConsoleKind kind)
                          .share_at_start = -1};
 }
 
-static void flush(Console *console)
+/* Call straight after writing, while errno still holds the cause. */
+static void check_output(Console *console)
 {
-    if (fflush(stdout) != 0 || ferror(stdout)) {
+    if (ferror(stdout) && console->kind != CONSOLE_SILENT) {
         /* A terminal that has hung up is no reason to stop; a reader that has had enough is. */
-        console->pipe_is_broken |= errno == EPIPE;
+        console->pipe_is_broken = errno == EPIPE;
         console->failure = errno == EPIPE || errno == EIO ? 0 : errno;
         console->kind = CONSOLE_SILENT;
         console->has_bar = false;
     }
+}
+
+static void flush(Console *console)
+{
+    fflush(stdout);
+    check_output(console);
 }
 
 void console_hide_bar(Console *console)
@@ -120,6 +127,7 @@ void console_add(Console *console, const json_t *record)
     } else if (console->kind == CONSOLE_TEXT) {
         describe(console, record);
     }
+    check_output(console);
     if (is_notice && (console->kind == CONSOLE_TEXT ||
                       (console->kind == CONSOLE_JSON && !text_equal(level, "info")))) {
         fprintf(stderr, "nntui: %s%s\n", text_equal(level, "warning") ? "warning: " : "",
@@ -136,6 +144,7 @@ void console_add_steps(Console *console, const StepTally *steps)
     if (console->kind == CONSOLE_JSON) {
         json_t *record = tally_record(steps);
         record_print(record, stdout);
+        check_output(console);
         json_decref(record);
     }
     tally_add(&console->recent, steps);

@@ -1,9 +1,9 @@
+/* The hub's loop: signals, housekeeping, and a run's beginning and end. */
 #include "run/hub_internal.h"
 
 #include "base/clock.h"
 #include "base/status.h"
 #include "run/control.h"
-#include "run/tunings.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -17,11 +17,7 @@ enum {
     BRISK_MILLISECONDS = 5, /* while starting, and for --json */
     USUAL_MILLISECONDS = 25,
     PAUSED_MILLISECONDS = 250,
-    EVENTS_PER_TURN = 8192,
 };
-
-#define MEASURE_SECONDS 0.25
-#define SAVE_SECONDS 300.0
 
 typedef struct {
     int signals;
@@ -66,151 +62,6 @@ static void write_views(const Hub *hub)
     }
 }
 
-/* A record that is part of the run's history. */
-static void publish(Hub *hub, json_t *record)
-{
-    bool repeats_start = record_is(record, "start") && hub->journal.bytes > 0;
-    if (!repeats_start) {
-        journal_add(&hub->journal, record, hub->now);
-    }
-    console_add(&hub->console, record);
-    clients_add(hub, record, false);
-}
-
-static void publish_all(Hub *hub, json_t *records)
-{
-    size_t index = 0;
-    json_t *record = NULL;
-    json_array_foreach (records, index, record) {
-        publish(hub, record);
-    }
-}
-
-static void warn(Hub *hub, const char *level, const char *text)
-{
-    json_t *notice = notice_record(level, text);
-    if (hub->started) {
-        publish(hub, notice);
-    } else {
-        json_array_append(hub->launch->notices, notice);
-    }
-    json_decref(notice);
-}
-
-/* What a record sets a setting to, as an edit or among all settings; NULL if it does not. */
-static const json_t *new_value(const json_t *record, const char *name)
-{
-    return text_equal(record_text(record, "key"), name)
-               ? json_object_get(record, "value")
-               : json_object_get(json_object_get(record, "settings"), name);
-}
-
-static void note_settings(Hub *hub, const json_t *record)
-{
-    const json_t *paused = new_value(record, "paused");
-    const json_t *checkpoint_every = new_value(record, "checkpoint_every");
-    if (paused && json_is_true(paused) != hub->paused) {
-        hub->paused = json_is_true(paused);
-        hub->next_heartbeat_at = 0;
-    }
-    if (checkpoint_every) {
-        hub->saves_by_time = json_integer_value(checkpoint_every) == 0;
-    }
-    if (record_is(record, "resume") || record_is(record, "rewind")) {
-        hub->last_steps.step = record_integer(record, "step");
-        json_object_del(hub->views, "diverged");
-    }
-}
-
-static void take_history(Hub *hub, json_t *record)
-{
-    if (!hub->started && record_is(record, "notice")) {
-        json_array_append(hub->launch->notices, record); /* `start` comes first */
-        return;
-    }
-    note_settings(hub, record);
-    publish(hub, record);
-
-    if (record_is(record, "epoch")) {
-        json_decref(hub->last_epoch);
-        hub->last_epoch = json_incref(record);
-    } else if (record_is(record, "start")) {
-        hub->started = true;
-        hub->next_save_at = hub->now + SAVE_SECONDS;
-        hub->next_measure_at = 0;
-        hub->telemetry = telemetry_start(record_text(record, "bus_id"));
-        publish_all(hub, hub->launch->notices);
-    }
-}
-
-static void take_record(Hub *hub, json_t *record)
-{
-    static const char *const history[] = {"start",  "epoch",  "edit", "resume",
-                                          "rewind", "notice", NULL};
-    const char *kind = record_text(record, "event");
-    if (text_equal(kind, "end")) {
-        hub->end = json_incref(record);
-    } else if (text_find_name(history, kind) >= 0) {
-        take_history(hub, record);
-    } else if (text_equal(kind, "progress")) {
-        console_add(&hub->console, record);
-        clients_add(hub, record, true);
-    } else if (text_equal(kind, "trace")) {
-        Error error;
-        if (!record_save(json_object_get(record, "trace"), hub->options.trace_path, &error)) {
-            warn(hub, "warning", error.text);
-        }
-    } else if (text_equal(kind, "reply")) {
-        clients_add(hub, record, false);
-    } else {
-        if (json_object_get(record, "winners")) {
-            tunings_store(json_object_get(record, "winners"));
-            json_object_del(record, "winners");
-        }
-        json_object_set(hub->views, kind, record);
-        clients_add(hub, record,
-                    text_equal(kind, "profile") || text_equal(kind, "gpu") ||
-                        text_equal(kind, "evaluation"));
-    }
-}
-
-static void take_steps(Hub *hub, StepTally *steps)
-{
-    if (steps->device_bytes == 0) {
-        if (hub->now >= hub->next_measure_at || steps->step <= 2) {
-            hub->resident_bytes = memory_resident();
-            hub->next_measure_at = hub->now + MEASURE_SECONDS;
-        }
-        steps->device_bytes = hub->resident_bytes;
-    }
-    hub->last_steps = *steps;
-    journal_add_steps(&hub->journal, steps, hub->now);
-    console_add_steps(&hub->console, steps);
-    clients_add_steps(hub, steps);
-}
-
-/* Returns whether more events are waiting. */
-static bool take_events(Hub *hub)
-{
-    int taken = 0;
-    for (Event event; taken < EVENTS_PER_TURN && trainer_receive(hub->trainer, &event); taken++) {
-        if (event.kind == EVENT_STEPS) {
-            take_steps(hub, &event.steps);
-        } else if (event.kind == EVENT_RECORD) {
-            take_record(hub, event.record);
-            json_decref(event.record);
-        } else {
-            /* A resumed run's history is cut at a checkpoint's step, so no line may span one. */
-            if (event.save != SAVE_BEST) {
-                journal_flush(&hub->journal);
-                hub->next_save_at = hub->now + SAVE_SECONDS;
-            }
-            saver_submit(hub->saver, event.snapshot, event.save);
-        }
-    }
-    return taken == EVENTS_PER_TURN;
-}
-
 static void take_signals(Hub *hub, int signals)
 {
     for (struct signalfd_siginfo info; read(signals, &info, sizeof info) == sizeof info;) {
@@ -236,19 +87,19 @@ static void take_output(Hub *hub, int output)
     text[larger(length, 0)] = '\0';
     char *rest = NULL;
     for (char *line = strtok_r(text, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest)) {
-        warn(hub, "output", line);
+        hub_warn(hub, "output", line);
     }
 }
 
 static void keep_house(Hub *hub)
 {
     json_t *saved = saver_take_records(hub->saver);
-    publish_all(hub, saved);
+    hub_publish_all(hub, saved);
     json_decref(saved);
 
     json_t *gauges = telemetry_take(hub->telemetry);
     if (gauges) {
-        take_record(hub, gauges);
+        hub_take_record(hub, gauges);
         json_decref(gauges);
     }
 
@@ -259,7 +110,7 @@ static void keep_house(Hub *hub)
         TEXT_FORMAT(text.text, "cannot write the run's log: %s; training goes on",
                     strerror(hub->journal.failure));
         hub->journal.failure = 0;
-        warn(hub, "warning", text.text);
+        hub_warn(hub, "warning", text.text);
     }
     if (hub->console.pipe_is_broken && !hub->signal) {
         hub->signal = SIGPIPE;
@@ -311,7 +162,7 @@ static void serve(Hub *hub, Inputs inputs)
             take_signals(hub, inputs.signals);
             take_output(hub, inputs.output);
         }
-        behind = take_events(hub);
+        behind = hub_take_events(hub);
         clients_serve(hub, woken);
         keep_house(hub);
     }
@@ -335,7 +186,7 @@ static int finish(Hub *hub)
     telemetry_stop(hub->telemetry);
     SaverResult saved = saver_finish(hub->saver);
     hub->journal.for_checkpoints.lines = INFINITY;
-    publish_all(hub, saved.records);
+    hub_publish_all(hub, saved.records);
     json_decref(saved.records);
     if (saved.diverged) {
         record_set_text(hub->end, "reason", "diverged");
@@ -355,15 +206,16 @@ static int finish(Hub *hub)
     }
 
     if (text_equal(reason, "error")) {
-        warn(hub, "error", record_text(hub->end, "text"));
+        hub_warn(hub, "error", record_text(hub->end, "text"));
     } else if (text_equal(reason, "diverged")) {
-        warn(hub, "error",
-             "training diverged: the loss or the weights are no longer finite; try a lower lr, or "
-             "clip_norm");
+        hub_warn(
+            hub, "error",
+            "training diverged: the loss or the weights are no longer finite; try a lower lr, or "
+            "clip_norm");
     }
     write_views(hub);
     write_status(hub, reason);
-    publish(hub, hub->end);
+    hub_publish(hub, hub->end);
     if (hub->console.failure) {
         fprintf(stderr, "nntui: cannot write the output: %s\n", strerror(hub->console.failure));
         return STATUS_FAILED;
@@ -413,7 +265,7 @@ static bool open_hub(Hub *hub, Error *error)
     console_open(&hub->console, hub->options.console);
     hub->listener = has_folder(hub) ? control_listen(launch->folder.path.text, error) : -1;
     if (has_folder(hub) && hub->listener < 0) {
-        warn(hub, "warning", error->text);
+        hub_warn(hub, "warning", error->text);
     }
 
     launch->plan.lossless = hub->options.console == CONSOLE_JSON;

@@ -12,6 +12,8 @@ enum {
     MAX_CLIENTS = 32
 };
 
+#define SAVE_SECONDS 300.0
+
 typedef struct {
     Channel channel;
     int64_t number; /* which its commands carry, to find it for the reply */
@@ -57,6 +59,18 @@ typedef struct {
 /* ---- hub.c ---- */
 
 void hub_command(Hub *hub, CommandKind kind);
+
+/* ---- hub_events.c ---- */
+
+/* For records that are part of the run's history. A warning before the start waits for it. */
+void hub_publish(Hub *hub, json_t *record);
+void hub_publish_all(Hub *hub, json_t *records);
+void hub_warn(Hub *hub, const char *level, const char *text);
+
+void hub_take_record(Hub *hub, json_t *record);
+
+/* Returns whether more events are waiting. */
+bool hub_take_events(Hub *hub);
 
 /* ---- clients.c ---- */
 

@@ -69,7 +69,7 @@ const Setting settings_table[] = {
     {"shuffle", SWITCH(shuffle), FIXED, "take the samples in a new order each epoch"},
     {"target", TEXT(data.target), FIXED, "the table's column to predict; by default the last"},
     {"task", CHOICE(data.task, task_names), FIXED, "whether the targets are classes or values"},
-    {"window", INTEGER(data.window, 1, MAX_WINDOW), FIXED,
+    {"window", INTEGER(data.window, 1, MAX_WINDOW_ROWS), FIXED,
      "make sequences of this many rows from a table"},
     {"ignore", TEXT(data.ignore), FIXED, "columns to leave out, separated by commas"},
     {"categorical", TEXT(data.categorical), FIXED,

@@ -2,16 +2,10 @@
 # The doctor on the stand-in device, whose clock is simulated, so that timings repeat exactly.
 # shellcheck source=tests/support/harness.sh
 . tests/support/harness.sh
+# shellcheck source=tests/cuda/standin.sh
+. tests/cuda/standin.sh
 
-if [[ -z ${NNTUI_STANDIN:-} ]]; then
-    echo "0 passed: this build has no stand-in device"
-    exit 0
-fi
-
-export NNTUI_CUDA_PLUGIN=$NNTUI_STANDIN/libnntui-cuda.so
-export LD_LIBRARY_PATH=$NNTUI_STANDIN/driver
 export STANDIN_SKIP_WORK=2
-unset CUDA_VISIBLE_DEVICES
 
 # One batch is the whole dataset, so that a larger one is no remedy.
 consult() {

@@ -2,16 +2,10 @@
 # tests/gpu-check.sh must pass on a sound device, and fail on a faulty or missing one.
 # shellcheck source=tests/support/harness.sh
 . tests/support/harness.sh
+# shellcheck source=tests/cuda/standin.sh
+. tests/cuda/standin.sh
 
-if [[ -z ${NNTUI_STANDIN:-} ]]; then
-    echo "0 passed: this build has no stand-in device"
-    exit 0
-fi
-
-export NNTUI_CUDA_PLUGIN=$NNTUI_STANDIN/libnntui-cuda.so
-export LD_LIBRARY_PATH=$NNTUI_STANDIN/driver
 export CHECK_PARTS=training CHECK_MODELS=lstm CHECK_STEPS=2
-unset CUDA_VISIBLE_DEVICES
 
 test_passes_from_an_unpacked_archive() {
     mkdir bin

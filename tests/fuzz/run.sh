@@ -15,6 +15,7 @@ make_files() {
     cp models/resnet18.yaml "$1/model.yaml"
     cp datasets/shapes.yaml "$1/dataset.yaml"
     printf 'Title\nid;a;kind;y\n1;1,5;"x;y";0\n2;;b;1\n3;2.000,5;b;0\n4;7;NA;1\n' >"$1/table.csv"
+    seq -f '%g;2,25;b;1' 5 120 >>"$1/table.csv" # past the rows that are never read ahead
     printf '\0\0\10\3\0\0\0\2\0\0\0\2\0\0\0\2abcdefgh' >"$1/a-images-idx3-ubyte"
     printf '\0\0\10\1\0\0\0\2\0\1' >"$1/a-labels-idx1-ubyte"
     head -c 3073 /dev/zero >"$1/batch.bin"

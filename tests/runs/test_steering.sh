@@ -47,6 +47,15 @@ test_edits_are_logged_and_replay_bit_for_bit() {
     cmp steered.safetensors replayed.safetensors
 }
 
+test_a_value_that_is_set_again_outlasts_a_new_optimizer() {
+    start_run run
+    expect_status 0 set run momentum=0.9 optimizer=sgd
+    expect_status 0 stop run
+    expect_exit 0
+    cat run/checkpoints/*-step-*/state.json >state
+    expect_json state '.[-1].settings | .optimizer == "sgd" and .momentum == 0.9'
+}
+
 test_bad_edits_change_nothing() {
     start_run run
     expect_refusal "lr must be a number" set run batch_size=8 lr=fast

@@ -107,6 +107,25 @@ test_a_full_disk_warns_and_keeps_earlier_checkpoints() {
     expect_equal "$(ls run/checkpoints)" 000001-step-2
 }
 
+test_output_that_is_lost_is_a_failure() {
+    local status=0
+    "$NNTUI" train lstm --steps 2 --json >/dev/full 2>err || status=$?
+    expect_equal "$status" 1
+    expect_text err "cannot write the output: No space left"
+}
+
+test_a_batch_of_weightless_classes_does_not_diverge() {
+    echo '{generator: events, samples: 40}' >events.yaml
+    expect_status 0 train mlp events.yaml --class-weights 0,1 --batch-size 1 --epochs 1 --json
+    expect_json out 'map(select(.event == "step") | .loss) | any(. == 0) and any(. > 0)'
+}
+
+test_a_limit_on_openmp_threads_is_followed() {
+    echo '{generator: shapes, samples: 200}' >shapes.yaml
+    OMP_THREAD_LIMIT=1 NNTUI_CPU_ALGORITHM=onednn timeout -s KILL 120 "$NNTUI" train small-cnn shapes.yaml --steps 2 \
+        --threads 2 --mode deterministic --device cpu >out 2>&1
+}
+
 test_show_and_list_describe_the_workloads() {
     local pair
     for pair in event-mlp:19841 bn-mlp:35603 lstm:8402 cifar-cnn:3441592 resnet18:11689512 resnet50:25557032; do
@@ -137,6 +156,24 @@ test_the_man_page_has_every_command_flag_and_key() {
     sed 's/.*expected one of//' keys | tr -d , | xargs -n 1 | sort -u | while read -r word; do
         grep -qFw -- "$word" "$REPOSITORY/man/nntui.5" || fail "nntui.5 lacks $word"
     done
+}
+
+test_bash_completes_commands_flags_models_datasets_and_runs() {
+    # shellcheck source=man/nntui.bash
+    source "$REPOSITORY/man/nntui.bash"
+    nntui() { "$NNTUI" "$@"; }
+    completions() {
+        COMP_WORDS=(nntui "$@") COMP_CWORD=$#
+        _nntui nntui "${*: -1}"
+        echo "${COMPREPLY[*]}"
+    }
+    expect_status 0 train lstm --steps 1 --name first
+    expect_equal "$(completions re)" "resume replay resnet18 resnet50"
+    expect_equal "$(completions train mlp fa)" fashion-mnist
+    expect_equal "$(completions train mlp --batch)" --batch-size
+    expect_equal "$(completions train mlp --mode de)" "default deterministic"
+    expect_equal "$(completions compare first f)" first
+    expect_equal "$(completions set first clip)" clip_norm=
 }
 
 run_tests

@@ -164,6 +164,18 @@ test_a_run_outlives_its_screen() {
     expect_status 0 set kept lr=0.001
 }
 
+test_leaving_a_paused_run_says_that_it_stops() {
+    start_endless --name kept
+    press q d
+    see 'status=0'
+    start nntui attach kept
+    see '● training'
+    press Space q
+    see 'it saves and stops either way' '‖ paused'
+    press d
+    see 'saving and stopping'
+}
+
 test_a_run_on_another_host_is_followed() {
     expect_status 0 train mlp --device cpu --threads 1 --epochs 1 --run-dir far
     sed -i '$d' far/events.jsonl

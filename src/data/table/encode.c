@@ -196,7 +196,7 @@ static bool encode_table(const json_t *recipe, Table *table, Loader *loader, Par
     const json_t *features = json_object_get(recipe, "features");
     const json_t *target = json_object_get(recipe, "target");
     int count = (int)json_array_size(features);
-    int window = (int)clamped(record_integer(recipe, "window"), 0, MAX_WINDOW);
+    int window = (int)clamped(record_integer(recipe, "window"), 0, MAX_WINDOW_ROWS);
     int64_t width = recipe_width(features);
     if (width < 1 || width > MAX_FEATURES) {
         return error_input(loader->error, "%s would have %s inputs; the limit is %s", table->path,

@@ -152,6 +152,12 @@ static cudnnStatus_t submit(const struct request *request, const void *weights,
     return submit_with_handle(request->common.handle, &task);
 }
 
+/* The three calls give these the same names. */
+#define SHARED_ARGUMENTS                                                                           \
+    .name = __func__, .handle = handle, .rnn = rnnDesc, .device_lengths = devSeqLengths,           \
+    .x = xDesc, .y = yDesc, .h = hDesc, .weight_bytes = weightSpaceSize,                           \
+    .workspace = {workSpace, workSpaceSize}, .reserve = {reserveSpace, reserveSpaceSize}
+
 cudnnStatus_t cudnnRNNForward(cudnnHandle_t handle, cudnnRNNDescriptor_t rnnDesc,
                               cudnnForwardMode_t fwdMode, const int32_t devSeqLengths[],
                               cudnnRNNDataDescriptor_t xDesc, const void *x,
@@ -164,17 +170,8 @@ cudnnStatus_t cudnnRNNForward(cudnnHandle_t handle, cudnnRNNDescriptor_t rnnDesc
     LOCK();
     REQUIRE(x && y, CUDNN_STATUS_BAD_PARAM, "%s: x or y is null", __func__);
     const struct common common = {
-        .name = __func__,
-        .handle = handle,
-        .rnn = rnnDesc,
-        .device_lengths = devSeqLengths,
-        .x = xDesc,
-        .y = yDesc,
-        .h = hDesc,
+        SHARED_ARGUMENTS,
         .c = cDesc,
-        .weight_bytes = weightSpaceSize,
-        .workspace = {workSpace, workSpaceSize},
-        .reserve = {reserveSpace, reserveSpaceSize},
         .training = fwdMode == CUDNN_FWD_MODE_TRAINING,
     };
     struct request request;
@@ -202,17 +199,8 @@ cudnnStatus_t cudnnRNNBackwardData_v8(cudnnHandle_t handle, cudnnRNNDescriptor_t
     LOCK();
     REQUIRE(y && dy && dx, CUDNN_STATUS_BAD_PARAM, "%s: y, dy or dx is null", __func__);
     const struct common common = {
-        .name = __func__,
-        .handle = handle,
-        .rnn = rnnDesc,
-        .device_lengths = devSeqLengths,
-        .x = xDesc,
-        .y = yDesc,
-        .h = hDesc,
+        SHARED_ARGUMENTS,
         .c = cDesc,
-        .weight_bytes = weightSpaceSize,
-        .workspace = {workSpace, workSpaceSize},
-        .reserve = {reserveSpace, reserveSpaceSize},
         .training = true,
         .backward = true,
     };
@@ -245,17 +233,8 @@ cudnnStatus_t cudnnRNNBackwardWeights_v8(cudnnHandle_t handle, cudnnRNNDescripto
     REQUIRE(addGrad == CUDNN_WGRAD_MODE_ADD, CUDNN_STATUS_NOT_SUPPORTED,
             "%s supports only CUDNN_WGRAD_MODE_ADD", __func__);
     const struct common common = {
-        .name = __func__,
-        .handle = handle,
-        .rnn = rnnDesc,
-        .device_lengths = devSeqLengths,
-        .x = xDesc,
-        .y = yDesc,
-        .h = hDesc,
+        SHARED_ARGUMENTS,
         .c = hDesc,
-        .weight_bytes = weightSpaceSize,
-        .workspace = {workSpace, workSpaceSize},
-        .reserve = {reserveSpace, reserveSpaceSize},
         .training = true,
         .backward = true,
     };
