@@ -35,6 +35,7 @@ test_every_spelling_gives_the_same_result() {
     awk '{ print (NR > 1 ? NR - 2 : "") "," $0 }' sales.csv >pandas.csv
     sed -E 's/([0-9])([0-9]{3},)/\1 \2/; 2,$s/$/ €/' european.csv >currency.csv
     { cat sales.csv; echo 'Total,,300,400000'; } >total.csv
+    sed '50s/south/South/; 52s/north/NORTH/' sales.csv >capitals.csv
     gzip -c sales.csv >packed.csv.gz
     for file in *.csv *.tsv *.gz; do
         expect_equal "$file $(losses_of "$file" --target price)" "$file $clean"

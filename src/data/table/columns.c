@@ -320,6 +320,18 @@ static int by_name(const void *a, const void *b)
     return strcasecmp(first, second) ? strcasecmp(first, second) : strcmp(first, second);
 }
 
+/* The earlier name that differs only in letter case, or NULL. Single letters are codes, such as
+ * chess's K and k, and stay apart. */
+static const char *other_spelling(const char *const *names, int count, const char *name)
+{
+    for (int i = 0; i < count && strlen(name) > 1; i++) {
+        if (strcasecmp(names[i], name) == 0) {
+            return names[i];
+        }
+    }
+    return NULL;
+}
+
 /* Classes come from every row, and are sorted. Categories come from the training rows. */
 static bool fit_categories(json_t *feature, int index, const Table *table, const uint8_t *trains,
                            Loader *loader)
@@ -342,8 +354,15 @@ static bool fit_categories(json_t *feature, int index, const Table *table, const
     const char *name = NULL;
     json_t *unused = NULL;
     json_object_foreach (seen, name, unused) {
-        names[count++] = name;
+        const char *earlier = other_spelling(names, count, name);
+        if (earlier) {
+            loader_notice(loader, "%s: '%s' in column '%s' is taken for '%s'", table->path, name,
+                          column->name, earlier);
+        } else {
+            names[count++] = name;
+        }
     }
+    bool too_many = json_object_size(seen) > MAX_CATEGORIES;
     if (!trains) {
         qsort(names, (size_t)count, sizeof *names, by_name);
     }
@@ -356,7 +375,7 @@ static bool fit_categories(json_t *feature, int index, const Table *table, const
     }
     json_decref(seen);
 
-    if (count > MAX_CATEGORIES) {
+    if (too_many) {
         return error_input(loader->error, "%s: column '%s' has more than %s different values; %s",
                            table->path, column->name, text_count(MAX_CATEGORIES).text,
                            trains ? "leave it out with --ignore"
