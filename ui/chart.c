@@ -103,7 +103,7 @@ static int fill_bins(Plot *plot, const Series *series, int first, bool abandoned
         Bin *bin = &plot->bins[clamped(x, 0, plot->columns - 1)];
         double weight = (double)(span->last - span->first + 1);
         bin->weight += weight;
-        bin->mean += (span->mean - bin->mean) * weight / bin->weight;
+        bin->mean = series_blend(series, bin->mean, span->mean, weight / bin->weight);
         bin->low = plot->chart->smooths_only ? bin->mean : fmin(bin->low, span->low);
         bin->high = plot->chart->smooths_only ? bin->mean : fmax(bin->high, span->high);
     }

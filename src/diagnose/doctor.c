@@ -235,6 +235,13 @@ static int best_first(const void *a, const void *b)
     return by_gain ? by_gain : (second.ratio > first.ratio) - (second.ratio < first.ratio);
 }
 
+/* Roughly: a few rounds, in which the larger batches make the average trial three steps long. */
+static double budget_needed(const Doctor *doctor)
+{
+    double round = 3 * doctor->count * doctor->candidates[0].trial.warm_up_seconds;
+    return fmax(2 * SETTLING_ROUNDS * round, 2 * doctor->budget);
+}
+
 static json_t *conclude(Doctor *doctor)
 {
     Candidate *present = &doctor->candidates[0];
@@ -251,8 +258,8 @@ static json_t *conclude(Doctor *doctor)
         Phrase note;
         TEXT_FORMAT(note.text,
                     "the budget is too short for this model: %d round%s of trials cannot tell a "
-                    "gain from noise; raise --budget",
-                    present->rounds, present->rounds == 1 ? "" : "s");
+                    "gain from noise; try --budget %.0f",
+                    present->rounds, present->rounds == 1 ? "" : "s", ceil(budget_needed(doctor)));
         json_array_append_new(doctor->notes, json_string(note.text));
     }
 

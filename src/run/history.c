@@ -39,6 +39,7 @@ History *history_new(void)
     history->latest = json_object();
     history->settings = settings_default();
     history->rewinds_to = -1;
+    history->series[SERIES_SPEED].is_speed = true;
     return history;
 }
 

@@ -16,10 +16,18 @@ static double steps_in(const Span *span)
     return (double)(span->last - span->first + 1);
 }
 
-static void merge(Span *span, const Span *later)
+double series_blend(const Series *series, double mean, double other, double share)
+{
+    if (series->is_speed && mean > 0 && other > 0) {
+        return 1 / ((1 - share) / mean + share / other);
+    }
+    return mean + share * (other - mean);
+}
+
+static void merge(const Series *series, Span *span, const Span *later)
 {
     double share = steps_in(later) / (steps_in(span) + steps_in(later));
-    span->mean += share * (later->mean - span->mean);
+    span->mean = series_blend(series, span->mean, later->mean, share);
     span->low = fmin(span->low, later->low);
     span->high = fmax(span->high, later->high);
     span->first = smaller(span->first, later->first);
@@ -32,8 +40,9 @@ static bool continues(const Span *span, const Span *later)
 }
 
 /* Each of these packs some of the old spans at the front, and returns how many. */
-static int merge_old(Span *spans)
+static int merge_old(Series *series)
 {
+    Span *spans = series->spans;
     double steps = 0;
     for (int i = 0; i < OLD_SPANS; i++) {
         steps += steps_in(&spans[i]);
@@ -43,7 +52,7 @@ static int merge_old(Span *spans)
         Span *last = &spans[kept - 1];
         if (continues(last, &spans[i]) &&
             steps_in(last) + steps_in(&spans[i]) <= steps / MERGED_SPANS) {
-            merge(last, &spans[i]);
+            merge(series, last, &spans[i]);
         } else {
             spans[kept++] = spans[i];
         }
@@ -52,15 +61,16 @@ static int merge_old(Span *spans)
 }
 
 /* For a run with so many branches that merging within them frees too little. */
-static int forget_branches(Span *spans, int count)
+static int forget_branches(Series *series, int count)
 {
+    Span *spans = series->spans;
     int kept = 0;
     for (int i = 0, present = 0; i < count; i++) {
         if (spans[i].abandoned) {
             continue;
         }
         if (present++ % 2 == 1) {
-            merge(&spans[kept - 1], &spans[i]);
+            merge(series, &spans[kept - 1], &spans[i]);
         } else {
             spans[kept++] = spans[i];
         }
@@ -70,9 +80,9 @@ static int forget_branches(Span *spans, int count)
 
 static void compact(Series *series)
 {
-    int kept = merge_old(series->spans);
+    int kept = merge_old(series);
     if (kept > OLD_SPANS - MERGED_SPANS / 2) {
-        kept = forget_branches(series->spans, kept);
+        kept = forget_branches(series, kept);
     }
     memmove(&series->spans[kept], &series->spans[OLD_SPANS], RECENT_SPANS * sizeof(Span));
     series->count = kept + RECENT_SPANS;

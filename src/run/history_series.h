@@ -24,7 +24,11 @@ typedef struct {
 typedef struct {
     Span spans[SERIES_CAPACITY];
     int count;
+    bool is_speed; /* then a slow step counts for as long as it took */
 } Series;
+
+/* The mean after taking in `other`, which stands for `share` of the steps. */
+double series_blend(const Series *series, double mean, double other, double share);
 
 /* A span whose mean is not finite is passed over. */
 void series_add(Series *series, Span span);

@@ -284,7 +284,11 @@ int hub_run(Launch *launch, HubOptions options)
 {
     Inputs inputs = open_inputs(options.screen_socket >= 0);
     Hub *hub = NEW(Hub);
-    *hub = (Hub){.launch = launch, .options = options, .views = json_object(), .now = clock_now()};
+    *hub = (Hub){.launch = launch,
+                 .options = options,
+                 .views = json_object(),
+                 .last_epoch = json_incref(launch->last_epoch),
+                 .now = clock_now()};
 
     int status = STATUS_FAILED;
     Error error;

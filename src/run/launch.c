@@ -10,6 +10,17 @@ static void remember_notice(void *listener, const char *text)
     json_array_append_new(((Launch *)listener)->notices, notice_record("warning", text));
 }
 
+/* A safetensors file is eight bytes of length, and then JSON. */
+static bool holds_something_else(const char *path)
+{
+    MappedFile file;
+    Error ignored;
+    bool differs = file_map(&file, path, &ignored) && file.size > 0 &&
+                   (file.size <= sizeof(uint64_t) || file.data[sizeof(uint64_t)] != '{');
+    file_unmap(&file);
+    return differs;
+}
+
 static bool begin(Launch *launch, const LaunchRequest *request, Error *error)
 {
     *launch = (Launch){.folder.lock = -1,
@@ -23,6 +34,12 @@ static bool begin(Launch *launch, const LaunchRequest *request, Error *error)
     }
     if (!request->save_weights) {
         return true;
+    }
+
+    if (holds_something_else(request->save_weights)) {
+        return error_input(error,
+                           "--save-weights would overwrite %s, which is not a safetensors file",
+                           request->save_weights);
     }
 
     /* Better to learn now than after the last epoch. */
@@ -201,6 +218,13 @@ static bool reopen(Launch *launch, const LaunchRequest *request, const RunInfo *
         launch->weights.text[0] = '\0';
     }
     launch->job.settings.paused = false;
+    launch->last_epoch = json_incref(json_object_get(run->status, "last_epoch"));
+    const Settings *flags = &request->flags;
+    if (text_equal(run->state, "finished") && !settings_given(flags, "epochs") &&
+        !settings_given(flags, "steps")) {
+        remember_notice(launch,
+                        "this run had finished; a larger --epochs or --steps trains it further");
+    }
 
     json_t *edits = json_array();
     launch->plan.branch = read_story(run, edits).branches + 1;
@@ -259,4 +283,5 @@ void launch_free(Launch *launch)
     json_decref(launch->description);
     json_decref(launch->notices);
     json_decref(launch->script);
+    json_decref(launch->last_epoch);
 }

@@ -29,7 +29,8 @@ typedef struct {
     bool resumes;
     bool checks_data; /* against the fingerprint in the description */
     CheckpointInfo checkpoint;
-    json_t *script; /* for a replay, or on resuming the edits that its flags amount to */
+    json_t *script;     /* for a replay, or on resuming the edits that its flags amount to */
+    json_t *last_epoch; /* before a resume; or NULL */
     Path weights;
     Path save_weights;
 } Launch;

@@ -179,6 +179,28 @@ static void explain_single_values(const Engine *engine)
     }
 }
 
+static void warn_of_unvalidated_classes(const Engine *engine)
+{
+    const Dataset *dataset = &engine->job->dataset;
+    if (dataset->task.classes == 0 || dataset->validation.count == 0) {
+        return;
+    }
+    int64_t *counts = dataset_count_classes(dataset, dataset->validation);
+    int missing = 0;
+    int example = 0;
+    for (int label = 0; label < dataset->task.classes; label++) {
+        example = counts[label] == 0 ? label : example;
+        missing += counts[label] == 0;
+    }
+    free(counts);
+    if (missing > 0) {
+        progress_notice(&engine->progress,
+                        "validation has no sample of %d of the %d classes, such as '%s'; a larger "
+                        "--val-split may help",
+                        missing, dataset->task.classes, dataset_class_name(dataset, example));
+    }
+}
+
 json_t *launch_set_up(void *context, Engine *engine, Progress progress, Error *error)
 {
     Launch *launch = context;
@@ -186,6 +208,7 @@ json_t *launch_set_up(void *context, Engine *engine, Progress progress, Error *e
         return NULL;
     }
     explain_single_values(engine);
+    warn_of_unvalidated_classes(engine);
 
     json_t *start = start_record(launch, engine);
     warn_of_changes(launch, engine, json_object_get(start, "environment"));

@@ -19,7 +19,7 @@ static bool find_checkpoint(Trained *trained, const TrainedRequest *request, Err
         checkpoint_find(folder, true, &better, &request->progress, error) && *better.path.text) {
         *found = better;
     }
-    return *found->path.text || error_input(error, "%s has no %scheckpoint yet", trained->run.name,
+    return *found->path.text || error_input(error, "%s has no %scheckpoint", trained->run.name,
                                             best ? "validated " : "");
 }
 

@@ -41,6 +41,10 @@ static bool choose_dataset(Job *job, const char *model, const char *dataset, Err
 bool job_open(Job *job, const char *model, const char *dataset, const Settings *flags, Error *error)
 {
     *job = (Job){.settings = settings_default()};
+    if (!builtin_find(builtin_models, model) && dataset_looks_like_data(model)) {
+        return error_input(error, "%s is data; name a model before it, such as mlp or resnet18",
+                           model);
+    }
     if (!model_open(&job->document, model, error)) {
         return false;
     }

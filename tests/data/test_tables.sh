@@ -161,6 +161,30 @@ test_eval_counts_every_sample_of_a_large_table() {
     expect_json out '.[0] | (.classes | map(.samples)) == [3000, 67000] and (.classes | map(.right) | add) == (.accuracy * 70000 | round)'
 }
 
+test_a_doubtful_comma_is_read_as_in_training() {
+    { echo a,y; for i in $(seq 40); do echo "\"$i,250\",$i"; done; } >amounts.csv
+    expect_refusal "--decimal" train mlp amounts.csv
+    expect_status 0 train mlp amounts.csv --decimal point --task regression --epochs 1 --name amounts
+    expect_text err "the target is the last column, 'y', taken as a number"
+    expect_status 0 predict amounts amounts.csv
+    expect_text err "'1,250' is read with a decimal point, as in training"
+    sed 's/^"/"$/' amounts.csv >dollars.csv
+    expect_equal "$(losses_of dollars.csv)" "$(losses_of amounts.csv --decimal point)"
+}
+
+test_slips_are_caught_and_nothing_is_lost() {
+    write_sales
+    cp sales.csv before
+    expect_refusal "would overwrite sales.csv" train mlp sales.csv --save-weights sales.csv
+    cmp before sales.csv
+    expect_refusal "name a model before it" train sales.csv
+    expect_status 0 train mlp sales.csv --target rooms --val-split 0.01 --epochs 1 --name few
+    expect_text err "validation has no sample of 3 of the 4 classes"
+    expect_status 0 resume few --json
+    expect_json out 'any(.text // "" | test("had finished"))'
+    expect_json "$XDG_STATE_HOME/nntui/runs/few/status.json" '.[0].last_epoch.epoch == 1'
+}
+
 test_a_dataset_yaml_is_relative_to_itself() {
     write_sales
     mkdir data && mv sales.csv data/

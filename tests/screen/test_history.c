@@ -116,6 +116,17 @@ TEST(odd_records_do_no_harm)
     history_free(history);
 }
 
+TEST(merged_speeds_are_samples_over_time)
+{
+    History *history = history_new();
+    for (int step = 1; step <= 4 * SERIES_CAPACITY; step++) {
+        feed_step(history, step, 1, step % 2 ? 100 : 10000);
+    }
+    const Span *oldest = &history->series[SERIES_SPEED].spans[0];
+    assert_true(oldest->last > oldest->first && oldest->mean < 300);
+    history_free(history);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -125,6 +136,7 @@ int main(void)
         cmocka_unit_test(a_rewind_abandons_later_steps_and_edits),
         cmocka_unit_test(edits_and_log_lines_are_bounded),
         cmocka_unit_test(odd_records_do_no_harm),
+        cmocka_unit_test(merged_speeds_are_samples_over_time),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

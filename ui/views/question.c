@@ -18,7 +18,8 @@ static Question ask_about_rewinding(const App *app)
     Question question = {"Rewind?", INK_ACCENT, {"Waiting for the run to take up the last edit."}};
     if (history->rewinds_to >= 0) {
         TEXT_FORMAT(question.text.text,
-                    "Go back to step %s, before the last edit. That undoes %s steps; they stay on "
+                    "Go back to step %s, before the last edit and any made with it. That undoes %s "
+                    "steps; they stay on "
                     "the chart, dimmed.",
                     text_count(history->rewinds_to).text,
                     text_count(history->step - history->rewinds_to).text);

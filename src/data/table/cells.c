@@ -84,8 +84,8 @@ static bool check_width(const Filling *filling, const Row *row)
     return count == width ||
            error_input(
                filling->loader->error,
-               "%s:%lld: this row has %d cells, but the table has %d columns; nothing was loaded",
-               filling->table->path, (long long)row->line, count, width);
+               "%s:%lld: this row has %d cell%s, but the table has %d columns; nothing was loaded",
+               filling->table->path, (long long)row->line, count, count == 1 ? "" : "s", width);
 }
 
 static bool make_room(Filling *filling, const Row *row)

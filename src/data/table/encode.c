@@ -5,6 +5,8 @@
 
 enum {
     MAX_FEATURES = 1000000,
+    FEW_CATEGORIES = 20,
+    ROWS_FOR_A_CATEGORY = 5,
     UNSEEN = -1
 };
 
@@ -98,6 +100,15 @@ static void report(const Encoder *encoder, const Table *table, Loader *loader, b
         loader_report(loader, "column '%s': %snumbers, mean %.6g, deviation %.6g", column->name,
                       is_target ? "the target, " : "", column->origin - encoder->offset,
                       1 / encoder->scale);
+    }
+    int64_t categories = (int64_t)json_array_size(encoder->categories);
+    if (!is_target && !loader->request->preparation && categories > FEW_CATEGORIES &&
+        categories * ROWS_FOR_A_CATEGORY > table->rows) {
+        loader_notice(loader,
+                      "%s: column '%s' has %lld categories in %s rows, too many to learn from; "
+                      "--ignore leaves it out",
+                      table->path, column->name, (long long)categories,
+                      text_count(table->rows).text);
     }
     if (column->missing > 0) {
         loader_notice(loader, "%s:%lld: column '%s' has %s empty cell%s; %s", table->path,
@@ -327,6 +338,11 @@ static bool read_table(Loader *loader)
     const json_t *recipe = json_object_get(dataset->preparation, "table");
     const json_t *target = json_object_get(recipe, "target");
     json_object_set(dataset->preparation, "classes", json_object_get(target, "categories"));
+    if (!earlier && !*loader->options.target) {
+        loader_notice(
+            loader, "the target is the last column, '%s', taken as %s; --target names another",
+            record_text(target, "name"), dataset->task.classes > 0 ? "classes" : "a number");
+    }
     if (dataset->task.classes == 0) {
         dataset->target_scale = record_number(target, "std");
         dataset->target_shift = record_number(target, "mean");

@@ -105,7 +105,10 @@ static bool choose_mark(Loader *loader, const char *path, const Sample *sample, 
             double number = 0;
             bool by_point = cell_number(row->cells[i], '.', &number);
             bool by_comma = cell_number(row->cells[i], ',', &number);
-            only_point += by_point && !by_comma;
+            bool in_dollars_or_pounds =
+                *row->cells[i] == '$' || text_starts_with(row->cells[i], "\u00a3");
+            only_point +=
+                by_point && (!by_comma || (in_dollars_or_pounds && dialect->separator == ','));
             only_comma += by_comma && !by_point;
             if (by_comma && strchr(row->cells[i], ',') && (!doubtful || !by_point)) {
                 doubtful = row->cells[i];
@@ -120,8 +123,13 @@ static bool choose_mark(Loader *loader, const char *path, const Sample *sample, 
         doubtful && (only_comma + only_point == 0
                          ? !comma
                          : smaller(only_comma, only_point) * 10 > larger(only_comma, only_point));
+    const char *in_training = record_text(loader->request->preparation, "decimal");
     if (loader->options.decimal != DECIMAL_AUTO) {
         comma = loader->options.decimal == DECIMAL_COMMA;
+    } else if (unclear && *in_training) {
+        comma = text_equal(in_training, "comma");
+        loader_notice(loader, "%s:%lld: '%.40s' is read with a decimal %s, as in training", path,
+                      (long long)doubtful_row->line, doubtful, in_training);
     } else if (unclear) {
         return error_input(
             loader->error,
@@ -130,6 +138,9 @@ static bool choose_mark(Loader *loader, const char *path, const Sample *sample, 
             path, (long long)doubtful_row->line, doubtful);
     }
     dialect->mark = comma ? ',' : '.';
+    if (loader->options.decimal != DECIMAL_AUTO || only_point + only_comma > 0) {
+        record_set_text(loader->dataset->preparation, "decimal", comma ? "comma" : "point");
+    }
     return true;
 }
 
