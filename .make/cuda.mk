@@ -6,7 +6,7 @@ NVCC := $(wildcard $(CUDA_HOME)/bin/nvcc)
 CUDA_MAJOR := $(if $(NVCC),$(shell $(NVCC) --version | sed -n 's/.*release \([0-9]*\)\..*/\1/p'))
 
 cuda_prefixes := $(CUDNN_HOME) $(CUDA_HOME) $(wildcard $(CUDA_HOME)/targets/*)
-cuda_multiarch := $(shell $(CC) -print-multiarch)
+cuda_multiarch := $(shell $(CC) -print-multiarch 2>/dev/null)
 cuda_header = $(firstword $(wildcard $(cuda_prefixes:=/include/$(1)) /usr/include/$(1) \
                                      /usr/include/$(cuda_multiarch)/$(1)))
 cuda_library = $(firstword $(wildcard $(cuda_prefixes:=/lib64/$(1)) $(cuda_prefixes:=/lib/$(1)) \

@@ -22,7 +22,7 @@ PRODUCTS := $(PROGRAM)
 objects_of = $(patsubst %.c,$(BUILD)/objects/%.o,$(1))
 
 # Each CPU kernel is compiled once for every instruction set; the program picks one when it starts.
-KERNEL_SETS := baseline $(if $(filter x86_64%,$(shell $(CC) -dumpmachine)),avx2 avx512)
+KERNEL_SETS := baseline $(if $(filter x86_64%,$(shell $(CC) -dumpmachine 2>/dev/null)),avx2 avx512)
 KERNEL_FLAGS := -ffp-contract=fast -fno-trapping-math
 KERNEL_FLAGS_avx2 := -mavx2 -mfma
 KERNEL_FLAGS_avx512 := -mavx512f -mavx512bw -mavx512dq -mavx512vl -mfma -mprefer-vector-width=512

@@ -223,7 +223,8 @@ static void show_patches(Plot *plot)
         if (patch.dots) {
             canvas_put(plot->canvas, plot->area.x + i % plot->area.width,
                        plot->area.y + i / plot->area.width,
-                       plot->canvas->ascii ? ascii_patch(patch) : BRAILLE + patch.dots, patch.ink);
+                       plot->canvas->ascii ? ascii_patch(patch) : (wchar_t)(BRAILLE + patch.dots),
+                       patch.ink);
         }
     }
 }

@@ -119,8 +119,8 @@ bool product_plan(const CpuBackend *cpu, Program *program, int first, Choice cho
             .threads = plan->plan.threads,
         };
         plan->onednn = onednn_create(&request, error);
-        /* A winner was timed without its ReLU, which not every implementation takes. */
-        if (!plan->onednn && relu && request.implementation > 0) {
+        /* A winner was timed alone. With a ReLU or other threads, oneDNN may not offer it. */
+        if (!plan->onednn && program->op_count > 1 && request.implementation > 0) {
             request.implementation = 0;
             plan->onednn = onednn_create(&request, error);
         }
