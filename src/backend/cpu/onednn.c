@@ -174,6 +174,11 @@ OnednnProduct *onednn_create(const OnednnRequest *request, Error *error)
     product->request = *request;
     use_threads(request->threads);
 
+    /* Programs keep their own primitives, so oneDNN's cache need only span a model's repeated
+     * layers. At its usual size it comes to hold 50 MB. */
+    const int cached_primitives = 64;
+    dnnl_set_primitive_cache_capacity(cached_primitives);
+
     dnnl_primitive_desc_t descriptor = NULL;
     bool created =
         succeeded(dnnl_engine_create(&product->engine, dnnl_cpu, 0), "start", error) &&
