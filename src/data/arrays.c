@@ -189,7 +189,7 @@ static bool take_inputs(Loader *loader, const Array *array, ArrayLayout layout, 
     }
     bool converts = samples->inputs != array->data;
 
-    int64_t stretch = larger(1, STRETCH_VALUES / samples->stride);
+    int64_t stretch = divide_up(STRETCH_VALUES, larger(samples->stride, 1));
     for (int64_t first = 0; first < samples->count && (converts || !samples->bytes);
          first += stretch) {
         int64_t end = smaller(first + stretch, samples->count);
