@@ -4,7 +4,7 @@
 source tests/support/harness.sh
 
 # Sanitizers reserve more address space than any cap allows.
-if [[ $NNTUI != */asan/* ]]; then
+if ! is_sanitized; then
     ulimit -v 1000000
 fi
 

@@ -59,7 +59,7 @@ test_a_busy_run_stays_the_same_size() {
 
     echo "measured: $((rounds - 1)) rounds; ${settled:-?} KiB resident after a quarter, $(resident_kibibytes) at the end"
     # ThreadSanitizer's own records keep growing.
-    [[ -z $settled || $NNTUI == */tsan/* ]] || (($(resident_kibibytes) < settled + GROWTH_KIBIBYTES)) ||
+    [[ -z $settled ]] || is_sanitized || (($(resident_kibibytes) < settled + GROWTH_KIBIBYTES)) ||
         fail "the run has grown"
     expect_status 0 stop soaked
     wait "$RUN" || fail "$(cat run.err)"

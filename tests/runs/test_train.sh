@@ -25,14 +25,14 @@ test_a_pipe_gets_a_line_for_each_epoch() {
 }
 
 # Targets have a variance of about 1, which is the loss of always predicting the mean.
-test_regression_workloads_learn() {
+test_long_regression_workloads_learn() {
     expect_status 0 train bn-mlp --epochs 30 --json
     expect_json out 'map(select(.event == "epoch"))[-1].val_loss < 0.3'
     expect_status 0 train lstm --epochs 40 --json
     expect_json out 'map(select(.event == "epoch"))[-1].val_loss < 0.3'
 }
 
-test_classification_workloads_learn() {
+test_long_classification_workloads_learn() {
     echo '{generator: events, samples: 60000}' >events.yaml
     expect_status 0 train event-mlp events.yaml --epochs 2 --batch-size 500 --json
     expect_json out 'map(select(.event == "epoch"))[-1] | .val_loss < 0.35 and .val_accuracy > 0.85'

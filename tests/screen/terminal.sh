@@ -11,6 +11,8 @@ in_tmux() {
 # Runs outlive their screens by design, so each is stopped by its folder.
 close_terminal() {
     local run
+    # A hang-up can kill LeakSanitizer's helper, which the program then waits for at full speed.
+    pkill -KILL -P "$(in_tmux display-message -p '#{pane_pid}' 2>/dev/null)" 2>/dev/null || true
     in_tmux kill-server 2>/dev/null || true
     for run in "$XDG_STATE_HOME"/nntui/runs/*; do
         "$NNTUI" stop "$run" >/dev/null 2>&1 || true

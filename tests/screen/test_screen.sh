@@ -158,7 +158,7 @@ test_a_run_outlives_its_screen() {
     see 'Bound by'
     press q
     see 'status=0'
-    start nntui resume kept
+    start ASAN_OPTIONS=detect_leaks=0 nntui resume kept
     see '● training'
     in_tmux kill-server
     expect_status 0 set kept lr=0.001

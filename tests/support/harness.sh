@@ -1,6 +1,7 @@
 # shellcheck shell=bash
 # Sourced by test scripts. A script defines functions named test_*, then calls run_tests. Each runs
-# under `set -e` in an empty folder, with a state, cache and data home of its own.
+# under `set -e` in an empty folder, with a state, cache and data home of its own. Those named
+# test_long_* only repeat the same steps many times, and are left out under sanitizers.
 
 NNTUI=${NNTUI:-$PWD/build/nntui}
 # shellcheck disable=SC2034 # for the scripts
@@ -51,6 +52,10 @@ expect_json() {
     jq -es "$2" "$1" >/dev/null || fail "not true of $1: $2; it ends: $(tail -n 3 "$1" | cut -c 1-400)"
 }
 
+is_sanitized() {
+    [[ $NNTUI == */[at]san/nntui ]]
+}
+
 run_one_test() {
     set -e
     cd "$2"
@@ -62,6 +67,9 @@ run_one_test() {
 run_tests() {
     local passed=0 failed=0 name folder status
     for name in $(compgen -A function "test_${ONLY_TEST:-}"); do
+        if [[ $name == test_long_* ]] && is_sanitized; then
+            continue
+        fi
         folder=$(mktemp -d)
         (run_one_test "$name" "$folder")
         status=$?
