@@ -33,8 +33,18 @@ static void the_team_follows_the_neighbours(void **state)
     assert_true(share_alone(&crowding, 0.0014, 1.5) < 0.05);
 }
 
+static void a_hiccup_is_soon_forgotten(void **state)
+{
+    (void)state;
+    Crowding crowding = {0};
+    crowding_observe(&crowding, 2, 64, 0.2, 0.2);
+    assert_int_equal(crowding.limit, 1);
+    assert_true(share_alone(&crowding, 0.001, 2) < 0.05);
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(the_team_follows_the_neighbours)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(the_team_follows_the_neighbours),
+                                       cmocka_unit_test(a_hiccup_is_soon_forgotten)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

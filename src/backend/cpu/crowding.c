@@ -18,7 +18,12 @@ static void end_trial(Crowding *crowding, double cost)
         crowding->limit = crowding->limit_before;
     }
     crowding->on_trial = false;
-    crowding->seconds_until_trial = WINDOWS_BETWEEN_TRIALS * crowding->seconds;
+    /* What looked like a neighbour may have been a hiccup, so a team that has just shrunk soon
+     * tries to grow again. */
+    int doubled = crowding->limit_before > 0 ? 2 * crowding->windows_waited : 2;
+    crowding->windows_waited = crowding->limit > 0 ? (int)smaller(doubled, WINDOWS_BETWEEN_TRIALS)
+                                                   : WINDOWS_BETWEEN_TRIALS;
+    crowding->seconds_until_trial = crowding->windows_waited * crowding->seconds;
 }
 
 static void consider_trial(Crowding *crowding, int team, double cost)

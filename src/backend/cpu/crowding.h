@@ -14,6 +14,7 @@ typedef struct {
     /* Private. */
     bool on_trial;
     int limit_before;
+    int windows_waited; /* between the last trial and the next */
     double cost_before; /* seconds for each sample */
     double seconds_until_trial;
     double seconds;
