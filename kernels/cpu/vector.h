@@ -35,7 +35,12 @@
 #define IN_THIS_SET(name) EXPAND_NAME(name, KERNEL_SET)
 
 #define INLINE static inline __attribute__((always_inline))
+#ifdef __clang__
+/* Given a count, clang unrolls before inlining has made the bounds constant, and the sums spill. */
+#define UNROLLED _Pragma("clang loop unroll(full)")
+#else
 #define UNROLLED _Pragma("GCC unroll 16")
+#endif
 
 typedef float Vector __attribute__((vector_size(LANES * sizeof(float))));
 typedef int32_t Integers __attribute__((vector_size(LANES * sizeof(int32_t))));
