@@ -38,6 +38,8 @@ static void a_hiccup_is_soon_forgotten(void **state)
     (void)state;
     Crowding crowding = {0};
     crowding_observe(&crowding, 2, 64, 0.2, 0.2);
+    assert_int_equal(crowding.limit, 0);
+    crowding_observe(&crowding, 2, 64, 0.2, 0.2);
     assert_int_equal(crowding.limit, 1);
     assert_true(share_alone(&crowding, 0.001, 2) < 0.05);
 }

@@ -30,8 +30,11 @@ static void consider_trial(Crowding *crowding, int team, double cost)
 {
     double cores = crowding->processor_seconds / crowding->seconds;
     crowding->seconds_until_trial -= crowding->seconds;
-    if (crowding->seconds_until_trial > 0 ||
-        (crowding->limit == 0 && cores > CROWDED_SHARE * team)) {
+    /* One bad window, such as a first step's, would make any team look good beside it. */
+    bool was_crowded = crowding->is_crowded;
+    crowding->is_crowded = crowding->limit == 0 && cores <= CROWDED_SHARE * team;
+    bool wants_change = crowding->limit > 0 || (was_crowded && crowding->is_crowded);
+    if (crowding->seconds_until_trial > 0 || !wants_change) {
         return;
     }
     crowding->on_trial = true;

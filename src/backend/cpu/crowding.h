@@ -13,6 +13,7 @@ typedef struct {
 
     /* Private. */
     bool on_trial;
+    bool is_crowded; /* in the last window */
     int limit_before;
     int windows_waited; /* between the last trial and the next */
     double cost_before; /* seconds for each sample */
