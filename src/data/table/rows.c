@@ -17,8 +17,8 @@ enum {
 };
 
 typedef struct {
-    char
-        chunks[(1 + MAX_UTF8_GROWTH) * CHUNK_BYTES + sizeof(uint64_t)]; /* as read, then as UTF-8 */
+    /* A chunk as it is read, then as UTF-8, then room to load a word at its end. */
+    char chunks[(1 + MAX_UTF8_GROWTH) * CHUNK_BYTES + sizeof(uint64_t)];
     char *cells[MAX_COLUMNS];
     char row[MAX_ROW_BYTES + 1];
 } Buffers;
