@@ -66,6 +66,14 @@ static void add_classes(json_t *classes, const json_t *more)
     }
 }
 
+/* The `evaluation` record, or NULL. */
+static json_t *score_in_detail(Engine *engine, Subset subset, Score *score, Error *error)
+{
+    return engine_evaluate(engine, subset, NULL, score, error)
+               ? insight_evaluation(engine, subset, error)
+               : NULL;
+}
+
 /* An evaluation keeps only so many verdicts, so the samples after those are passed through again.
  */
 static bool count_the_rest(Engine *engine, Subset subset, json_t *classes, Error *error)
@@ -76,9 +84,7 @@ static bool count_the_rest(Engine *engine, Subset subset, json_t *classes, Error
         Subset stretch = subset;
         stretch.count = (uint32_t)smaller(subset.count, MAX_VERDICTS);
         Score score;
-        json_t *details = engine_evaluate(engine, stretch, NULL, &score, error)
-                              ? insight_evaluation(engine, stretch, error)
-                              : NULL;
+        json_t *details = score_in_detail(engine, stretch, &score, error);
         if (!details) {
             return false;
         }
@@ -93,9 +99,7 @@ static bool evaluate(const Arguments *arguments, Trained *trained, Error *error)
     const char *part = NULL;
     Subset subset = choose_subset(&trained->job.dataset, !arguments->words[1], &part);
     Score score;
-    json_t *details = engine_evaluate(&trained->engine, subset, NULL, &score, error)
-                          ? insight_evaluation(&trained->engine, subset, error)
-                          : NULL;
+    json_t *details = score_in_detail(&trained->engine, subset, &score, error);
     if (!details ||
         !count_the_rest(&trained->engine, subset, json_object_get(details, "classes"), error)) {
         json_decref(details);

@@ -159,6 +159,23 @@ static bool check_finite(Loader *loader, const Array *array, const Samples *samp
                        array->name, (long long)first_bad);
 }
 
+/* Converts the samples unless they lie in the array itself, and checks those that are floats. */
+static bool read_samples(Loader *loader, const Array *array, const Samples *samples, bool planar)
+{
+    int64_t stretch = divide_up(STRETCH_VALUES, larger(samples->stride, 1));
+    for (int64_t first = 0; first < samples->count; first += stretch) {
+        int64_t end = smaller(first + stretch, samples->count);
+        if (samples->inputs != array->data) {
+            convert_samples(array, samples, planar, first, end);
+        }
+        if ((!samples->bytes && !check_finite(loader, array, samples, first, end)) ||
+            !loader_progress(loader, "reading", (double)end / (double)samples->count)) {
+            return false;
+        }
+    }
+    return true;
+}
+
 static bool take_inputs(Loader *loader, const Array *array, ArrayLayout layout, Samples *samples)
 {
     if (!find_shape(loader, array, layout, &samples->task.input)) {
@@ -181,29 +198,14 @@ static bool take_inputs(Loader *loader, const Array *array, ArrayLayout layout, 
 
     if (usable && (!planar || dataset_is_too_large_to_hold(bytes))) {
         samples->planar = planar;
-    } else {
-        samples->inputs = loader_allocate_paged(loader, bytes);
-        if (!samples->inputs) {
-            return false;
-        }
+        return samples->bytes || read_samples(loader, array, samples, planar);
     }
-    bool converts = samples->inputs != array->data;
 
-    int64_t stretch = divide_up(STRETCH_VALUES, larger(samples->stride, 1));
-    for (int64_t first = 0; first < samples->count && (converts || !samples->bytes);
-         first += stretch) {
-        int64_t end = smaller(first + stretch, samples->count);
-        if (converts) {
-            convert_samples(array, samples, planar, first, end);
-        }
-        if ((!samples->bytes && !check_finite(loader, array, samples, first, end)) ||
-            !loader_progress(loader, "reading", (double)end / (double)samples->count)) {
-            return false;
-        }
+    samples->inputs = loader_allocate_paged(loader, bytes);
+    if (!samples->inputs || !read_samples(loader, array, samples, planar)) {
+        return false;
     }
-    if (converts) {
-        loader_release(loader, array->data);
-    }
+    loader_release(loader, array->data);
     return true;
 }
 
