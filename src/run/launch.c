@@ -256,7 +256,7 @@ static bool repeat(Launch *launch, const LaunchRequest *request, const RunInfo *
         return false;
     }
 
-    static const char *const inherited[] = {"fingerprint", "environment", "device"};
+    static const char *const inherited[] = {"fingerprint", "environment", "device", "preparation"};
     for (int i = 0; i < COUNT_OF(inherited); i++) {
         json_object_set(launch->description, inherited[i],
                         json_object_get(run->description, inherited[i]));

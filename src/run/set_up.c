@@ -144,10 +144,21 @@ static void complete_description(Launch *launch, const Engine *engine, const jso
     }
 }
 
+/* A table is encoded as it was when the run began, whatever this version would make of it. */
+static bool load_data(Launch *launch, Progress progress, Error *error)
+{
+    Job *job = &launch->job;
+    const json_t *earlier = json_object_get(launch->description, "preparation");
+    DataRequest request = job_data_request(job, progress);
+    request.preparation = json_object_get(earlier, "table") ? earlier : NULL;
+    return dataset_load(&job->dataset, &request, error) &&
+           job_build(job, &job->dataset, &progress, error);
+}
+
 static bool load(Launch *launch, Engine *engine, Progress progress, Error *error)
 {
     if (!engine_open(engine, &launch->job, progress, launch->insist_on_gpu, error) ||
-        !job_load(&launch->job, progress, false, error) || !check_data(launch, error) ||
+        !load_data(launch, progress, error) || !check_data(launch, error) ||
         !progress_report(&progress, "preparing the model", 0, error)) {
         return false;
     }

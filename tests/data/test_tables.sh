@@ -185,6 +185,23 @@ test_slips_are_caught_and_nothing_is_lost() {
     expect_json "$XDG_STATE_HOME/nntui/runs/few/status.json" '.[0].last_epoch.epoch == 1'
 }
 
+test_a_stored_run_keeps_its_own_encoding() {
+    write_sales
+    awk '{ print (NR > 1 ? "2026-01-0" NR % 3 + 1 : "day") "," $0 }' sales.csv >dated.csv
+    local flags=(dated.csv --categorical day --mode deterministic --schedule constant)
+    expect_status 0 train mlp "${flags[@]}" --epochs 2 --save-weights whole.safetensors
+    expect_status 0 train mlp "${flags[@]}" --epochs 1 --run-dir run
+    expect_status 0 resume run --epochs 2 --save-weights resumed.safetensors
+    cmp whole.safetensors resumed.safetensors
+
+    # As if a version that kept dates unasked had made it.
+    jq '.settings.categorical = ""' run/run.json >edited && mv edited run/run.json
+    expect_status 0 replay run --save-weights replayed.safetensors
+    cmp whole.safetensors replayed.safetensors
+    sed -i '5s/south/north/' dated.csv
+    expect_refusal "has changed since the run began" resume run --epochs 3
+}
+
 test_a_dataset_yaml_is_relative_to_itself() {
     write_sales
     mkdir data && mv sales.csv data/
