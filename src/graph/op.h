@@ -55,6 +55,11 @@ struct OpType {
      * multiple of so many channels. It then costs nothing. May be NULL. */
     bool (*is_view)(const Node *node, int channel_multiple);
 
+    /* Whether no gradient passes to this input, as none does through a comparison. May be NULL. */
+    bool (*blocks_gradient)(const Node *node, int input);
+    /* Appends, after a comma, whatever besides its shapes tells its problem from another's. May be
+     * NULL. */
+    void (*describe)(const Node *node, Phrase *problem);
     /* Floating-point operations for each sample. May be NULL. */
     double (*flops)(const Node *node);
 

@@ -26,24 +26,46 @@ static bool is_wanted(const Tape *tape, const Value *value)
     return value && account_of(tape, value)->wanted;
 }
 
-static void open_accounts(Tape *tape)
+static bool passes_gradient(const Node *node, int input)
+{
+    return node->inputs[input] &&
+           !(node->op->blocks_gradient && node->op->blocks_gradient(node, input));
+}
+
+static bool is_wanted_of(const Tape *tape, const Node *node, int input)
+{
+    return passes_gradient(node, input) && is_wanted(tape, node->inputs[input]);
+}
+
+static void find_what_is_wanted(Tape *tape)
 {
     const Graph *forward = tape->request->forward;
+    for (int id = 0; id < forward->value_count; id++) {
+        const Value *value = forward->values[id];
+        tape->accounts[id].wanted =
+            value_is_state(value) &&
+            parameter_trains(&tape->request->store->parameters[value->parameter]);
+    }
     for (const Node *node = forward->nodes; node < forward->nodes + forward->node_count; node++) {
-        bool wanted = false;
         for (int i = 0; i < MAX_OPERANDS; i++) {
-            const Value *input = node->inputs[i];
-            if (!input) {
-                continue;
-            }
-            Account *account = account_of(tape, input);
-            account->readers_left++;
-            account->wanted |=
-                value_is_state(input) &&
-                parameter_trains(&tape->request->store->parameters[input->parameter]);
-            wanted |= account->wanted;
+            account_of(tape, node->outputs[0])->wanted |= is_wanted_of(tape, node, i);
         }
-        account_of(tape, node->outputs[0])->wanted = wanted;
+    }
+}
+
+/* Only a reader that the loss's gradient comes to has anything to pass on. */
+static void count_readers(Tape *tape)
+{
+    const Graph *forward = tape->request->forward;
+    account_of(tape, tape->request->output)->readers_left = 1;
+    for (int index = forward->node_count - 1; index >= 0; index--) {
+        const Node *node = &forward->nodes[index];
+        bool is_reached = account_of(tape, node->outputs[0])->readers_left > 0;
+        for (int i = 0; is_reached && i < MAX_OPERANDS; i++) {
+            if (passes_gradient(node, i)) {
+                account_of(tape, node->inputs[i])->readers_left++;
+            }
+        }
     }
 }
 
@@ -85,15 +107,21 @@ void tape_pass_through(Tape *tape, int input)
     contribute(tape, tape->node->inputs[input], incoming_gradient(tape));
 }
 
+/* A parameter, or something worked out from parameters alone. */
+static bool is_weight(const Value *value)
+{
+    return !value_has_batch(value);
+}
+
 void tape_derive(Tape *tape, Derivative derivative)
 {
     const Node *primal = tape->node;
     bool any_wanted = false;
     bool gives_parameters = derivative.needs_parameter_gradients;
     for (int64_t i = derivative.of.begin; i < derivative.of.end; i++) {
-        bool wanted = is_wanted(tape, primal->inputs[i]);
+        bool wanted = is_wanted_of(tape, primal, (int)i);
         any_wanted |= wanted;
-        gives_parameters |= wanted && value_is_state(primal->inputs[i]);
+        gives_parameters |= wanted && is_weight(primal->inputs[i]);
     }
     if (!any_wanted) {
         return;
@@ -108,7 +136,8 @@ void tape_derive(Tape *tape, Derivative derivative)
     }
     for (int64_t i = derivative.of.begin; i < derivative.of.end; i++) {
         const Value *input = primal->inputs[i];
-        if (input && (value_is_state(input) ? gives_parameters : is_wanted(tape, input))) {
+        if (passes_gradient(primal, (int)i) &&
+            (is_weight(input) ? gives_parameters : is_wanted(tape, input))) {
             const Account *account = account_of(tape, input);
             bool is_whole = account->wanted && account->readers_left == 1 && !account->gradient;
             node.outputs[i] = new_gradient(tape, input, is_whole);
@@ -116,7 +145,9 @@ void tape_derive(Tape *tape, Derivative derivative)
     }
     graph_add_node(tape->graph, node);
     for (int64_t i = derivative.of.begin; i < derivative.of.end; i++) {
-        contribute(tape, primal->inputs[i], node.outputs[i]);
+        if (node.outputs[i]) {
+            contribute(tape, primal->inputs[i], node.outputs[i]);
+        }
     }
 }
 
@@ -124,7 +155,8 @@ void tape_differentiate(Graph *graph, const Differentiation *request)
 {
     const Graph *forward = request->forward;
     Tape tape = {graph, request, memory_new((size_t)forward->value_count, sizeof(Account)), NULL};
-    open_accounts(&tape);
+    find_what_is_wanted(&tape);
+    count_readers(&tape);
     account_of(&tape, request->output)->gradient = request->output_gradient;
     for (int i = forward->node_count - 1; i >= 0; i--) {
         tape.node = &forward->nodes[i];

@@ -28,7 +28,7 @@ typedef struct {
 } Derivative;
 
 /* Adds a backward node for the node being differentiated, unless none of those gradients is wanted.
- * It has an output for all of those parameters, or for none. */
+ * It has an output for all of those inputs that have no batch, or for none of them. */
 void tape_derive(Tape *tape, Derivative derivative);
 
 /* The gradient of one of its inputs is its output's, as it is. */

@@ -49,6 +49,9 @@ Phrase node_problem(const Program *program, const Node *node)
         TEXT_APPEND(problem.text, ", kernel %dx%d, stride %d, padding %d", window.height,
                     window.width, window.stride, window.padding);
     }
+    if (node->op->describe) {
+        node->op->describe(node, &problem);
+    }
     TEXT_APPEND(problem.text, ", %s", precision_names[key->precision]);
     return problem;
 }

@@ -1,0 +1,34 @@
+/* A nest of loops over one sample, and where each turn finds its element in each of some operands.
+ * Broadcasting, slicing, permuting and reversing are all matters of strides. */
+#ifndef BASE_LOOPS_H
+#define BASE_LOOPS_H
+
+#include "base/numbers.h"
+
+enum {
+    MAX_LOOPS = 8,
+    LOOP_OPERANDS = 3,
+};
+
+/* Elements are counted through one sample in the order of memory, leaving out any padding of its
+ * rows. A stride of 0 repeats an element; apart from that, no two turns reach the same one. */
+typedef struct {
+    int32_t offset;
+    int32_t strides[MAX_LOOPS]; /* may be negative */
+} Access;
+
+/* The outermost comes first. */
+typedef struct {
+    int count;
+    int32_t sizes[MAX_LOOPS];
+    Access operands[LOOP_OPERANDS];
+} Loops;
+
+/* One sample as a dense (outer, count, inner), of which the middle axis is folded away. */
+typedef struct {
+    int32_t outer;
+    int32_t count;
+    int32_t inner;
+} Fold;
+
+#endif
