@@ -48,7 +48,7 @@ const CommandInfo commands_table[] = {
      "what differs between two runs, or two saved `bench --json`"},
     {"env", "", 0, 0, TAKES_NO_SETTINGS, WITH(JSON) | WITH(CARD), command_env,
      "hardware and library versions"},
-    {"selftest", "", 0, 0, TAKES_SETTINGS, WITH(JSON), command_selftest,
+    {"selftest", "[WORD]", 0, 1, TAKES_SETTINGS, WITH(JSON), command_selftest,
      "check every op on this device against the reference"},
     {"fetch", "DATASET", 1, 1, TAKES_NO_SETTINGS, WITH(FROM), command_fetch,
      "download mnist, fashion-mnist or cifar10"},

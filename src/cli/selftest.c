@@ -4,6 +4,8 @@
 #include "diagnose/selftest.h"
 #include "graph/cases.h"
 
+#include <string.h>
+
 enum {
     NAME_WIDTH = 28,
     CELL_WIDTH = 11,
@@ -141,6 +143,10 @@ static Settings device_flags(const Settings *flags)
 
 static bool run_case(Tally *tally, const Row *row, Error *error)
 {
+    if (tally->arguments->word_count > 0 &&
+        !strcasestr(row->name.text, tally->arguments->words[0])) {
+        return true;
+    }
     Settings flags = device_flags(&tally->arguments->flags);
     SelftestRun *run = NEW(SelftestRun);
     bool opened = row->op ? selftest_open_op(run, row->op_case, &flags, error)
@@ -186,6 +192,10 @@ int command_selftest(const Arguments *arguments)
     Tally tally = {.arguments = arguments};
     Error error;
     if (!run_ops(&tally, &error) || !run_models(&tally, &error)) {
+        return cli_fail(&error);
+    }
+    if (tally.checks == 0 && arguments->word_count > 0) {
+        error_set(&error, ERROR_INPUT, "no check has '%s' in its name", arguments->words[0]);
         return cli_fail(&error);
     }
     if (!arguments->json) {
