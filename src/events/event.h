@@ -1,4 +1,4 @@
-/* An event is a struct. The table in table.c turns it into JSON and back, at the socket, the log
+/* An event is a struct. Its family's table turns it into JSON and back, at the socket, the log
  * and --json; no other code knows a field by its name.
  *
  * An Event that is a local variable borrows what it points to, and needs no freeing. One that a
