@@ -24,6 +24,22 @@ typedef struct {
     Access operands[LOOP_OPERANDS];
 } Loops;
 
+/* How many turns they make, saturating past MAX_TENSOR_ELEMENTS; 0 if they are malformed. The
+ * functions after this take only loops for which it is within that limit. */
+int64_t loops_turns(const Loops *loops);
+
+/* Where a turn, counted from 0, finds its element in an operand. */
+int64_t loops_place(const Loops *loops, int operand, int64_t turn);
+
+bool loops_stay_within(const Loops *loops, int operand, int64_t size);
+
+/* Whether each stride, but for those of 0, steps over all that the smaller ones reach. Slices and
+ * permutations of a dense tensor do. No two turns then meet, and a place tells its turn. */
+bool loops_are_nested(const Loops *loops, int operand);
+
+/* Whether turn n finds element n. */
+bool loops_run_in_order(const Loops *loops, int operand);
+
 /* One sample as a dense (outer, count, inner), of which the middle axis is folded away. */
 typedef struct {
     int32_t outer;

@@ -3,6 +3,7 @@
 #ifndef BASE_STEP_H
 #define BASE_STEP_H
 
+#include "base/elementwise.h"
 #include "base/samples.h"
 
 typedef enum {
@@ -11,14 +12,6 @@ typedef enum {
     PASS_WEIGHTS,  /* the parameters' gradient, where that is work of its own */
     PASS_COUNT,
 } Pass;
-
-typedef enum {
-    ACTIVATION_NONE,
-    ACTIVATION_RELU,
-    ACTIVATION_TANH,
-    ACTIVATION_SIGMOID,
-    ACTIVATION_GELU,
-} Activation;
 
 typedef enum {
     LOSS_CROSS_ENTROPY,
@@ -122,6 +115,15 @@ PORTABLE DropoutMask dropout_mask(const StepInputs *inputs, int stream, float ra
 PORTABLE float dropout_factor(DropoutMask mask, uint32_t element)
 {
     return random_uniform(mask.key, element) >= mask.rate ? mask.scale : 0.0f;
+}
+
+/* One element of a noise node's result. They are counted as dropout's are. */
+PORTABLE float noise_at(const StepInputs *inputs, int stream, Distribution distribution,
+                        uint32_t element)
+{
+    uint32_t key = random_bits(inputs->dropout_key, (uint32_t)stream);
+    return distribution == DISTRIBUTION_NORMAL ? random_normal(key, element)
+                                               : random_uniform(key, element);
 }
 
 /* What a batch of nothing but weightless classes counts as, so that its loss is 0 and not 0/0. */

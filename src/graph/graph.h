@@ -5,6 +5,7 @@
 #ifndef GRAPH_GRAPH_H
 #define GRAPH_GRAPH_H
 
+#include "base/loops.h"
 #include "base/step.h"
 #include "graph/parameters.h"
 
@@ -27,6 +28,15 @@ typedef struct {
 typedef struct {
     Window window;
     Activation activation;
+    float activation_parameters[2];
+    Function function;
+    Loops loops;
+    float constants[LOOP_OPERANDS]; /* stand for absent inputs */
+    Reduction reduction;
+    Fold fold;
+    Distribution distribution;
+    Type result;
+    int padding_row; /* of a table, counted from 1; 0 for none */
     Objective objective;
     float rate;
     float momentum;

@@ -44,6 +44,15 @@ static inline int64_t count_of(const Interpreter *interpreter, const Value *valu
     return type_size(&value->type, interpreter->batch);
 }
 
+/* Notes how far a value is from where a function has a corner or a jump. One that is exactly there
+ * was made so, by a ReLU say, and is no nearer to deciding otherwise for that. */
+static inline void interpreter_note_margin(Interpreter *interpreter, double distance)
+{
+    if (distance != 0) {
+        interpreter->margin = fmin(interpreter->margin, fabs(distance));
+    }
+}
+
 /* How many rows of channels a batch of it has. */
 static inline int64_t rows_of(const Interpreter *interpreter, const Value *value)
 {

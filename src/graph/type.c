@@ -30,6 +30,23 @@ bool type_has_batch(const Type *type)
     return has_batch;
 }
 
+bool type_is_sound(const Type *type)
+{
+    if (type->scalar == SCALAR_OPAQUE || type->rank < 0 || type->rank > MAX_RANK) {
+        return false;
+    }
+    for (int i = 0; i < type->rank; i++) {
+        Dimension axis = type->axes[i];
+        if (axis.size < 1 || axis.size > MAX_TENSOR_ELEMENTS ||
+            (axis.per_sample && (i > 0 || axis.size > 1))) {
+            return false;
+        }
+    }
+    bool is_ordered = type->rank >= 2 && (type->layout == LAYOUT_CHANNELS_LAST) == (type->rank == 4);
+    return type_size(type, 1) <= MAX_TENSOR_ELEMENTS &&
+           (type_has_batch(type) ? is_ordered : type->scalar != SCALAR_ACTIVATION);
+}
+
 Shape type_sample(const Type *type)
 {
     const Dimension *axes = type->axes;

@@ -41,6 +41,10 @@ Type type_of_opaque(void);
 
 bool type_has_batch(const Type *type);
 
+/* Whether ops can work on it: numbers, within the limit on size, that have a batch as
+ * type_of_batch() gives it, or else are not activations. */
+bool type_is_sound(const Type *type);
+
 /* A type with no batch counts as one sample, which is a vector. */
 Shape type_sample(const Type *type);
 int64_t type_size(const Type *type, int64_t batch);

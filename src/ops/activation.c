@@ -1,10 +1,33 @@
-/* The attribute `activation`, applied to each element. GELU is the exact form, with erf. */
+/* A function of one number, applied to each element: the attribute `activation`, with its
+ * `activation_parameters` (base/elementwise.h). The input has a batch and is of SCALAR_ACTIVATION,
+ * and the output has its type. For any other value, there is map's FUNCTION_ACTIVATE. */
+#include "ops/curves.h"
 #include "ops/op_file.h"
+
+static int infer(const Node *node, Type *outputs, Misfit *misfit)
+{
+    const Value *x = node->inputs[0];
+    if (!value_has_batch(x) || x->type.scalar != SCALAR_ACTIVATION) {
+        TEXT_COPY(misfit->wanted.text, "real numbers that depend on the sample");
+        return 0;
+    }
+    if (!curve_is_sound(node_curve(node))) {
+        TEXT_COPY(misfit->wanted.text, "a function with parameters for which it is defined");
+        return 0;
+    }
+    return infer_like_input(node, outputs, misfit);
+}
 
 const Value *op_activation_kept(const Node *node)
 {
-    return node->attributes.activation == ACTIVATION_GELU ? node_operand(node, 0)
-                                                          : node_result(node, 0);
+    return curve_keeps(node_curve(node)) == KEEPS_OUTPUT ? node_result(node, 0)
+                                                         : node_operand(node, 0);
+}
+
+static bool blocks_gradient(const Node *node, int input)
+{
+    (void)input;
+    return curve_keeps(node_curve(node)) == KEEPS_NOTHING;
 }
 
 static void differentiate(Tape *tape, const Node *node)
@@ -12,80 +35,36 @@ static void differentiate(Tape *tape, const Node *node)
     tape_derive(tape, (Derivative){PASS_BACKWARD, {0, 1}, .reads = {op_activation_kept(node)}});
 }
 
-static double normal_share_below(double x)
+/* A layer that is named for its function needs no more said of it. */
+static void describe(const Node *node, Phrase *problem)
 {
-    return erfc(-x / M_SQRT2) / 2;
-}
-
-static double activated(Activation activation, double x)
-{
-    switch (activation) {
-    case ACTIVATION_RELU:
-        return x < 0 ? 0 : x;
-    case ACTIVATION_TANH:
-        return tanh(x);
-    case ACTIVATION_SIGMOID:
-        return plain_sigmoid(x);
-    default:
-        return x * normal_share_below(x);
-    }
-}
-
-static double slope(Activation activation, double kept)
-{
-    switch (activation) {
-    case ACTIVATION_RELU:
-        return kept > 0;
-    case ACTIVATION_TANH:
-        return 1 - kept * kept;
-    case ACTIVATION_SIGMOID:
-        return kept * (1 - kept);
-    default:
-        return normal_share_below(kept) + kept * exp(-kept * kept / 2) / sqrt(2 * M_PI);
+    if (!text_starts_with(problem->text, curve_name(node->attributes.activation)) ||
+        node->attributes.activation > ACTIVATION_GELU) {
+        curve_describe(node_curve(node), problem);
     }
 }
 
 static void forward(Interpreter *interpreter, const Node *node)
 {
-    Activation activation = node->attributes.activation;
+    Curve curve = node_curve(node);
     const double *x = array_of(interpreter, node->inputs[0]);
     double *y = array_of(interpreter, node->outputs[0]);
     for (int64_t i = 0; i < count_of(interpreter, node->outputs[0]); i++) {
-        y[i] = activated(activation, x[i]);
-        if (activation == ACTIVATION_RELU && x[i] != 0) {
-            interpreter->margin = fmin(interpreter->margin, fabs(x[i]));
-        }
+        y[i] = curve_value(curve, x[i]);
+        interpreter_note_margin(interpreter, curve_margin(curve, x[i]));
     }
 }
 
 static void backward(Interpreter *interpreter, const Node *node)
 {
+    Curve curve = node_curve(node);
     const double *dy = array_of(interpreter, node->inputs[0]);
     const double *kept = array_of(interpreter, op_activation_kept(node));
     double *dx = array_of(interpreter, node->outputs[0]);
     for (int64_t i = 0; i < count_of(interpreter, node->outputs[0]); i++) {
-        dx[i] = dy[i] * slope(node->attributes.activation, kept[i]);
+        dx[i] = dy[i] * curve_slope(curve, kept[i]);
     }
 }
-
-static bool build(Builder *builder, const LayerSpec *spec)
-{
-    static const char *const names[] = {
-        [ACTIVATION_NONE] = "",           [ACTIVATION_RELU] = "relu", [ACTIVATION_TANH] = "tanh",
-        [ACTIVATION_SIGMOID] = "sigmoid", [ACTIVATION_GELU] = "gelu", NULL,
-    };
-    Node node = {&op_activation, .inputs = {spec->sources[0]}};
-    node.attributes.activation = (Activation)text_find_name(names, spec->type);
-    return builder_apply(builder, spec, node);
-}
-
-static const Spelling spellings[] = {
-    {"relu", .build = build},
-    {"tanh", .build = build},
-    {"sigmoid", .build = build},
-    {"gelu", .build = build},
-    {0},
-};
 
 static const OpCase cases[] = {
     {"vectors", "tanh, relu, sigmoid, gelu", VECTOR(37), .batch = 13},
@@ -95,10 +74,12 @@ static const OpCase cases[] = {
 
 const OpType op_activation = {
     .name = "activation",
-    .infer = infer_like_input,
+    .infer = infer,
     .differentiate = differentiate,
+    .blocks_gradient = blocks_gradient,
+    .describe = describe,
     .flops = flops_for_each_output,
     .reference = {forward, backward},
-    .spellings = spellings,
+    .spellings = curve_spellings,
     .cases = cases,
 };

@@ -33,6 +33,16 @@ enum {
 /* The one of its forward values that an activation's derivative is worked out from. */
 const Value *op_activation_kept(const Node *node);
 
+/* The activation in a node's attributes; ACTIVATION_NONE for no node. */
+static inline Curve node_curve(const Node *node)
+{
+    const float *parameters = node ? node->attributes.activation_parameters : NULL;
+    return node ? (Curve){node->attributes.activation, parameters[0], parameters[1]} : (Curve){0};
+}
+
+/* The operand whose gradient a backward node of map gives. */
+int op_map_differentiated(const Node *node);
+
 /* Whether batchnorm uses the batch's statistics. Over a single value there are none to take, and
  * the running ones stand in. */
 bool op_batchnorm_is_by_batch(const Node *node, int batch);

@@ -39,9 +39,10 @@ Phrase node_problem(const Program *program, const Node *node)
         TEXT_FORMAT(problem.text, "%s, batch %d", node->op->name, key->batch);
     } else {
         const char *all_passes = key->purpose == PURPOSE_TRAIN ? "forward and backward" : "forward";
+        const Value *source = node_operand(node, 0) ? node_operand(node, 0) : node_result(node, 0);
         TEXT_FORMAT(problem.text, "%s %s, batch %d, %s to %s", node_type(program, node),
                     node_saved(node) ? all_passes : pass_names[node->pass], key->batch,
-                    shape_label(node_operand(node, 0)->shape).text,
+                    shape_label(source->shape).text,
                     shape_label(node_result(node, 0)->shape).text);
     }
     Window window = node->attributes.window;

@@ -1,0 +1,31 @@
+/* The definitions of the functions of one number, in double precision, and their spellings. */
+#ifndef OPS_CURVES_H
+#define OPS_CURVES_H
+
+#include "spelling/spelling.h"
+
+/* What a derivative is worked out from. */
+typedef enum {
+    KEEPS_INPUT,
+    KEEPS_OUTPUT,
+    KEEPS_NOTHING, /* since it is zero */
+} Kept;
+
+const char *curve_name(Activation kind);
+Kept curve_keeps(Curve curve);
+
+double curve_value(Curve curve, double x);
+double curve_slope(Curve curve, double kept);
+
+/* How far x is from the nearest corner or jump, with either sign; infinite if there is none. */
+double curve_margin(Curve curve, double x);
+
+/* Whether it names a function, with parameters that make sense for that. */
+bool curve_is_sound(Curve curve);
+
+/* Appends ", hardtanh 0 6". */
+void curve_describe(Curve curve, Phrase *problem);
+
+extern const Spelling curve_spellings[];
+
+#endif
