@@ -7,7 +7,8 @@
 #include "graph/op.h"
 
 enum {
-    MAX_LAYERS = 10000
+    MAX_LAYERS = 10000,
+    MAX_NODES = 50000,
 };
 
 /* Where some nodes came from. Each is a row in `show` and in the profile. */

@@ -21,6 +21,17 @@ Type type_of_opaque(void)
     return (Type){.scalar = SCALAR_OPAQUE};
 }
 
+bool type_equal(const Type *a, const Type *b)
+{
+    bool equal =
+        a->scalar == b->scalar && a->layout == b->layout && a->rank == b->rank && a->ids == b->ids;
+    for (int i = 0; equal && i < a->rank; i++) {
+        equal =
+            a->axes[i].size == b->axes[i].size && a->axes[i].per_sample == b->axes[i].per_sample;
+    }
+    return equal;
+}
+
 bool type_has_batch(const Type *type)
 {
     bool has_batch = false;
@@ -42,7 +53,8 @@ bool type_is_sound(const Type *type)
             return false;
         }
     }
-    bool is_ordered = type->rank >= 2 && (type->layout == LAYOUT_CHANNELS_LAST) == (type->rank == 4);
+    bool is_ordered =
+        type->rank >= 2 && (type->layout == LAYOUT_CHANNELS_LAST) == (type->rank == 4);
     return type_size(type, 1) <= MAX_TENSOR_ELEMENTS &&
            (type_has_batch(type) ? is_ordered : type->scalar != SCALAR_ACTIVATION);
 }

@@ -39,6 +39,7 @@ typedef struct {
 Type type_of_batch(Scalar scalar, Shape sample);
 Type type_of_opaque(void);
 
+bool type_equal(const Type *a, const Type *b);
 bool type_has_batch(const Type *type);
 
 /* Whether ops can work on it: numbers, within the limit on size, that have a batch as

@@ -159,9 +159,8 @@ static int32_t inner_stride(const Axis *axis)
 
 bool view_repeats(const View *view, int axis)
 {
-    bool samples_differ = view->value && value_has_batch(view->value);
     return inner_stride(&view->axes[axis]) == 0 &&
-           !(samples_differ && view_size(view, axis).per_sample);
+           !(view_has_samples(view) && view_size(view, axis).per_sample);
 }
 
 bool view_is_dense(const View *view)
@@ -328,37 +327,96 @@ bool view_slice(View *view, int axis, Slice slice)
     }
     int64_t stride = list.factors[0].stride;
     view->offset += (int32_t)(slice.start * stride);
-    view->axes[axis] =
-        axis_of((Dimension){slice.count, false}, slice.count > 1 ? (int32_t)(slice.step * stride) : 0);
+    view->axes[axis] = axis_of((Dimension){slice.count, false},
+                               slice.count > 1 ? (int32_t)(slice.step * stride) : 0);
     return true;
 }
 
-bool axes_refine(Axis *a, Axis *b)
+/* ---- For the nodes that read views ---- */
+
+/* Where the batch stands, as the product of the sizes before it; 0 if that is of no account. */
+static int64_t batch_place(const View *view)
 {
-    Factors lists[2] = {factors_of(a, 1), factors_of(b, 1)};
-    Axis refined[2] = {{0}};
-    int next[2] = {0, 0};
-    while (next[0] < lists[0].count && next[1] < lists[1].count) {
-        Factor *factors[2] = {&lists[0].factors[next[0]], &lists[1].factors[next[1]]};
-        int32_t size = (int32_t)smaller(factors[0]->size, factors[1]->size);
-        if (factors[0]->is_batch != factors[1]->is_batch) {
+    Factors list = factors_of(view->axes, view->rank);
+    int64_t before = 1;
+    for (int i = 0; view_has_samples(view) && i < list.count; i++) {
+        if (list.factors[i].is_batch) {
+            return before;
+        }
+        before *= list.factors[i].size;
+    }
+    return 0;
+}
+
+static Factors factors_within_sample(const View *view)
+{
+    Factors all = factors_of(view->axes, view->rank);
+    Factors list = {0};
+    for (int i = 0; i < all.count; i++) {
+        if (!all.factors[i].is_batch) {
+            factors_append(&list, all.factors[i]);
+        }
+    }
+    return list;
+}
+
+/* Each loop is as long as all the views can go on with one stride each. */
+bool views_loops(const View *views, int count, Loops *loops)
+{
+    Factors lists[LOOP_OPERANDS] = {0};
+    int next[LOOP_OPERANDS] = {0};
+    int64_t place = 0;
+    *loops = (Loops){0};
+    for (int i = 0; i < count; i++) {
+        int64_t own = batch_place(&views[i]);
+        if ((own && place && own != place) || view_count(&views[i]) != view_count(views)) {
             return false;
         }
-        for (int i = 0; i < 2; i++) {
-            if (factors[i]->size % size != 0) {
-                return false;
-            }
-            Factor taken = factors[i]->size == size ? lists[i].factors[next[i]++]
-                                                    : split_off(factors[i], size);
-            if (!axis_append(&refined[i], taken)) {
-                return false;
-            }
+        place = own ? own : place;
+        lists[i] = factors_within_sample(&views[i]);
+        loops->operands[i].offset = views[i].offset;
+    }
+    while (next[0] < lists[0].count) {
+        int32_t size = INT32_MAX;
+        for (int i = 0; i < count; i++) {
+            size = (int32_t)smaller(size, lists[i].factors[next[i]].size);
         }
+        for (int i = 0; i < count; i++) {
+            Factor *factor = &lists[i].factors[next[i]];
+            if (factor->size % size != 0 || loops->count == MAX_LOOPS) {
+                return false;
+            }
+            loops->operands[i].strides[loops->count] = split_off(factor, size).stride;
+            next[i] += factor->size == 1;
+        }
+        loops->sizes[loops->count++] = size;
     }
-    if (next[0] < lists[0].count || next[1] < lists[1].count) {
-        return false;
+    if (loops->count == 0) {
+        loops->sizes[loops->count++] = 1;
     }
-    *a = refined[0];
-    *b = refined[1];
     return true;
+}
+
+Type view_rows_type(const View *view, int64_t channels)
+{
+    int64_t rows = larger(view_count(view) / channels, 1);
+    return type_of_batch(SCALAR_ACTIVATION, rows > 1 ? shape_sequence((int)rows, (int)channels)
+                                                     : shape_vector((int)channels));
+}
+
+Type view_type(const View *view, bool has_batch)
+{
+    if (!has_batch) {
+        return (Type){SCALAR_FLOAT, .rank = 1, .axes = {{view_count(view), false}}};
+    }
+    int64_t channels = 1;
+    for (int axis = view->rank - 1; axis >= 0 && channels == 1; axis--) {
+        channels = view_size(view, axis).size;
+    }
+    Type type = view_rows_type(view, channels);
+    if (view->is_whole) {
+        type.scalar = SCALAR_ID;
+        type.ids = 2; /* for a probe to draw from; only an embedding knows better */
+    }
+    return type;
 }

@@ -6,6 +6,7 @@
 #ifndef GRAPH_VIEW_H
 #define GRAPH_VIEW_H
 
+#include "base/loops.h"
 #include "graph/graph.h"
 
 enum {
@@ -65,7 +66,7 @@ View view_dense(const View *like, const Value *value);
 
 Dimension view_size(const View *view, int axis);
 Sizes view_sizes(const View *view);
-int64_t view_count(const View *view); /* of elements in one sample */
+int64_t view_count(const View *view);  /* of elements in one sample */
 int view_batch_axis(const View *view); /* or -1 */
 /* Whether it is the same all along that axis. */
 bool view_repeats(const View *view, int axis);
@@ -80,6 +81,11 @@ Order view_memory_order(const View *view);
 int64_t sizes_count(const Sizes *sizes);
 /* As in [batch, 3, 32, 32]. */
 Phrase sizes_label(const Sizes *sizes);
+
+static inline bool view_has_samples(const View *view)
+{
+    return view->value && value_has_batch(view->value);
+}
 
 static inline bool dimension_equal(Dimension a, Dimension b)
 {
@@ -107,7 +113,14 @@ Axis axis_repeating(Dimension size);
 /* These return false, and change nothing, where strides cannot express the result. */
 bool view_reshape(View *view, const Sizes *sizes);
 bool view_slice(View *view, int axis, Slice slice);
-/* Splits factors until the two axes, of one size, have factors of the same sizes. */
-bool axes_refine(Axis *a, Axis *b);
+
+/* ---- For the nodes that read views ---- */
+
+/* Loops through views of equal sizes, in the order of their axes. False if there are none. */
+bool views_loops(const View *views, int count, Loops *loops);
+/* The type of a value that holds the view densely, with its last axis as the channels; and that of
+ * a batch of activations with so many channels. */
+Type view_type(const View *view, bool has_batch);
+Type view_rows_type(const View *view, int64_t channels);
 
 #endif
