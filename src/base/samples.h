@@ -5,11 +5,11 @@
 #define BASE_SAMPLES_H
 
 #include "base/random.h"
-#include "base/shape.h"
+#include "base/task.h"
 
 enum {
     MAX_PIXEL_CHANNELS = 4,
-    MAX_IDS = 1 << 24, /* which fp32 holds exactly */
+    MAX_COLUMNS = MAX_INPUTS + 1, /* the inputs, and then the targets */
 };
 
 #define MAX_SAMPLES ((int64_t)2000000000)
@@ -20,14 +20,6 @@ typedef enum {
     PART_HELD_OUT,
     PART_COUNT,
 } Part;
-
-/* What a model must accept and produce. */
-typedef struct {
-    Shape input;
-    Shape target; /* for classes, one channel that holds the class's number */
-    int classes;  /* 0 when the targets are values */
-    int ids;      /* if the inputs can be read as ids, one more than the largest; else 0 */
-} Task;
 
 typedef struct {
     const void *inputs;

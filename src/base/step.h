@@ -25,6 +25,7 @@ typedef struct {
     Loss kind;
     bool one_hot;    /* the target is a class's number, standing for a row of outputs */
     bool classifies; /* the metric is accuracy, not mean absolute error */
+    bool ignores;    /* a target may be IGNORED_LABEL, and then adds no term to either mean */
 } Objective;
 
 /* How many terms each row of outputs adds to the loss's mean, and to the metric's. */

@@ -3,7 +3,6 @@
 
 enum {
     MAX_LIKELY_LABEL = 20, /* larger whole floats are more likely amounts */
-    IGNORED_LABEL = -100,  /* by PyTorch's cross-entropy */
 };
 
 /* The steps of a sequence, or the positions in a list of ids; 1 for any other sample. */

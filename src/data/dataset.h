@@ -81,8 +81,10 @@ typedef struct {
     const json_t *preparation; /* an earlier run's, to apply instead of fitting anew; or NULL */
     bool is_other_data;        /* than that run was trained on */
     bool for_prediction;       /* targets may be missing, and no row may be left out */
-    bool wants_ids;            /* the model starts with an embedding */
+    bool has_no_model;         /* so whatever looks like an input, or like ids, is taken for that */
     bool outline_only;         /* shapes and counts will do */
+    InputList inputs;          /* the model's */
+    int output_rank;           /* of one sample of the model's output; 0 if it is not known */
     Progress progress;
 } DataRequest;
 
@@ -116,8 +118,8 @@ typedef struct {
     /* For prediction from a series that was put in time order: where each row of the file went. */
     const int64_t *places_in_time[PART_COUNT];
     char largest_label[256];
-    char largest_id[512];    /* a clause that says which it is, and where */
-    char *paths[PART_COUNT]; /* absolute, of the data itself and not its YAML; or NULL */
+    char largest_ids[MAX_INPUTS][512]; /* clauses that say which each is, and where */
+    char *paths[PART_COUNT];           /* absolute, of the data itself and not its YAML; or NULL */
 
     Block *blocks;
     int block_count;

@@ -43,7 +43,7 @@ static bool take_id(Loader *loader, const Array *array, int64_t row, double id)
     }
     if (id >= dataset->task.ids) {
         dataset->task.ids = (int)id + 1;
-        TEXT_FORMAT(dataset->largest_id, "%s has the id %.0f in row %lld (counting from 0)",
+        TEXT_FORMAT(dataset->largest_ids[0], "%s has the id %.0f in row %lld (counting from 0)",
                     array->name, id, (long long)row);
     }
     return true;

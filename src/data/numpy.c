@@ -198,7 +198,7 @@ static bool read_numpy(Loader *loader)
         }
         pairs[PART_HELD_OUT] = held_out[PART_TRAIN];
     }
-    return (!loader->request->wants_ids || loader_take_ids(loader, pairs)) &&
+    return (!loader->request->inputs.items[0].is_ids || loader_take_ids(loader, pairs)) &&
            loader_take_arrays(loader, pairs, false);
 }
 

@@ -1,11 +1,44 @@
 #include "graph/columns.h"
 
+const char *task_input_name(const Task *task, int index)
+{
+    return task->further_count > 0 ? task->names[index] : COLUMN_INPUTS;
+}
+
+const char *task_target_name(const Task *task)
+{
+    for (int i = 0; i < task_input_count(task); i++) {
+        if (text_equal(task_input_name(task, i), COLUMN_TARGETS)) {
+            return COLUMN_OTHER_TARGETS;
+        }
+    }
+    return COLUMN_TARGETS;
+}
+
+Phrase task_inputs_label(const Task *task)
+{
+    Phrase label = {""};
+    for (int i = 0; i < task_input_count(task); i++) {
+        if (task->further_count > 0) {
+            TEXT_APPEND(label.text, "%s%s ", i > 0 ? ", " : "", task->names[i]);
+        }
+        TEXT_APPEND(label.text, "%s", shape_label(task_input(task, i).shape).text);
+    }
+    return label;
+}
+
 Columns task_columns(const Task *task)
 {
-    Type inputs = type_of_batch(task->ids > 0 ? SCALAR_ID : SCALAR_FLOAT, task->input);
-    inputs.ids = task->ids;
-    Type targets = type_of_batch(SCALAR_FLOAT, task->target);
-    return (Columns){{{COLUMN_INPUTS, inputs}, {COLUMN_TARGETS, targets}}, .count = 2};
+    Columns columns = {0};
+    for (int i = 0; i < task_input_count(task); i++) {
+        TaskInput input = task_input(task, i);
+        Type type = type_of_batch(input.ids > 0 ? SCALAR_ID : SCALAR_FLOAT, input.shape);
+        type.ids = input.ids;
+        columns.items[columns.count++] = (Column){task_input_name(task, i), type};
+    }
+    columns.items[columns.count++] =
+        (Column){task_target_name(task), type_of_batch(SCALAR_FLOAT, task->target)};
+    return columns;
 }
 
 static const Column *find_column(const Columns *columns, const char *name)

@@ -12,7 +12,7 @@ void model_free(Model *model)
 
 bool model_bind(Model *model, const char *dataset, Error *error)
 {
-    model->targets = graph_add_input(&model->graph, COLUMN_TARGETS,
+    model->targets = graph_add_input(&model->graph, task_target_name(&model->task),
                                      type_of_batch(SCALAR_FLOAT, model->task.target));
     Columns columns = task_columns(&model->task);
     return columns_bind(&columns, &model->graph, dataset, &model->binding, error);

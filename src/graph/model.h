@@ -41,8 +41,10 @@ typedef struct {
     const char *freeze;        /* a list of names, as base/names.h reads it */
     const char *dataset;       /* its name, for messages */
     const char *largest_label; /* where the dataset's largest label is, for messages; or NULL */
-    const char *largest_id;    /* a clause that says where its largest id is; or NULL */
-    int vocabulary;            /* what `auto` meant when a stored run began; 0 for the task's ids */
+
+    /* For each input of ids. */
+    const char *largest_ids[MAX_INPUTS]; /* a clause that says where its largest is; or NULL */
+    int vocabularies[MAX_INPUTS]; /* what `auto` meant when a stored run began; 0 for the task's */
 } ModelRequest;
 
 void model_free(Model *model);

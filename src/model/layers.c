@@ -34,6 +34,7 @@ typedef struct {
 /* What an entry's type stands for. With neither, it is a residual. */
 typedef struct {
     const Spelling *spelling;
+    bool takes_ids;
     const YamlNode *block;
     BuiltEntry shared; /* its name is "" if the entry shares nothing */
 } Meaning;
@@ -59,10 +60,26 @@ static bool check_keys(const Walk *walk, const LayerSpec *spec, const char *cons
 
 /* ---- The three kinds of entry ---- */
 
-static bool add_layer(Walk *walk, const LayerSpec *spec, const Spelling *spelling)
+/* A survey has no data, so it follows only what feeds what. */
+static void survey_layer(Builder *builder, const LayerSpec *spec, const Meaning *meaning)
 {
+    int input = builder_find_input(builder, spec->sources[0]);
+    if (input >= 0 && meaning->takes_ids) {
+        builder->survey->items[input].is_whole = true;
+        builder->survey->items[input].is_ids = true;
+    }
+    builder->last = graph_add_value(&builder->model->graph, builder->input->type);
+}
+
+static bool add_layer(Walk *walk, const LayerSpec *spec, const Meaning *meaning)
+{
+    const Spelling *spelling = meaning->spelling;
     if (!check_keys(walk, spec, spelling->options)) {
         return false;
+    }
+    if (walk->builder->survey) {
+        survey_layer(walk->builder, spec, meaning);
+        return true;
     }
     builder_begin_layer(walk->builder, spec);
     return spelling->build(walk->builder, spec);
@@ -173,12 +190,12 @@ static bool add_once(Walk *walk, const LayerSpec *spec, const Meaning *meaning)
     Sharing sharing = {spec->name, meaning->shared.name, 0};
     builder->sharing = *sharing.other ? &sharing : outer;
     bool added = check_entry(walk, spec, meaning) &&
-                 (meaning->spelling ? add_layer(walk, spec, meaning->spelling)
+                 (meaning->spelling ? add_layer(walk, spec, meaning)
                   : meaning->block  ? add_block(walk, spec, meaning->block)
                                     : add_residual(walk, spec));
     builder->sharing = outer;
     references_add(&walk->references, spec->name, builder->last);
-    if (added && *sharing.other && sharing.found == 0) {
+    if (added && !builder->survey && *sharing.other && sharing.found == 0) {
         return yaml_error(walk->error, spec->node, "layer '%s' (%s) has no weights that '%s' has",
                           spec->name, spec->type, sharing.other);
     }
@@ -263,6 +280,7 @@ static bool find_meaning(const Walk *walk, LayerSpec *spec, Meaning *meaning)
         for (const Spelling *each = (*op)->spellings; each && each->name; each++) {
             if (text_same_name(each->name, spec->type) && !(block && each->yields_to_blocks)) {
                 meaning->spelling = each;
+                meaning->takes_ids = (*op)->takes_ids;
                 spec->type = each->name;
                 return true;
             }
@@ -344,9 +362,14 @@ static bool add_list(Walk *walk, const YamlNode *list, const Scope *scope, const
     return true;
 }
 
-bool layers_build(Builder *builder, const YamlNode *layers, const YamlNode *blocks)
+bool layers_build(Builder *builder, const YamlNode *layers, const YamlNode *blocks,
+                  const YamlNode *inputs)
 {
     Walk walk = {.builder = builder, .blocks = blocks, .error = builder->error};
+    for (int i = 0; inputs && i < inputs->count; i++) {
+        references_add(&walk.references, inputs->entries[i].value->text,
+                       builder->model->graph.inputs[i].value);
+    }
     bool built = add_list(&walk, layers, NULL, "", "");
     free(walk.references.entries);
     return built;

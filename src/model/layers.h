@@ -5,7 +5,9 @@
 
 #include "spelling/spelling.h"
 
-/* Builds `layers` onto the builder's last value. `blocks` may be NULL. */
-bool layers_build(Builder *builder, const YamlNode *layers, const YamlNode *blocks);
+/* Builds `layers` onto the builder's last value. `inputs` names the model's inputs. It and `blocks`
+ * may be NULL. */
+bool layers_build(Builder *builder, const YamlNode *layers, const YamlNode *blocks,
+                  const YamlNode *inputs);
 
 #endif

@@ -5,15 +5,54 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/names.h"
+#include "graph/objective.h"
 #include "model/layers.h"
 #include "ops/ops.h"
 
 #include <string.h>
 
+static bool check_input_name(const YamlNode *inputs, int index, Error *error)
+{
+    const YamlNode *node = inputs->entries[index].value;
+    const char *name = "";
+    if (!yaml_text(node, "inputs", &name, error)) {
+        return false;
+    }
+    if (!*name || strlen(name) >= MAX_INPUT_NAME || strpbrk(name, "./")) {
+        return yaml_error(error, node, "an input's name must be 1 to %d bytes, without . or /",
+                          MAX_INPUT_NAME - 1);
+    }
+    if (text_same_name(name, "input")) {
+        return yaml_error(error, node,
+                          "'input' already means the input of a model or a block; choose another "
+                          "name");
+    }
+    for (int i = 0; i < index; i++) {
+        if (text_equal(name, inputs->entries[i].value->text)) {
+            return yaml_error(error, node, "two inputs are called '%s'", name);
+        }
+    }
+    return true;
+}
+
+static bool check_inputs(const YamlNode *inputs, Error *error)
+{
+    if (inputs && (inputs->kind != YAML_LIST || inputs->count < 1 || inputs->count > MAX_INPUTS)) {
+        return yaml_error(error, inputs, "'inputs' must list 1 to %d names, as in [image, age]",
+                          MAX_INPUTS);
+    }
+    for (int i = 0; inputs && i < inputs->count; i++) {
+        if (!check_input_name(inputs, i, error)) {
+            return false;
+        }
+    }
+    return true;
+}
+
 bool model_check_document(const YamlDocument *document, Error *error)
 {
     static const char *const keys[] = {"description", "layers", "blocks", "conv_init",
-                                       "images",      "train",  NULL};
+                                       "images",      "train",  "inputs", NULL};
     const YamlNode *root = document->root;
     if (!yaml_check_keys(root, keys, "a model", error)) {
         return false;
@@ -25,7 +64,7 @@ bool model_check_document(const YamlDocument *document, Error *error)
     if (blocks && blocks->kind != YAML_MAP) {
         return yaml_error(error, blocks, "'blocks' must map names to blocks");
     }
-    return true;
+    return check_inputs(yaml_get(root, "inputs"), error);
 }
 
 bool model_open(YamlDocument *document, const char *name, Error *error)
@@ -46,63 +85,23 @@ bool model_open(YamlDocument *document, const char *name, Error *error)
     return true;
 }
 
-static bool refuse_output(const Model *model, const ModelRequest *request, const YamlNode *layers,
-                          Error *error)
+static bool fit_output(Model *model, const ModelRequest *request, const YamlNode *layers,
+                       Error *error)
 {
-    Task task = request->task;
-    Shape output = model_output(model);
-    Shape wanted = task.target;
-    wanted.channels = task.classes > 0 ? task.classes : wanted.channels;
-
-    Phrase needs = {""};
-    if (task.classes > 0) {
-        TEXT_FORMAT(needs.text, "has %d classes and so needs", task.classes);
-    } else {
-        TEXT_COPY(needs.text, "has targets of");
-    }
-    Phrase remedy = {""};
-    if (output.kind == SHAPE_IMAGE && wanted.kind != SHAPE_IMAGE) {
-        TEXT_COPY(remedy.text, "; end with flatten and a linear layer");
-    } else if (output.kind == SHAPE_SEQUENCE && wanted.kind == SHAPE_VECTOR) {
-        TEXT_COPY(remedy.text, "; give the last LSTM 'output: last', or flatten");
-    } else if (output.kind == wanted.kind && task.classes > output.channels &&
-               request->largest_label) {
-        TEXT_FORMAT(remedy.text, " (%s); 'units: auto' adapts", request->largest_label);
-    } else if (output.kind == wanted.kind) {
-        TEXT_COPY(remedy.text, "; 'units: auto' adapts");
-    }
-
+    const YamlNode *entry = layers->entries[layers->count - 1].value;
     const Layer *last = &model->layers[model->layer_count - 1];
-    return yaml_error(error, layers->entries[layers->count - 1].value,
-                      "the last layer, '%s' (%s), gives %s, but %s %s %s%s", last->name, last->type,
-                      shape_label(output).text, request->dataset, needs.text,
-                      shape_label(wanted).text, remedy.text);
-}
-
-static bool fit_objective(Model *model, const ModelRequest *request, const YamlNode *layers,
-                          Error *error)
-{
-    Task task = request->task;
-    Shape output = model_output(model);
-    Objective *objective = &model->objective;
-    objective->kind = request->loss;
-    objective->classifies = task.classes > 0 || request->loss == LOSS_BCE;
-
-    if (request->loss == LOSS_CROSS_ENTROPY && task.classes == 0) {
-        return error_input(error,
-                           "cross_entropy needs class labels, but the targets of %s are values; "
-                           "use --loss mse or --loss mae",
-                           request->dataset);
-    }
-
-    bool one_logit =
-        task.classes == 2 && output.channels == 1 && request->loss != LOSS_CROSS_ENTROPY;
-    objective->one_hot = task.classes > 0 && !one_logit;
-    bool same_rows = shape_rows(output) == shape_rows(task.target) &&
-                     (output.kind == task.target.kind || shape_rows(output) == 1);
-    bool enough = objective->one_hot ? output.channels >= task.classes
-                                     : output.channels == task.target.channels;
-    return (same_rows && enough) || refuse_output(model, request, layers, error);
+    Path place = path_format("%s:%d", entry->file, entry->line);
+    Phrase subject;
+    TEXT_FORMAT(subject.text, "the last layer, '%s' (%s),", last->name, last->type);
+    OutputWording wording = {
+        .place = place.text,
+        .subject = subject.text,
+        .for_an_image = "end with flatten and a linear layer",
+        .for_a_sequence = "give the last LSTM 'output: last', or flatten",
+        .for_other_sizes = model_output(model).kind == SHAPE_IMAGE ? "'channels: auto' adapts"
+                                                                   : "'units: auto' adapts",
+    };
+    return objective_fit(model, request, &wording, error);
 }
 
 /* "layer1" covers "layer1.0.conv1" too. */
@@ -206,7 +205,17 @@ static bool check_all_used(const Model *model, const char *file, Error *error)
             is_read[node->inputs[input]->id] = true;
         }
     }
+    const char *unread = NULL;
+    for (int i = 0; i < graph->input_count; i++) {
+        unread = is_read[graph->inputs[i].value->id] ? unread : graph->inputs[i].name;
+    }
     free(is_read);
+    if (unread && !unused) {
+        return error_input(error,
+                           "%s: nothing uses the input '%s'; name it in a layer's 'from', or "
+                           "remove it",
+                           file, unread);
+    }
     return !unused ||
            error_input(error,
                        "%s:%d: nothing uses layer '%s' (%s); name it in a later layer's 'from', or "
@@ -229,6 +238,27 @@ static bool lay_out_state(ParameterStore *store, const char *file, Error *error)
     return true;
 }
 
+/* Adds the task's inputs, and then the layers. */
+static bool follow_layers(Builder *builder, const YamlNode *root)
+{
+    Model *model = builder->model;
+    for (int i = 0; i < task_input_count(&model->task); i++) {
+        Type type = type_of_batch(SCALAR_ACTIVATION, task_input(&model->task, i).shape);
+        Value *input = graph_add_input(&model->graph, task_input_name(&model->task, i), type);
+        builder->input = i == 0 ? input : builder->input;
+    }
+    builder->last = builder->input;
+    const YamlNode *inputs = yaml_get(root, "inputs");
+    if (inputs && inputs->count != model->graph.input_count) {
+        return yaml_error(builder->error, inputs, "the model has %d inputs, but %s gives %d",
+                          inputs->count, builder->request->dataset, model->graph.input_count);
+    }
+    bool built = layers_build(builder, yaml_get(root, "layers"), yaml_get(root, "blocks"), inputs);
+    model->output = builder->last;
+    yaml_free_nodes(builder->computed);
+    return built;
+}
+
 static bool build_layers(Model *model, const YamlNode *root, const ModelRequest *request,
                          Error *error)
 {
@@ -239,26 +269,19 @@ static bool build_layers(Model *model, const YamlNode *root, const ModelRequest 
         return false;
     }
 
-    Value *input = graph_add_input(&model->graph, COLUMN_INPUTS,
-                                   type_of_batch(SCALAR_ACTIVATION, request->task.input));
     Builder builder = {
         .model = model,
         .request = request,
         .kaiming_convolutions = initialisation == 1,
-        .input = input,
-        .last = input,
         .error = error,
     };
     const YamlNode *layers = yaml_get(root, "layers");
-    bool built = layers_build(&builder, layers, yaml_get(root, "blocks"));
-    model->output = builder.last;
-    yaml_free_nodes(builder.computed);
-
+    bool built = follow_layers(&builder, root);
     if (built && model->layer_count == 0) {
         return yaml_error(error, layers, "'layers' is empty");
     }
     return built && check_all_used(model, root->file, error) &&
-           fit_objective(model, request, layers, error);
+           fit_output(model, request, layers, error);
 }
 
 bool model_build(Model *model, const YamlDocument *document, const ModelRequest *request,
@@ -276,15 +299,23 @@ bool model_build(Model *model, const YamlDocument *document, const ModelRequest 
     return built;
 }
 
-/* Blocks and their parameters can hide which layer comes first, so the model is built, for the
- * least data that has ids and as far as that goes. */
-bool model_takes_ids(const YamlDocument *document)
+/* Blocks and their parameters can hide which layer reads an input, so the layers are followed, as
+ * far as they go. Whatever is wrong with them is said when they are built. */
+InputList model_inputs(const YamlDocument *document)
 {
-    ModelRequest request = {.task = {shape_vector(1), shape_vector(1), .ids = 1}, .dataset = ""};
+    const YamlNode *names = yaml_get(document->root, "inputs");
+    InputList inputs = {.count = names ? names->count : 1};
+    ModelRequest request = {.task.further_count = inputs.count - 1, .dataset = ""};
+    for (int i = 0; i < inputs.count; i++) {
+        TEXT_COPY(inputs.items[i].name, names ? names->entries[i].value->text : COLUMN_INPUTS);
+        inputs.items[i].rank = UNKNOWN_RANK;
+        task_set_input(&request.task, i, (TaskInput){.shape = shape_vector(1)});
+    }
     Model model = {.task = request.task};
     Error ignored;
-    build_layers(&model, document->root, &request, &ignored);
-    bool takes_ids = model.layer_count > 0 && text_equal(model.layers[0].type, op_embedding.name);
+    follow_layers(
+        &(Builder){.model = &model, .request = &request, .survey = &inputs, .error = &ignored},
+        document->root);
     model_free(&model);
-    return takes_ids;
+    return inputs;
 }

@@ -9,8 +9,8 @@
 bool model_open(YamlDocument *document, const char *name, Error *error);
 bool model_check_document(const YamlDocument *document, Error *error);
 
-/* Whether it starts with an embedding, which decides how its data is read. */
-bool model_takes_ids(const YamlDocument *document);
+/* Their names, and which feed an embedding, which decides how its data is read. */
+InputList model_inputs(const YamlDocument *document);
 
 bool model_build(Model *model, const YamlDocument *document, const ModelRequest *request,
                  Error *error);

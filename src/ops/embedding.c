@@ -49,17 +49,24 @@ static void weights(Interpreter *interpreter, const Node *node)
     }
 }
 
+/* Which of the task's inputs a layer reads. The shape rule refuses any other source. */
+static int input_read_by(const Builder *builder, const LayerSpec *spec)
+{
+    return (int)larger(builder_find_input(builder, spec->sources[0]), 0);
+}
+
 /* The shape rule refuses such ids too, but cannot say where they are. */
 static bool check_largest_id(Builder *builder, const LayerSpec *spec, int vocabulary)
 {
     const ModelRequest *request = builder->request;
-    if (request->task.ids <= vocabulary || !request->largest_id) {
+    int input = input_read_by(builder, spec);
+    if (task_input(&request->task, input).ids <= vocabulary || !request->largest_ids[input]) {
         return true;
     }
-    bool is_trained = request->vocabulary > 0;
+    bool is_trained = request->vocabularies[input] > 0;
     return error_input(builder->error, "%s, but layer '%s' (embedding) %s ids below %s%s",
-                       request->largest_id, spec->name, is_trained ? "was trained for" : "takes",
-                       text_count(vocabulary).text,
+                       request->largest_ids[input], spec->name,
+                       is_trained ? "was trained for" : "takes", text_count(vocabulary).text,
                        is_trained ? "" : "; 'vocabulary: auto' adapts");
 }
 
@@ -67,8 +74,10 @@ static bool build(Builder *builder, const LayerSpec *spec)
 {
     const ModelRequest *request = builder->request;
     const YamlNode *given = NULL;
-    int vocabulary =
-        request->vocabulary > 0 ? request->vocabulary : (int)larger(request->task.ids, 1);
+    int input = input_read_by(builder, spec);
+    int vocabulary = request->vocabularies[input] > 0
+                         ? request->vocabularies[input]
+                         : (int)larger(task_input(&request->task, input).ids, 1);
     int units = 0;
     if (!spec_option(builder, spec, "vocabulary", &given) ||
         (given && !text_same_name(given->text, "auto") &&

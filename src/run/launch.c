@@ -113,7 +113,7 @@ bool launch_open_stored_job(Job *job, const RunInfo *run, Error *error)
 {
     const RunDescription *description = run->description;
     *job = (Job){.loss_is_firm = description->loss_is_firm};
-    job->vocabulary = (int)clamped(record_integer(description->task, "ids"), 0, MAX_IDS);
+    job->vocabularies[0] = (int)clamped(record_integer(description->task, "ids"), 0, MAX_IDS);
     TEXT_COPY(job->model_name, description->model);
     text_make_printable(job->model_name);
     job->dataset_source = path_format("%s", description->dataset);

@@ -21,6 +21,17 @@ Layer *builder_begin_layer(Builder *builder, const LayerSpec *spec)
     return layer;
 }
 
+int builder_find_input(const Builder *builder, const Value *value)
+{
+    const Graph *graph = &builder->model->graph;
+    for (int i = 0; i < graph->input_count; i++) {
+        if (graph->inputs[i].value == value) {
+            return i;
+        }
+    }
+    return -1;
+}
+
 /* ---- Parameters ---- */
 
 static const Value *value_of_parameter(const Graph *graph, int parameter)
@@ -119,10 +130,14 @@ static Phrase origin_of(const Builder *builder, const Value *input)
     const ModelRequest *request = builder->request;
     Phrase origin;
     TEXT_FORMAT(origin.text, "%s has samples of", request->dataset);
+    if (request->task.further_count > 0 && builder_find_input(builder, input) >= 0) {
+        TEXT_FORMAT(origin.text, "'%s' in %s has samples of",
+                    request->task.names[builder_find_input(builder, input)], request->dataset);
+    }
     for (int i = 0; i < builder->model->layer_count; i++) {
         if (builder->model->layers[i].output == input) {
             TEXT_FORMAT(origin.text, "from %s's %s, layer '%s' gives", request->dataset,
-                        shape_label(request->task.input).text, builder->model->layers[i].name);
+                        task_inputs_label(&request->task).text, builder->model->layers[i].name);
         }
     }
     return origin;
@@ -139,14 +154,28 @@ static bool refuse(Builder *builder, const LayerSpec *spec, const Node *node, co
     return false;
 }
 
-/* The first node to read the model's input decides whether whole numbers are ids. */
+static bool is_read(const Graph *graph, const Value *value)
+{
+    for (const Node *node = graph->nodes; node < graph->nodes + graph->node_count; node++) {
+        for (int i = 0; i < MAX_OPERANDS; i++) {
+            if (node->inputs[i] == value) {
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+/* The first node to read one of the model's inputs decides whether whole numbers are ids. */
 static void choose_input_scalar(Builder *builder, const Node *node)
 {
     Model *model = builder->model;
-    if (model->graph.node_count == 0 && node->op->takes_ids && model->task.ids > 0) {
-        Type *type = &builder->input->type;
+    int input = node->op->takes_ids ? builder_find_input(builder, node->inputs[0]) : -1;
+    int ids = input >= 0 ? task_input(&model->task, input).ids : 0;
+    if (ids > 0 && !is_read(&model->graph, node->inputs[0])) {
+        Type *type = &model->graph.values[node->inputs[0]->id]->type;
         type->scalar = SCALAR_ID;
-        type->ids = model->task.ids;
+        type->ids = ids;
     }
 }
 
@@ -160,7 +189,7 @@ static bool scalars_fit(const Node *node, Misfit *misfit)
         misfit->input = i;
         TEXT_COPY(misfit->wanted.text, takes_ids ? "ids" : "real numbers");
         misfit->remedy = takes_ids ? "it must come first, and the data must be a NumPy array of "
-                                     "int16, int32 or int64"
+                                     "integers"
                                    : "an embedding has taken those as ids";
         return false;
     }

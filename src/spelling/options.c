@@ -2,6 +2,7 @@
 #include "spelling/spelling.h"
 
 #include "base/memory.h"
+#include "graph/objective.h"
 
 #include <string.h>
 
@@ -131,9 +132,7 @@ bool spec_width(Builder *builder, const LayerSpec *spec, const char *key, int *w
         return spec_integer(builder, spec, key, 1, MAX_WIDTH, width);
     }
 
-    Task task = builder->request->task;
-    bool one_logit = task.classes == 2 && builder->request->loss == LOSS_BCE;
-    *width = task.classes > 0 && !one_logit ? task.classes : task.target.channels;
+    *width = objective_output_width(builder->request);
     return true;
 }
 

@@ -44,7 +44,8 @@ typedef struct {
     Model *model;
     const ModelRequest *request;
     bool kaiming_convolutions;
-    Value *input;       /* the model's */
+    Value *input;       /* the model's first */
+    InputList *survey;  /* if set, no layer is built, and this learns which inputs are ids */
     const Value *last;  /* the output of what was built last */
     Sharing *sharing;   /* or NULL */
     YamlNode *computed; /* a list of the values worked out from parameters */
@@ -69,6 +70,9 @@ struct Spelling {
 
 /* Later nodes and parameters are this layer's. The pointer holds until the next is begun. */
 Layer *builder_begin_layer(Builder *builder, const LayerSpec *spec);
+
+/* Which of the model's inputs a value is; -1 if none. */
+int builder_find_input(const Builder *builder, const Value *value);
 
 /* `dimensions` ends with 0. */
 const Value *builder_parameter(Builder *builder, const LayerSpec *spec, const char *suffix,

@@ -95,7 +95,8 @@ DataRequest job_data_request(const Job *job, Progress progress)
         .loss = (Loss)settings->loss,
         .loss_is_firm = job->loss_is_firm,
         .images = yaml_get(job->document.root, "images"),
-        .wants_ids = job->document.root && model_takes_ids(&job->document),
+        .has_no_model = !job->document.root,
+        .inputs = job->document.root ? model_inputs(&job->document) : (InputList){0},
         .progress = progress,
     };
 }
@@ -188,9 +189,11 @@ bool job_build(Job *job, const Dataset *dataset, const Progress *progress, Error
         .freeze = freeze.text,
         .dataset = dataset->name,
         .largest_label = *dataset->largest_label ? dataset->largest_label : NULL,
-        .largest_id = *dataset->largest_id ? dataset->largest_id : NULL,
-        .vocabulary = job->vocabulary,
     };
+    for (int i = 0; i < MAX_INPUTS; i++) {
+        request.largest_ids[i] = *dataset->largest_ids[i] ? dataset->largest_ids[i] : NULL;
+        request.vocabularies[i] = job->vocabularies[i];
+    }
     return model_build(&job->model, &job->document, &request, error) &&
            weigh_classes(job, dataset, error);
 }

@@ -11,7 +11,7 @@ typedef struct {
     YamlDocument document;
     Settings settings;
     bool loss_is_firm; /* false when a built-in model meets a dataset other than its own */
-    int vocabulary;    /* of a stored run on ids, which it keeps on any data; else 0 */
+    int vocabularies[MAX_INPUTS]; /* of a stored run on ids, which it keeps on any data; else 0 */
 
     /* After job_load(). */
     Dataset dataset;

@@ -164,7 +164,7 @@ static Model build_small(const char *text, bool takes_ids)
     expect_success(yaml_parse(&document, "m.yaml", text, strlen(text), &error) &&
                        model_build(&model, &document, &request, &error),
                    &error);
-    assert_int_equal(model_takes_ids(&document), takes_ids);
+    assert_int_equal(model_inputs(&document).items[0].is_ids, takes_ids);
     yaml_close(&document);
     return model;
 }
