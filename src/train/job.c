@@ -96,7 +96,7 @@ DataRequest job_data_request(const Job *job, Progress progress)
         .loss_is_firm = job->loss_is_firm,
         .images = yaml_get(job->document.root, "images"),
         .has_no_model = !job->document.root,
-        .inputs = job->document.root ? model_inputs(&job->document) : (InputList){0},
+        .inputs = job->document.root ? model_inputs(&job->document) : (InputList){.count = 0},
         .progress = progress,
     };
 }

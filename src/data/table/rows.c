@@ -20,7 +20,7 @@ typedef struct {
     char raw[CHUNK_BYTES]; /* for a file that is not UTF-8 */
     /* A line left over, then a chunk as UTF-8, then room to load a word at its end. */
     char text[MAX_ROW_BYTES + MAX_UTF8_GROWTH * CHUNK_BYTES + sizeof(uint64_t)];
-    char *cells[MAX_COLUMNS];
+    char *cells[MAX_TABLE_COLUMNS];
     char row[MAX_ROW_BYTES + 1];
 } Buffers;
 
@@ -56,13 +56,13 @@ static bool refuse_long_row(const Reader *reader)
 {
     return error_input(
         reader->loader->error, "%s:%lld: a row may have at most %s columns and 16 MiB",
-        reader->source->path, (long long)reader->row_line, text_count(MAX_COLUMNS).text);
+        reader->source->path, (long long)reader->row_line, text_count(MAX_TABLE_COLUMNS).text);
 }
 
 static bool has_room(Reader *reader, size_t bytes)
 {
     if (!is_done(reader) &&
-        (reader->count == MAX_COLUMNS || reader->text_used + bytes >= MAX_ROW_BYTES)) {
+        (reader->count == MAX_TABLE_COLUMNS || reader->text_used + bytes >= MAX_ROW_BYTES)) {
         reader->failed = !refuse_long_row(reader);
     }
     return !is_done(reader);

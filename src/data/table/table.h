@@ -9,7 +9,7 @@
 #include "data/loader.h"
 
 enum {
-    MAX_COLUMNS = 100000,
+    MAX_TABLE_COLUMNS = 100000,
     MAX_CATEGORIES = 1000,
     MAX_CELL_BYTES = 1 << 20,
     MAX_WORDS_KEPT = 100000, /* distinct texts remembered for one column */
