@@ -17,6 +17,7 @@ typedef struct {
     SelftestRun *run;
     Label moment;
     Discrepancy worst;
+    int steps_compared;
 } Check;
 
 typedef struct {
@@ -67,6 +68,18 @@ static void compare_gradients(Check *check)
         const double *weight_gradient = reference->state[STATE_GRADIENTS] + weight->offset;
         pair.floor = BIAS_FLOOR * root_mean_square(weight_gradient, weight->size);
         compare(check, pair, "the gradient of ", tensor->name);
+    }
+}
+
+/* Near a kink, gradients that agree still count, and ones that differ prove nothing. */
+static void judge_gradients(Check *check, bool is_at_kink)
+{
+    Check aside = {check->run, .worst.tolerance = TOLERANCE};
+    compare_gradients(is_at_kink ? &aside : check);
+    if (discrepancy_is_tolerable(&aside.worst)) {
+        check->steps_compared++;
+    } else {
+        check->worst.steps_at_kinks++;
     }
 }
 
@@ -154,11 +167,7 @@ static bool check_step(Check *check, Error *error)
 
     check->moment = text_label("step %lld", (long long)before.steps + 1);
     compare_number(check, outcome.result.loss, loss, "the loss");
-    if (is_at_kink) {
-        check->worst.steps_at_kinks++;
-    } else {
-        compare_gradients(check);
-    }
+    judge_gradients(check, is_at_kink);
     compare_changes(check, STATE_STATISTICS, statistics);
     compare_changes(check, STATE_PARAMETERS, parameters);
     int64_t floats = run->job.model.store.trainable_floats;
@@ -237,8 +246,12 @@ bool selftest_check(SelftestRun *run, Discrepancy *worst, Error *error)
     Check check = {run, .worst.tolerance = TOLERANCE};
     bool ran = check_epoch(&check, error);
     *worst = check.worst;
-    if (worst->steps_at_kinks > 0) {
-        TEXT_APPEND(worst->subject.text, "; steps too near a kink to compare gradients: %d",
+    if (ran && check.steps_compared == 0) {
+        worst->error = INFINITY;
+        TEXT_COPY(worst->subject.text,
+                  "the gradients differ in every step, each of which is near a kink");
+    } else if (worst->steps_at_kinks > 0) {
+        TEXT_APPEND(worst->subject.text, "; steps whose gradients differ near a kink: %d",
                     worst->steps_at_kinks);
     }
     return selftest_conclude(run, ran, error);

@@ -51,14 +51,15 @@ typedef struct {
     double error; /* relative: of a model's tensor, or an op's single value; infinite for NaN */
     double tolerance;
     Phrase subject;
-    int steps_at_kinks; /* of a model, whose gradients were not compared */
+    int steps_at_kinks; /* of a model, whose gradients differed and were excused */
 } Discrepancy;
 
 /* In both checks, false means that the case could not run, or not without a fallback. */
 
 /* Trains for an epoch and evaluates, in fp32 only. Each step starts the reference from the device's
  * state, so that errors do not grow. The reference goes first. If it finds a value so near a kink
- * that either side's gradient would be right, all but that step's gradients are compared. */
+ * that either side's gradient would be right, that step's gradients may differ; but a model in
+ * which no step's gradients agree fails. */
 bool selftest_check(SelftestRun *run, Discrepancy *worst, Error *error);
 
 /* Opens the model around one of an op's cases; and probes the op in it, in training and in

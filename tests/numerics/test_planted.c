@@ -37,12 +37,12 @@ static const SelftestCase victim = {
     .samples = 8,
 };
 
-static Discrepancy check_victim(void)
+static Discrepancy check_model(const SelftestCase *model)
 {
     Settings flags = setup_apply((Setup){"cpu", "", "", 1});
     SelftestRun run;
     Error error;
-    require(selftest_open(&run, &victim, &flags, &error), &error);
+    require(selftest_open(&run, model, &flags, &error), &error);
     honest = run.engine.backend->calls;
     static BackendCalls crooked;
     crooked = *honest;
@@ -60,16 +60,36 @@ static Discrepancy check_victim(void)
 
 static void expect_caught(const char *subject)
 {
-    Discrepancy worst = check_victim();
+    Discrepancy worst = check_model(&victim);
     assert_false(discrepancy_is_tolerable(&worst));
     assert_non_null(strstr(worst.subject.text, subject));
 }
 
 static void nothing_planted_passes(void **state __attribute__((unused)))
 {
-    Discrepancy worst = check_victim();
+    Discrepancy worst = check_model(&victim);
     assert_true(discrepancy_is_tolerable(&worst));
     assert_int_equal(worst.steps_at_kinks, 0);
+}
+
+static void double_one_gradient(float *gradient)
+{
+    gradient[0] *= 2;
+}
+
+/* A high power of small numbers puts a value next to the ReLU's kink in every step. */
+static void kinks_cannot_excuse_every_step(void **state __attribute__((unused)))
+{
+    SelftestCase kinked = victim;
+    kinked.layers = "{type: linear, name: a, units: 9}, {type: multiply, from: [a, a, a, a, a, a]},"
+                    "relu, {type: linear, units: auto}";
+    Discrepancy honest_worst = check_model(&kinked);
+    assert_true(discrepancy_is_tolerable(&honest_worst));
+
+    spoil_gradient = double_one_gradient;
+    Discrepancy worst = check_model(&kinked);
+    assert_false(discrepancy_is_tolerable(&worst));
+    assert_non_null(strstr(worst.subject.text, "the gradients differ in every step"));
 }
 
 static void raise_rate_slightly(StepInputs *inputs)
@@ -190,6 +210,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(nothing_planted_passes),
+        cmocka_unit_test(kinks_cannot_excuse_every_step),
         cmocka_unit_test(wrong_inputs_are_caught),
         cmocka_unit_test(wrong_gradients_are_caught),
         cmocka_unit_test(a_dropped_term_is_caught_on_the_cpu),
