@@ -62,8 +62,7 @@ static void print_advice(const AdviceEvent *advice)
     Label change =
         text_label("%s %s", flag_for(advice->key).text, setting_text_of_value(advice->value).text);
     double high = advice->speedup_high;
-    printf("  %-24s %-8s", change.text,
-           advice->gain ? text_label("%.2fx", advice->speedup).text : "no gain");
+    printf("  %-24s %-8s", change.text, doctor_outcome(advice).text);
     if (isfinite(high)) {
         printf(" (%.2f to %.2f)", advice->speedup_low, high);
     } else {

@@ -79,6 +79,12 @@ static bool judge_shares(const ProfileEvent *profile, double validating, Bottlen
     return bottleneck->bound != NULL;
 }
 
+static Label share_of_time(double share)
+{
+    return share > 0.995 ? text_label("all the time")
+                         : text_label("%.0f%% of the time", 100 * share);
+}
+
 Bottleneck bottleneck_find(const ProfileEvent *profile, double validation_share,
                            const GpuEvent *gpu, const CeilingsEvent *ceilings)
 {
@@ -103,14 +109,14 @@ Bottleneck bottleneck_find(const ProfileEvent *profile, double validation_share,
                     100 * totals.ideal_ms / step_ms, (long long)profile->batch_size);
     } else if (totals.memory_ms > totals.arithmetic_ms) {
         bottleneck.bound = "memory traffic";
-        text_format(evidence, size,
-                    "%.0f%% of the time goes to passes that do little arithmetic, at %s/s",
-                    100 * totals.memory_ms / timed_ms,
+        text_format(evidence, size, "%s goes to layers that wait for memory, which moves %s/s",
+                    share_of_time(totals.memory_ms / timed_ms).text,
                     text_bytes(1000 * totals.memory_bytes / totals.memory_ms).text);
     } else {
         bottleneck.bound = "arithmetic";
-        text_format(evidence, size, "%.0f%% of the time goes to products; the step does %sFLOP/s",
-                    100 * totals.arithmetic_ms / timed_ms, text_scaled(flops_per_s).text);
+        text_format(evidence, size, "%s goes to products; the step does %sFLOP/s",
+                    share_of_time(totals.arithmetic_ms / timed_ms).text,
+                    text_scaled(flops_per_s).text);
         if (ceilings) {
             text_append(evidence, size, ", %.0f%% of the ceiling",
                         100 * flops_per_s / ceilings->flops_per_s);

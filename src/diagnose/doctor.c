@@ -318,3 +318,9 @@ Event *doctor_examine(Engine *engine, double budget, Error *error)
     free(doctor);
     return event;
 }
+
+Label doctor_outcome(const AdviceEvent *advice)
+{
+    return advice->gain ? text_label("%.2fx", advice->speedup)
+                        : text_label("%s", advice->speedup_high < 1 ? "slower" : "no gain");
+}

@@ -15,4 +15,7 @@ Event *sweep_batch_size(Engine *engine, double budget, Error *error);
 /* An `lr_sweep` event: the loss as the rate rises with each step, and a suggested rate. */
 Event *sweep_learning_rate(Engine *engine, double budget, Error *error);
 
+/* "1.50x", "slower" if its whole interval says so, or "no gain". */
+Label doctor_outcome(const AdviceEvent *advice);
+
 #endif

@@ -52,6 +52,24 @@ static void a_small_or_unrepeated_gain_is_none(void **state)
     assert_float_equal(statistics_quantile((double[]){4, 1, 3, 2}, 4, 0.5), 2.5, 1e-9);
 }
 
+static void a_clear_loss_is_called_slower(void **state)
+{
+    (void)state;
+    assert_string_equal(doctor_outcome(&(AdviceEvent){.speedup_high = 0.6}).text, "slower");
+    assert_string_equal(doctor_outcome(&(AdviceEvent){.speedup_high = 1.1}).text, "no gain");
+    assert_string_equal(doctor_outcome(&(AdviceEvent){.speedup = 2, .gain = true}).text, "2.00x");
+}
+
+static void a_bound_on_every_layer_is_put_in_words(void **state)
+{
+    (void)state;
+    LayerProfile layer = {.ms = 1, .flops = 2e6, .bytes = 8e6};
+    ProfileEvent profile = {.step_ms = 1, .device_ms = 1, .layers = {&layer, 1}};
+    Bottleneck bottleneck = bottleneck_find(&profile, 0, NULL, &(CeilingsEvent){1e11, 1e10});
+    assert_true(text_starts_with(bottleneck.evidence.text,
+                                 "all the time goes to layers that wait for memory"));
+}
+
 static Event *parse(EventKind kind, const char *fields)
 {
     json_t *record = json_loads(fields, 0, NULL);
@@ -143,6 +161,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(noise_is_seldom_a_gain_and_a_real_gain_is_found),
         cmocka_unit_test(a_small_or_unrepeated_gain_is_none),
+        cmocka_unit_test(a_clear_loss_is_called_slower),
+        cmocka_unit_test(a_bound_on_every_layer_is_put_in_words),
         cmocka_unit_test(each_bound_is_recognised),
         cmocka_unit_test(trials_in_the_middle_change_nothing),
     };
