@@ -134,9 +134,16 @@ static void print_model(const Job *job, const ShownModelEvent *shown)
     for (int i = 0; i < shown->layers.count; i++) {
         const LayerSummary *layer = &shown->layers.items[i];
         int64_t parameters = layer->params;
-        Label type = text_label("%s%s", layer->type, parameters && layer->frozen ? ", frozen" : "");
+        Label type = text_label("%s%s", layer->type, insight_is_frozen(layer) ? ", frozen" : "");
         printf(format, text_column(layer->name, 26).text, type.text, layer->shape,
                parameters ? text_count(parameters).text : "", text_scaled(layer->flops).text);
+        Phrase connections = insight_connections(layer);
+        if (*connections.text) {
+            printf("    %s\n", text_shown(connections.text).text);
+        }
+    }
+    for (int i = 0; i < job->model.notice_count; i++) {
+        printf("%s\n", job->model.notices[i].text);
     }
     printf("%s parameters; %s FLOPs forward for each sample; %s loss\n",
            text_count(shown->params).text, text_scaled(shown->flops).text, shown->loss);

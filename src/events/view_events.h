@@ -57,7 +57,9 @@ typedef struct {
     const char *shape;
     int64_t params;
     double flops;
-    bool frozen;
+    bool frozen;     /* by its own name, or through the layers that it shares weights with */
+    TextList from;   /* the layers that feed it, unless that is just the one before */
+    TextList shares; /* the layers whose weights it reads */
     OptionalNumber weight_norm;
     OptionalNumber gradient_norm;
     OptionalNumber dead; /* the share of a ReLU's units that no sample turned on */

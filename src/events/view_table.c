@@ -61,6 +61,8 @@ static const Field layer_summary_fields[] = {
     {"params", MEMBER(LayerSummary, params), FIELD_INTEGER},
     {"flops", MEMBER(LayerSummary, flops), FIELD_NUMBER},
     {"frozen", MEMBER(LayerSummary, frozen), FIELD_FLAG},
+    {"from", MEMBER(LayerSummary, from), FIELD_OPTIONAL_LIST, &text_item_schema},
+    {"shares", MEMBER(LayerSummary, shares), FIELD_OPTIONAL_LIST, &text_item_schema},
     {"weight_norm", MEMBER(LayerSummary, weight_norm), FIELD_OPTIONAL_NUMBER},
     {"gradient_norm", MEMBER(LayerSummary, gradient_norm), FIELD_OPTIONAL_NUMBER},
     {"dead", MEMBER(LayerSummary, dead), FIELD_OPTIONAL_NUMBER},

@@ -1,13 +1,33 @@
 #include "graph/model.h"
 
-#include <stdlib.h>
+#include "base/memory.h"
+
+#include <stdarg.h>
+#include <stdio.h>
 
 void model_free(Model *model)
 {
     graph_free(&model->graph);
     store_free(&model->store);
     free(model->layers);
+    free(model->notices);
     *model = (Model){0};
+}
+
+void model_notice(Model *model, const char *format, ...)
+{
+    Phrase notice;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(notice.text, sizeof notice.text, format, arguments);
+    va_end(arguments);
+    text_make_printable(notice.text);
+    for (int i = 0; i < model->notice_count; i++) {
+        if (text_equal(model->notices[i].text, notice.text)) {
+            return;
+        }
+    }
+    *APPEND(model->notices, model->notice_count) = notice;
 }
 
 bool model_bind(Model *model, const char *dataset, Error *error)

@@ -32,6 +32,8 @@ typedef struct {
     Task task;
     ColumnBinding binding; /* of the task's columns to the graph's inputs */
     Objective objective;
+    Phrase *notices; /* about what is allowed, but may not be what its user meant */
+    int notice_count;
 } Model;
 
 /* What a model is built to fit. */
@@ -48,6 +50,9 @@ typedef struct {
 } ModelRequest;
 
 void model_free(Model *model);
+
+/* Adds a notice, unless it has the same one. */
+void model_notice(Model *model, const char *format, ...) PRINTF_LIKE(2);
 
 /* A front end's last step: adds the targets as an input, and binds all inputs to the task's
  * columns. `dataset` is a name, for messages. */

@@ -194,12 +194,27 @@ static bool add_once(Walk *walk, const LayerSpec *spec, const Meaning *meaning)
                   : meaning->block  ? add_block(walk, spec, meaning->block)
                                     : add_residual(walk, spec));
     builder->sharing = outer;
-    references_add(&walk->references, spec->name, builder->last);
+    references_add(&walk->references, spec, builder->last);
     if (added && !builder->survey && *sharing.other && sharing.found == 0) {
-        return yaml_error(walk->error, spec->node, "layer '%s' (%s) has no weights that '%s' has",
-                          spec->name, spec->type, sharing.other);
+        Phrase remedy = {""};
+        if (meaning->shared.repetitions > 0) {
+            TEXT_FORMAT(remedy.text, "; name one of its repetitions, such as %s.0", sharing.other);
+        }
+        return yaml_error(walk->error, spec->node, "layer '%s' (%s) has no weights that '%s' has%s",
+                          spec->name, spec->type, sharing.other, remedy.text);
     }
     return added;
+}
+
+/* Two repeated entries share repetition for repetition. */
+static Meaning meaning_of_repetition(const Meaning *meaning, int repetition)
+{
+    Meaning once = *meaning;
+    if (meaning->shared.repetitions > 0) {
+        TEXT_APPEND(once.shared.name, ".%d", repetition);
+        once.shared.repetitions = 0;
+    }
+    return once;
 }
 
 /* The first repetition takes the entry's sources, and each other the one before it. */
@@ -208,6 +223,14 @@ static bool add_repeated(Walk *walk, const LayerSpec *spec, const Meaning *meani
     int repeat = 0;
     if (!spec_integer(walk->builder, spec, "repeat", 0, MAX_REPEAT, &repeat)) {
         return false;
+    }
+    const BuiltEntry *shared = &meaning->shared;
+    if (shared->repetitions > 0 && repeat > shared->repetitions) {
+        return yaml_error(walk->error, spec->node,
+                          "layer '%s' (%s) has %d repetitions, but '%s' has only %d to share; to "
+                          "share one with all, name it, as in %s.0",
+                          spec->name, spec->type, repeat, shared->name, shared->repetitions,
+                          shared->name);
     }
     walk->builder->last = spec->sources[0];
     for (int i = 0; i < repeat; i++) {
@@ -222,11 +245,12 @@ static bool add_repeated(Walk *walk, const LayerSpec *spec, const Meaning *meani
         once.first = i == 0 ? yaml_get(spec->node, "first") : NULL;
         once.sources = i == 0 ? spec->sources : &previous;
         once.source_count = i == 0 ? spec->source_count : 1;
-        if (!add_once(walk, &once, meaning)) {
+        Meaning meant = meaning_of_repetition(meaning, i);
+        if (!add_once(walk, &once, &meant)) {
             return false;
         }
     }
-    references_add(&walk->references, spec->name, walk->builder->last);
+    references_add(&walk->references, spec, walk->builder->last)->repetitions = repeat;
     return true;
 }
 
@@ -349,17 +373,19 @@ static bool add_list(Walk *walk, const YamlNode *list, const Scope *scope, const
     }
 
     walk->depth++;
-    for (int i = 0; i < list->count; i++) {
+    OpenList open = {list, 0, walk->references.innermost};
+    walk->references.innermost = &open;
+    bool added = true;
+    for (; added && open.position < list->count; open.position++) {
         Name name;
-        TEXT_FORMAT(name.text, "%s%d", positions, i);
-        LayerSpec spec = {
-            .node = list->entries[i].value, .scope = scope, .name = name.text, .prefix = prefix};
-        if (!add_entry(walk, spec)) {
-            return false;
-        }
+        TEXT_FORMAT(name.text, "%s%d", positions, open.position);
+        const YamlNode *node = list->entries[open.position].value;
+        added = add_entry(
+            walk, (LayerSpec){.node = node, .scope = scope, .name = name.text, .prefix = prefix});
     }
+    walk->references.innermost = open.outer;
     walk->depth--;
-    return true;
+    return added;
 }
 
 bool layers_build(Builder *builder, const YamlNode *layers, const YamlNode *blocks,
@@ -367,7 +393,8 @@ bool layers_build(Builder *builder, const YamlNode *layers, const YamlNode *bloc
 {
     Walk walk = {.builder = builder, .blocks = blocks, .error = builder->error};
     for (int i = 0; inputs && i < inputs->count; i++) {
-        references_add(&walk.references, inputs->entries[i].value->text,
+        const YamlNode *name = inputs->entries[i].value;
+        references_add(&walk.references, &(LayerSpec){.node = name, .name = name->text},
                        builder->model->graph.inputs[i].value);
     }
     bool built = add_list(&walk, layers, NULL, "", "");

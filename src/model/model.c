@@ -85,6 +85,18 @@ bool model_open(YamlDocument *document, const char *name, Error *error)
     return true;
 }
 
+static Phrase remedy_for_sequence(const Model *model)
+{
+    Phrase remedy = {"flatten before the last linear layer"};
+    for (const Layer *layer = model->layers; layer < model->layers + model->layer_count; layer++) {
+        if (text_find_name(OPTIONS("lstm", "gru", "rnn"), layer->type) >= 0) {
+            TEXT_FORMAT(remedy.text, "give layer '%s' (%s) 'output: last', or flatten", layer->name,
+                        layer->type);
+        }
+    }
+    return remedy;
+}
+
 static bool fit_output(Model *model, const ModelRequest *request, const YamlNode *layers,
                        Error *error)
 {
@@ -93,11 +105,12 @@ static bool fit_output(Model *model, const ModelRequest *request, const YamlNode
     Path place = path_format("%s:%d", entry->file, entry->line);
     Phrase subject;
     TEXT_FORMAT(subject.text, "the last layer, '%s' (%s),", last->name, last->type);
+    Phrase for_a_sequence = remedy_for_sequence(model);
     OutputWording wording = {
         .place = place.text,
         .subject = subject.text,
         .for_an_image = "end with flatten and a linear layer",
-        .for_a_sequence = "give the last LSTM 'output: last', or flatten",
+        .for_a_sequence = for_a_sequence.text,
         .for_other_sizes = model_output(model).kind == SHAPE_IMAGE ? "'channels: auto' adapts"
                                                                    : "'units: auto' adapts",
     };
@@ -149,6 +162,17 @@ static void freeze_parameters(Model *model)
     }
 }
 
+static bool covers_weights(const Model *model, const char *name)
+{
+    const Graph *graph = &model->graph;
+    for (const Node *node = graph->nodes; node < graph->nodes + graph->node_count; node++) {
+        if (node_has_parameters(node) && name_covers(name, model->layers[node->layer].name)) {
+            return true;
+        }
+    }
+    return false;
+}
+
 static bool freeze_layers(Model *model, const char *freeze, Error *error)
 {
     json_t *names = names_split(freeze, (KnownNames){has_layer, model, ", "});
@@ -159,6 +183,9 @@ static bool freeze_layers(Model *model, const char *freeze, Error *error)
             model->layers[i].frozen |= name_covers(name, model->layers[i].name);
         }
         known = has_layer(model, name) || refuse_frozen_name(model, name, error);
+        if (known && !covers_weights(model, name)) {
+            model_notice(model, "freeze: '%s' has no weights, so naming it freezes nothing", name);
+        }
     }
     json_decref(names);
     freeze_parameters(model);

@@ -6,11 +6,13 @@
 
 #define INPUT_NAME "input"
 
-void references_add(References *references, const char *name, const Value *output)
+BuiltEntry *references_add(References *references, const LayerSpec *spec, const Value *output)
 {
     BuiltEntry *entry = APPEND(references->entries, references->count);
-    TEXT_COPY(entry->name, name);
+    TEXT_COPY(entry->name, spec->name);
     entry->output = output;
+    entry->line = spec->node->line;
+    return entry;
 }
 
 static const BuiltEntry *find(const References *references, const char *prefix, const char *name)
@@ -28,9 +30,33 @@ static const BuiltEntry *find(const References *references, const char *prefix, 
     return NULL;
 }
 
+/* The entry of this name among those that are being built or are still to come; or NULL. */
+static const YamlNode *find_unfinished(const References *references, const char *name)
+{
+    for (const OpenList *open = references->innermost; open; open = open->outer) {
+        for (int i = open->position; i < open->list->count; i++) {
+            const YamlNode *entry = open->list->entries[i].value;
+            const YamlNode *given = yaml_get(entry, "name");
+            if (given && given->kind == YAML_TEXT && text_equal(given->text, name)) {
+                return entry;
+            }
+        }
+    }
+    return NULL;
+}
+
 static bool refuse_name(const References *references, Builder *builder, const LayerSpec *spec,
                         const char *key, const YamlNode *name)
 {
+    const YamlNode *unfinished = find_unfinished(references, name->text);
+    if (unfinished) {
+        Label why =
+            unfinished == spec->node
+                ? text_label("that is this layer itself")
+                : text_label("the one on line %d must come before this one", unfinished->line);
+        return yaml_error(builder->error, name, "%s: no earlier layer is called '%.80s'; %s", key,
+                          name->text, why.text);
+    }
     const char **names = memory_new((size_t)references->count + 2, sizeof *names);
     int count = 0;
     for (int i = 0; i < references->count; i++) {
@@ -45,6 +71,30 @@ static bool refuse_name(const References *references, Builder *builder, const La
     return false;
 }
 
+static void notice_other_meaning(const References *references, Model *model, const YamlNode *name,
+                                 const BuiltEntry *chosen)
+{
+    bool is_an_input = false;
+    for (int i = 0; i < model->graph.input_count; i++) {
+        is_an_input |= model->graph.inputs[i].value == chosen->output;
+    }
+    if (text_same_name(name->text, INPUT_NAME) && !is_an_input) {
+        model_notice(model,
+                     "%s:%d: from: '%s' is the layer of that name on line %d, not what enters the "
+                     "model or block; rename that layer",
+                     name->file, name->line, name->text, chosen->line);
+    }
+    for (const BuiltEntry *entry = references->entries; entry < chosen; entry++) {
+        if (text_equal(entry->name, chosen->name) && entry->output != chosen->output) {
+            model_notice(model,
+                         "%s:%d: from: the layers on lines %d and %d are both called '%.80s'; the "
+                         "later is used",
+                         name->file, name->line, entry->line, chosen->line, name->text);
+            return;
+        }
+    }
+}
+
 static bool read_source(const References *references, Builder *builder, const LayerSpec *spec,
                         const YamlNode *written, const Value **source)
 {
@@ -57,6 +107,9 @@ static bool read_source(const References *references, Builder *builder, const La
     const BuiltEntry *entry = find(references, spec->prefix, name);
     if (!entry && !text_same_name(name, INPUT_NAME)) {
         return refuse_name(references, builder, spec, "from", node ? node : written);
+    }
+    if (entry && node) {
+        notice_other_meaning(references, builder->model, node, entry);
     }
     *source = entry ? entry->output : spec->scope ? spec->scope->input : builder->input;
     return true;

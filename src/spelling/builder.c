@@ -43,6 +43,29 @@ static const Value *value_of_parameter(const Graph *graph, int parameter)
     return graph->values[id];
 }
 
+/* An output layer that is tied to an embedding needs a unit for each of its rows, but `auto` ends
+ * the one at the largest label and the other at the largest id. */
+static Phrase remedy_for_tie(const Builder *builder, const Parameter *table, const Parameter *head)
+{
+    const Model *model = builder->model;
+    int64_t rows = table->dimensions[0];
+    int classes = model->task.classes;
+    Phrase remedy = {""};
+    const Layer *maker = &model->layers[table->layer];
+    if (!text_equal(maker->type, "embedding") || head->dimensions[0] != classes ||
+        head->dimensions[1] != table->dimensions[1]) {
+        return remedy;
+    }
+    TEXT_FORMAT(remedy.text, "; the labels end at %d and the ids at %lld, so give ", classes - 1,
+                (long long)rows - 1);
+    if (rows > classes) {
+        TEXT_APPEND(remedy.text, "this layer 'units: %lld'", (long long)rows);
+    } else {
+        TEXT_APPEND(remedy.text, "'%s' 'vocabulary: %d'", maker->name, classes);
+    }
+    return remedy;
+}
+
 /* NULL if the entry shares nothing of this name. */
 static const Value *share(Builder *builder, const LayerSpec *spec, const Parameter *wanted)
 {
@@ -62,9 +85,10 @@ static const Value *share(Builder *builder, const LayerSpec *spec, const Paramet
     if (memcmp(found->dimensions, wanted->dimensions, sizeof found->dimensions) != 0 &&
         !builder->has_failed) {
         yaml_error(builder->error, spec->node,
-                   "layer '%s' (%s) cannot share '%s', which is %s: it needs %s", spec->name,
+                   "layer '%s' (%s) cannot share '%s', which is %s: it needs %s%s", spec->name,
                    spec->type, name.text, dimensions_label(found->dimensions, found->rank).text,
-                   dimensions_label(wanted->dimensions, wanted->rank).text);
+                   dimensions_label(wanted->dimensions, wanted->rank).text,
+                   remedy_for_tie(builder, found, wanted).text);
         builder->has_failed = true;
     }
     Alias *alias = APPEND(store->aliases, store->alias_count);
@@ -179,7 +203,17 @@ static void choose_input_scalar(Builder *builder, const Node *node)
     }
 }
 
-static bool scalars_fit(const Node *node, Misfit *misfit)
+static const char *remedy_for_scalar(const Builder *builder, const Value *input, bool takes_ids)
+{
+    if (!takes_ids) {
+        return "those are ids, which only an embedding can read; name the embedding in 'from'";
+    }
+    return builder_find_input(builder, input) < 0 || is_read(&builder->model->graph, input)
+               ? "it must come first, since other layers give real numbers"
+               : "the data must be a NumPy array of integers";
+}
+
+static bool scalars_fit(const Builder *builder, const Node *node, Misfit *misfit)
 {
     for (int i = 0; i < MAX_OPERANDS; i++) {
         bool takes_ids = node->op->takes_ids && i == 0;
@@ -188,9 +222,7 @@ static bool scalars_fit(const Node *node, Misfit *misfit)
         }
         misfit->input = i;
         TEXT_COPY(misfit->wanted.text, takes_ids ? "ids" : "real numbers");
-        misfit->remedy = takes_ids ? "it must come first, and the data must be a NumPy array of "
-                                     "integers"
-                                   : "an embedding has taken those as ids";
+        misfit->remedy = remedy_for_scalar(builder, node->inputs[i], takes_ids);
         return false;
     }
     return true;
@@ -207,7 +239,7 @@ bool builder_apply(Builder *builder, const LayerSpec *spec, Node node)
     Type types[MAX_OPERANDS];
     Misfit misfit = {0};
     choose_input_scalar(builder, &node);
-    int count = scalars_fit(&node, &misfit) ? node.op->infer(&node, types, &misfit) : 0;
+    int count = scalars_fit(builder, &node, &misfit) ? node.op->infer(&node, types, &misfit) : 0;
     if (count == 0) {
         return refuse(builder, spec, &node, &misfit);
     }

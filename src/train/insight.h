@@ -14,6 +14,10 @@ enum {
  * with the event that it is put into. */
 LayerSummaryList insight_outline(const Model *model);
 
+/* As in "from a, b; shares the weights of c"; "" for a layer that only follows the one before. */
+Phrase insight_connections(const LayerSummary *layer);
+bool insight_is_frozen(const LayerSummary *layer); /* and has weights, its own or shared */
+
 /* A `layers` event: the outline with weight and gradient norms, and for each ReLU the share of its
  * units that no sample of one batch turns on. */
 Event *insight_layers(Engine *engine, Error *error);

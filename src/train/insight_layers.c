@@ -5,24 +5,6 @@ enum {
     MAX_INSPECTED_FLOATS = 32 << 20,
 };
 
-LayerSummaryList insight_outline(const Model *model)
-{
-    LayerSummaryList layers = {.items =
-                                   memory_new((size_t)model->layer_count, sizeof(LayerSummary)),
-                               .count = model->layer_count};
-    for (int i = 0; i < model->layer_count; i++) {
-        const Layer *layer = &model->layers[i];
-        LayerSummary *row = &layers.items[i];
-        schema_set_text(&row->name, layer->name);
-        schema_set_text(&row->type, layer->type);
-        schema_set_text(&row->shape, shape_label(layer->output->shape).text);
-        row->params = layer_weight_count(model, layer);
-        row->flops = layer->flops;
-        row->frozen = layer->frozen;
-    }
-    return layers;
-}
-
 /* Absent if the layer has made no parameter that is in this buffer. */
 static OptionalNumber norm_of(const Model *model, const Layer *layer, StateKind kind,
                               const float *values)

@@ -194,8 +194,14 @@ bool job_build(Job *job, const Dataset *dataset, const Progress *progress, Error
         request.largest_ids[i] = *dataset->largest_ids[i] ? dataset->largest_ids[i] : NULL;
         request.vocabularies[i] = job->vocabularies[i];
     }
-    return model_build(&job->model, &job->document, &request, error) &&
-           weigh_classes(job, dataset, error);
+    if (!model_build(&job->model, &job->document, &request, error) ||
+        !weigh_classes(job, dataset, error)) {
+        return false;
+    }
+    for (int i = 0; i < job->model.notice_count; i++) {
+        progress_notice(progress, "%s", job->model.notices[i].text);
+    }
+    return true;
 }
 
 bool job_load(Job *job, Progress progress, bool outline_only, Error *error)

@@ -103,6 +103,54 @@ test_what_is_not_ids_is_refused() {
         train next.yaml counting
 }
 
+# write_tied [TABLE_OPTIONS [UNITS]]
+write_tied() {
+    echo "layers: [{type: embedding, name: table, units: 8, ${1:-}}, {type: tanh, name: bent},
+                   {type: add, from: [table, bent]}, {type: linear, name: mix, units: 8},
+                   {type: linear, name: head, units: ${2:-auto}, bias: false, share: table}]" >tied.yaml
+}
+
+test_a_tied_head_is_told_how_to_fit() {
+    write_two_rows more-ids 9 4
+    write_two_rows more-labels 2 4
+    write_tied
+    expect_refusal "the labels end at 4 and the ids at 9, so give this layer 'units: 10'" \
+        show tied.yaml more-ids --val-split 0
+    expect_refusal "give 'table' 'vocabulary: 5'" show tied.yaml more-labels --val-split 0
+    write_tied '' 10
+    expect_status 0 show tied.yaml more-ids --val-split 0
+    write_tied 'vocabulary: 5'
+    expect_status 0 show tied.yaml more-labels --val-split 0
+}
+
+test_show_says_what_is_joined_shared_and_frozen() {
+    write_counting counting i4
+    write_tied
+    expect_status 0 show tied.yaml counting --freeze head,bent
+    expect_text out "from bent, table" "shares the weights of table" "linear, frozen" \
+        "embedding, frozen" "freeze: 'bent' has no weights"
+    expect_status 0 show tied.yaml counting --freeze table --json
+    expect_json out '.[0].layers | map(.from) == [null, null, ["bent", "table"], null, null]
+        and map(.frozen) == [true, false, false, false, true] and .[4].shares == ["table"]'
+    expect_status 0 train tied.yaml counting --freeze bent --epochs 1 --json
+    expect_json out 'any(.event == "notice" and (.text | contains("freezes nothing")))'
+}
+
+test_hints_fit_the_model() {
+    write_counting counting i4
+    echo 'layers: [{type: embedding, name: e, units: 3}, {type: add, from: [e, input]}]' >m.yaml
+    expect_refusal "those are ids, which only an embedding can read" show m.yaml counting
+    echo 'layers: [{type: add, from: [input, input]}, {type: embedding, units: 3}]' >m.yaml
+    expect_refusal "it must come first, since other layers give real numbers" show m.yaml counting
+
+    write_two_rows classes 3
+    write_array classes/y.npy i8 '2,' 0 1
+    write_model
+    expect_refusal "; flatten before the last linear layer" show next.yaml classes --val-split 0
+    echo 'layers: [{type: embedding, units: 3}, {type: lstm, hidden: 2}]' >m.yaml
+    expect_refusal "give layer '1' (lstm) 'output: last'" show m.yaml classes --val-split 0
+}
+
 test_other_models_take_integers_as_numbers() {
     write_counting narrow i1
     write_counting wide i8

@@ -97,6 +97,18 @@ test_keys_steer_the_run() {
     eventually is_restored
 }
 
+test_the_layers_view_shows_joins_and_ties() {
+    echo 'layers: [{type: linear, name: first, units: 8}, {type: linear, name: a, units: 8},
+                   {type: linear, name: b, units: 8, share: a}, {type: add, from: [first, b]},
+                   {type: linear, units: auto}]' >tied.yaml
+    open_terminal 80 24
+    start "nntui tied.yaml quadratic $SMALL --freeze a --epochs 1000000"
+    see '● training'
+    press 2
+    see 'sampled at step' 'from b, first' 'shares the weights of a'
+    expect_equal "$(screen_text | grep -c frozen)" 2
+}
+
 test_each_view_shows_its_subject() {
     start_endless
     resize 140 40

@@ -169,6 +169,55 @@ static Model build_small(const char *text, bool takes_ids)
     return model;
 }
 
+#define THRICE(name, more) "{type: linear, name: " name ", units: 3, " more "}, "
+#define HEAD "{type: linear, units: auto}]"
+
+TEST(repeated_entries_share_repetition_for_repetition)
+{
+    Model model =
+        build_small("layers: [" THRICE("a", "repeat: 3") THRICE("b", "repeat: 2, share: a")
+                        THRICE("c", "repeat: 2, share: a.2") HEAD,
+                    false);
+    const ParameterStore *store = &model.store;
+    assert_int_equal(store->weight_count, 3 * 12 + 40);
+    assert_int_equal(store_find(store, "b.0.weight"), store_find(store, "a.0.weight"));
+    assert_int_equal(store_find(store, "b.1.bias"), store_find(store, "a.1.bias"));
+    assert_int_equal(store_find(store, "c.0.weight"), store_find(store, "a.2.weight"));
+    assert_int_equal(store_find(store, "c.1.weight"), store_find(store, "a.2.weight"));
+    model_free(&model);
+
+    expect_bad_model(FLAT THRICE("a", "repeat: 2") THRICE("b", "repeat: 3, share: a") HEAD, "",
+                     "has 3 repetitions, but 'a' has only 2 to share");
+    expect_bad_model(FLAT THRICE("a", "repeat: 2") THRICE("b", "share: a") HEAD, "",
+                     "name one of its repetitions, such as a.0");
+}
+
+static void expect_notice(const char *text, const char *notice)
+{
+    Model model = build_small(text, false);
+    assert_int_equal(model.notice_count, notice ? 1 : 0);
+    assert_true(!notice || strstr(model.notices[0].text, notice));
+    model_free(&model);
+}
+
+TEST(a_from_with_two_meanings_gets_a_notice)
+{
+    expect_notice("layers: [{type: relu, name: a}, {type: tanh, name: a}, " HEAD, NULL);
+    expect_notice("layers: [{type: relu, name: input}, " HEAD, NULL);
+    expect_notice("layers: [{type: relu, name: a},\n {type: tanh, name: a},\n"
+                  " {type: add, from: [a, a]}, " HEAD,
+                  "m.yaml:3: from: the layers on lines 1 and 2 are both called 'a'");
+    expect_notice("layers: [{type: relu, name: input}, {type: tanh, from: input}, " HEAD,
+                  "'input' is the layer of that name on line 1");
+}
+
+TEST(a_later_layer_is_not_taken_for_a_misspelling)
+{
+    expect_bad_model(FLAT WIDE("fc1") ", {type: relu, from: fc2},\n " WIDE("fc2") "]", "",
+                     "the one on line 2 must come before this one");
+    expect_bad_model(FLAT "{type: relu, name: a, from: a}]", "", "that is this layer itself");
+}
+
 static void expect_one_linear_layer(const char *text)
 {
     Model model = build_small(text, false);
@@ -239,6 +288,9 @@ int main(void)
         cmocka_unit_test(freezing_needs_real_names_and_something_left),
         cmocka_unit_test(mistakes_with_from_are_named),
         cmocka_unit_test(mistakes_with_share_are_named),
+        cmocka_unit_test(repeated_entries_share_repetition_for_repetition),
+        cmocka_unit_test(a_from_with_two_meanings_gets_a_notice),
+        cmocka_unit_test(a_later_layer_is_not_taken_for_a_misspelling),
         cmocka_unit_test(a_files_own_names_win_over_newer_ones),
         cmocka_unit_test(inputs_bind_to_columns_by_name),
     };

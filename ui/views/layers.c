@@ -1,6 +1,8 @@
 /* The model layer by layer, with the state of its weights, gradients and ReLUs. */
 #include "ui/views/views.h"
 
+#include "train/insight.h"
+
 #include <math.h>
 
 enum {
@@ -30,7 +32,7 @@ static void draw_layer(TableRow *row, const LayerSummary *layer, double all_para
     double flops = layer->flops;
     double dead = number_or_nan(layer->dead);
     bool shows_type = row->table_width >= row->next[1].from_width;
-    bool is_frozen = layer->frozen && parameters > 0;
+    bool is_frozen = insight_is_frozen(layer);
     row_cell(row, parameters ? INK_STRONG : INK_PLAIN,
              shows_type ? layer->name : layer_label(layer->name, layer->type).text);
     row_cell(row, INK_DIM, layer->type);
@@ -49,6 +51,19 @@ static void draw_layer(TableRow *row, const LayerSummary *layer, double all_para
              isfinite(dead)
                  ? text_label("%s%.0f%%", dead >= WORRYING_DEAD_SHARE ? "!" : "", 100 * dead).text
                  : "");
+}
+
+/* How many layers fit in so many lines, counting down from `first`, or up if `direction` is -1. */
+static int count_fitting(const LayerSummaryList *layers, int first, int direction, int lines)
+{
+    int count = 0;
+    for (int i = first; i >= 0 && i < layers->count; i += direction, count++) {
+        lines -= *insight_connections(&layers->items[i]).text ? 2 : 1;
+        if (lines < 0) {
+            break;
+        }
+    }
+    return (int)larger(count, 1);
 }
 
 void layers_draw(Canvas *canvas, Rect body, App *app)
@@ -79,8 +94,10 @@ void layers_draw(Canvas *canvas, Rect body, App *app)
         {"dead", 4, true, 0},
     };
     table_heading(canvas, &panel.inside, columns, COUNT_OF(columns), -1);
-    int first = app_scroll(app, VIEW_LAYERS, count, panel.inside.height);
-    scroll_note(&panel.title, first, panel.inside.height, count);
+    int on_last_page = count_fitting(&inspection->layers, count - 1, -1, panel.inside.height);
+    int first = app_scroll(app, VIEW_LAYERS, count, on_last_page);
+    int shown = count_fitting(&inspection->layers, first, 1, panel.inside.height);
+    scroll_note(&panel.title, first, shown, count);
     if (inspection->step.is_present) {
         pen_offer(&panel.title, INK_DIM, " sampled at step %s ",
                   text_count(inspection->step.value).text);
@@ -88,8 +105,13 @@ void layers_draw(Canvas *canvas, Rect body, App *app)
                   text_count(inspection->samples.value).text);
     }
 
-    for (int i = first; i < count && panel.inside.height > 0; i++) {
+    for (int i = first; i < first + shown && panel.inside.height > 0; i++) {
         TableRow row = table_row(canvas, &panel.inside, columns, false);
         draw_layer(&row, &layers[i], (double)app_latest(app)->start.params);
+        Phrase connections = insight_connections(&layers[i]);
+        if (*connections.text && panel.inside.height > 0) {
+            Pen pen = canvas_line(canvas, &panel.inside);
+            pen_write(&pen, INK_DIM, "  %s", connections.text);
+        }
     }
 }
