@@ -118,7 +118,7 @@ static void draw_bins(Plot *plot, Ink ink, Ink band)
     }
 }
 
-static void draw_curve(Plot *plot, const Curve *curve)
+static void draw_curve(Plot *plot, const ChartCurve *curve)
 {
     const Series *series = curve->series;
     for (int i = 0; i < series->count;) {
@@ -175,7 +175,7 @@ static void draw_abandoned_arrows(Plot *plot, const Series *series)
 }
 
 /* Markers, the tag, and an arrow wherever the curve leaves the chart. */
-static void draw_signs(Plot *plot, const Curve *curve)
+static void draw_signs(Plot *plot, const ChartCurve *curve)
 {
     fill_bins(plot, curve->series, 0, false);
     int points = 0;

@@ -16,10 +16,10 @@ typedef struct {
     Ink band;       /* INK_PLAIN: no band and no smoothing */
     wchar_t marker; /* drawn at each point while they are few; or 0 */
     wchar_t tag;    /* drawn at the curve's end, to tell it by; or 0 */
-} Curve;
+} ChartCurve;
 
 typedef struct {
-    Curve curves[CHART_CURVES]; /* later ones lie on top */
+    ChartCurve curves[CHART_CURVES]; /* later ones lie on top */
     int curve_count;
     Axis across;
     bool is_log;

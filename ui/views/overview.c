@@ -115,8 +115,8 @@ static void draw_loss(Canvas *canvas, Rect area, const App *app, bool shows_spee
     Chart chart = chart_over_steps(app);
     chart.is_log = app->viewport.is_log;
     chart.curves[0] =
-        (Curve){&history->series[SERIES_VALIDATION], INK_VALIDATION, INK_PLAIN, L'●', 0};
-    chart.curves[1] = (Curve){&history->series[SERIES_LOSS], INK_LOSS, INK_LOSS_BAND, 0, 0};
+        (ChartCurve){&history->series[SERIES_VALIDATION], INK_VALIDATION, INK_PLAIN, L'●', 0};
+    chart.curves[1] = (ChartCurve){&history->series[SERIES_LOSS], INK_LOSS, INK_LOSS_BAND, 0, 0};
     chart.curve_count = 2;
     chart_draw(canvas, panel.inside, &chart);
 }
@@ -135,7 +135,7 @@ static void draw_speed(Canvas *canvas, Rect area, const App *app)
 
     Chart chart = chart_over_steps(app);
     chart.from_zero = true;
-    chart.curves[0] = (Curve){&history->series[SERIES_SPEED], INK_SPEED, INK_SPEED_BAND, 0, 0};
+    chart.curves[0] = (ChartCurve){&history->series[SERIES_SPEED], INK_SPEED, INK_SPEED_BAND, 0, 0};
     chart.curve_count = 1;
     chart_draw(canvas, panel.inside, &chart);
 }

@@ -220,9 +220,9 @@ static void draw_curves(Canvas *canvas, Rect area, const App *app, SeriesKind ki
         const Link *link = i < MAX_OVERLAYS ? app->overlays[i] : app->link;
         if (link) {
             Ink ink = i < MAX_OVERLAYS ? overlay_inks[i] : INK_LOSS;
-            chart.curves[chart.curve_count++] =
-                (Curve){&link->history->series[kind], ink, kind == SERIES_LOSS ? ink : INK_PLAIN, 0,
-                        i < MAX_OVERLAYS ? L'A' + i : L'●'};
+            chart.curves[chart.curve_count++] = (ChartCurve){&link->history->series[kind], ink,
+                                                             kind == SERIES_LOSS ? ink : INK_PLAIN,
+                                                             0, i < MAX_OVERLAYS ? L'A' + i : L'●'};
             furthest = larger(furthest, link->history->furthest_step);
         }
     }

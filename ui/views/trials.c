@@ -171,7 +171,7 @@ static void draw_sweep(Canvas *canvas, Rect area, const Sweep *sweep, Chart char
         chart.across = axis_between((double)series->spans[0].first,
                                     (double)series->spans[series->count - 1].last, 1);
         chart.across.step = PLACES_PER_UNIT;
-        chart.curves[chart.curve_count++] = (Curve){series, sweep->ink, INK_PLAIN, L'●', 0};
+        chart.curves[chart.curve_count++] = (ChartCurve){series, sweep->ink, INK_PLAIN, L'●', 0};
         chart.cursor =
             sweep->marked > 0 ? llround(PLACES_PER_UNIT * sweep->logarithm(sweep->marked)) : 0;
         chart_draw(canvas, area, &chart);
