@@ -17,5 +17,5 @@ const CpuKernels IN_THIS_SET(cpu_kernels) = {
     .optimizer = &optimizer_kernels,
     .batchnorm = &batchnorm_kernels,
     .layernorm = &layernorm_kernels,
-    .lstm = &lstm_kernels,
+    .recurrent = &recurrent_kernels,
 };

@@ -16,7 +16,7 @@
 #define optimizer_kernels IN_THIS_SET(optimizer_kernels)
 #define batchnorm_kernels IN_THIS_SET(batchnorm_kernels)
 #define layernorm_kernels IN_THIS_SET(layernorm_kernels)
-#define lstm_kernels IN_THIS_SET(lstm_kernels)
+#define recurrent_kernels IN_THIS_SET(recurrent_kernels)
 
 extern const GemmKernels gemm_kernels;
 extern const MatrixKernels matrix_kernels;
@@ -29,7 +29,7 @@ extern const LossKernels loss_kernels;
 extern const OptimizerKernels optimizer_kernels;
 extern const BatchnormKernels batchnorm_kernels;
 extern const LayernormKernels layernorm_kernels;
-extern const LstmKernels lstm_kernels;
+extern const RecurrentKernels recurrent_kernels;
 
 /* The register tile is this many vectors wide: 32 registers hold 6 x 4 sums, 16 hold 6 x 2. */
 enum {

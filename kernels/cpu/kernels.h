@@ -272,23 +272,7 @@ typedef struct {
     void (*passes[PASS_COUNT])(const LayernormRows *rows);
 } LayernormKernels;
 
-/* One time step of one sample. */
-typedef struct {
-    int hidden;
-    /* (4 U). Forward: sums in, activations out. Backward: activations in, gradients out. */
-    float *gates;
-    const float *previous_cell;   /* (U); NULL at the first step */
-    float *cell;                  /* (U) */
-    float *output;                /* (U) */
-    const float *output_gradient; /* (U) */
-    const float *hidden_gradient; /* (U); from the next step */
-    float *cell_gradient;         /* (U); from the next step in, to the previous one out */
-} LstmCell;
-
-typedef struct {
-    void (*forward)(const LstmCell *cell);
-    void (*backward)(const LstmCell *cell);
-} LstmKernels;
+typedef struct RecurrentKernels RecurrentKernels;
 
 typedef struct {
     const char *name;
@@ -304,7 +288,7 @@ typedef struct {
     const OptimizerKernels *optimizer;
     const BatchnormKernels *batchnorm;
     const LayernormKernels *layernorm;
-    const LstmKernels *lstm;
+    const RecurrentKernels *recurrent;
 } CpuKernels;
 
 extern const CpuKernels cpu_kernels_baseline, cpu_kernels_avx2, cpu_kernels_avx512;

@@ -293,7 +293,7 @@ typedef struct {
 
 cudaError_t launch_pool(Queue queue, const Movement *pool);
 cudaError_t launch_flatten(Queue queue, const Movement *flatten);
-cudaError_t launch_last_step(Queue queue, const Movement *last_step);
+cudaError_t launch_last_step(Queue queue, const Movement *last_step, bool reverse);
 
 /* The recurrence of a small fp32 LSTM: a block for each sequence, with the hidden weights in its
  * registers throughout. */

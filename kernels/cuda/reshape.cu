@@ -45,23 +45,25 @@ __global__ void flatten_backward(const Movement work, unsigned count)
 }
 
 /* These two move whole packets, whatever their type. */
-__global__ void last_step_forward(const Movement work, unsigned columns, unsigned count)
+__global__ void last_step_forward(const Movement work, unsigned step, unsigned columns,
+                                  unsigned count)
 {
     const uint4 *source = static_cast<const uint4 *>(work.source);
     for (unsigned index = first_index(); index < count; index += index_stride()) {
-        const unsigned last_row = (index / columns + 1) * work.input.height - 1;
+        const unsigned last_row = index / columns * work.input.height + step;
         static_cast<uint4 *>(work.result)[index] = source[last_row * columns + index % columns];
     }
 }
 
-__global__ void last_step_backward(const Movement work, unsigned columns, unsigned count)
+__global__ void last_step_backward(const Movement work, unsigned step, unsigned columns,
+                                   unsigned count)
 {
     const uint4 *source = static_cast<const uint4 *>(work.source);
     const unsigned steps = work.input.height;
     for (unsigned index = first_index(); index < count; index += index_stride()) {
         const unsigned row = index / columns;
         static_cast<uint4 *>(work.result)[index] =
-            row % steps == steps - 1 ? source[row / steps * columns + index % columns] : uint4{};
+            row % steps == step ? source[row / steps * columns + index % columns] : uint4{};
     }
 }
 
@@ -96,12 +98,12 @@ cudaError_t launch_flatten(Queue queue, const Movement *flatten)
                        *flatten);
 }
 
-cudaError_t launch_last_step(Queue queue, const Movement *last_step)
+cudaError_t launch_last_step(Queue queue, const Movement *last_step, bool reverse)
 {
     const unsigned lanes = lanes_of(queue.narrow);
     return launch_over(queue, result_elements(*last_step) / lanes,
                        last_step->forward ? last_step_forward : last_step_backward, *last_step,
-                       last_step->input_stride / lanes);
+                       reverse ? 0 : last_step->input.height - 1, last_step->input_stride / lanes);
 }
 
 cudaError_t launch_channel_copy(Queue queue, const ChannelCopy *copy)

@@ -39,7 +39,7 @@ typedef struct {
     bool uses_host_threads; /* as many as a program's key says */
     bool has_tf32;
     bool has_bf16;
-    bool lacks_bf16_lstm;
+    bool lacks_bf16_recurrence;
     bool emulates_bf16;  /* it works, but slower than fp32 */
     bool favours_bf16;   /* it is never worth leaving for fp32 */
     bool can_be_checked; /* on first use, region by region */
@@ -55,8 +55,8 @@ static inline bool device_has_precision(const Device *device, Precision precisio
 static inline bool device_runs(const Device *device, const Model *model, Precision precision)
 {
     return device_has_precision(device, precision) &&
-           !(precision == PRECISION_BF16 && device->lacks_bf16_lstm &&
-             model_find_node(model, &op_lstm));
+           !(precision == PRECISION_BF16 && device->lacks_bf16_recurrence &&
+             model_is_recurrent(model));
 }
 
 /* What `auto` means. */

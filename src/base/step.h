@@ -3,12 +3,14 @@
 #ifndef BASE_STEP_H
 #define BASE_STEP_H
 
+#include "base/cell.h"
 #include "base/elementwise.h"
 #include "base/samples.h"
 
 typedef enum {
     PASS_FORWARD,
-    PASS_BACKWARD, /* the input's gradient; for batchnorm and LSTM the parameters' too */
+    PASS_BACKWARD, /* the input's gradient; for batchnorm and recurrent layers the parameters' too
+                    */
     PASS_WEIGHTS,  /* the parameters' gradient, where that is work of its own */
     PASS_COUNT,
 } Pass;
@@ -38,10 +40,6 @@ PORTABLE int objective_metric_terms(Objective objective, int columns)
 {
     return objective.one_hot ? 1 : columns;
 }
-
-enum {
-    LSTM_GATES = 4 /* input, forget, cell, output */
-};
 
 typedef enum {
     OPTIMIZER_SGD,

@@ -60,6 +60,16 @@ void graph_free(Graph *graph)
     *graph = (Graph){0};
 }
 
+int node_result_count(const Node *node)
+{
+    int count = 0;
+    while (count < MAX_OPERANDS && node_result(node, count) &&
+           node_result(node, count)->type.scalar != SCALAR_OPAQUE) {
+        count++;
+    }
+    return count;
+}
+
 const Value *node_saved(const Node *node)
 {
     for (int i = 0; i < MAX_OPERANDS; i++) {

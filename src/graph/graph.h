@@ -37,6 +37,9 @@ typedef struct {
     Distribution distribution;
     Type result;
     int padding_row; /* of a table, counted from 1; 0 for none */
+    CellKind cell;
+    bool reverse; /* in time */
+    bool gives_cell;
     Objective objective;
     float rate;
     float momentum;
@@ -49,8 +52,10 @@ typedef struct OpType OpType;
 
 /* An absent operand is NULL.
  *
- * A backward node's first input is the gradient of its primal's first output. Its other inputs are
- * those of the primal's values that it reads. Output i is the gradient of the primal's input i. */
+ * A forward node's outputs are its results, and then perhaps an opaque value. A backward node's
+ * first inputs are the gradients of its primal's results. Where there are several, those that the
+ * loss does not depend on are absent. Its other inputs are those of the primal's values that it
+ * reads. Output i is the gradient of the primal's input i. */
 typedef struct Node {
     const OpType *op;
     Pass pass;
@@ -122,6 +127,9 @@ static inline bool node_is(const Node *node, const OpType *op, Pass pass)
 {
     return node->op == op && node->pass == pass;
 }
+
+/* How many of the forward pass's outputs are not opaque. */
+int node_result_count(const Node *node);
 
 /* The opaque value that its forward pass leaves for its backward pass; or NULL. */
 const Value *node_saved(const Node *node);

@@ -72,6 +72,16 @@ const Node *model_find_node(const Model *model, const OpType *op)
     return NULL;
 }
 
+bool model_is_recurrent(const Model *model)
+{
+    for (int i = 0; i < model->graph.node_count; i++) {
+        if (model->graph.nodes[i].op->is_recurrent) {
+            return true;
+        }
+    }
+    return false;
+}
+
 int64_t layer_weight_count(const Model *model, const Layer *layer)
 {
     int64_t count = 0;

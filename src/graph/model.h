@@ -68,6 +68,9 @@ const Parameter *model_parameter(const Model *model, const Value *value);
 /* The first forward node of this op; or NULL. */
 const Node *model_find_node(const Model *model, const OpType *op);
 
+/* Whether any of its ops is. */
+bool model_is_recurrent(const Model *model);
+
 int64_t layer_weight_count(const Model *model, const Layer *layer);
 
 #endif

@@ -43,7 +43,8 @@ struct OpType {
     const char *name;
     OpRole role;
     Dependence dependence;
-    bool takes_ids; /* as its first input; every other op takes real numbers */
+    bool takes_ids;    /* as its first input; every other op takes real numbers */
+    bool is_recurrent; /* it takes steps, each from the rounded results of the one before */
 
     /* The shape rule: gives the types of a forward node's outputs, and returns how many; or 0. */
     int (*infer)(const Node *node, Type *outputs, Misfit *misfit);
@@ -62,6 +63,9 @@ struct OpType {
     void (*describe)(const Node *node, Phrase *problem);
     /* Floating-point operations for each sample. May be NULL. */
     double (*flops)(const Node *node);
+    /* How many times as large as its output the largest tensor is that it works with. May be NULL.
+     */
+    int (*expansion)(const Node *node);
 
     /* Each pass in double precision, from its definition and with no thought for speed. */
     void (*reference[PASS_COUNT])(Interpreter *interpreter, const Node *node);

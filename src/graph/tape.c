@@ -47,10 +47,24 @@ static void find_what_is_wanted(Tape *tape)
             parameter_trains(&tape->request->store->parameters[value->parameter]);
     }
     for (const Node *node = forward->nodes; node < forward->nodes + forward->node_count; node++) {
+        bool wanted = false;
         for (int i = 0; i < MAX_OPERANDS; i++) {
-            account_of(tape, node->outputs[0])->wanted |= is_wanted_of(tape, node, i);
+            wanted |= is_wanted_of(tape, node, i);
+        }
+        for (int i = 0; i < node_result_count(node); i++) {
+            account_of(tape, node->outputs[i])->wanted = wanted;
         }
     }
+}
+
+static bool has_readers(const Tape *tape, const Node *node)
+{
+    for (int i = 0; i < node_result_count(node); i++) {
+        if (account_of(tape, node->outputs[i])->readers_left > 0) {
+            return true;
+        }
+    }
+    return false;
 }
 
 /* Only a reader that the loss's gradient comes to has anything to pass on. */
@@ -60,7 +74,7 @@ static void count_readers(Tape *tape)
     account_of(tape, tape->request->output)->readers_left = 1;
     for (int index = forward->node_count - 1; index >= 0; index--) {
         const Node *node = &forward->nodes[index];
-        bool is_reached = account_of(tape, node->outputs[0])->readers_left > 0;
+        bool is_reached = has_readers(tape, node);
         for (int i = 0; is_reached && i < MAX_OPERANDS; i++) {
             if (passes_gradient(node, i)) {
                 account_of(tape, node->inputs[i])->readers_left++;
@@ -97,14 +111,25 @@ static void contribute(Tape *tape, const Value *value, const Value *gradient)
     account->gradient = sum;
 }
 
-static const Value *incoming_gradient(const Tape *tape)
+/* NULL if the loss does not depend on that result. */
+static const Value *incoming_gradient(const Tape *tape, int result)
 {
-    return account_of(tape, tape->node->outputs[0])->gradient;
+    return account_of(tape, tape->node->outputs[result])->gradient;
+}
+
+static bool has_incoming_gradient(const Tape *tape)
+{
+    for (int i = 0; i < node_result_count(tape->node); i++) {
+        if (incoming_gradient(tape, i)) {
+            return true;
+        }
+    }
+    return false;
 }
 
 void tape_pass_through(Tape *tape, int input)
 {
-    contribute(tape, tape->node->inputs[input], incoming_gradient(tape));
+    contribute(tape, tape->node->inputs[input], incoming_gradient(tape, 0));
 }
 
 /* A parameter, or something worked out from parameters alone. */
@@ -127,12 +152,12 @@ void tape_derive(Tape *tape, Derivative derivative)
         return;
     }
 
-    Node node = {primal->op,         derivative.pass,
-                 primal->attributes, {incoming_gradient(tape)},
-                 .primal = primal,   .layer = primal->layer};
+    Node node = {primal->op, derivative.pass, primal->attributes, .primal = primal,
+                 .layer = primal->layer};
     node.attributes.training = tape->request->training;
-    for (int i = 0; i < COUNT_OF(derivative.reads); i++) {
-        node.inputs[i + 1] = derivative.reads[i];
+    int results = node_result_count(primal);
+    for (int i = 0; i < MAX_OPERANDS; i++) {
+        node.inputs[i] = i < results ? incoming_gradient(tape, i) : derivative.reads[i - results];
     }
     for (int64_t i = derivative.of.begin; i < derivative.of.end; i++) {
         const Value *input = primal->inputs[i];
@@ -160,7 +185,7 @@ void tape_differentiate(Graph *graph, const Differentiation *request)
     account_of(&tape, request->output)->gradient = request->output_gradient;
     for (int i = forward->node_count - 1; i >= 0; i--) {
         tape.node = &forward->nodes[i];
-        if (incoming_gradient(&tape)) {
+        if (has_incoming_gradient(&tape)) {
             tape.node->op->differentiate(&tape, tape.node);
         }
     }

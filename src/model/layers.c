@@ -175,7 +175,8 @@ static bool check_entry(Walk *walk, const LayerSpec *spec, const Meaning *meanin
                           MAX_NAME_LENGTH - 2);
     }
     bool joins = meaning->spelling && meaning->spelling->joins;
-    if (joins != (spec->source_count > 1)) {
+    bool takes_states = meaning->spelling && meaning->spelling->takes_states;
+    if (!takes_states && joins != (spec->source_count > 1)) {
         return yaml_error(walk->error, spec->node, "layer '%s' (%s) %s", spec->name, spec->type,
                           joins ? "needs two inputs or more, as in 'from: [a, b]'"
                                 : "takes one input; join several with add, multiply or concat");

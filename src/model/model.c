@@ -227,9 +227,14 @@ static bool check_all_used(const Model *model, const char *file, Error *error)
     const Layer *unused = NULL;
     for (int i = graph->node_count - 1; !unused && i >= 0; i--) {
         const Node *node = &graph->nodes[i];
-        unused = is_read[node->outputs[0]->id] ? NULL : &model->layers[node->layer];
-        for (int input = 0; input < MAX_OPERANDS && node->inputs[input]; input++) {
-            is_read[node->inputs[input]->id] = true;
+        unused = &model->layers[node->layer];
+        for (int result = 0; result < node_result_count(node); result++) {
+            unused = is_read[node->outputs[result]->id] ? NULL : unused;
+        }
+        for (int input = 0; input < MAX_OPERANDS; input++) {
+            if (node->inputs[input]) {
+                is_read[node->inputs[input]->id] = true;
+            }
         }
     }
     const char *unread = NULL;

@@ -26,6 +26,8 @@ enum {
     OPERAND_HIDDEN_WEIGHT,
     OPERAND_INPUT_BIAS,
     OPERAND_HIDDEN_BIAS,
+    OPERAND_FIRST_HIDDEN,
+    OPERAND_FIRST_CELL,
 };
 
 /* ---- What is asked of single ops elsewhere ---- */
@@ -46,6 +48,12 @@ int op_map_differentiated(const Node *node);
 /* Whether batchnorm uses the batch's statistics. Over a single value there are none to take, and
  * the running ones stand in. */
 bool op_batchnorm_is_by_batch(const Node *node, int batch);
+
+/* An LSTM's final cell, or for a backward node its gradient; NULL if there is none. */
+static inline const Value *op_recurrent_final_cell(const Node *node)
+{
+    return !node->attributes.gives_cell ? NULL : node->primal ? node->inputs[1] : node->outputs[1];
+}
 
 /* The accuracy or mean absolute error of outputs for a loss node, whose targets have an array. */
 double loss_metric(const Interpreter *interpreter, const Node *node, const double *outputs);

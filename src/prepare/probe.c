@@ -45,7 +45,7 @@ static int64_t samples_of(const Probe *probe, const Value *value)
     return value_has_batch(value) ? probe->program->key.batch : 1;
 }
 
-static const double *sample_of(const Probe *probe, const Value *value, int64_t sample)
+static double *sample_of(const Probe *probe, const Value *value, int64_t sample)
 {
     int64_t which = permutation_at(probe->order, (uint32_t)sample) % (uint32_t)probe->distinct;
     return array_of(&probe->plain, value) +
@@ -91,6 +91,29 @@ bool probe_write(Probe *probe, const Value *value, double *numbers)
     }
     free(chunk);
     return written;
+}
+
+bool probe_read(Probe *probe, const Value *value)
+{
+    Backend *backend = probe->rehearsal->backend;
+    int64_t batch = samples_of(probe, value);
+    int64_t size = shape_size(value->shape);
+    int64_t most = chunk_samples(probe, value);
+    float *chunk = memory_new((size_t)(most * size), sizeof *chunk);
+    bool read = true;
+    for (int64_t first = 0; read && first < batch; first += most) {
+        Range samples = {first, smaller(first + most, batch)};
+        read = backend->calls->read_buffer(backend, probe->program, value, samples, chunk,
+                                           probe->rehearsal->error);
+        for (int64_t sample = samples.begin; read && sample < samples.end; sample++) {
+            double *to = sample_of(probe, value, sample);
+            for (int64_t i = 0; i < size; i++) {
+                to[i] = chunk[(sample - first) * size + i];
+            }
+        }
+    }
+    free(chunk);
+    return read;
 }
 
 static bool provide(Probe *probe, const Value *value)

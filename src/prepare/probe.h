@@ -43,6 +43,9 @@ int probe_repeats(const Probe *probe, int which);
 /* Gives a value these numbers, on the device too. */
 bool probe_write(Probe *probe, const Value *value, double *numbers);
 
+/* Replaces a value's numbers by those that the device has. */
+bool probe_read(Probe *probe, const Value *value);
+
 /* Gives random ones to each of a node's inputs that has none. */
 bool probe_provide_inputs(Probe *probe, const Node *node);
 

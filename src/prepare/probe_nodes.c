@@ -2,7 +2,8 @@
  */
 #include "prepare/probe.h"
 
-/* What a node saves has a form that only the device knows, so its forward pass runs first. */
+/* What a node saves has a form that only the device knows, so its forward pass runs first. A
+ * recurrent ReLU may then have decided otherwise by rounding, so the device's output is taken. */
 static bool make_saved(Probe *probe, const Node *node, const StepInputs *inputs)
 {
     const Value *saved = node_saved(node);
@@ -17,7 +18,8 @@ static bool make_saved(Probe *probe, const Node *node, const StepInputs *inputs)
     }
     interpreter_run(&probe->plain, forward);
     return probe_run(probe, program_region_of(program, program_index(program, forward)), inputs,
-                     &unused);
+                     &unused) &&
+           (!node->op->is_recurrent || probe_read(probe, forward->outputs[0]));
 }
 
 /* A copy of the distinct samples' values, each times its repeats to the given power. */
@@ -39,11 +41,19 @@ static double *weighted(Probe *probe, const Value *value, int power)
 static void follow_backward(Probe *probe, const Node *node)
 {
     Interpreter *plain = &probe->plain;
-    const Value *gradient = node->inputs[0];
-    double *unweighted = array_of(plain, gradient);
-    interpreter_bind(plain, gradient, weighted(probe, gradient, 1));
+    double *unweighted[MAX_OPERANDS] = {0};
+    for (int i = 0; i < node_result_count(node); i++) {
+        unweighted[i] = array_of(plain, node->inputs[i]);
+        if (unweighted[i]) {
+            interpreter_bind(plain, node->inputs[i], weighted(probe, node->inputs[i], 1));
+        }
+    }
     interpreter_run(plain, node);
-    interpreter_bind(plain, gradient, unweighted);
+    for (int i = node_result_count(node) - 1; i >= 0; i--) {
+        if (unweighted[i]) {
+            interpreter_bind(plain, node->inputs[i], unweighted[i]);
+        }
+    }
     for (int i = 0; i < MAX_OPERANDS; i++) {
         if (node->outputs[i] && value_has_batch(node->outputs[i])) {
             interpreter_bind(plain, node->outputs[i], weighted(probe, node->outputs[i], -1));
@@ -95,7 +105,7 @@ static bool compare_gradient(Probe *probe, const Node *node, int index, bool fol
 
     /* A plain fp32 sum of exact values is held to that, or some of its rows could go missing. */
     bool is_exact =
-        !node->primal || (gradient->type.rank == 1 && node->op != &op_lstm && !follows_rounding);
+        !node->primal || (gradient->type.rank == 1 && !node->op->is_recurrent && !follows_rounding);
     Precision precision = is_exact ? PRECISION_FP32 : probe->program->key.precision;
 
     /* Each is a sum over the rows, and a few such sums may all be small by chance. */

@@ -102,7 +102,7 @@ static bool check_size(const Program *program, const Node *node, Error *error)
     }
     const Buffer *buffer = program_buffer(program, result);
     double elements = (double)program->key.batch * (double)shape_rows(result->shape) *
-                      buffer->stride * (node->op == &op_lstm ? LSTM_GATES + 1 : 1);
+                      buffer->stride * (node->op->expansion ? node->op->expansion(node) : 1);
     bool is_input = node->layer == NO_LAYER;
     return elements <= (double)MAX_TENSOR_ELEMENTS ||
            error_memory(error,

@@ -268,7 +268,8 @@ static void wrong_lstms_step_down_to_the_standard_one(void **state)
     Rig *rig = train(subject_sequences, "verify=on");
     assert_contains(rig->notices, "lstm-on-chip gives wrong numbers in layer 0");
     for (int layer = 0; layer < 4; layer++) {
-        assert_string_equal(engine_of(rig, &op_lstm, PASS_FORWARD, layer).text, "lstm-standard");
+        assert_string_equal(engine_of(rig, &op_recurrent, PASS_FORWARD, layer).text,
+                            "lstm-standard");
     }
     assert_same_losses(rig, sound);
     rig_close(rig);
@@ -282,7 +283,7 @@ static void a_persistent_lstm_that_refuses_is_a_fallback(void **state)
     Rig *rig = train(subject_sequences, "");
     assert_int_equal(rig->fallbacks, 1);
     assert_contains(rig->notices, "takes the place of lstm-persistent");
-    assert_string_equal(engine_of(rig, &op_lstm, PASS_FORWARD, 1).text, "lstm-standard");
+    assert_string_equal(engine_of(rig, &op_recurrent, PASS_FORWARD, 1).text, "lstm-standard");
     rig_close(rig);
 }
 

@@ -127,12 +127,13 @@ static void run_last_step(const Stage *stage, const Tile *tile)
     Shape sequence = node_operand(stage->node, 0)->shape;
     bool forward = is_forward(stage);
     float *result = result_of(stage, tile);
+    int time = stage->node->attributes.reverse ? 0 : sequence.height - 1;
     size_t row_bytes = (size_t)sequence.channels * sizeof(float);
     if (!forward) {
         memset(result, 0, (size_t)tile_samples(tile) * sequence.height * row_bytes);
     }
     for (int64_t i = 0; i < tile_samples(tile); i++) {
-        int64_t in_sequence = (i + 1) * shape_size(sequence) - sequence.channels;
+        int64_t in_sequence = (i * sequence.height + time) * sequence.channels;
         int64_t alone = i * sequence.channels;
         memcpy(result + (forward ? alone : in_sequence),
                source_of(stage, tile) + (forward ? in_sequence : alone), row_bytes);

@@ -11,7 +11,7 @@
     DO(cpu_panel_product)                                                                          \
     DO(cpu_onednn_product)                                                                         \
     DO(cpu_layernorm)                                                                              \
-    DO(cpu_lstm)                                                                                   \
+    DO(cpu_recurrent)                                                                              \
     DO(cpu_embedding_gradient)                                                                     \
     DO(cpu_embedding)                                                                              \
     DO(cpu_sum_of_gradients)                                                                       \

@@ -6,7 +6,7 @@
 enum {
     OLDEST_CAPABILITY = 75,
     AMPERE_CAPABILITY = 80,
-    FIRST_CUDNN_WITH_BF16_LSTM = 91300,
+    FIRST_CUDNN_WITH_BF16_RNN = 91300,
 };
 
 bool identity_read(int index, Device *device, Error *error)
@@ -29,7 +29,7 @@ bool identity_read(int index, Device *device, Error *error)
     device->has_tf32 = capability >= AMPERE_CAPABILITY;
     device->has_bf16 = capability >= AMPERE_CAPABILITY;
     device->favours_bf16 = device->has_bf16;
-    device->lacks_bf16_lstm = device->cudnn_version < FIRST_CUDNN_WITH_BF16_LSTM;
+    device->lacks_bf16_recurrence = device->cudnn_version < FIRST_CUDNN_WITH_BF16_RNN;
     return capability >= OLDEST_CAPABILITY ||
            error_input(
                error,

@@ -89,7 +89,7 @@ static size_t unwanted_gradient_offset(const Lstm *lstm)
 
 static bool describe(Lstm *lstm, cudnnRNNAlgo_t algorithm, Error *error)
 {
-    if (lstm->queue.narrow && lstm->gpu->device->lacks_bf16_lstm) {
+    if (lstm->queue.narrow && lstm->gpu->device->lacks_bf16_recurrence) {
         return error_input(
             error,
             "an LSTM in bf16 needs cuDNN 9.13 or later; use --precision tf32, or update cuDNN");

@@ -199,6 +199,12 @@ static bool plan_lstm(const Context *context, Region *region)
     const Node *node = region->nodes;
     LstmPlan *plan = region->plan;
     bool forward = node->pass == PASS_FORWARD;
+    const Attributes *attributes = &node->attributes;
+    if (attributes->cell != CELL_LSTM || attributes->reverse || attributes->gives_cell ||
+        !node_operand(node, OPERAND_INPUT_BIAS) || node_operand(node, OPERAND_FIRST_HIDDEN) ||
+        node_operand(node, OPERAND_FIRST_CELL)) {
+        return error_input(context->error, "a GPU runs only a plain LSTM from a zero state");
+    }
     if (!forward) {
         int first = program_buffer(program, node_saved(node))->first_node;
         const LstmPlan *earlier = program_region_of(program, first)->plan;
@@ -253,5 +259,5 @@ static void release(const Context *context, void *region_plan)
     }
 }
 
-const Rule cuda_lstm = {&op_lstm,   .plan = plan_lstm,    .plan_bytes = sizeof(LstmPlan),
-                        .run = run, .nominate = nominate, .release = release};
+const Rule cuda_recurrent = {&op_recurrent, .plan = plan_lstm,    .plan_bytes = sizeof(LstmPlan),
+                             .run = run,    .nominate = nominate, .release = release};

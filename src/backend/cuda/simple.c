@@ -153,7 +153,8 @@ static bool run_flatten(const Context *context, const Region *region)
 static bool run_last_step(const Context *context, const Region *region)
 {
     Movement movement = movement_of(context, region);
-    return CUDA_CALL(context->error, launch_last_step(context->queue, &movement));
+    return CUDA_CALL(context->error, launch_last_step(context->queue, &movement,
+                                                      region->nodes->attributes.reverse));
 }
 
 const Rule cuda_embedding = {&op_embedding, .run = run_embedding};

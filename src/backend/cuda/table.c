@@ -7,7 +7,7 @@
     DO(cuda_batchnorm)                                                                             \
     DO(cuda_product)                                                                               \
     DO(cuda_layernorm)                                                                             \
-    DO(cuda_lstm)                                                                                  \
+    DO(cuda_recurrent)                                                                             \
     DO(cuda_embedding)                                                                             \
     DO(cuda_add)                                                                                   \
     DO(cuda_multiply)                                                                              \

@@ -1,0 +1,751 @@
+/* One level, in one direction, of torch.nn.LSTM, GRU or RNN with batch_first. With G gates:
+ *
+ *   inputs   OPERAND_SOURCE         x (B, T, I)
+ *            OPERAND_INPUT_WEIGHT   W (G H, I)
+ *            OPERAND_HIDDEN_WEIGHT  U (G H, H)
+ *            OPERAND_INPUT_BIAS     a (G H)   both biases, or neither
+ *            OPERAND_HIDDEN_BIAS    b (G H)
+ *            OPERAND_FIRST_HIDDEN   h (B, H)  zero if absent
+ *            OPERAND_FIRST_CELL     c (B, H)  zero if absent; only for an LSTM
+ *   outputs  y (B, T, H), the h after each step
+ *            with the attribute `gives_cell`, which only an LSTM may have: the final c (B, H)
+ *            what it saves
+ *
+ * The attribute `cell` chooses the step. With p = W x + a and q = U h + b, each in G parts:
+ *
+ *   CELL_LSTM  i, f, o = sigmoid(p + q), g = tanh(p + q), in the order i, f, g, o;
+ *              c = f c + i g, h = o tanh(c)
+ *   CELL_GRU   r, z = sigmoid(p + q), n = tanh(p + r q), in the order r, z, n;
+ *              h = (1 - z) n + z h
+ *   CELL_TANH  h = tanh(p + q), and CELL_RELU likewise
+ *
+ * With the attribute `reverse` it starts at the last step. y keeps the order of time, so the final
+ * h is then y's first row and not its last.
+ *
+ * One backward node gives all the gradients. It does not read the first c, which is saved. */
+#include "ops/op_file.h"
+
+#include <string.h>
+
+enum {
+    MAX_LEVELS = 100,
+    DIRECTIONS = 2,
+};
+
+static int hidden_size(const Node *node)
+{
+    return node_result(node, 0)->shape.channels;
+}
+
+/* ---- Rules ---- */
+
+/* A vector if `columns` is 0. */
+static bool is_weight_of(const Value *weight, int64_t rows, int64_t columns)
+{
+    const Type *type = &weight->type;
+    return !value_has_batch(weight) && type->scalar == SCALAR_FLOAT &&
+           type->rank == (columns ? 2 : 1) && type->axes[0].size == rows &&
+           (!columns || type->axes[1].size == columns);
+}
+
+static bool weights_fit(const Node *node, Misfit *misfit)
+{
+    const Value *const *inputs = node->inputs;
+    const Value *recurrent = inputs[OPERAND_HIDDEN_WEIGHT];
+    if (!inputs[OPERAND_INPUT_WEIGHT] || !recurrent ||
+        !inputs[OPERAND_INPUT_BIAS] != !inputs[OPERAND_HIDDEN_BIAS]) {
+        *misfit = (Misfit){.wanted = {"two weights, and two biases or none"}};
+        return false;
+    }
+    int gates = cell_gates(node->attributes.cell);
+    int64_t hidden = recurrent->type.rank == 2 ? recurrent->type.axes[1].size : 0;
+    if (hidden < 1 || hidden > MAX_WIDTH) {
+        misfit->input = OPERAND_HIDDEN_WEIGHT;
+        TEXT_FORMAT(misfit->wanted.text, "a recurrent weight of [%d H, H], with H at most %s",
+                    gates, text_count(MAX_WIDTH).text);
+        return false;
+    }
+    const int64_t columns[OPERAND_HIDDEN_BIAS + 1] = {[OPERAND_INPUT_WEIGHT] =
+                                                          inputs[OPERAND_SOURCE]->shape.channels,
+                                                      [OPERAND_HIDDEN_WEIGHT] = hidden};
+    for (int i = OPERAND_INPUT_WEIGHT; i <= OPERAND_HIDDEN_BIAS; i++) {
+        if (inputs[i] && !is_weight_of(inputs[i], gates * hidden, columns[i])) {
+            const int64_t wanted[] = {gates * hidden, columns[i]};
+            misfit->input = i;
+            TEXT_FORMAT(misfit->wanted.text, "a %s of %s", columns[i] ? "weight" : "bias",
+                        dimensions_label(wanted, columns[i] ? 2 : 1).text);
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool is_activation(const Value *value)
+{
+    return value_has_batch(value) && value->type.scalar == SCALAR_ACTIVATION;
+}
+
+static bool states_fit(const Node *node, Shape state, Misfit *misfit)
+{
+    bool has_cell = node->attributes.cell == CELL_LSTM;
+    for (int i = OPERAND_FIRST_HIDDEN; i < MAX_OPERANDS; i++) {
+        const Value *given = node->inputs[i];
+        if (given && i > (has_cell ? OPERAND_FIRST_CELL : OPERAND_FIRST_HIDDEN)) {
+            *misfit = (Misfit){i, .wanted = {"no more initial states"}};
+            return false;
+        }
+        if (given && !(is_activation(given) && shape_equal(given->shape, state))) {
+            misfit->input = i;
+            TEXT_FORMAT(misfit->wanted.text, "an initial state of %s for each sample",
+                        shape_label(state).text);
+            return false;
+        }
+    }
+    return true;
+}
+
+static int infer(const Node *node, Type *outputs, Misfit *misfit)
+{
+    const Attributes *attributes = &node->attributes;
+    const Value *x = node->inputs[OPERAND_SOURCE];
+    Shape shape = x->shape;
+    if (!is_activation(x) || shape.kind != SHAPE_SEQUENCE) {
+        *misfit = (Misfit){.wanted = {"sequences, [time, features]"}, .rank = 3};
+        return 0;
+    }
+    if (attributes->gives_cell && attributes->cell != CELL_LSTM) {
+        *misfit = (Misfit){.wanted = {"an LSTM's weights, to give a cell"}};
+        return 0;
+    }
+    if (!weights_fit(node, misfit)) {
+        return 0;
+    }
+    shape.channels = (int)node->inputs[OPERAND_HIDDEN_WEIGHT]->type.axes[1].size;
+    if (!states_fit(node, shape_vector(shape.channels), misfit)) {
+        return 0;
+    }
+
+    int count = 0;
+    outputs[count++] = type_of_batch(SCALAR_ACTIVATION, shape);
+    if (attributes->gives_cell) {
+        outputs[count++] = type_of_batch(SCALAR_ACTIVATION, shape_vector(shape.channels));
+    }
+    outputs[count++] = type_of_opaque();
+    return count;
+}
+
+static void differentiate(Tape *tape, const Node *node)
+{
+    const Value *const *inputs = node->inputs;
+    tape_derive(tape,
+                (Derivative){PASS_BACKWARD,
+                             {OPERAND_SOURCE, OPERAND_FIRST_CELL + 1},
+                             .reads = {inputs[OPERAND_SOURCE], node->outputs[0], node_saved(node),
+                                       inputs[OPERAND_INPUT_WEIGHT], inputs[OPERAND_HIDDEN_WEIGHT],
+                                       inputs[OPERAND_FIRST_HIDDEN]}});
+}
+
+static void describe(const Node *node, Phrase *problem)
+{
+    const Attributes *attributes = &node->attributes;
+    static const char *const cells[CELL_KINDS] = {
+        [CELL_LSTM] = "", [CELL_GRU] = "", [CELL_TANH] = ", tanh", [CELL_RELU] = ", relu"};
+    TEXT_APPEND(problem->text, "%s%s%s%s%s%s", cells[attributes->cell],
+                attributes->reverse ? ", reverse" : "",
+                node_operand(node, OPERAND_INPUT_BIAS) ? "" : ", no bias",
+                node_operand(node, OPERAND_FIRST_HIDDEN) ? ", from a state" : "",
+                node_operand(node, OPERAND_FIRST_CELL) ? ", from a cell" : "",
+                attributes->gives_cell ? ", to a cell" : "");
+}
+
+static double flops(const Node *node)
+{
+    Shape y = node_result(node, 0)->shape;
+    int inputs = node_operand(node, OPERAND_SOURCE)->shape.channels;
+    double forward =
+        2.0 * cell_gates(node->attributes.cell) * (double)shape_size(y) * (inputs + y.channels);
+    return node->pass == PASS_FORWARD ? forward : 2 * forward;
+}
+
+/* Its gates, and one more number for each element. */
+static int expansion(const Node *node)
+{
+    return cell_gates(node->attributes.cell) + 1;
+}
+
+/* Each step starts from the rounded state of the one before. Gates, and weights of the usual size,
+ * keep those errors from multiplying. They are independent, so they add up as a random walk does.
+ */
+static Rounding rounding(const Node *node, int batch)
+{
+    Shape x = node_operand(node, OPERAND_SOURCE)->shape;
+    int64_t width = (int64_t)cell_gates(node->attributes.cell) * hidden_size(node);
+    int64_t terms = node->pass == PASS_FORWARD ? x.channels + hidden_size(node)
+                                               : larger(width, batch * shape_rows(x));
+    return (Rounding){terms, sqrt(x.height)};
+}
+
+/* ---- The reference: one unit in one step ---- */
+
+enum {
+    LSTM_INPUT,
+    LSTM_FORGET,
+    LSTM_CANDIDATE,
+    LSTM_OUTPUT,
+};
+
+enum {
+    GRU_RESET,
+    GRU_UPDATE,
+    GRU_CANDIDATE,
+};
+
+typedef struct {
+    double hidden;
+    double cell;
+} State;
+
+/* What a step is worked out from, which the reference saves; or the gradient of that. */
+typedef struct {
+    double from_input[MAX_GATES];  /* p */
+    double from_hidden[MAX_GATES]; /* q */
+    State past;
+} Moment;
+
+static double squashed_sum(const Moment *moment, int gate, double (*squash)(double))
+{
+    return squash(moment->from_input[gate] + moment->from_hidden[gate]);
+}
+
+static void set_sum_slope(Moment *slopes, int gate, double slope)
+{
+    slopes->from_input[gate] = slope;
+    slopes->from_hidden[gate] = slope;
+}
+
+/* Each of these returns the next state. Given that state's gradient, it also finds `slopes`. */
+static State lstm_step(const Moment *moment, State slope, Moment *slopes)
+{
+    double input = squashed_sum(moment, LSTM_INPUT, plain_sigmoid);
+    double forget = squashed_sum(moment, LSTM_FORGET, plain_sigmoid);
+    double candidate = squashed_sum(moment, LSTM_CANDIDATE, tanh);
+    double output = squashed_sum(moment, LSTM_OUTPUT, plain_sigmoid);
+    double cell = forget * moment->past.cell + input * candidate;
+    double squashed = tanh(cell);
+
+    double to_cell = slope.cell + slope.hidden * output * (1 - squashed * squashed);
+    set_sum_slope(slopes, LSTM_INPUT, to_cell * candidate * input * (1 - input));
+    set_sum_slope(slopes, LSTM_FORGET, to_cell * moment->past.cell * forget * (1 - forget));
+    set_sum_slope(slopes, LSTM_CANDIDATE, to_cell * input * (1 - candidate * candidate));
+    set_sum_slope(slopes, LSTM_OUTPUT, slope.hidden * squashed * output * (1 - output));
+    slopes->past = (State){.cell = to_cell * forget};
+    return (State){output * squashed, cell};
+}
+
+static State gru_step(const Moment *moment, State slope, Moment *slopes)
+{
+    double reset = squashed_sum(moment, GRU_RESET, plain_sigmoid);
+    double update = squashed_sum(moment, GRU_UPDATE, plain_sigmoid);
+    double recalled = moment->from_hidden[GRU_CANDIDATE];
+    double candidate = tanh(moment->from_input[GRU_CANDIDATE] + reset * recalled);
+    double past = moment->past.hidden;
+
+    double to_candidate = slope.hidden * (1 - update) * (1 - candidate * candidate);
+    set_sum_slope(slopes, GRU_RESET, to_candidate * recalled * reset * (1 - reset));
+    set_sum_slope(slopes, GRU_UPDATE, slope.hidden * (past - candidate) * update * (1 - update));
+    slopes->from_input[GRU_CANDIDATE] = to_candidate;
+    slopes->from_hidden[GRU_CANDIDATE] = to_candidate * reset;
+    slopes->past = (State){.hidden = slope.hidden * update};
+    return (State){.hidden = (1 - update) * candidate + update * past};
+}
+
+static State tanh_step(const Moment *moment, State slope, Moment *slopes)
+{
+    double hidden = squashed_sum(moment, 0, tanh);
+    set_sum_slope(slopes, 0, slope.hidden * (1 - hidden * hidden));
+    return (State){.hidden = hidden};
+}
+
+/* The caller stops the gradient where the output is 0. */
+static State relu_step(const Moment *moment, State slope, Moment *slopes)
+{
+    set_sum_slope(slopes, 0, slope.hidden);
+    return (State){.hidden = fmax(moment->from_input[0] + moment->from_hidden[0], 0)};
+}
+
+static State (*const steps_by_cell[CELL_KINDS])(const Moment *, State, Moment *) = {
+    [CELL_LSTM] = lstm_step,
+    [CELL_GRU] = gru_step,
+    [CELL_TANH] = tanh_step,
+    [CELL_RELU] = relu_step,
+};
+
+/* ---- The reference: sequences ---- */
+
+/* The input's or the hidden state's part in the sums of one sample's step. Each array but the
+ * weight may be NULL. */
+typedef struct {
+    int width;
+    const double *source; /* (width) */
+    const double *weight;
+    const double *bias;
+    double *source_gradient;
+    double *weight_gradient;
+    double *bias_gradient;
+} Side;
+
+typedef struct {
+    CellKind cell;
+    bool reverse;
+    int steps;
+    int inputs;
+    int hidden;
+    const double *operands[MAX_OPERANDS];
+    double *gradients[MAX_OPERANDS];
+    double *y;
+    Moment *moments; /* like y */
+} Level;
+
+static Level level_of(const Interpreter *interpreter, const Node *node)
+{
+    Shape x = node_operand(node, OPERAND_SOURCE)->shape;
+    Level level = {node->attributes.cell,
+                   node->attributes.reverse,
+                   x.height,
+                   x.channels,
+                   hidden_size(node),
+                   .y = array_of(interpreter, node_result(node, 0)),
+                   .moments = (Moment *)array_of(interpreter, node_saved(node))};
+    for (int i = 0; i < MAX_OPERANDS; i++) {
+        level.operands[i] = array_of(interpreter, node_operand(node, i));
+        level.gradients[i] = node->primal ? array_of(interpreter, node->outputs[i]) : NULL;
+    }
+    return level;
+}
+
+/* A turn counts steps in the order in which they are taken. */
+static int64_t row_at(const Level *level, int64_t sample, int turn)
+{
+    return sample * level->steps + (level->reverse ? level->steps - 1 - turn : turn);
+}
+
+static Side input_side(const Level *level, int64_t row)
+{
+    double *dx = level->gradients[OPERAND_SOURCE];
+    return (Side){level->inputs,
+                  level->operands[OPERAND_SOURCE] + row * level->inputs,
+                  level->operands[OPERAND_INPUT_WEIGHT],
+                  level->operands[OPERAND_INPUT_BIAS],
+                  dx ? dx + row * level->inputs : NULL,
+                  level->gradients[OPERAND_INPUT_WEIGHT],
+                  level->gradients[OPERAND_INPUT_BIAS]};
+}
+
+static Side hidden_side(const Level *level, int64_t sample, int turn)
+{
+    const double *first = level->operands[OPERAND_FIRST_HIDDEN];
+    Side side = {level->hidden,
+                 first ? first + sample * level->hidden : NULL,
+                 level->operands[OPERAND_HIDDEN_WEIGHT],
+                 level->operands[OPERAND_HIDDEN_BIAS],
+                 .weight_gradient = level->gradients[OPERAND_HIDDEN_WEIGHT],
+                 .bias_gradient = level->gradients[OPERAND_HIDDEN_BIAS]};
+    if (turn > 0) {
+        side.source = level->y + row_at(level, sample, turn - 1) * level->hidden;
+    }
+    return side;
+}
+
+/* `line` is one of the G H rows of the weights. */
+static double side_sum(const Side *side, int64_t line)
+{
+    double bias = side->bias ? side->bias[line] : 0;
+    return side->source
+               ? bias + plain_dot(side->weight + line * side->width, side->source, side->width)
+               : bias;
+}
+
+static void side_sum_backward(const Side *side, int64_t line, double slope)
+{
+    int width = side->width;
+    if (side->source_gradient) {
+        plain_add_scaled(side->source_gradient, side->weight + line * width, width, slope);
+    }
+    if (side->weight_gradient && side->source) {
+        plain_add_scaled(side->weight_gradient + line * width, side->source, width, slope);
+    }
+    if (side->bias_gradient) {
+        side->bias_gradient[line] += slope;
+    }
+}
+
+/* `cells` (H) goes from the past ones to the next. */
+static void step_forward(const Level *level, int64_t sample, int turn, double *cells)
+{
+    int64_t row = row_at(level, sample, turn);
+    Side input = input_side(level, row);
+    Side hidden = hidden_side(level, sample, turn);
+    for (int unit = 0; unit < level->hidden; unit++) {
+        Moment *moment = &level->moments[row * level->hidden + unit];
+        moment->past = (State){hidden.source ? hidden.source[unit] : 0, cells[unit]};
+        for (int gate = 0; gate < cell_gates(level->cell); gate++) {
+            moment->from_input[gate] = side_sum(&input, gate * level->hidden + unit);
+            moment->from_hidden[gate] = side_sum(&hidden, gate * level->hidden + unit);
+        }
+        State next = steps_by_cell[level->cell](moment, (State){0}, &(Moment){0});
+        level->y[row * level->hidden + unit] = next.hidden;
+        cells[unit] = next.cell;
+    }
+}
+
+/* An array for each sample's state: `place` if that is not NULL. It starts as `start`, or zero. */
+static double *states_from(Interpreter *interpreter, const Level *level, const double *start,
+                           double *place)
+{
+    int64_t count = (int64_t)interpreter->batch * level->hidden;
+    double *states = place ? place : interpreter_allocate(interpreter, count);
+    if (start) {
+        plain_add_scaled(states, start, count, 1);
+    }
+    return states;
+}
+
+static void forward(Interpreter *interpreter, const Node *node)
+{
+    int64_t count = count_of(interpreter, node->outputs[0]);
+    int64_t fields = sizeof(Moment) / sizeof(double);
+    interpreter_bind(interpreter, node_saved(node),
+                     interpreter_allocate(interpreter, count * fields));
+    Level level = level_of(interpreter, node);
+    double *cells = states_from(interpreter, &level, level.operands[OPERAND_FIRST_CELL],
+                                array_of(interpreter, op_recurrent_final_cell(node)));
+    for (int64_t sample = 0; sample < interpreter->batch; sample++) {
+        for (int turn = 0; turn < level.steps; turn++) {
+            step_forward(&level, sample, turn, cells + sample * level.hidden);
+        }
+    }
+    for (int64_t i = 0; level.cell == CELL_RELU && i < count; i++) {
+        double sum = level.moments[i].from_input[0] + level.moments[i].from_hidden[0];
+        interpreter->margin = fmin(interpreter->margin, fabs(sum));
+    }
+}
+
+/* The gradients that one sample's steps hand back to each other. Each is (H). */
+typedef struct {
+    const double *output; /* y's at this step */
+    const double *hidden; /* from the next step */
+    double *past_hidden;  /* from zero */
+    double *cell;         /* from the next step in, to the one before out */
+} Slopes;
+
+static void step_backward(const Level *level, int64_t sample, int turn, Slopes slopes)
+{
+    int64_t row = row_at(level, sample, turn);
+    Side input = input_side(level, row);
+    Side hidden = hidden_side(level, sample, turn);
+    hidden.source_gradient = slopes.past_hidden;
+    for (int unit = 0; unit < level->hidden; unit++) {
+        int64_t element = row * level->hidden + unit;
+        if (level->cell == CELL_RELU && level->y[element] <= 0) {
+            continue;
+        }
+        Moment found = {0};
+        State slope = {slopes.output[unit] + slopes.hidden[unit], slopes.cell[unit]};
+        steps_by_cell[level->cell](&level->moments[element], slope, &found);
+        slopes.past_hidden[unit] += found.past.hidden;
+        slopes.cell[unit] = found.past.cell;
+        for (int gate = 0; gate < cell_gates(level->cell); gate++) {
+            side_sum_backward(&input, gate * level->hidden + unit, found.from_input[gate]);
+            side_sum_backward(&hidden, gate * level->hidden + unit, found.from_hidden[gate]);
+        }
+    }
+}
+
+static void backward(Interpreter *interpreter, const Node *node)
+{
+    Level level = level_of(interpreter, node);
+    const double *dy =
+        node->inputs[0]
+            ? array_of(interpreter, node->inputs[0])
+            : interpreter_allocate(interpreter, count_of(interpreter, node_result(node, 0)));
+    double *hidden = states_from(interpreter, &level, NULL, level.gradients[OPERAND_FIRST_HIDDEN]);
+    double *cells =
+        states_from(interpreter, &level, array_of(interpreter, op_recurrent_final_cell(node)),
+                    level.gradients[OPERAND_FIRST_CELL]);
+    double *later = interpreter_allocate(interpreter, level.hidden);
+    size_t bytes = (size_t)level.hidden * sizeof(double);
+    for (int64_t sample = 0; sample < interpreter->batch; sample++) {
+        double *earlier = hidden + sample * level.hidden;
+        for (int turn = level.steps - 1; turn >= 0; turn--) {
+            memcpy(later, earlier, bytes);
+            memset(earlier, 0, bytes);
+            step_backward(&level, sample, turn,
+                          (Slopes){dy + row_at(&level, sample, turn) * level.hidden, later, earlier,
+                                   cells + sample * level.hidden});
+        }
+    }
+}
+
+/* ---- YAML ---- */
+
+typedef enum {
+    OUTPUT_SEQUENCE,
+    OUTPUT_LAST,
+    OUTPUT_AUTO,
+    OUTPUT_CELL,
+    OUTPUT_STATES, /* the last output, and then the cell */
+} Output;
+
+typedef struct {
+    CellKind cell;
+    int hidden;
+    int levels;
+    bool bidirectional;
+    bool has_bias;
+    double dropout;
+    Output output;
+} Stack;
+
+/* One level's node in each direction. */
+typedef struct {
+    int count;
+    const Value *sequences[DIRECTIONS];
+    const Value *cells[DIRECTIONS];
+} Directions;
+
+static bool read_choice(Builder *builder, const LayerSpec *spec, const char *key,
+                        const char *const *names, int *choice)
+{
+    const YamlNode *node = NULL;
+    return spec_option(builder, spec, key, &node) &&
+           yaml_choice(node, key, names, choice, builder->error);
+}
+
+static bool read_stack(Builder *builder, const LayerSpec *spec, CellKind cell, Stack *stack)
+{
+    *stack = (Stack){cell, .levels = 1, .has_bias = true};
+    const char *const *outputs = cell == CELL_LSTM
+                                     ? OPTIONS("sequence", "last", "auto", "cell", "states")
+                                     : OPTIONS("sequence", "last", "auto");
+    int output = OUTPUT_SEQUENCE;
+    if (!spec_width(builder, spec, "hidden", &stack->hidden) ||
+        !spec_integer(builder, spec, "layers", 1, MAX_LEVELS, &stack->levels) ||
+        !spec_switch(builder, spec, "bidirectional", &stack->bidirectional) ||
+        !spec_switch(builder, spec, "bias", &stack->has_bias) ||
+        !spec_number(builder, spec, "dropout", 0, 1, &stack->dropout) ||
+        !read_choice(builder, spec, "output", outputs, &output)) {
+        return false;
+    }
+    bool target_per_step = builder->request->task.target.kind == SHAPE_SEQUENCE;
+    stack->output = output != OUTPUT_AUTO ? (Output)output
+                    : target_per_step     ? OUTPUT_SEQUENCE
+                                          : OUTPUT_LAST;
+    if (spec->source_count > (cell == CELL_LSTM ? 3 : 2)) {
+        return yaml_error(builder->error, spec->node,
+                          "layer '%s' (%s) takes a sequence and at most %s; join several inputs "
+                          "with add, multiply or concat",
+                          spec->name, spec->type,
+                          cell == CELL_LSTM ? "two initial states" : "one initial state");
+    }
+    return stack->dropout == 0 || stack->levels > 1 ||
+           yaml_error(builder->error, spec->node,
+                      "layer '%s' (%s) has 'dropout', which goes between levels, but only one "
+                      "level; raise 'layers', or put a dropout layer after it",
+                      spec->name, spec->type);
+}
+
+/* `node` has its source and attributes. */
+static bool add_direction(Builder *builder, const LayerSpec *spec, const Stack *stack, int level,
+                          Node node)
+{
+    int64_t gates = (int64_t)cell_gates(stack->cell) * stack->hidden;
+    const struct {
+        const char *name;
+        int64_t dimensions[3];
+    } parameters[OPERAND_HIDDEN_BIAS + 1] = {
+        [OPERAND_INPUT_WEIGHT] = {"weight_ih", {gates, node.inputs[0]->shape.channels}},
+        [OPERAND_HIDDEN_WEIGHT] = {"weight_hh", {gates, stack->hidden}},
+        [OPERAND_INPUT_BIAS] = {"bias_ih", {gates}},
+        [OPERAND_HIDDEN_BIAS] = {"bias_hh", {gates}},
+    };
+    int last = stack->has_bias ? OPERAND_HIDDEN_BIAS : OPERAND_HIDDEN_WEIGHT;
+    for (int i = OPERAND_INPUT_WEIGHT; i <= last; i++) {
+        Label name = text_label("%s_l%d%s", parameters[i].name, level,
+                                node.attributes.reverse ? "_reverse" : "");
+        node.inputs[i] =
+            builder_parameter(builder, spec, name.text, STATE_PARAMETERS, parameters[i].dimensions,
+                              (Fill){FILL_UNIFORM, 1 / sqrtf((float)stack->hidden)});
+    }
+    for (int i = 1; i < spec->source_count; i++) {
+        node.inputs[OPERAND_FIRST_HIDDEN + i - 1] = spec->sources[i];
+    }
+    return builder_apply(builder, spec, node);
+}
+
+static bool add_level(Builder *builder, const LayerSpec *spec, const Stack *stack, int level,
+                      Directions *directions)
+{
+    const Graph *graph = &builder->model->graph;
+    Node node = {&op_recurrent, .attributes.cell = stack->cell,
+                 .inputs = {level == 0 ? spec->sources[0] : builder->last}};
+    node.attributes.gives_cell = level == stack->levels - 1 &&
+                                 (stack->output == OUTPUT_CELL || stack->output == OUTPUT_STATES);
+    directions->count = stack->bidirectional ? DIRECTIONS : 1;
+    for (int i = 0; i < directions->count; i++) {
+        if (level > 0 || i > 0) {
+            builder_begin_layer(builder, spec);
+        }
+        node.attributes.reverse = i > 0;
+        if (!add_direction(builder, spec, stack, level, node)) {
+            return false;
+        }
+        directions->sequences[i] = builder->last;
+        directions->cells[i] = op_recurrent_final_cell(&graph->nodes[graph->node_count - 1]);
+    }
+    return true;
+}
+
+/* A layer for a node of another op. */
+static bool add_helper(Builder *builder, const LayerSpec *spec, Node node)
+{
+    builder_begin_layer(builder, spec)->type = node.op->name;
+    return builder_apply(builder, spec, node);
+}
+
+/* Leaves the values side by side, as what was built last. */
+static bool join(Builder *builder, const LayerSpec *spec, const Value *const *values, int count)
+{
+    if (count == 1) {
+        Model *model = builder->model;
+        builder->last = model->layers[model->layer_count - 1].output = values[0];
+        return true;
+    }
+    Node node = {.op = &op_concat};
+    for (int i = 0; i < count; i++) {
+        node.inputs[i] = values[i];
+    }
+    return add_helper(builder, spec, node);
+}
+
+static bool add_dropout(Builder *builder, const LayerSpec *spec, double rate)
+{
+    Attributes attributes = {.rate = (float)rate, .stream = builder->model->layer_count};
+    return add_helper(builder, spec,
+                      (Node){&op_dropout, .attributes = attributes, .inputs = {builder->last}});
+}
+
+static bool add_final_states(Builder *builder, const LayerSpec *spec, Output output,
+                             const Directions *directions)
+{
+    const Value *states[2 * DIRECTIONS];
+    int count = 0;
+    for (int i = 0; output != OUTPUT_CELL && i < directions->count; i++) {
+        if (!add_helper(builder, spec,
+                        (Node){&op_last_step, .attributes.reverse = i > 0,
+                               .inputs = {directions->sequences[i]}})) {
+            return false;
+        }
+        states[count++] = builder->last;
+    }
+    for (int i = 0; output != OUTPUT_LAST && i < directions->count; i++) {
+        states[count++] = directions->cells[i];
+    }
+    return join(builder, spec, states, count);
+}
+
+/* Each node of a stack is a layer of its own, and all have the entry's name. */
+static bool build_stack(Builder *builder, const LayerSpec *spec, CellKind cell)
+{
+    Stack stack;
+    Directions directions;
+    bool built =
+        read_stack(builder, spec, cell, &stack) && add_level(builder, spec, &stack, 0, &directions);
+    for (int level = 1; built && level < stack.levels; level++) {
+        built = join(builder, spec, directions.sequences, directions.count) &&
+                (stack.dropout == 0 || add_dropout(builder, spec, stack.dropout)) &&
+                add_level(builder, spec, &stack, level, &directions);
+    }
+    return built && (stack.output == OUTPUT_SEQUENCE
+                         ? join(builder, spec, directions.sequences, directions.count)
+                         : add_final_states(builder, spec, stack.output, &directions));
+}
+
+static bool build_lstm(Builder *builder, const LayerSpec *spec)
+{
+    return build_stack(builder, spec, CELL_LSTM);
+}
+
+static bool build_gru(Builder *builder, const LayerSpec *spec)
+{
+    return build_stack(builder, spec, CELL_GRU);
+}
+
+static bool build_rnn(Builder *builder, const LayerSpec *spec)
+{
+    int is_relu = 0;
+    return read_choice(builder, spec, "nonlinearity", OPTIONS("tanh", "relu"), &is_relu) &&
+           build_stack(builder, spec, is_relu ? CELL_RELU : CELL_TANH);
+}
+
+#define STACK_OPTIONS "hidden", "layers", "output", "bidirectional", "dropout", "bias"
+
+static const Spelling spellings[] = {
+    {"lstm", OPTIONS(STACK_OPTIONS), .build = build_lstm, .takes_states = true},
+    {"gru", OPTIONS(STACK_OPTIONS), .build = build_gru, .takes_states = true,
+     .yields_to_blocks = true},
+    {"rnn", OPTIONS(STACK_OPTIONS, "nonlinearity"), .build = build_rnn, .takes_states = true,
+     .yields_to_blocks = true},
+    {0},
+};
+
+/* Two states of so many units, named h and c, which have gradients. */
+#define STATES(units)                                                                              \
+    "{type: flatten, name: flat}, {type: linear, name: h, units: " #units "}, "                    \
+    "{type: linear, name: c, from: flat, units: " #units "}, "
+#define STATE(units) "{type: flatten}, {type: linear, name: h, units: " #units "}, "
+
+/* On a GPU, the method changes after 64 units and after 128. On the CPU, threads divide the units
+ * of an LSTM above 200, and of a GRU above 230. */
+static const OpCase cases[] = {
+    {"lstm, batch 1", "{type: lstm, hidden: 19}", SEQUENCE(23, 10), .batch = 1},
+    {"lstm, 64 units", "{type: lstm, hidden: 64}", SEQUENCE(4, 5), .batch = 3},
+    {"lstm, 65 units", "{type: lstm, hidden: 65}", SEQUENCE(4, 5), .batch = 3},
+    {"lstm, 128 units", "{type: lstm, hidden: 128}", SEQUENCE(4, 5), .batch = 3},
+    {"lstm, 129 units", "{type: lstm, hidden: 129}", SEQUENCE(4, 5), .batch = 3},
+    {"lstm, 512 units", "{type: lstm, hidden: 512}", SEQUENCE(4, 5), .batch = 3},
+    {"lstm, both ways, no bias", "{type: lstm, hidden: 11, bidirectional: true, bias: false}",
+     SEQUENCE(4, 5), .batch = 3},
+    {"lstm, from states to states",
+     STATES(11) "{type: lstm, from: [source, h, c], hidden: 11, bidirectional: true, "
+                "output: states}",
+     SEQUENCE(4, 5), .batch = 3},
+    {"lstm, only the cell", "{type: lstm, hidden: 11, output: cell}", SEQUENCE(3, 5), .batch = 2},
+    {"lstm, one step", STATES(9) "{type: lstm, from: [source, h, c], hidden: 9, output: states}",
+     SEQUENCE(1, 5), .batch = 5},
+    {"gru, both ways", "{type: gru, hidden: 19, bidirectional: true}", SEQUENCE(5, 7), .batch = 3},
+    {"gru, from a state, no bias",
+     STATE(11) "{type: gru, from: [source, h], hidden: 11, bidirectional: true, bias: false}",
+     SEQUENCE(4, 5), .batch = 5},
+    {"gru, 233 units", STATE(233) "{type: gru, from: [source, h], hidden: 233}", SEQUENCE(2, 3),
+     .batch = 3},
+    {"gru, shared", "{type: gru, name: a, hidden: 5}, {type: gru, share: a, hidden: 5}",
+     SEQUENCE(3, 5), .batch = 2},
+    {"tanh", STATE(19) "{type: rnn, from: [source, h], hidden: 19, bidirectional: true}",
+     SEQUENCE(5, 7), .batch = 3},
+    {"relu", "{type: rnn, hidden: 19, nonlinearity: relu}", SEQUENCE(5, 7), .batch = 3},
+    {0},
+};
+
+const OpType op_recurrent = {
+    .name = "recurrent",
+    .is_recurrent = true,
+    .infer = infer,
+    .differentiate = differentiate,
+    .describe = describe,
+    .flops = flops,
+    .expansion = expansion,
+    .reference = {forward, backward},
+    .spellings = spellings,
+    .rounding = rounding,
+    .cases = cases,
+};
