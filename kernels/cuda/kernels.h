@@ -21,7 +21,7 @@ enum {
     PACKET_BYTES = 16,
     STEP_SLOTS = 64,
     MAX_PARTIAL_SUMS = 512,
-    MAX_PACKINGS = 96, /* as many as fit among a kernel's arguments */
+    MAX_PACKINGS = 92, /* as many as fit among a kernel's arguments */
     ON_CHIP_MAX_HIDDEN = 64,
 };
 
@@ -121,8 +121,8 @@ cudaError_t launch_accumulate(Queue queue, const StepState *state, const float *
 
 /* A tensor of (rows, taps, columns) and its copy of (padded_rows, taps, padded_columns). */
 typedef struct {
-    size_t copy_offset; /* bytes */
-    int state_offset;   /* floats */
+    size_t copy_offset;   /* bytes */
+    int64_t state_offset; /* floats */
     int rows;
     int taps;
     int columns;

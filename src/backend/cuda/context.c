@@ -24,11 +24,17 @@ size_t context_take_copy(const Context *context, size_t bytes)
     return arena_take(&plan_of(context)->copy_bytes, bytes);
 }
 
-void context_add_packing(const Context *context, const Value *parameter, Packing packing)
+void context_add_packing(const Context *context, const Region *region, const Value *weight,
+                         Packing packing)
 {
-    ProgramPlan *plan = plan_of(context);
-    packing.state_offset += state_offset(context, parameter);
-    *APPEND(plan->packings, plan->packing_count) = packing;
+    if (value_is_state(weight)) {
+        ProgramPlan *plan = plan_of(context);
+        packing.state_offset += state_offset(context, weight);
+        *APPEND(plan->packings, plan->packing_count) = packing;
+    } else {
+        Transfers *list = &((RegionPlan *)region->plan)->packings;
+        *APPEND(list->transfers, list->count) = (Transfer){packing, weight};
+    }
 }
 
 void context_add_unpacking(const Context *context, const Region *region, const Value *gradient,
@@ -39,8 +45,8 @@ void context_add_unpacking(const Context *context, const Region *region, const V
         packing.state_offset += state_offset(context, gradient);
         *APPEND(plan->unpackings, plan->unpacking_count) = packing;
     } else {
-        RegionPlan *plan = region->plan;
-        *APPEND(plan->unpackings, plan->unpacking_count) = (Unpacking){packing, gradient};
+        Transfers *list = &((RegionPlan *)region->plan)->unpackings;
+        *APPEND(list->transfers, list->count) = (Transfer){packing, gradient};
     }
 }
 
@@ -91,18 +97,36 @@ ColumnScratch context_column_scratch(const Context *context, const Region *regio
                            context->step_state->tickets};
 }
 
-bool context_unpack_region(const Context *context, const Region *region)
+/* The whole arena takes the state's place, so that one launch serves several values. */
+static bool transfer(const Context *context, Transfers list, bool packs)
 {
-    const RegionPlan *plan = region->plan;
+    float *arena = (float *)context->arena;
+    char *copies = context_copies(context);
     bool going = true;
-    for (int i = 0; going && i < plan->unpacking_count; i++) {
-        const Unpacking *unpacking = &plan->unpackings[i];
+    for (int first = 0; going && first < list.count; first += MAX_PACKINGS) {
+        Packing packings[MAX_PACKINGS];
+        int count = (int)smaller(list.count - first, MAX_PACKINGS);
+        for (int i = 0; i < count; i++) {
+            const Transfer *next = &list.transfers[first + i];
+            packings[i] = next->packing;
+            packings[i].state_offset += (float *)context_address(context, next->value) - arena;
+        }
+        Queue queue = context->queue;
         going =
-            CUDA_CALL(context->error,
-                      launch_unpack(context->queue, &unpacking->packing, 1, context_copies(context),
-                                    context_address(context, unpacking->gradient)));
+            packs ? CUDA_CALL(context->error, launch_pack(queue, packings, count, arena, copies))
+                  : CUDA_CALL(context->error, launch_unpack(queue, packings, count, copies, arena));
     }
     return going;
+}
+
+bool context_pack_region(const Context *context, const Region *region)
+{
+    return transfer(context, ((const RegionPlan *)region->plan)->packings, true);
+}
+
+bool context_unpack_region(const Context *context, const Region *region)
+{
+    return transfer(context, ((const RegionPlan *)region->plan)->unpackings, false);
 }
 
 bool context_unpack_gradients(const Context *context)

@@ -21,19 +21,24 @@ typedef struct {
     Error *error;
 } Context;
 
-/* A padded or bf16 copy of a gradient, and the value that it is to be unpacked into. */
+/* A padded or bf16 copy of part of a value that lies in the arena. */
 typedef struct {
     Packing packing;
-    const Value *gradient;
-} Unpacking;
+    const Value *value;
+} Transfer;
+
+typedef struct {
+    Transfer *transfers;
+    int count;
+} Transfers;
 
 /* The start of every region's plan. */
 typedef struct {
     const Rule *rule;
     size_t scratch_offset; /* in the workspace, of the partial sums of columns */
-    Unpacking *unpackings; /* of gradients that a later node reads */
-    int unpacking_count;
-    cudaEvent_t finished; /* for the profile */
+    Transfers packings;    /* of weights that an earlier node computes */
+    Transfers unpackings;  /* of gradients that a later node reads */
+    cudaEvent_t finished;  /* for the profile */
 } RegionPlan;
 
 typedef struct {
@@ -60,9 +65,11 @@ void region_report(const Region *region, const char *algorithm);
 /* Room among the copies. */
 size_t context_take_copy(const Context *context, size_t bytes);
 
-/* These have part of a parameter copied before every step, and part of a gradient copied back. The
- * packing's `state_offset` counts from the value's start. */
-void context_add_packing(const Context *context, const Value *parameter, Packing packing);
+/* These have part of a weight copied, and part of a gradient copied back: at either end of the step
+ * for a value in the state, and of the region for any other. The packing's `state_offset` counts
+ * from the value's start. */
+void context_add_packing(const Context *context, const Region *region, const Value *weight,
+                         Packing packing);
 void context_add_unpacking(const Context *context, const Region *region, const Value *gradient,
                            Packing packing);
 
@@ -78,6 +85,9 @@ void *context_operand(const Context *context, const Node *node, int index);
 char *context_copies(const Context *context);
 char *context_workspace(const Context *context, const Region *region);
 ColumnScratch context_column_scratch(const Context *context, const Region *region);
+
+/* Queues the copying of the computed weights that a region reads. */
+bool context_pack_region(const Context *context, const Region *region);
 
 /* These queue the copying back of gradients: those that a later node reads, and all the others. */
 bool context_unpack_region(const Context *context, const Region *region);

@@ -174,7 +174,7 @@ static void plan_copy(const Context *context, const Region *region)
     if (!copy->exists) {
         packing.copy_offset = context_take_copy(context, bytes);
         *copy = (WeightCopy){true, packing.copy_offset};
-        context_add_packing(context, weights, packing);
+        context_add_packing(context, region, weights, packing);
     }
     plan->copy_offset = copy->offset;
 }

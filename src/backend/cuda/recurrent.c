@@ -1,97 +1,140 @@
-/* An LSTM layer's regions, and the choice of the method that both of them use. */
-#include "backend/cuda/lstm.h"
+/* A recurrent layer's regions, and the choice of the method that both of them use.
+ *
+ * Every method runs forward through time. For the other direction, sequences are turned round on
+ * their way in and out. */
+#include "backend/cuda/recurrent.h"
+
 #include "backend/cuda/rule.h"
+#include "cuda/reversal.h"
 
 /* In order of preference. The last one always applies. */
-static const LstmMethod *const methods[] = {&lstm_on_chip, &lstm_persistent, &lstm_standard};
+static const RecurrentMethod *const methods[] = {&lstm_on_chip, &recurrent_persistent,
+                                                 &recurrent_standard};
 
-/* The backward region borrows the forward one's layer and copy of the weights. */
+/* A method's copies of the weights and of their gradients. */
+typedef struct {
+    size_t weights_offset;
+    size_t gradients_offset;
+    bool has_gradients;
+} Copies;
+
+/* Where the forward pass keeps some operands, after what the method saves. */
+typedef struct {
+    size_t input; /* these two are turned round */
+    size_t output;
+    size_t first_cell;
+} Kept;
+
+/* The backward region borrows the forward one's layer, and layers that have the same weights borrow
+ * the first one's copies. */
 typedef struct {
     RegionPlan region;
-    Lstm *lstm;
-    bool owns_lstm;
-    size_t weights_offset;
-    size_t gradient_offset;
-} LstmPlan;
+    RecurrentLayer *layer;
+    bool owns_layer;
+    Copies *copies;
+    Copies own_copies;
+    Kept kept;
+    size_t input_gradient_offset; /* in the workspace, when they are turned round or absent */
+    size_t output_gradient_offset;
+} RecurrentPlan;
+
+extern const Rule cuda_recurrent;
+
+static size_t bytes_of(const RecurrentLayer *layer, Extent extent)
+{
+    return (size_t)extent.rows * extent.stride * layer->element_bytes;
+}
+
+static size_t state_bytes(const RecurrentLayer *layer)
+{
+    return bytes_of(layer, layer->output) / (size_t)layer->steps;
+}
+
+static bool is_turned_round(const Node *node)
+{
+    return node->attributes.reverse && node_result(node, 0)->shape.height > 1;
+}
+
+/* ---- Choosing a method ---- */
 
 /* A layer on scratch memory. */
 typedef struct {
-    const Lstm *lstm;
-    LstmOperands operands;
+    const RecurrentLayer *layer;
+    RecurrentOperands operands;
 } ScratchLayer;
 
-static bool adopt(Lstm *lstm, const LstmMethod *method, Error *error)
+static bool adopt(RecurrentLayer *layer, const RecurrentMethod *method, Error *error)
 {
-    lstm_forget_descriptors(lstm);
-    lstm->method = method;
-    return method->describe(lstm, error);
+    recurrent_forget_descriptors(layer);
+    layer->method = method;
+    return method->describe(layer, error);
 }
 
 static bool run_on_scratch(const void *subject, Error *error)
 {
-    const ScratchLayer *layer = subject;
-    const Lstm *lstm = layer->lstm;
-    return lstm->method->forward(lstm, &layer->operands, error) &&
-           (!lstm->goes_backward || lstm->method->backward(lstm, &layer->operands, error));
+    const ScratchLayer *scratch = subject;
+    const RecurrentLayer *layer = scratch->layer;
+    return layer->method->forward(layer, &scratch->operands, error) &&
+           (!layer->goes_backward || layer->method->backward(layer, &scratch->operands, error));
 }
 
 /* Times the adopted method on scratch memory. */
-static bool time_method(const Lstm *lstm, float *milliseconds, Error *error)
+static bool time_method(const RecurrentLayer *layer, float *milliseconds, Error *error)
 {
-    size_t output_bytes = (size_t)lstm->output.rows * lstm->output.stride * lstm->element_bytes;
+    size_t output_bytes = bytes_of(layer, layer->output);
     size_t bytes = 0;
-    size_t input =
-        arena_take(&bytes, (size_t)lstm->input.rows * lstm->input.stride * lstm->element_bytes);
+    size_t input = arena_take(&bytes, bytes_of(layer, layer->input));
     size_t output = arena_take(&bytes, output_bytes);
     size_t output_gradient = arena_take(&bytes, output_bytes);
-    size_t weights = arena_take(&bytes, lstm->weight_bytes);
-    size_t weight_gradients = arena_take(&bytes, lstm->weight_bytes);
-    size_t saved = arena_take(&bytes, lstm->saved_bytes);
-    size_t workspace = arena_take(&bytes, lstm->backward_workspace_bytes);
+    size_t weights = arena_take(&bytes, layer->weight_bytes);
+    size_t weight_gradients = arena_take(&bytes, layer->weight_bytes);
+    size_t saved = arena_take(&bytes, layer->saved_bytes);
+    size_t workspace = arena_take(&bytes, layer->backward_workspace_bytes);
 
-    Label purpose = text_label("timing batch size %s", text_count(lstm->key.batch).text);
-    char *scratch = gpu_allocate_scratch(lstm->gpu, bytes, purpose.text, error);
+    Label purpose = text_label("timing batch size %s", text_count(layer->key.batch).text);
+    char *scratch = gpu_allocate_scratch(layer->gpu, bytes, purpose.text, error);
     if (!scratch) {
         return false;
     }
-    ScratchLayer layer = {lstm,
+    ScratchLayer trial = {layer,
                           {scratch + input, scratch + output, NULL, scratch + output_gradient,
                            scratch + weights, scratch + weight_gradients, scratch + saved,
                            .workspace = scratch + workspace}};
-    for (int i = 0; i < LSTM_OPERANDS; i++) {
-        layer.operands.parameters[i] = layer.operands.weights;
-        layer.operands.gradients[i] = layer.operands.weight_gradients;
+    for (int i = 0; i < RECURRENT_OPERANDS; i++) {
+        trial.operands.parameters[i] = trial.operands.weights;
+        trial.operands.gradients[i] = trial.operands.weight_gradients;
     }
-    bool ran = gpu_time(lstm->gpu, (Trial){run_on_scratch, &layer}, milliseconds, error);
+    bool ran = gpu_time(layer->gpu, (Trial){run_on_scratch, &trial}, milliseconds, error);
     cudaFree(scratch);
     return ran;
 }
 
-static bool is_allowed(const Context *context, const Node *node, const Lstm *lstm,
-                       const LstmMethod *method)
+static bool is_allowed(const Context *context, const Node *node, const RecurrentLayer *layer,
+                       const RecurrentMethod *method)
 {
     const Program *program = context->program;
-    return method->applies(lstm) &&
+    return method->applies(layer) &&
            !rulings_hold(program->barred, node_problem(program, node).text, method->engine);
 }
 
-static const char *passed_over(const Context *context, const Node *node, const Lstm *lstm)
+static const char *passed_over(const Context *context, const Node *node,
+                               const RecurrentLayer *layer)
 {
-    for (int i = 0; i < COUNT_OF(methods) && methods[i] != lstm->method; i++) {
-        if (methods[i]->applies(lstm) && !is_allowed(context, node, lstm, methods[i])) {
+    for (int i = 0; i < COUNT_OF(methods) && methods[i] != layer->method; i++) {
+        if (methods[i]->applies(layer) && !is_allowed(context, node, layer, methods[i])) {
             return methods[i]->engine;
         }
     }
     return "";
 }
 
-static bool choose_method(const Context *context, const Node *node, Lstm *lstm)
+static bool choose_method(const Context *context, const Node *node, RecurrentLayer *layer)
 {
     Phrase problem = node_problem(context->program, node);
     const char *preferred = rulings_find(context->program->preferred, problem.text);
-    const LstmMethod *chosen = NULL;
+    const RecurrentMethod *chosen = NULL;
     for (int i = 0; i < COUNT_OF(methods); i++) {
-        if (is_allowed(context, node, lstm, methods[i]) &&
+        if (is_allowed(context, node, layer, methods[i]) &&
             (!chosen || text_equal(methods[i]->engine, preferred))) {
             chosen = methods[i];
         }
@@ -100,7 +143,7 @@ static bool choose_method(const Context *context, const Node *node, Lstm *lstm)
         return error_input(context->error, "every engine for %s is " LEFT_OUT_AS_FAULTY,
                            problem.text);
     }
-    if (!adopt(lstm, chosen, context->error)) {
+    if (!adopt(layer, chosen, context->error)) {
         gpu_note_failure(context->gpu, problem, chosen->engine);
         return false;
     }
@@ -108,29 +151,29 @@ static bool choose_method(const Context *context, const Node *node, Lstm *lstm)
 }
 
 /* A method that does not fit or run is passed over, and its time is infinite. */
-static bool time_as(const Context *context, const Node *node, Lstm trial, const LstmMethod *method,
-                    float *milliseconds)
+static bool time_as(const Context *context, const Node *node, RecurrentLayer trial,
+                    const RecurrentMethod *method, float *milliseconds)
 {
-    trial.descriptors = (LstmDescriptors){0};
+    trial.descriptors = (RecurrentDescriptors){0};
     if (!adopt(&trial, method, context->error) ||
         !time_method(&trial, milliseconds, context->error)) {
         gpu_note_failure(context->gpu, node_problem(context->program, node), method->engine);
         *milliseconds = INFINITY;
     }
-    lstm_forget_descriptors(&trial);
+    recurrent_forget_descriptors(&trial);
     return !*context->gpu->is_lost;
 }
 
 static bool nominate(const Context *context, const Region *region, Nominee *nominee)
 {
     const Node *node = region->nodes;
-    const Lstm *lstm = ((const LstmPlan *)region->plan)->lstm;
+    const RecurrentLayer *layer = ((const RecurrentPlan *)region->plan)->layer;
     float present = 0;
-    bool going = time_as(context, node, *lstm, lstm->method, &present);
+    bool going = time_as(context, node, *layer, layer->method, &present);
     for (int i = 0; going && isfinite(present) && i < COUNT_OF(methods); i++) {
         float milliseconds = INFINITY;
-        if (methods[i] != lstm->method && is_allowed(context, node, lstm, methods[i])) {
-            going = time_as(context, node, *lstm, methods[i], &milliseconds);
+        if (methods[i] != layer->method && is_allowed(context, node, layer, methods[i])) {
+            going = time_as(context, node, *layer, methods[i], &milliseconds);
         }
         double saved = 1e-3 * (present - milliseconds);
         if (saved > nominee->seconds_saved) {
@@ -140,124 +183,279 @@ static bool nominate(const Context *context, const Region *region, Nominee *nomi
     return going;
 }
 
-/* The forward pass copies the weights in, and the backward pass their gradients out. */
-static bool plan_copies(const Context *context, const Region *region)
+/* ---- Planning ---- */
+
+/* Computed weights are copied by each region that reads them. */
+static bool have_same_parameters(const Node *node, const Node *other)
 {
-    LstmPlan *plan = region->plan;
-    const Lstm *lstm = plan->lstm;
-    const Node *node = region->nodes;
-    bool forward = node->pass == PASS_FORWARD;
-    if (!lstm->method->lay_out || !(forward || lstm->trains)) {
-        return true;
+    for (int i = OPERAND_INPUT_WEIGHT; i < RECURRENT_OPERANDS; i++) {
+        const Value *weight = node->inputs[i];
+        if (weight != other->inputs[i] || (weight && !value_is_state(weight))) {
+            return false;
+        }
     }
-    LstmPiece pieces[LSTM_PIECES];
-    if (!lstm->method->lay_out(lstm, pieces, context->error)) {
+    return node->attributes.cell == other->attributes.cell;
+}
+
+/* Those of an earlier forward region that would make the same ones; or NULL. */
+static Copies *copies_to_borrow(const Program *program, const Region *region)
+{
+    const RecurrentPlan *plan = region->plan;
+    for (const Region *earlier = program->regions; earlier < region; earlier++) {
+        const RecurrentPlan *other = earlier->plan;
+        if (((const RegionPlan *)earlier->plan)->rule == &cuda_recurrent &&
+            other->layer->method == plan->layer->method &&
+            have_same_parameters(region->nodes, earlier->nodes)) {
+            return other->copies;
+        }
+    }
+    return NULL;
+}
+
+/* Has the weights copied in, or going backward their gradients copied out. */
+static bool plan_pieces(const Context *context, const Region *region, size_t offset)
+{
+    const RecurrentLayer *layer = ((const RecurrentPlan *)region->plan)->layer;
+    const Node *node = region->nodes;
+    RecurrentPiece pieces[MAX_PIECES];
+    if (!layer->method->lay_out(layer, pieces, context->error)) {
         return false;
     }
-    size_t offset = context_take_copy(context, lstm->weight_bytes);
-    *(forward ? &plan->weights_offset : &plan->gradient_offset) = offset;
-    for (LstmPiece *piece = pieces; piece < pieces + LSTM_PIECES; piece++) {
-        piece->packing.copy_offset += offset;
-        if (forward) {
-            context_add_packing(context, node->inputs[piece->operand], piece->packing);
-        } else {
-            context_add_unpacking(context, region, node->outputs[piece->operand], piece->packing);
+    for (int i = 0; i < PIECES_FOR_A_GATE * cell_gates(layer->cell); i++) {
+        Packing packing = pieces[i].packing;
+        packing.copy_offset += offset;
+        if (node->pass == PASS_FORWARD) {
+            context_add_packing(context, region, node->inputs[pieces[i].operand], packing);
+        } else if (packing.rows > 0) {
+            context_add_unpacking(context, region, node->outputs[pieces[i].operand], packing);
         }
     }
     return true;
 }
 
-static bool plan_forward(const Context *context, const Region *region)
+static bool plan_weight_copy(const Context *context, const Region *region)
+{
+    RecurrentPlan *plan = region->plan;
+    Copies *borrowed = copies_to_borrow(context->program, region);
+    plan->copies = borrowed ? borrowed : &plan->own_copies;
+    if (borrowed || !plan->layer->method->lay_out) {
+        return true;
+    }
+    plan->copies->weights_offset = context_take_copy(context, plan->layer->weight_bytes);
+    return plan_pieces(context, region, plan->copies->weights_offset);
+}
+
+/* Where layers share it, each has only a part of the gradient, which leaves it at once. */
+static bool plan_gradient_copy(const Context *context, const Region *region)
+{
+    const RecurrentPlan *plan = region->plan;
+    Copies *copies = plan->copies;
+    if (!plan->layer->method->lay_out || !plan->layer->trains) {
+        return true;
+    }
+    if (!copies->has_gradients) {
+        copies->gradients_offset = context_take_copy(context, plan->layer->weight_bytes);
+        copies->has_gradients = true;
+    }
+    return plan_pieces(context, region, copies->gradients_offset);
+}
+
+static RecurrentLayer layer_of(const Context *context, const Node *node)
 {
     const Program *program = context->program;
-    const Node *node = region->nodes;
     const Node *last_reader =
         &program->graph->nodes[program_buffer(program, node_saved(node))->last_node];
-    LstmPlan *plan = region->plan;
-    plan->owns_lstm = true;
-    plan->lstm = NEW(Lstm);
-    *plan->lstm = (Lstm){
+    return (RecurrentLayer){
         .gpu = context->gpu,
         .tickets = context->step_state->tickets,
+        .cell = node->attributes.cell,
         .steps = node->outputs[0]->shape.height,
         .key = program->key,
         .queue = context->queue,
         .element_bytes = (size_t)program->storage.element_bytes,
         .input = context_extent(context, node->inputs[OPERAND_SOURCE]),
         .output = context_extent(context, node->outputs[0]),
+        .has_bias = node->inputs[OPERAND_INPUT_BIAS],
+        .has_states = node->inputs[OPERAND_FIRST_HIDDEN] || node->inputs[OPERAND_FIRST_CELL] ||
+                      node->attributes.gives_cell,
         .goes_backward = last_reader != node,
         .trains = last_reader != node && last_reader->outputs[OPERAND_INPUT_WEIGHT],
     };
-    bool chosen = choose_method(context, node, plan->lstm);
-    region->reports->saved.fixed = plan->lstm->saved_bytes;
-    return chosen;
 }
 
-static bool plan_lstm(const Context *context, Region *region)
+/* Room after the bytes that are used so far, which need not be aligned. */
+static size_t take_after(size_t *used, size_t bytes)
 {
-    const Program *program = context->program;
+    *used = (size_t)round_up((int64_t)*used, BUFFER_ALIGNMENT);
+    return arena_take(used, bytes);
+}
+
+static bool plan_forward(const Context *context, Region *region)
+{
     const Node *node = region->nodes;
-    LstmPlan *plan = region->plan;
-    bool forward = node->pass == PASS_FORWARD;
-    const Attributes *attributes = &node->attributes;
-    if (attributes->cell != CELL_LSTM || attributes->reverse || attributes->gives_cell ||
-        !node_operand(node, OPERAND_INPUT_BIAS) || node_operand(node, OPERAND_FIRST_HIDDEN) ||
-        node_operand(node, OPERAND_FIRST_CELL)) {
-        return error_input(context->error, "a GPU runs only a plain LSTM from a zero state");
-    }
-    if (!forward) {
-        int first = program_buffer(program, node_saved(node))->first_node;
-        const LstmPlan *earlier = program_region_of(program, first)->plan;
-        plan->lstm = earlier->lstm;
-        plan->weights_offset = earlier->weights_offset;
-    } else if (!plan_forward(context, region)) {
+    RecurrentPlan *plan = region->plan;
+    RecurrentLayer *layer = plan->layer = NEW(RecurrentLayer);
+    plan->owns_layer = true;
+    *layer = layer_of(context, node);
+    if (!choose_method(context, node, layer)) {
         return false;
     }
 
-    const Lstm *lstm = plan->lstm;
+    size_t *saved = &region->reports->saved.fixed;
+    *saved = layer->saved_bytes;
+    if (is_turned_round(node)) {
+        plan->kept.input = take_after(saved, bytes_of(layer, layer->input));
+        plan->kept.output = take_after(saved, bytes_of(layer, layer->output));
+    }
+    if (node->inputs[OPERAND_FIRST_CELL] && layer->goes_backward) {
+        plan->kept.first_cell = take_after(saved, state_bytes(layer));
+    }
+    region->workspace_bytes = layer->forward_workspace_bytes;
+    return plan_weight_copy(context, region);
+}
+
+static bool plan_backward(const Context *context, Region *region)
+{
+    const Program *program = context->program;
+    const Node *node = region->nodes;
+    RecurrentPlan *plan = region->plan;
+    int first = program_buffer(program, node_saved(node))->first_node;
+    const RecurrentPlan *earlier = program_region_of(program, first)->plan;
+    const RecurrentLayer *layer = plan->layer = earlier->layer;
+    plan->copies = earlier->copies;
+    plan->kept = earlier->kept;
+
+    size_t *used = &region->workspace_bytes;
+    *used = layer->backward_workspace_bytes;
+    if (is_turned_round(node) || !node->inputs[0]) {
+        plan->output_gradient_offset = take_after(used, bytes_of(layer, layer->output));
+    }
+    if (is_turned_round(node) && node->outputs[OPERAND_SOURCE]) {
+        plan->input_gradient_offset = take_after(used, bytes_of(layer, layer->input));
+    }
+    return plan_gradient_copy(context, region);
+}
+
+static bool plan_recurrent(const Context *context, Region *region)
+{
+    const Node *node = region->nodes;
+    if (!(node->pass == PASS_FORWARD ? plan_forward : plan_backward)(context, region)) {
+        return false;
+    }
+    const RecurrentLayer *layer = ((const RecurrentPlan *)region->plan)->layer;
     NodeReport *report = region->reports;
-    region->workspace_bytes =
-        forward ? lstm->forward_workspace_bytes : lstm->backward_workspace_bytes;
-    region_report(region, lstm->method->name);
-    TEXT_COPY(report->engine, lstm->method->engine);
-    TEXT_COPY(report->passed_over, passed_over(context, node, lstm));
+    region_report(region, layer->method->name);
+    TEXT_COPY(report->engine, layer->method->engine);
+    TEXT_COPY(report->passed_over, passed_over(context, node, layer));
     report->workspace_bytes = region->workspace_bytes;
-    report->tensor_cores = lstm->key.precision != PRECISION_FP32 && lstm->method != &lstm_on_chip;
-    return plan_copies(context, region);
+    report->tensor_cores = layer->key.precision != PRECISION_FP32 && layer->method != &lstm_on_chip;
+    return true;
+}
+
+/* ---- Running ---- */
+
+/* What both passes give the method. */
+static RecurrentOperands operands_of(const Context *context, const Region *region)
+{
+    const Node *node = region->nodes;
+    const RecurrentPlan *plan = region->plan;
+    char *saved = context_address(context, node_saved(node));
+    bool turned = is_turned_round(node);
+    RecurrentOperands operands = {
+        .input = turned ? saved + plan->kept.input : context_operand(context, node, OPERAND_SOURCE),
+        .output =
+            turned ? saved + plan->kept.output : context_address(context, node_result(node, 0)),
+        .weights = context_copies(context) + plan->copies->weights_offset,
+        .saved = saved,
+        .workspace = context_workspace(context, region),
+        .states.first_hidden = context_operand(context, node, OPERAND_FIRST_HIDDEN),
+    };
+    if (node_operand(node, OPERAND_FIRST_CELL)) {
+        operands.states.first_cell = plan->layer->goes_backward
+                                         ? saved + plan->kept.first_cell
+                                         : context_operand(context, node, OPERAND_FIRST_CELL);
+    }
+    for (int i = OPERAND_INPUT_WEIGHT; i < RECURRENT_OPERANDS; i++) {
+        operands.parameters[i] = context_operand(context, node, i);
+    }
+    return operands;
+}
+
+/* Does nothing where the method works on the value itself. */
+static bool turn_round(const Context *context, const RecurrentLayer *layer, Extent extent,
+                       const void *source, void *result)
+{
+    Reversal reversal = {extent, layer->steps, source, result};
+    return source == result ||
+           CUDA_CALL(context->error, launch_reversal(context->queue, &reversal));
+}
+
+static bool run_forward(const Context *context, const Region *region)
+{
+    const Node *node = region->nodes;
+    const RecurrentLayer *layer = ((const RecurrentPlan *)region->plan)->layer;
+    RecurrentOperands operands = operands_of(context, region);
+    operands.states.final_cell = context_address(context, op_recurrent_final_cell(node));
+    void *first_cell = context_operand(context, node, OPERAND_FIRST_CELL);
+    bool has_cell =
+        first_cell == operands.states.first_cell ||
+        CUDA_CALL(context->error,
+                  cudaMemcpyAsync(operands.states.first_cell, first_cell, state_bytes(layer),
+                                  cudaMemcpyDeviceToDevice, context->queue.stream));
+    return has_cell &&
+           turn_round(context, layer, layer->input, context_operand(context, node, OPERAND_SOURCE),
+                      operands.input) &&
+           layer->method->forward(layer, &operands, context->error) &&
+           turn_round(context, layer, layer->output, operands.output,
+                      context_address(context, node->outputs[0]));
+}
+
+static bool run_backward(const Context *context, const Region *region)
+{
+    const Node *node = region->nodes;
+    const RecurrentPlan *plan = region->plan;
+    const RecurrentLayer *layer = plan->layer;
+    void *dx = context_address(context, node->outputs[OPERAND_SOURCE]);
+    void *dy = context_address(context, node->inputs[0]);
+    bool turned = is_turned_round(node);
+
+    RecurrentOperands operands = operands_of(context, region);
+    operands.input_gradient = turned && dx ? operands.workspace + plan->input_gradient_offset : dx;
+    operands.output_gradient =
+        turned || !dy ? operands.workspace + plan->output_gradient_offset : dy;
+    operands.weight_gradients = context_copies(context) + plan->copies->gradients_offset;
+    operands.state_gradients =
+        (RecurrentStates){context_address(context, node->outputs[OPERAND_FIRST_HIDDEN]),
+                          context_address(context, node->outputs[OPERAND_FIRST_CELL]),
+                          context_address(context, op_recurrent_final_cell(node))};
+    for (int i = OPERAND_INPUT_WEIGHT; i < RECURRENT_OPERANDS; i++) {
+        operands.gradients[i] = context_address(context, node->outputs[i]);
+    }
+
+    bool has_gradient =
+        dy ? turn_round(context, layer, layer->output, dy, operands.output_gradient)
+           : CUDA_CALL(context->error,
+                       cudaMemsetAsync(operands.output_gradient, 0, bytes_of(layer, layer->output),
+                                       context->queue.stream));
+    return has_gradient && layer->method->backward(layer, &operands, context->error) &&
+           turn_round(context, layer, layer->input, operands.input_gradient, dx);
 }
 
 static bool run(const Context *context, const Region *region)
 {
-    const Node *node = region->nodes;
-    const LstmPlan *plan = region->plan;
-    bool forward = node->pass == PASS_FORWARD;
-    LstmOperands operands = {
-        .input = context_operand(context, node, OPERAND_SOURCE),
-        .output = context_address(context, node_result(node, 0)),
-        .input_gradient = forward ? NULL : context_address(context, node->outputs[OPERAND_SOURCE]),
-        .output_gradient = forward ? NULL : context_address(context, node->inputs[0]),
-        .weights = context_copies(context) + plan->weights_offset,
-        .weight_gradients = context_copies(context) + plan->gradient_offset,
-        .saved = context_address(context, node_saved(node)),
-        .workspace = context_workspace(context, region),
-    };
-    for (int i = OPERAND_INPUT_WEIGHT; i < LSTM_OPERANDS; i++) {
-        operands.parameters[i] = context_operand(context, node, i);
-        operands.gradients[i] = forward ? NULL : context_address(context, node->outputs[i]);
-    }
-    const LstmMethod *method = plan->lstm->method;
-    return (forward ? method->forward : method->backward)(plan->lstm, &operands, context->error);
+    return (region->nodes->pass == PASS_FORWARD ? run_forward : run_backward)(context, region);
 }
 
 static void release(const Context *context, void *region_plan)
 {
     (void)context;
-    LstmPlan *plan = region_plan;
-    if (plan->owns_lstm) {
-        lstm_forget_descriptors(plan->lstm);
-        free(plan->lstm);
+    RecurrentPlan *plan = region_plan;
+    if (plan->owns_layer) {
+        recurrent_forget_descriptors(plan->layer);
+        free(plan->layer);
     }
 }
 
-const Rule cuda_recurrent = {&op_recurrent, .plan = plan_lstm,    .plan_bytes = sizeof(LstmPlan),
-                             .run = run,    .nominate = nominate, .release = release};
+const Rule cuda_recurrent = {
+    &op_recurrent, .plan = plan_recurrent, .plan_bytes = sizeof(RecurrentPlan),
+    .run = run,    .nominate = nominate,   .release = release};

@@ -27,7 +27,8 @@ static bool enqueue_region(const Context *context, const Region *region)
 {
     const RegionPlan *plan = region->plan;
     nvtxRangePushA(node_name(context->program, region->nodes));
-    bool queued = plan->rule->run(context, region) && context_unpack_region(context, region);
+    bool queued = context_pack_region(context, region) && plan->rule->run(context, region) &&
+                  context_unpack_region(context, region);
     nvtxRangePop();
     return queued || name_region(context, region);
 }

@@ -90,7 +90,8 @@ static void release_region(const Context *context, Region *region)
     if (plan->finished) {
         cudaEventDestroy(plan->finished);
     }
-    free(plan->unpackings);
+    free(plan->packings.transfers);
+    free(plan->unpackings.transfers);
     free(plan);
     region->plan = NULL;
 }
