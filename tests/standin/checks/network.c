@@ -36,6 +36,10 @@ int network_end(void **state)
 
 void network_describe(struct recipe recipe)
 {
+    static const cudnnRNNMode_t modes[] = {[PLAIN_LSTM] = CUDNN_LSTM,
+                                           [PLAIN_GRU] = CUDNN_GRU,
+                                           [PLAIN_TANH] = CUDNN_RNN_TANH,
+                                           [PLAIN_RELU] = CUDNN_RNN_RELU};
     const int units = recipe.units ? recipe.units : UNITS;
     const int sizes[] = {LAYERS, SAMPLES, units};
     const int strides[] = {SAMPLES * units, units, 1};
@@ -44,10 +48,11 @@ void network_describe(struct recipe recipe)
         recipe.without_padded_io ? CUDNN_RNN_PADDED_IO_DISABLED : CUDNN_RNN_PADDED_IO_ENABLED;
 
     net.recipe = recipe;
-    assert_ok(cudnnSetRNNDescriptor_v8(net.rnn, recipe.algorithm, CUDNN_LSTM, CUDNN_RNN_DOUBLE_BIAS,
-                                       CUDNN_UNIDIRECTIONAL, CUDNN_LINEAR_INPUT, type, type,
-                                       CUDNN_FMA_MATH, INPUTS, units, units, LAYERS, net.dropout,
-                                       flags));
+    net.plain.cell = recipe.cell;
+    assert_ok(cudnnSetRNNDescriptor_v8(net.rnn, recipe.algorithm, modes[recipe.cell],
+                                       CUDNN_RNN_DOUBLE_BIAS, CUDNN_UNIDIRECTIONAL,
+                                       CUDNN_LINEAR_INPUT, type, type, CUDNN_FMA_MATH, INPUTS,
+                                       units, units, LAYERS, net.dropout, flags));
     assert_ok(cudnnSetRNNDataDescriptor(net.x_shape, type, recipe.layout, STEPS, SAMPLES, INPUTS,
                                         recipe.lengths, recipe.fill));
     assert_ok(cudnnSetRNNDataDescriptor(net.y_shape, type, recipe.layout, STEPS, SAMPLES, units,
@@ -129,8 +134,8 @@ static void upload_weights(float *space)
 {
     const struct plain_weights *weights = &net.plain.inputs.weights;
     for (int layer = 0; layer < LAYERS; layer++) {
-        for (int matrix = 0; matrix < MATRICES; matrix++) {
-            const int columns = plain_columns(layer, matrix);
+        for (int matrix = 0; matrix < plain_matrices(net.recipe.cell); matrix++) {
+            const int columns = plain_columns(net.recipe.cell, layer, matrix);
             upload_row(space + network_bias(layer, matrix), weights->biases[layer][matrix], UNITS);
             for (int unit = 0; unit < UNITS; unit++) {
                 upload_row(space + network_matrix(layer, matrix) + unit * columns,
@@ -165,6 +170,9 @@ static void build_states(void)
     net.cy = fresh_state();
     net.dhx = fresh_state();
     net.dcx = fresh_state();
+    if (net.recipe.cell != PLAIN_LSTM) {
+        net.cx = net.dcy = net.cy = net.dcx = NULL;
+    }
 }
 
 void network_build(struct recipe recipe)

@@ -12,6 +12,7 @@
     cmocka_unit_test_setup_teardown(function, network_begin, network_end)
 
 struct recipe {
+    enum plain_cell cell;
     cudnnRNNAlgo_t algorithm;
     cudnnRNNDataLayout_t layout;
     int lengths[SAMPLES];

@@ -11,16 +11,22 @@ struct cell {
     double c[UNITS];
 };
 
-int plain_columns(int layer, int matrix)
+int plain_matrices(enum plain_cell cell)
 {
-    return layer == 0 && matrix < GATES ? INPUTS : UNITS;
+    return cell == PLAIN_LSTM ? 8 : cell == PLAIN_GRU ? 6 : 2;
 }
 
-static double affine(const struct plain_weights *weights, int layer, int matrix, int unit,
+int plain_columns(enum plain_cell cell, int layer, int matrix)
+{
+    return layer == 0 && matrix < plain_matrices(cell) / 2 ? INPUTS : UNITS;
+}
+
+static double affine(const struct plain_lstm *lstm, int layer, int matrix, int unit,
                      const double *inputs)
 {
+    const struct plain_weights *weights = &lstm->inputs.weights;
     double sum = weights->biases[layer][matrix][unit];
-    for (int column = 0; column < plain_columns(layer, matrix); column++) {
+    for (int column = 0; column < plain_columns(lstm->cell, layer, matrix); column++) {
         sum += weights->matrices[layer][matrix][unit][column] * inputs[column];
     }
     return sum;
@@ -31,18 +37,29 @@ static double sigmoid(double value)
     return 1 / (1 + exp(-value));
 }
 
-static struct cell advance(const struct plain_weights *weights, int layer, const double *inputs,
+static struct cell advance(const struct plain_lstm *lstm, int layer, const double *inputs,
                            struct cell before)
 {
-    struct cell after;
+    const int gates = plain_matrices(lstm->cell) / 2;
+    struct cell after = {0};
     for (int unit = 0; unit < UNITS; unit++) {
-        double sums[GATES];
-        for (int gate = 0; gate < GATES; gate++) {
-            sums[gate] = affine(weights, layer, gate, unit, inputs) +
-                         affine(weights, layer, GATES + gate, unit, before.h);
+        double direct[GATES] = {0};
+        double recurrent[GATES] = {0};
+        double sums[GATES] = {0};
+        for (int gate = 0; gate < gates; gate++) {
+            direct[gate] = affine(lstm, layer, gate, unit, inputs);
+            recurrent[gate] = affine(lstm, layer, gates + gate, unit, before.h);
+            sums[gate] = direct[gate] + recurrent[gate];
         }
-        after.c[unit] = sigmoid(sums[1]) * before.c[unit] + sigmoid(sums[0]) * tanh(sums[2]);
-        after.h[unit] = sigmoid(sums[3]) * tanh(after.c[unit]);
+        if (lstm->cell == PLAIN_LSTM) {
+            after.c[unit] = sigmoid(sums[1]) * before.c[unit] + sigmoid(sums[0]) * tanh(sums[2]);
+            after.h[unit] = sigmoid(sums[3]) * tanh(after.c[unit]);
+        } else if (lstm->cell == PLAIN_GRU) {
+            const double fresh = tanh(direct[2] + sigmoid(sums[0]) * recurrent[2]);
+            after.h[unit] = (1 - sigmoid(sums[1])) * fresh + sigmoid(sums[1]) * before.h[unit];
+        } else {
+            after.h[unit] = lstm->cell == PLAIN_TANH ? tanh(sums[0]) : fmax(sums[0], 0);
+        }
     }
     return after;
 }
@@ -80,7 +97,7 @@ static double run_sample(const struct plain_lstm *lstm, int sample, struct plain
         widen(x, lstm->inputs.x[sample][step]);
         for (int layer = 0; layer < LAYERS; layer++) {
             const double *inputs = layer == 0 ? x : cells[layer - 1].h;
-            cells[layer] = advance(&lstm->inputs.weights, layer, inputs, cells[layer]);
+            cells[layer] = advance(lstm, layer, inputs, cells[layer]);
         }
         loss += emit(outputs->y[sample][step], cells[LAYERS - 1].h, gradients->y[sample][step]);
     }

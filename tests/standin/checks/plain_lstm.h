@@ -1,4 +1,5 @@
-/* An LSTM by the definition, one sequence at a time and in double precision. It knows no layout. */
+/* An LSTM, or another cell, by the definition, one sequence at a time and in double precision. It
+ * knows no layout. */
 #ifndef STANDIN_CHECKS_PLAIN_LSTM_H
 #define STANDIN_CHECKS_PLAIN_LSTM_H
 
@@ -8,8 +9,15 @@ enum {
     UNITS = 4,
     STEPS = 4,
     SAMPLES = 3,
-    GATES = 4,
+    GATES = 4, /* at most */
     MATRICES = 2 * GATES,
+};
+
+enum plain_cell {
+    PLAIN_LSTM,
+    PLAIN_GRU,
+    PLAIN_TANH,
+    PLAIN_RELU,
 };
 
 /* Rows have room for UNITS numbers, even those that use only INPUTS. */
@@ -35,12 +43,14 @@ struct plain_outputs {
 };
 
 struct plain_lstm {
+    enum plain_cell cell;
     int lengths[SAMPLES];
     struct plain_inputs inputs;
     struct plain_outputs output_gradients;
 };
 
-int plain_columns(int layer, int matrix);
+int plain_matrices(enum plain_cell cell);
+int plain_columns(enum plain_cell cell, int layer, int matrix);
 
 /* Numbers that are not used come out as zero. */
 struct plain_outputs plain_forward(const struct plain_lstm *lstm);

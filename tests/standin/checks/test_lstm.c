@@ -1,4 +1,4 @@
-/* The stand-in's LSTM against a plain one, in every layout, and on its own streams. */
+/* The stand-in's RNNs against plain ones, in every layout, and on its own streams. */
 #include "network.h"
 
 static const double OUTPUT_TOLERANCE = 1e-6;
@@ -48,7 +48,7 @@ static void assert_sequences(const float *device, plain_sequences expected, bool
 
 static void assert_states(const float *device, plain_states expected, double tolerance)
 {
-    for (int row = 0; net.recipe.with_states && row < LAYERS * SAMPLES; row++) {
+    for (int row = 0; device && row < LAYERS * SAMPLES; row++) {
         assert_row(device + row * UNITS, expected[row / SAMPLES][row % SAMPLES], UNITS, tolerance);
     }
 }
@@ -77,8 +77,8 @@ static void assert_gradients(void)
     assert_states(net.dhx, expected.h, GRADIENT_TOLERANCE);
     assert_states(net.dcx, expected.c, GRADIENT_TOLERANCE);
     for (int layer = 0; layer < LAYERS; layer++) {
-        for (int matrix = 0; matrix < MATRICES; matrix++) {
-            const int columns = plain_columns(layer, matrix);
+        for (int matrix = 0; matrix < plain_matrices(net.recipe.cell); matrix++) {
+            const int columns = plain_columns(net.recipe.cell, layer, matrix);
             assert_added(network_bias(layer, matrix), expected.weights.biases[layer][matrix],
                          UNITS);
             for (int unit = 0; unit < UNITS; unit++) {
@@ -123,6 +123,17 @@ static void every_layout_matches_with_null_states_and_no_fill(void **state)
     (void)state;
     for (int index = 0; index < LAYOUT_COUNT; index++) {
         compare((struct recipe){.layout = LAYOUTS[index], .lengths = {STEPS, STEPS, 3}});
+    }
+}
+
+static void the_other_cells_match(void **state)
+{
+    (void)state;
+    for (enum plain_cell cell = PLAIN_GRU; cell <= PLAIN_RELU; cell++) {
+        compare((struct recipe){.cell = cell, .lengths = {STEPS, 2, 1}, .with_states = true});
+        compare((struct recipe){.cell = cell,
+                                .layout = CUDNN_RNN_DATA_LAYOUT_BATCH_MAJOR_UNPACKED,
+                                .lengths = {STEPS, STEPS, STEPS}});
     }
 }
 
@@ -244,6 +255,7 @@ int main(void)
     const struct CMUnitTest checks[] = {
         NETWORK_CHECK(every_layout_matches_with_states_and_a_fill),
         NETWORK_CHECK(every_layout_matches_with_null_states_and_no_fill),
+        NETWORK_CHECK(the_other_cells_match),
         NETWORK_CHECK(unpacked_lengths_need_no_order),
         NETWORK_CHECK(persistent_algorithms_match),
         NETWORK_CHECK(persistent_algorithms_can_be_made_wrong),

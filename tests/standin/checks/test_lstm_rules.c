@@ -111,6 +111,17 @@ static void x_and_y_must_agree(void **state)
     assert_int_equal(forward(), CUDNN_STATUS_BAD_PARAM);
 }
 
+static void only_an_lstm_has_a_cell_state(void **state)
+{
+    (void)state;
+    struct recipe recipe = EVEN;
+    recipe.cell = PLAIN_GRU;
+    network_build(recipe);
+    assert_ok(forward());
+    net.cx = net.hx;
+    assert_int_equal(forward(), CUDNN_STATUS_BAD_PARAM);
+}
+
 static void only_the_packed_layout_goes_without_padded_io(void **state)
 {
     (void)state;
@@ -192,6 +203,7 @@ int main(void)
         NETWORK_CHECK(operands_must_last_until_the_backward_passes),
         NETWORK_CHECK(device_lengths_are_null_or_a_lasting_copy),
         NETWORK_CHECK(x_and_y_must_agree),
+        NETWORK_CHECK(only_an_lstm_has_a_cell_state),
         NETWORK_CHECK(only_the_packed_layout_goes_without_padded_io),
         NETWORK_CHECK(sizes_serve_one_algorithm_and_mode),
         NETWORK_CHECK(the_weight_space_cannot_be_guessed),

@@ -44,7 +44,7 @@ struct common {
 struct request {
     struct common common;
     struct network network;
-    struct lstm_call call;
+    struct rnn_call call;
     struct operand operands[MAX_OPERANDS];
     size_t operand_count;
 };
@@ -102,12 +102,13 @@ static cudnnStatus_t begin(struct request *request, struct common common)
 {
     *request = (struct request){.common = common};
     struct network *network = &request->network;
-    struct lstm_call *call = &request->call;
+    struct rnn_call *call = &request->call;
     TRY(network_read(common.handle, common.rnn, network));
     TRY(network_read_sequences(network, common.x, network->shape.inputs, &call->x));
     TRY(network_read_sequences(network, common.y, network->shape.hidden, &call->y));
     TRY(network_read_state(network, common.h, &call->hx));
-    TRY(network_read_state(network, common.c, &call->cx));
+    TRY(network_read_state(network, network->shape.cell == CUDNN_LSTM ? common.c : common.h,
+                           &call->cx));
     TRY(check_spaces(&common, network));
     TRY(check_algorithm(network, common.backward));
 
@@ -142,7 +143,7 @@ static void attach(struct request *request, const char *name, struct tensor *ten
 
 static double duration_of(const struct network *network)
 {
-    const struct lstm_shape *shape = &network->shape;
+    const struct rnn_shape *shape = &network->shape;
     const bool persistent = network->algorithm != CUDNN_RNN_ALGO_STANDARD;
     const double multiply_adds = (double)dense_weight_count(shape) * shape->steps * shape->batch;
     return library_nanoseconds(multiply_adds, network->tf32 || network->type == NUMBER_BF16) +
@@ -152,7 +153,7 @@ static double duration_of(const struct network *network)
 
 static void release_call(const void *payload)
 {
-    free((void *)((const struct lstm_call *)payload)->lengths);
+    free((void *)((const struct rnn_call *)payload)->lengths);
 }
 
 static void run_scribble(const void *payload)
@@ -167,6 +168,10 @@ static cudnnStatus_t submit(struct request *request, const void *weights,
     REQUIRE(weights && (uintptr_t)weights % WEIGHT_ALIGNMENT == 0, CUDNN_STATUS_BAD_PARAM,
             "%s: the weight space is null or not aligned to %d bytes", common->name,
             WEIGHT_ALIGNMENT);
+    const struct rnn_call *call = &request->call;
+    REQUIRE(call->shape.cell == CUDNN_LSTM ||
+                !(call->cx.data || call->cy.data || call->dcx.data || call->dcy.data),
+            CUDNN_STATUS_BAD_PARAM, "%s: only an LSTM has a cell state", common->name);
     operands_check(common->name, request->operands, request->operand_count);
     const struct network *network = &request->network;
     const struct code code = {
@@ -221,7 +226,7 @@ cudnnStatus_t cudnnRNNForward(cudnnHandle_t handle, cudnnRNNDescriptor_t rnnDesc
     WRITES(&request, y.stored, y);
     WRITES(&request, hy, hy);
     WRITES(&request, cy, cy);
-    return submit(&request, weightSpace, lstm_forward);
+    return submit(&request, weightSpace, rnn_forward);
 }
 
 cudnnStatus_t cudnnRNNBackwardData_v8(cudnnHandle_t handle, cudnnRNNDescriptor_t rnnDesc,
@@ -254,7 +259,7 @@ cudnnStatus_t cudnnRNNBackwardData_v8(cudnnHandle_t handle, cudnnRNNDescriptor_t
     WRITES(&request, dx.stored, dx);
     WRITES(&request, dhx, dhx);
     WRITES(&request, dcx, dcx);
-    return submit(&request, weightSpace, lstm_backward_data);
+    return submit(&request, weightSpace, rnn_backward_data);
 }
 
 cudnnStatus_t cudnnRNNBackwardWeights_v8(cudnnHandle_t handle, cudnnRNNDescriptor_t rnnDesc,
@@ -282,5 +287,5 @@ cudnnStatus_t cudnnRNNBackwardWeights_v8(cudnnHandle_t handle, cudnnRNNDescripto
     READS(&request, y.stored, y);
     READS(&request, hx, hx);
     WRITES(&request, weight_gradients, dweightSpace);
-    return submit(&request, dweightSpace, lstm_backward_weights);
+    return submit(&request, dweightSpace, rnn_backward_weights);
 }

@@ -30,13 +30,13 @@ cudnnStatus_t network_read(cudnnHandle_t handle, cudnnRNNDescriptor_t descriptor
     TRY(cudnnGetRNNDescriptor_v8(descriptor, &network->algorithm, &cell, &bias, &direction, &input,
                                  &network->data_type, &precision, &math, &inputs, &hidden,
                                  &projection, &layers, &dropout, &flags));
-    REQUIRE(cell == CUDNN_LSTM && bias == CUDNN_RNN_DOUBLE_BIAS &&
-                direction == CUDNN_UNIDIRECTIONAL && input == CUDNN_LINEAR_INPUT &&
-                projection == hidden,
+    REQUIRE(bias == CUDNN_RNN_DOUBLE_BIAS && direction == CUDNN_UNIDIRECTIONAL &&
+                input == CUDNN_LINEAR_INPUT && projection == hidden,
             CUDNN_STATUS_NOT_SUPPORTED,
-            "only a one-directional LSTM with both biases and no projection is modelled");
+            "only a one-directional RNN with both biases and no projection is modelled");
 
-    network->shape = (struct lstm_shape){.layers = layers, .inputs = inputs, .hidden = hidden};
+    network->shape =
+        (struct rnn_shape){.cell = cell, .layers = layers, .inputs = inputs, .hidden = hidden};
     network->tf32 =
         network->data_type == CUDNN_DATA_FLOAT && math != CUDNN_FMA_MATH && state.card.has_tf32;
     network->padded_io = flags & CUDNN_RNN_PADDED_IO_ENABLED;
@@ -47,7 +47,7 @@ cudnnStatus_t network_read_sequences(struct network *network, cudnnRNNDataDescri
                                      int64_t width, struct sequences *sequences)
 {
     TRY(rnn_data_read(descriptor, sequences));
-    struct lstm_shape *shape = &network->shape;
+    struct rnn_shape *shape = &network->shape;
     if (!network->first_data) {
         network->first_data = descriptor;
         network->layout = sequences->layout;
@@ -67,7 +67,7 @@ cudnnStatus_t network_read_sequences(struct network *network, cudnnRNNDataDescri
 cudnnStatus_t network_read_state(const struct network *network, cudnnTensorDescriptor_t descriptor,
                                  struct tensor *tensor)
 {
-    const struct lstm_shape *shape = &network->shape;
+    const struct rnn_shape *shape = &network->shape;
     *tensor = (struct tensor){
         .type = network->type,
         .sizes = {1, shape->layers, shape->batch, shape->hidden},
@@ -108,8 +108,8 @@ size_t network_weight_bytes(const struct network *network)
  */
 size_t network_workspace_bytes(const struct network *network, bool training)
 {
-    const size_t gates =
-        LSTM_GATES * lstm_sequence_size(&network->shape) * number_bytes(network->type);
+    const size_t gates = rnn_gates(&network->shape) * rnn_sequence_size(&network->shape) *
+                         number_bytes(network->type);
     const size_t margins = CUDNN_RNN_ALGO_COUNT - network->algorithm + training;
     return margins * MARGIN_BYTES +
            (network->algorithm == CUDNN_RNN_ALGO_STANDARD ? gates : gates / 2);
@@ -117,9 +117,8 @@ size_t network_workspace_bytes(const struct network *network, bool training)
 
 size_t network_reserve_bytes(const struct network *network, bool training)
 {
-    return training
-               ? lstm_reserve_bytes(&network->shape) + (size_t)network->algorithm * MARGIN_BYTES
-               : 0;
+    return training ? rnn_reserve_bytes(&network->shape) + (size_t)network->algorithm * MARGIN_BYTES
+                    : 0;
 }
 
 cudnnStatus_t cudnnDropoutGetStatesSize(cudnnHandle_t handle, size_t *sizeInBytes)
@@ -204,9 +203,9 @@ cudnnStatus_t cudnnGetRNNWeightParams(cudnnHandle_t handle, cudnnRNNDescriptor_t
     LOCK();
     struct network network;
     TRY(network_read(handle, rnnDesc, &network));
-    const struct lstm_shape *shape = &network.shape;
+    const struct rnn_shape *shape = &network.shape;
     REQUIRE(pseudoLayer >= 0 && pseudoLayer < shape->layers && linLayerID >= 0 &&
-                linLayerID < LAYER_MATRICES,
+                linLayerID < rnn_layer_matrices(shape),
             CUDNN_STATUS_BAD_PARAM, "%s: no matrix %d in layer %d", __func__, linLayerID,
             pseudoLayer);
     REQUIRE(weightSpace && weightSpaceSize >= network_weight_bytes(&network),

@@ -6,10 +6,10 @@
 #define STANDIN_RNN_DESCRIPTORS_H
 
 #include "cudnn_handle.h"
-#include "lstm.h"
+#include "rnn_passes.h"
 
 struct network {
-    struct lstm_shape shape; /* the first sequence read gives it its steps and batch */
+    struct rnn_shape shape; /* the first sequence read gives it its steps and batch */
     cudnnRNNAlgo_t algorithm;
     cudnnDataType_t data_type;
     enum number_type type;

@@ -1,5 +1,5 @@
 /*
- * An LSTM's weights, in the two orders that they take.
+ * An RNN's weights, in the two orders that they take.
  *
  * The manual makes the weight space opaque, so here it is unlike any that a caller might assume:
  * the last layer and the last matrix come first, each after its bias, with gaps between them all.
@@ -9,16 +9,12 @@
 #define STANDIN_WEIGHT_SPACE_H
 
 #include "arithmetic.h"
-#include "lstm_shape.h"
-
-enum {
-    LAYER_MATRICES = 2 * LSTM_GATES
-};
+#include "rnn_shape.h"
 
 /* One gate's matrix or bias. */
 struct part_name {
     int64_t layer;
-    int matrix; /* the manual's linLayerID: the input's four gates, then the state's */
+    int matrix; /* the manual's linLayerID: the input's gates, then the state's */
     bool bias;
 };
 
@@ -29,16 +25,16 @@ struct part {
 };
 
 /* Sizes and offsets all count elements. */
-int64_t weight_space_count(const struct lstm_shape *shape);
-struct part weight_space_find(const struct lstm_shape *shape, struct part_name name);
+int64_t weight_space_count(const struct rnn_shape *shape);
+struct part weight_space_find(const struct rnn_shape *shape, struct part_name name);
 
-int64_t dense_weight_count(const struct lstm_shape *shape);
-int64_t dense_matrix_offset(const struct lstm_shape *shape, int64_t layer, enum lstm_side side);
-int64_t dense_bias_offset(const struct lstm_shape *shape, int64_t layer, enum lstm_side side);
+int64_t dense_weight_count(const struct rnn_shape *shape);
+int64_t dense_matrix_offset(const struct rnn_shape *shape, int64_t layer, enum rnn_side side);
+int64_t dense_bias_offset(const struct rnn_shape *shape, int64_t layer, enum rnn_side side);
 
 /* Dense, for the caller to free. Neither of these touches the gaps. */
-float *weight_space_load(const struct lstm_shape *shape, const struct tensor *space);
-void weight_space_add(const struct lstm_shape *shape, const struct tensor *space,
+float *weight_space_load(const struct rnn_shape *shape, const struct tensor *space);
+void weight_space_add(const struct rnn_shape *shape, const struct tensor *space,
                       const float *dense);
 
 #endif

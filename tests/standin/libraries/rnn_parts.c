@@ -1,26 +1,34 @@
-/* See lstm_parts.h. */
-#include "lstm_parts.h"
+/* See rnn_parts.h. */
+#include "rnn_parts.h"
 
 #include "../runtime/state.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-enum {
-    VALUES_PER_UNIT = LSTM_GATES + 2
-};
-
-size_t lstm_reserve_bytes(const struct lstm_shape *shape)
+/* A GRU's two sides cannot be added together. */
+static int64_t sums_per_unit(const struct rnn_shape *shape)
 {
-    return sizeof(struct reserve) +
-           shape->layers * VALUES_PER_UNIT * lstm_sequence_size(shape) * sizeof(float);
+    return (shape->cell == CUDNN_GRU ? 2 : 1) * rnn_gates(shape);
+}
+
+static int64_t layer_floats(const struct rnn_shape *shape)
+{
+    return (sums_per_unit(shape) + 2) * rnn_sequence_size(shape);
+}
+
+size_t rnn_reserve_bytes(const struct rnn_shape *shape)
+{
+    return sizeof(struct reserve) + shape->layers * layer_floats(shape) * sizeof(float);
 }
 
 struct layer layer_of(struct reserve *reserve, int64_t index)
 {
-    const int64_t size = lstm_sequence_size(&reserve->shape);
-    float *gates = reserve->values + index * VALUES_PER_UNIT * size;
-    return (struct layer){index, gates, gates + LSTM_GATES * size, gates + (LSTM_GATES + 1) * size};
+    const struct rnn_shape *shape = &reserve->shape;
+    const int64_t size = rnn_sequence_size(shape);
+    float *gates = reserve->values + index * layer_floats(shape);
+    float *cells = gates + sums_per_unit(shape) * size;
+    return (struct layer){index, gates, cells - rnn_gates(shape) * size, cells, cells + size};
 }
 
 float *state_load(const struct tensor *tensor)
@@ -35,7 +43,7 @@ void state_store(const struct tensor *tensor, const float *values)
     }
 }
 
-float *factor_of(const struct lstm_call *call, struct matrix matrix)
+float *factor_of(const struct rnn_call *call, struct matrix matrix)
 {
     const struct tensor view = {
         .data = (void *)matrix.values,
@@ -45,19 +53,19 @@ float *factor_of(const struct lstm_call *call, struct matrix matrix)
     return tensor_load(&view, call->tf32);
 }
 
-void add_product(const struct lstm_call *call, float *result, struct matrix left,
-                 const float *right, int64_t columns)
+void add_product(const struct rnn_call *call, float *result, struct matrix left, const float *right,
+                 int64_t columns)
 {
     float *rounded = factor_of(call, left);
     multiply_add(result, matrix_of(rounded, left.rows, left.columns), right, columns);
     free(rounded);
 }
 
-struct matrix weight_matrix(const struct lstm_shape *shape, const float *weights, int64_t layer,
-                            enum lstm_side side)
+struct matrix weight_matrix(const struct rnn_shape *shape, const float *weights, int64_t layer,
+                            enum rnn_side side)
 {
-    return matrix_of(weights + dense_matrix_offset(shape, layer, side), LSTM_GATES * shape->hidden,
-                     lstm_side_width(shape, layer, side));
+    return matrix_of(weights + dense_matrix_offset(shape, layer, side), rnn_gate_width(shape),
+                     rnn_side_width(shape, layer, side));
 }
 
 uint64_t digest_of(const void *bytes, size_t count)
@@ -73,7 +81,7 @@ uint64_t digest_of(const void *bytes, size_t count)
     return digest;
 }
 
-void check_device_lengths(const struct lstm_call *call)
+void check_device_lengths(const struct rnn_call *call)
 {
     const size_t bytes = call->shape.batch * sizeof *call->lengths;
     if (call->device_lengths && memcmp(call->device_lengths, call->lengths, bytes) != 0) {

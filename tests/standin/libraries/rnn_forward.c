@@ -1,5 +1,5 @@
-/* An LSTM's forward pass. See lstm.h. */
-#include "lstm_parts.h"
+/* An RNN's forward pass. See rnn_passes.h. */
+#include "rnn_cells.h"
 
 #include "../include/standin_rounding.h"
 #include "../runtime/state.h"
@@ -8,50 +8,39 @@
 #include <stdlib.h>
 #include <string.h>
 
-static float sigmoid(float value)
-{
-    return 1 / (1 + expf(-value));
-}
-
 /* Activates one step's gates, and moves `h` and `c` on for the sequences that have not ended. */
-static void forward_cells(const struct lstm_call *call, int64_t step, float *gates, float *h,
+static void forward_cells(const struct rnn_call *call, struct layer layer, int64_t step, float *h,
                           float *c)
 {
-    const int64_t hidden = call->shape.hidden;
-    for (int64_t unit = 0; unit < lstm_state_size(&call->shape); unit++) {
-        if (step >= call->lengths[unit / hidden]) {
+    const struct rnn_shape *shape = &call->shape;
+    for (int64_t unit = 0; unit < rnn_state_size(shape); unit++) {
+        if (step >= call->lengths[unit / shape->hidden]) {
             continue;
         }
-        float *input = gates + unit / hidden * LSTM_GATES * hidden + unit % hidden;
-        float *forget = input + hidden;
-        float *candidate = forget + hidden;
-        float *output = candidate + hidden;
-
-        *input = sigmoid(*input);
-        *forget = sigmoid(*forget);
-        *candidate = tanhf(*candidate);
-        *output = sigmoid(*output);
-        c[unit] = *forget * c[unit] + *input * *candidate;
-        h[unit] = *output * tanhf(c[unit]);
-        if (call->y.stored.type == NUMBER_BF16) {
-            h[unit] = standin_from_bf16(standin_to_bf16(h[unit]));
-        }
+        const struct unit_state after = cell_forward(shape, unit_of(shape, layer, step, unit),
+                                                     (struct unit_state){h[unit], c[unit]});
+        const bool narrow = call->y.stored.type == NUMBER_BF16;
+        h[unit] = narrow ? standin_from_bf16(standin_to_bf16(after.h)) : after.h;
+        c[unit] = after.c;
     }
 }
 
-/* Sets every step's gates to the biases plus the product with the layer's input. */
-static void start_gates(const struct lstm_call *call, struct layer layer, const float *weights,
+/* Sets every step's sums to the biases plus the product with the layer's input. */
+static void start_gates(const struct rnn_call *call, struct layer layer, const float *weights,
                         const float *inputs)
 {
-    const struct lstm_shape *shape = &call->shape;
-    const int64_t width = LSTM_GATES * shape->hidden;
+    const struct rnn_shape *shape = &call->shape;
+    const int64_t width = rnn_gate_width(shape);
     const int64_t rows = shape->steps * shape->batch;
 
     for (int64_t row = 0; row < rows; row++) {
         float *gates = layer.gates + row * width;
+        float *recurrent = layer.recurrent + row * width;
+        memset(recurrent, 0, width * sizeof *recurrent);
         memcpy(gates, weights + dense_bias_offset(shape, layer.index, SIDE_INPUT),
                width * sizeof *gates);
-        floats_add(gates, weights + dense_bias_offset(shape, layer.index, SIDE_RECURRENT), width);
+        floats_add(recurrent, weights + dense_bias_offset(shape, layer.index, SIDE_RECURRENT),
+                   width);
     }
     const struct matrix matrix = weight_matrix(shape, weights, layer.index, SIDE_INPUT);
     float *factor = factor_of(call, matrix_transposed(matrix));
@@ -59,19 +48,19 @@ static void start_gates(const struct lstm_call *call, struct layer layer, const 
     free(factor);
 }
 
-static void forward_steps(const struct lstm_call *call, struct layer layer, const float *weights,
+static void forward_steps(const struct rnn_call *call, struct layer layer, const float *weights,
                           float *h, float *c)
 {
-    const struct lstm_shape *shape = &call->shape;
-    const int64_t size = lstm_state_size(shape);
+    const struct rnn_shape *shape = &call->shape;
+    const int64_t size = rnn_state_size(shape);
     float *factor = factor_of(
         call, matrix_transposed(weight_matrix(shape, weights, layer.index, SIDE_RECURRENT)));
 
     for (int64_t step = 0; step < shape->steps; step++) {
-        float *gates = layer.gates + step * LSTM_GATES * size;
-        add_product(call, gates, matrix_of(h, shape->batch, shape->hidden), factor,
-                    LSTM_GATES * shape->hidden);
-        forward_cells(call, step, gates, h, c);
+        float *sums = layer.recurrent + step * rnn_gates(shape) * size;
+        add_product(call, sums, matrix_of(h, shape->batch, shape->hidden), factor,
+                    rnn_gate_width(shape));
+        forward_cells(call, layer, step, h, c);
         memcpy(layer.cells + step * size, c, size * sizeof *c);
         memcpy(layer.outputs + step * size, h, size * sizeof *h);
     }
@@ -79,25 +68,25 @@ static void forward_steps(const struct lstm_call *call, struct layer layer, cons
 }
 
 /* Nothing in the layer reads a last step's output again, so the fault stays in one place. */
-static void spoil_outputs(const struct lstm_call *call, float *outputs)
+static void spoil_outputs(const struct rnn_call *call, float *outputs)
 {
-    const struct lstm_shape *shape = &call->shape;
+    const struct rnn_shape *shape = &call->shape;
     const int64_t sample = shape->batch / 2;
     const int64_t step = call->lengths[sample] > 0 ? call->lengths[sample] - 1 : 0;
     float *row = outputs + (step * shape->batch + sample) * shape->hidden;
-    floats_spoil(row, shape->hidden, floats_magnitude(outputs, lstm_sequence_size(shape)));
+    floats_spoil(row, shape->hidden, floats_magnitude(outputs, rnn_sequence_size(shape)));
     for (int64_t unit = 0; call->y.stored.type == NUMBER_BF16 && unit < shape->hidden; unit++) {
         row[unit] = standin_from_bf16(standin_to_bf16(row[unit]));
     }
 }
 
-static void forward_layers(const struct lstm_call *call, struct reserve *reserve)
+static void forward_layers(const struct rnn_call *call, struct reserve *reserve)
 {
     float *weights = weight_space_load(&call->shape, &call->weights);
     float *x = sequences_load(&call->x, call->lengths);
     float *h = state_load(&call->hx);
     float *c = state_load(&call->cx);
-    const struct lstm_shape *shape = &call->shape;
+    const struct rnn_shape *shape = &call->shape;
     const size_t state_bytes = tensor_count(&call->hx) * sizeof *h;
     reserve->digests.x = digest_of(x, shape->steps * shape->batch * shape->inputs * sizeof *x);
     reserve->digests.hx = digest_of(h, state_bytes);
@@ -106,7 +95,7 @@ static void forward_layers(const struct lstm_call *call, struct reserve *reserve
     const float *inputs = x;
     for (int64_t index = 0; index < call->shape.layers; index++) {
         const struct layer layer = layer_of(reserve, index);
-        const int64_t offset = index * lstm_state_size(&call->shape);
+        const int64_t offset = index * rnn_state_size(&call->shape);
         start_gates(call, layer, weights, inputs);
         forward_steps(call, layer, weights, h + offset, c + offset);
         inputs = layer.outputs;
@@ -124,13 +113,13 @@ static void forward_layers(const struct lstm_call *call, struct reserve *reserve
     free(c);
 }
 
-void lstm_forward(const void *payload)
+void rnn_forward(const void *payload)
 {
-    const struct lstm_call *call = payload;
+    const struct rnn_call *call = payload;
     check_device_lengths(call);
     const bool training = call->reserve.bytes > 0;
     struct reserve *reserve =
-        training ? call->reserve.start : host_allocate(lstm_reserve_bytes(&call->shape));
+        training ? call->reserve.start : host_allocate(rnn_reserve_bytes(&call->shape));
     reserve->stage = STAGE_FORWARD_DONE;
     reserve->algorithm = call->algorithm;
     reserve->shape = call->shape;

@@ -1,8 +1,8 @@
-/* What the LSTM's passes share: the reserve space, and their products. */
-#ifndef STANDIN_LSTM_PARTS_H
-#define STANDIN_LSTM_PARTS_H
+/* What the RNN's passes share: the reserve space, and their products. */
+#ifndef STANDIN_RNN_PARTS_H
+#define STANDIN_RNN_PARTS_H
 
-#include "lstm.h"
+#include "rnn_passes.h"
 #include "weight_space.h"
 
 /* Values that fresh or overwritten memory is unlikely to hold. */
@@ -19,7 +19,7 @@ struct digests {
 struct reserve {
     int64_t stage;
     int64_t algorithm;
-    struct lstm_shape shape;
+    struct rnn_shape shape;
     struct digests digests;
     float values[];
 };
@@ -27,7 +27,8 @@ struct reserve {
 /* One layer's part of the reserve, step by step and sample by sample. */
 struct layer {
     int64_t index;
-    float *gates; /* their values after the forward pass, their gradients after backward data */
+    float *gates;     /* their values after the forward pass, their gradients after backward data */
+    float *recurrent; /* the recurrent side's sums, then their gradients; but for a GRU, `gates` */
     float *cells;
     float *outputs;
 };
@@ -37,21 +38,21 @@ struct layer layer_of(struct reserve *reserve, int64_t index);
 uint64_t digest_of(const void *bytes, size_t count);
 
 /* It is a violation if the lengths on the device are not those of the descriptors. */
-void check_device_lengths(const struct lstm_call *call);
+void check_device_lengths(const struct rnn_call *call);
 
 /* For the caller to free. */
 float *state_load(const struct tensor *tensor);
 void state_store(const struct tensor *tensor, const float *values);
 
 /* A copy of a packed matrix, or of its transpose, rounded as the call's products round theirs. */
-float *factor_of(const struct lstm_call *call, struct matrix matrix);
+float *factor_of(const struct rnn_call *call, struct matrix matrix);
 
 /* result += left * right, where `right` came from factor_of. */
-void add_product(const struct lstm_call *call, float *result, struct matrix left,
-                 const float *right, int64_t columns);
+void add_product(const struct rnn_call *call, float *result, struct matrix left, const float *right,
+                 int64_t columns);
 
 /* `weights` is dense. */
-struct matrix weight_matrix(const struct lstm_shape *shape, const float *weights, int64_t layer,
-                            enum lstm_side side);
+struct matrix weight_matrix(const struct rnn_shape *shape, const float *weights, int64_t layer,
+                            enum rnn_side side);
 
 #endif

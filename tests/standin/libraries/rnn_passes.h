@@ -1,22 +1,22 @@
 /*
- * The three passes of an LSTM, as cuDNN's manual defines the cell.
+ * The three passes of an RNN, as cuDNN's manual defines its cells.
  *
  * The reserve space carries what one pass leaves for the next. It is a violation to run the passes
  * out of order, or to change the algorithm, the lengths, x, y, hx or cx between them.
  */
-#ifndef STANDIN_LSTM_H
-#define STANDIN_LSTM_H
+#ifndef STANDIN_RNN_PASSES_H
+#define STANDIN_RNN_PASSES_H
 
-#include "lstm_shape.h"
 #include "operands.h"
+#include "rnn_shape.h"
 #include "sequences.h"
 
 /*
  * One call's operands. States are [1, layers, batch, hidden]. One with no data is absent: zero if
  * read, and skipped if written.
  */
-struct lstm_call {
-    struct lstm_shape shape;
+struct rnn_call {
+    struct rnn_shape shape;
     cudnnRNNAlgo_t algorithm;
     bool tf32;
     struct tensor weights, weight_gradients;
@@ -29,11 +29,11 @@ struct lstm_call {
 };
 
 /* The least that the arithmetic needs. */
-size_t lstm_reserve_bytes(const struct lstm_shape *shape);
+size_t rnn_reserve_bytes(const struct rnn_shape *shape);
 
-/* Each takes a struct lstm_call, as a task's payload. */
-void lstm_forward(const void *payload);
-void lstm_backward_data(const void *payload);
-void lstm_backward_weights(const void *payload);
+/* Each takes a struct rnn_call, as a task's payload. */
+void rnn_forward(const void *payload);
+void rnn_backward_data(const void *payload);
+void rnn_backward_weights(const void *payload);
 
 #endif
