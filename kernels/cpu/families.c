@@ -8,6 +8,7 @@ const CpuKernels IN_THIS_SET(cpu_kernels) = {
     .lanes = LANES,
     .gemm = &gemm_kernels,
     .matrix = &matrix_kernels,
+    .attention = &attention_kernels,
     .direct = &direct_algorithm,
     .winograd = &winograd_algorithm,
     .elementwise = &elementwise_kernels,

@@ -7,6 +7,7 @@
 
 #define gemm_kernels IN_THIS_SET(gemm_kernels)
 #define matrix_kernels IN_THIS_SET(matrix_kernels)
+#define attention_kernels IN_THIS_SET(attention_kernels)
 #define direct_algorithm IN_THIS_SET(direct_algorithm)
 #define winograd_algorithm IN_THIS_SET(winograd_algorithm)
 #define elementwise_kernels IN_THIS_SET(elementwise_kernels)
@@ -20,6 +21,7 @@
 
 extern const GemmKernels gemm_kernels;
 extern const MatrixKernels matrix_kernels;
+extern const AttentionKernels attention_kernels;
 extern const TileAlgorithm direct_algorithm;
 extern const TileAlgorithm winograd_algorithm;
 extern const ElementwiseKernels elementwise_kernels;

@@ -274,11 +274,14 @@ typedef struct {
 
 typedef struct RecurrentKernels RecurrentKernels;
 
+typedef struct AttentionKernels AttentionKernels;
+
 typedef struct {
     const char *name;
     int lanes;
     const GemmKernels *gemm;
     const MatrixKernels *matrix;
+    const AttentionKernels *attention;
     const TileAlgorithm *direct;
     const TileAlgorithm *winograd;
     const ElementwiseKernels *elementwise;

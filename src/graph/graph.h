@@ -5,7 +5,9 @@
 #ifndef GRAPH_GRAPH_H
 #define GRAPH_GRAPH_H
 
+#include "base/attention.h"
 #include "base/loops.h"
+#include "base/matmul.h"
 #include "base/step.h"
 #include "graph/parameters.h"
 
@@ -41,6 +43,8 @@ typedef struct {
     bool reverse; /* in time */
     bool gives_cell;
     Objective objective;
+    Attention attention;
+    Matmul matmul;
     float rate;
     float momentum;
     float epsilon;

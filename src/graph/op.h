@@ -21,8 +21,9 @@ typedef enum {
 /* What one sample's result depends on, besides that sample. */
 typedef enum {
     DEPENDS_ON_NOTHING,
-    DEPENDS_ON_PLACE, /* in the batch */
-    DEPENDS_ON_BATCH, /* on statistics over all samples, in training */
+    DEPENDS_ON_PLACE,   /* in the batch */
+    DEPENDS_ON_DROPOUT, /* on its place, while it trains with a `rate` */
+    DEPENDS_ON_BATCH,   /* on statistics over all samples, in training */
 } Dependence;
 
 /* Why an op cannot take an input. */

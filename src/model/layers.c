@@ -175,8 +175,8 @@ static bool check_entry(Walk *walk, const LayerSpec *spec, const Meaning *meanin
                           MAX_NAME_LENGTH - 2);
     }
     bool joins = meaning->spelling && meaning->spelling->joins;
-    bool takes_states = meaning->spelling && meaning->spelling->takes_states;
-    if (!takes_states && joins != (spec->source_count > 1)) {
+    bool may_join = meaning->spelling && meaning->spelling->may_join;
+    if (!may_join && joins != (spec->source_count > 1)) {
         return yaml_error(walk->error, spec->node, "layer '%s' (%s) %s", spec->name, spec->type,
                           joins ? "needs two inputs or more, as in 'from: [a, b]'"
                                 : "takes one input; join several with add, multiply or concat");

@@ -690,10 +690,10 @@ static bool build_rnn(Builder *builder, const LayerSpec *spec)
 #define STACK_OPTIONS "hidden", "layers", "output", "bidirectional", "dropout", "bias"
 
 static const Spelling spellings[] = {
-    {"lstm", OPTIONS(STACK_OPTIONS), .build = build_lstm, .takes_states = true},
-    {"gru", OPTIONS(STACK_OPTIONS), .build = build_gru, .takes_states = true,
+    {"lstm", OPTIONS(STACK_OPTIONS), .build = build_lstm, .may_join = true},
+    {"gru", OPTIONS(STACK_OPTIONS), .build = build_gru, .may_join = true,
      .yields_to_blocks = true},
-    {"rnn", OPTIONS(STACK_OPTIONS, "nonlinearity"), .build = build_rnn, .takes_states = true,
+    {"rnn", OPTIONS(STACK_OPTIONS, "nonlinearity"), .build = build_rnn, .may_join = true,
      .yields_to_blocks = true},
     {0},
 };

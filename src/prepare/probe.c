@@ -211,7 +211,9 @@ static Needs needs_of(const Program *program, const Region *region)
         needs.values += ARRAYS_PER_OP * values;
         needs.work += WORK_PER_VALUE * values + node_flops(node) * (node->primal ? 2 : 1);
 
-        if (node->op->dependence == DEPENDS_ON_PLACE) {
+        bool drops = node->attributes.training && node->attributes.rate > 0;
+        if (node->op->dependence == DEPENDS_ON_PLACE ||
+            (node->op->dependence == DEPENDS_ON_DROPOUT && drops)) {
             needs.least_samples = program->key.batch;
         } else if (node->op->dependence == DEPENDS_ON_BATCH && node->attributes.training) {
             int64_t rows = shape_rows(node_operand(node, 0)->shape);

@@ -61,7 +61,7 @@ struct Spelling {
     bool (*build)(Builder *builder, const LayerSpec *spec);
 
     bool joins;            /* it takes two sources or more, and not one */
-    bool takes_states;     /* as further sources, if it is given any */
+    bool may_join;         /* it takes one source or several, and counts them itself */
     bool yields_to_blocks; /* it came after the first release, so a file's own block wins */
 };
 

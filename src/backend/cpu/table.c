@@ -10,6 +10,10 @@
     DO(cpu_tiled_product)                                                                          \
     DO(cpu_panel_product)                                                                          \
     DO(cpu_onednn_product)                                                                         \
+    DO(cpu_attention_by_head)                                                                      \
+    DO(cpu_attention)                                                                              \
+    DO(cpu_large_matmul)                                                                           \
+    DO(cpu_matmul)                                                                                 \
     DO(cpu_layernorm)                                                                              \
     DO(cpu_recurrent)                                                                              \
     DO(cpu_embedding_gradient)                                                                     \

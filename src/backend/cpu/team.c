@@ -9,6 +9,8 @@
 #define PROGRAM_WORK_PER_THREAD 8e6
 #define REGION_WORK_PER_THREAD 3e5
 
+#define LEAST_BUSY_SHARE 0.85
+
 static double work_of(const Program *program, const Node *nodes, int count)
 {
     double work = 0;
@@ -29,4 +31,10 @@ int team_for_region(const Program *program, const Region *region)
 {
     double work = work_of(program, region->nodes, region->count);
     return work >= REGION_WORK_PER_THREAD * fmin(program->threads, 4) ? program->threads : 1;
+}
+
+bool team_divides_batch(const Program *program)
+{
+    int batch = program->key.batch;
+    return batch > 1 && batch >= LEAST_BUSY_SHARE * (double)round_up(batch, program->threads);
 }

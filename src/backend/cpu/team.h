@@ -10,4 +10,7 @@ int team_for_program(const Program *program);
  * every step. */
 int team_for_region(const Program *program, const Region *region);
 
+/* Whether whole samples keep the program's threads about equally busy. One sample never does. */
+bool team_divides_batch(const Program *program);
+
 #endif

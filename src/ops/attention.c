@@ -1,0 +1,620 @@
+/* y = dropout(softmax(scale q k' + mask)) v for each head of each group of each sample, as
+ * torch.nn.functional.scaled_dot_product_attention. The attribute `attention` has the sizes; `rate`
+ * and `stream` are the dropout's, which is computed again in the backward pass.
+ *
+ *     input 0, the query   (B, G T rows, channels)   H heads of D channels, from offsets[0]
+ *     input 1, the key     (B, G S rows, channels)   kv_heads of D, from offsets[1]
+ *     input 2, the value   (B, G S rows, channels)   kv_heads of Dv, from offsets[2]
+ *     input 3, the mask    any shape, with or without a batch; may be absent
+ *     the output           the query's shape, with H Dv channels
+ *
+ * One value may be two or three of the first inputs, as a packed projection is. Parts of it that do
+ * not overlap then get one gradient between them. Channels that no part covers get zeros.
+ *
+ * The mask is added to the scaled scores, may hold -inf, and gets no gradient. It may come with
+ * `causal`. A query that sees no key gives zeros. Each row's softmax normaliser is saved. */
+#include "ops/attention.h"
+
+#include "base/memory.h"
+#include "ops/op_file.h"
+
+static const char *const part_names[] = {"queries", "keys", "values"};
+
+/* ---- Shapes ---- */
+
+static bool sizes_fit(const Node *node, Misfit *misfit)
+{
+    const Attention *attention = &node->attributes.attention;
+    const int sizes[] = {attention->groups,  attention->queries,   attention->keys,
+                         attention->heads,   attention->key_width, attention->value_width,
+                         attention->kv_heads};
+    bool are_positive = true;
+    for (int i = 0; i < COUNT_OF(sizes); i++) {
+        are_positive &= sizes[i] > 0;
+    }
+    if (!are_positive) {
+        TEXT_COPY(misfit->wanted.text, "at least one group, query, key, head and feature");
+    } else if (attention->heads % attention->kv_heads != 0) {
+        TEXT_FORMAT(misfit->wanted.text, "a number of key heads that divides its %d heads, not %d",
+                    attention->heads, attention->kv_heads);
+    } else if ((double)attention->heads * attention->value_width > (double)MAX_TENSOR_ELEMENTS) {
+        TEXT_COPY(misfit->wanted.text, "fewer heads or narrower values");
+    } else if (!isfinite(attention->scale) ||
+               !(node->attributes.rate >= 0 && node->attributes.rate <= 1)) {
+        TEXT_COPY(misfit->wanted.text, "a finite scale and a dropout rate from 0 to 1");
+    } else {
+        return true;
+    }
+    return false;
+}
+
+static bool part_fits(const Node *node, int part, Misfit *misfit)
+{
+    const Attention *attention = &node->attributes.attention;
+    const Value *operand = node->inputs[part];
+    Range channels = attention_channels(attention, part);
+    int rows = attention_rows(attention, part);
+    misfit->input = operand ? part : 0;
+    if (!operand || !value_has_batch(operand) || operand->type.scalar != SCALAR_ACTIVATION) {
+        TEXT_FORMAT(misfit->wanted.text, "%s of real numbers for each sample", part_names[part]);
+    } else if (shape_rows(operand->shape) != (int64_t)attention->groups * rows) {
+        TEXT_FORMAT(misfit->wanted.text, "%d x %d %s", attention->groups, rows, part_names[part]);
+    } else if (channels.begin < 0 || channels.end > operand->shape.channels) {
+        TEXT_FORMAT(misfit->wanted.text, "%s in features %lld to %lld", part_names[part],
+                    (long long)channels.begin, (long long)channels.end - 1);
+    } else {
+        return true;
+    }
+    return false;
+}
+
+static bool mask_fits(const Node *node, Misfit *misfit)
+{
+    const Attention *attention = &node->attributes.attention;
+    const Value *mask = node->inputs[ATTENTION_MASK];
+    if (!mask) {
+        return true;
+    }
+    MaskAccess access = attention->mask;
+    const double spans[] = {
+        access.group * (attention->groups - 1.0), access.head * (attention->heads - 1.0),
+        access.query * (attention->queries - 1.0), access.key * (attention->keys - 1.0)};
+    double first = access.offset;
+    double last = access.offset;
+    for (int i = 0; i < COUNT_OF(spans); i++) {
+        first += fmin(spans[i], 0);
+        last += fmax(spans[i], 0);
+    }
+    bool is_real = mask->type.scalar == SCALAR_ACTIVATION || mask->type.scalar == SCALAR_FLOAT;
+    if (is_real && first >= 0 && last < (double)shape_size(mask->shape)) {
+        return true;
+    }
+    misfit->input = ATTENTION_MASK;
+    TEXT_FORMAT(misfit->wanted.text, "a mask of real numbers with elements %.0f to %.0f", first,
+                last);
+    return false;
+}
+
+static int infer(const Node *node, Type *outputs, Misfit *misfit)
+{
+    bool fits = sizes_fit(node, misfit);
+    for (int part = 0; fits && part < ATTENTION_PARTS; part++) {
+        fits = part_fits(node, part, misfit);
+    }
+    if (!fits || !mask_fits(node, misfit)) {
+        return 0;
+    }
+    Shape shape = node->inputs[ATTENTION_QUERY]->shape;
+    shape.channels = node->attributes.attention.heads * node->attributes.attention.value_width;
+    outputs[0] = type_of_batch(SCALAR_ACTIVATION, shape);
+    outputs[1] = type_of_opaque();
+    return 2;
+}
+
+/* ---- Gradients ---- */
+
+/* The input whose gradient holds a part's: the first that is the same value, unless the part
+ * overlaps an earlier one there. It then has its own, and the tape adds the two. */
+static int gradient_place(const Node *node, int part)
+{
+    const Attention *attention = &node->attributes.attention;
+    Range own = attention_channels(attention, part);
+    int place = part;
+    for (int earlier = part - 1; earlier >= 0; earlier--) {
+        if (node_operand(node, earlier) == node_operand(node, part)) {
+            Range other = attention_channels(attention, earlier);
+            if (own.begin < other.end && other.begin < own.end) {
+                return part;
+            }
+            place = earlier;
+        }
+    }
+    return place;
+}
+
+const Value *op_attention_gradient(const Node *node, int part)
+{
+    return node->outputs[gradient_place(node, part)];
+}
+
+bool op_attention_leaves_gaps(const Node *node, int output)
+{
+    int64_t covered = 0;
+    for (int part = 0; part < ATTENTION_PARTS; part++) {
+        Range channels = attention_channels(&node->attributes.attention, part);
+        covered += gradient_place(node, part) == output ? channels.end - channels.begin : 0;
+    }
+    return node->outputs[output] && covered < node->outputs[output]->shape.channels;
+}
+
+static bool blocks_gradient(const Node *node, int input)
+{
+    return input >= ATTENTION_PARTS || gradient_place(node, input) != input;
+}
+
+static void differentiate(Tape *tape, const Node *node)
+{
+    const Value *const *inputs = node->inputs;
+    tape_derive(tape, (Derivative){PASS_BACKWARD,
+                                   {0, ATTENTION_PARTS},
+                                   .reads = {inputs[ATTENTION_QUERY], inputs[ATTENTION_KEY],
+                                             inputs[ATTENTION_VALUE], inputs[ATTENTION_MASK],
+                                             node->outputs[0], node_saved(node)}});
+}
+
+/* ---- Costs ---- */
+
+/* The backward pass has twice the forward pass's products, not counting the scores made again. */
+static double flops(const Node *node)
+{
+    const Attention *attention = &node->attributes.attention;
+    double diagonal = attention->causal ? (double)smaller(attention->queries, attention->keys) : 0;
+    double scores = attention->causal ? diagonal * (diagonal + 1) / 2 +
+                                            (attention->queries - diagonal) * attention->keys
+                                      : (double)attention->queries * attention->keys;
+    return (node->pass == PASS_FORWARD ? 2 : 4) * (double)attention_planes(attention, 1) * scores *
+           ((double)attention->key_width + attention->value_width);
+}
+
+/* A score's error passes through exp into a second sum. Going backward it passes through two, and
+ * the slope of a score is a difference. */
+static Rounding rounding(const Node *node, int batch)
+{
+    (void)batch;
+    const Attention *attention = &node->attributes.attention;
+    int64_t terms = (int64_t)attention->key_width + attention->keys;
+    if (node->pass == PASS_FORWARD) {
+        return (Rounding){terms, 2};
+    }
+    int64_t readers = (int64_t)attention->queries * attention_sharers(attention);
+    return (Rounding){terms + attention->value_width + readers, 4};
+}
+
+static void describe(const Node *node, Phrase *problem)
+{
+    const Attention *attention = &node->attributes.attention;
+    const int *offsets = attention->offsets;
+    TEXT_APPEND(problem->text, ", %d/%d heads of %d at %d+%d+%d, %dx%d keys, scale %.3g%s",
+                attention->heads, attention->kv_heads, attention->key_width, offsets[0], offsets[1],
+                offsets[2], attention->groups, attention->keys, attention->scale,
+                attention->causal ? ", causal" : "");
+    if (node_operand(node, ATTENTION_MASK)) {
+        MaskAccess mask = attention->mask;
+        TEXT_APPEND(problem->text, ", mask %d+%d/%d/%d/%d", mask.offset, mask.group, mask.head,
+                    mask.query, mask.key);
+    }
+    if (attention_rate(node) > 0) {
+        TEXT_APPEND(problem->text, ", dropout %.3g", node->attributes.rate);
+    }
+}
+
+/* ---- The reference ---- */
+
+/* One head's rows of an operand, or of a gradient. */
+typedef struct {
+    double *first;
+    int64_t stride;
+} HeadRows;
+
+typedef struct {
+    const Attention *attention;
+    HeadRows parts[ATTENTION_PARTS];
+    HeadRows gradients[ATTENTION_PARTS];
+    HeadRows output; /* going backward, its gradient */
+    const double *mask;
+    DropoutMask dropout;
+    double *shares; /* (S); one query's softmax */
+    double *slopes; /* (S); the gradient of that */
+} Head;
+
+static double *row_at(HeadRows rows, int row)
+{
+    return rows.first + row * rows.stride;
+}
+
+static HeadRows rows_in(const Interpreter *interpreter, const Node *node, const Value *value,
+                        int part, Plane plane)
+{
+    if (!value) {
+        return (HeadRows){0};
+    }
+    int64_t stride = value->shape.channels;
+    int64_t start = attention_start(&node->attributes.attention, part, plane, stride);
+    return (HeadRows){array_of(interpreter, value) + start, stride};
+}
+
+static Head head_at(const Interpreter *interpreter, const Node *node, int64_t index)
+{
+    const Attention *attention = &node->attributes.attention;
+    Plane plane = attention_plane(attention, index);
+    bool forward = node->pass == PASS_FORWARD;
+    DropoutMask dropout =
+        dropout_mask(&interpreter->step, node->attributes.stream, attention_rate(node));
+    Head head = {attention, .dropout = attention_dropout(dropout, index)};
+    for (int part = 0; part < ATTENTION_PARTS; part++) {
+        const Value *gradient = forward ? NULL : op_attention_gradient(node, part);
+        head.parts[part] = rows_in(interpreter, node, node_operand(node, part), part, plane);
+        head.gradients[part] = rows_in(interpreter, node, gradient, part, plane);
+    }
+
+    const Value *output = forward ? node->outputs[0] : node->inputs[0];
+    head.output.stride = output->shape.channels;
+    head.output.first = array_of(interpreter, output) +
+                        attention_output_start(attention, plane, head.output.stride);
+    const Value *mask = node_operand(node, ATTENTION_MASK);
+    if (mask) {
+        head.mask = array_of(interpreter, mask) + attention_mask_start(attention, plane) +
+                    (value_has_batch(mask) ? plane.sample * shape_size(mask->shape) : 0);
+    }
+    return head;
+}
+
+/* Leaves a query's softmax in `shares`, and returns how many keys it covers. */
+static int take_softmax(const Head *head, int query)
+{
+    const Attention *attention = head->attention;
+    int keys = attention->causal ? (int)smaller(query + 1, attention->keys) : attention->keys;
+    double peak = -INFINITY;
+    for (int key = 0; key < keys; key++) {
+        double score = attention->scale * plain_dot(row_at(head->parts[ATTENTION_QUERY], query),
+                                                    row_at(head->parts[ATTENTION_KEY], key),
+                                                    attention->key_width);
+        if (head->mask) {
+            score += head->mask[query * attention->mask.query + key * attention->mask.key];
+        }
+        head->shares[key] = score;
+        peak = score > peak || isnan(score) ? score : peak;
+    }
+    if (peak == -INFINITY) {
+        return 0;
+    }
+    double sum = 0;
+    for (int key = 0; key < keys; key++) {
+        head->shares[key] = exp(head->shares[key] - peak);
+        sum += head->shares[key];
+    }
+    for (int key = 0; key < keys; key++) {
+        head->shares[key] /= sum;
+    }
+    return keys;
+}
+
+static double kept(const Head *head, int query, int key)
+{
+    uint32_t element = (uint32_t)query * (uint32_t)head->attention->keys + (uint32_t)key;
+    return dropout_factor(head->dropout, element);
+}
+
+static void forward_query(const Head *head, int query)
+{
+    int keys = take_softmax(head, query);
+    for (int key = 0; key < keys; key++) {
+        plain_add_scaled(row_at(head->output, query), row_at(head->parts[ATTENTION_VALUE], key),
+                         head->attention->value_width, head->shares[key] * kept(head, query, key));
+    }
+}
+
+static void add_gradient(const Head *head, int part, int row, const double *values, double scale)
+{
+    if (head->gradients[part].first) {
+        plain_add_scaled(row_at(head->gradients[part], row), values,
+                         attention_width(head->attention, part), scale);
+    }
+}
+
+static void backward_query(const Head *head, int query)
+{
+    const double *dy = row_at(head->output, query);
+    int keys = take_softmax(head, query);
+    for (int key = 0; key < keys; key++) {
+        const double *value = row_at(head->parts[ATTENTION_VALUE], key);
+        double factor = kept(head, query, key);
+        head->slopes[key] = factor * plain_dot(dy, value, head->attention->value_width);
+        add_gradient(head, ATTENTION_VALUE, key, dy, factor * head->shares[key]);
+    }
+    double mean_slope = plain_dot(head->shares, head->slopes, keys);
+    for (int key = 0; key < keys; key++) {
+        double slope =
+            head->attention->scale * head->shares[key] * (head->slopes[key] - mean_slope);
+        add_gradient(head, ATTENTION_QUERY, query, row_at(head->parts[ATTENTION_KEY], key), slope);
+        add_gradient(head, ATTENTION_KEY, key, row_at(head->parts[ATTENTION_QUERY], query), slope);
+    }
+}
+
+/* It saves nothing. Heads that share keys stay on one thread. */
+static void either_way(Interpreter *interpreter, const Node *node)
+{
+    const Attention *attention = &node->attributes.attention;
+    int sharers = attention_sharers(attention);
+    interpreter_bind(interpreter, node_saved(node), interpreter_allocate(interpreter, 0));
+
+#pragma omp parallel for if (plain_is_worth_threads(interpreter->batch * flops(node)))
+    for (int64_t first = 0; first < attention_planes(attention, interpreter->batch);
+         first += sharers) {
+        double *rows = memory_new(2 * (size_t)attention->keys, sizeof *rows);
+        for (int64_t index = first; index < first + sharers; index++) {
+            Head head = head_at(interpreter, node, index);
+            head.shares = rows;
+            head.slopes = rows + attention->keys;
+            for (int query = 0; query < attention->queries; query++) {
+                (node->pass == PASS_FORWARD ? forward_query : backward_query)(&head, query);
+            }
+        }
+        free(rows);
+    }
+}
+
+/* ---- YAML ---- */
+
+static bool refuse(Builder *builder, const LayerSpec *spec, const char *reason)
+{
+    return yaml_error(builder->error, spec->node, "layer '%s' (%s) %s", spec->name, spec->type,
+                      reason);
+}
+
+static bool divide(Builder *builder, const LayerSpec *spec, int64_t whole, const char *things,
+                   int parts, const char *name, int *each)
+{
+    Phrase reason;
+    TEXT_FORMAT(reason.text, "cannot divide %lld %s among %d %s", (long long)whole, things, parts,
+                name);
+    *each = (int)(whole / parts);
+    return whole % parts == 0 || refuse(builder, spec, reason.text);
+}
+
+/* With fewer than three sources, the last also stands for those that are missing. */
+static const Value *source_of(const LayerSpec *spec, int part)
+{
+    return spec->sources[smaller(part, spec->source_count - 1)];
+}
+
+/* A fourth source has a row for each head's queries, for each query, or one for all. */
+static bool read_mask_source(Builder *builder, const LayerSpec *spec, Node *node)
+{
+    Attention *attention = &node->attributes.attention;
+    const Value *mask = spec->sources[ATTENTION_MASK];
+    int64_t queries = (int64_t)attention->groups * attention->queries;
+    int64_t rows = shape_rows(mask->shape);
+    int keys = attention->keys;
+    if (mask->shape.channels != keys ||
+        (rows != 1 && rows != queries && rows != queries * attention->heads)) {
+        Phrase reason;
+        TEXT_FORMAT(reason.text, "takes a mask of [%d], [%lld, %d] or [%lld, %d], not %s", keys,
+                    (long long)queries, keys, (long long)queries * attention->heads, keys,
+                    shape_label(mask->shape).text);
+        return refuse(builder, spec, reason.text);
+    }
+    node->inputs[ATTENTION_MASK] = mask;
+    attention->mask = (MaskAccess){.group = rows > 1 ? attention->queries * keys : 0,
+                                   .head = rows > queries ? (int32_t)(queries * keys) : 0,
+                                   .query = rows > 1 ? keys : 0,
+                                   .key = 1};
+    return true;
+}
+
+static bool read_mask(Builder *builder, const LayerSpec *spec, Node *node)
+{
+    Attention *attention = &node->attributes.attention;
+    bool is_stored = false;
+    if (!spec_switch(builder, spec, "stored_mask", &is_stored)) {
+        return false;
+    }
+    if (spec->source_count > ATTENTION_MASK) {
+        return is_stored ? refuse(builder, spec, "takes a fourth input or 'stored_mask', not both")
+                         : read_mask_source(builder, spec, node);
+    }
+    if (is_stored) {
+        node->inputs[ATTENTION_MASK] = builder_parameter(
+            builder, spec, "mask", STATE_STATISTICS,
+            (int64_t[]){attention->queries, attention->keys, 0}, (Fill){FILL_CONSTANT, 0});
+        attention->mask = (MaskAccess){.query = attention->keys, .key = 1};
+    }
+    return true;
+}
+
+/* What both spellings have. */
+static bool read_options(Builder *builder, const LayerSpec *spec, Node *node)
+{
+    *node = (Node){&op_attention, .attributes.stream = builder->model->layer_count - 1};
+    Attention *attention = &node->attributes.attention;
+    attention->groups = 1;
+    double rate = 0;
+    if (spec->source_count > ATTENTION_MASK + 1) {
+        return refuse(builder, spec, "takes at most four inputs: queries, keys, values and a mask");
+    }
+    if (!spec_integer(builder, spec, "heads", 1, MAX_WIDTH, &attention->heads) ||
+        !spec_integer(builder, spec, "groups", 1, MAX_WIDTH, &attention->groups) ||
+        !spec_switch(builder, spec, "causal", &attention->causal) ||
+        !spec_number(builder, spec, "dropout", 0, 1, &rate)) {
+        return false;
+    }
+    node->attributes.rate = (float)rate;
+    attention->kv_heads = attention->heads;
+    return divide(builder, spec, shape_rows(source_of(spec, ATTENTION_QUERY)->shape), "queries",
+                  attention->groups, "groups", &attention->queries) &&
+           divide(builder, spec, shape_rows(source_of(spec, ATTENTION_KEY)->shape), "keys",
+                  attention->groups, "groups", &attention->keys);
+}
+
+/* The last of fewer than three sources holds the remaining parts side by side. */
+static bool place_parts(Builder *builder, const LayerSpec *spec, Node *node)
+{
+    Attention *attention = &node->attributes.attention;
+    int heads = attention->heads + (spec->source_count == 1 ? 2 * attention->kv_heads : 0);
+    if (!divide(builder, spec, spec->sources[0]->shape.channels, "features", heads,
+                spec->source_count == 1 ? "heads of queries, keys and values" : "heads",
+                &attention->key_width)) {
+        return false;
+    }
+    int64_t next_channel = 0;
+    for (int part = 0; part < ATTENTION_PARTS; part++) {
+        node->inputs[part] = source_of(spec, part);
+        attention->offsets[part] = part < spec->source_count ? 0 : (int)next_channel;
+        next_channel = attention_channels(attention, part).end;
+    }
+
+    int keys_end = (int)attention_channels(attention, ATTENTION_KEY).end;
+    int key_channels = node->inputs[ATTENTION_KEY]->shape.channels;
+    bool keys_are_alone = spec->source_count > ATTENTION_VALUE;
+    if (keys_are_alone ? key_channels != keys_end : key_channels <= keys_end) {
+        Phrase reason;
+        TEXT_FORMAT(reason.text, "takes keys of %d features%s, but its second input has %d",
+                    keys_end, keys_are_alone ? "" : " and then values", key_channels);
+        return refuse(builder, spec, reason.text);
+    }
+    return divide(builder, spec,
+                  node->inputs[ATTENTION_VALUE]->shape.channels -
+                      attention->offsets[ATTENTION_VALUE],
+                  "features of values", attention->kv_heads, "heads", &attention->value_width);
+}
+
+static bool build_projected(Builder *builder, const LayerSpec *spec)
+{
+    Node node;
+    Attention *attention = &node.attributes.attention;
+    if (!read_options(builder, spec, &node) ||
+        !spec_integer(builder, spec, "kv_heads", 1, attention->heads, &attention->kv_heads) ||
+        !place_parts(builder, spec, &node)) {
+        return false;
+    }
+    double scale = 1 / sqrt(attention->key_width);
+    if (!spec_number(builder, spec, "scale", -MAX_WIDTH, MAX_WIDTH, &scale)) {
+        return false;
+    }
+    attention->scale = (float)scale;
+    return read_mask(builder, spec, &node) && builder_apply(builder, spec, node);
+}
+
+/* A linear node that still lacks its source. */
+static Node projection(Builder *builder, const LayerSpec *spec, const char *prefix, int64_t outputs,
+                       float bound, bool has_bias)
+{
+    int64_t inputs = spec->sources[0]->shape.channels;
+    Node node = {.op = &op_linear};
+    node.inputs[OPERAND_WEIGHT] =
+        builder_parameter(builder, spec, text_label("%sweight", prefix).text, STATE_PARAMETERS,
+                          (int64_t[]){outputs, inputs, 0}, (Fill){FILL_UNIFORM, bound});
+    if (has_bias) {
+        node.inputs[OPERAND_BIAS] =
+            builder_parameter(builder, spec, text_label("%sbias", prefix).text, STATE_PARAMETERS,
+                              (int64_t[]){outputs, 0}, (Fill){FILL_CONSTANT, 0});
+    }
+    return node;
+}
+
+/* Each distinct source goes through the whole packed projection, and its parts are read there. */
+static bool project_parts(Builder *builder, const LayerSpec *spec, Node linear, Node *node)
+{
+    int width = spec->sources[0]->shape.channels;
+    for (int part = 0; part < ATTENTION_PARTS; part++) {
+        linear.inputs[OPERAND_SOURCE] = source_of(spec, part);
+        if (source_of(spec, part)->shape.channels != width) {
+            Phrase reason;
+            TEXT_FORMAT(reason.text, "takes %s of %d features, as its queries have, not %s",
+                        part_names[part], width, shape_label(source_of(spec, part)->shape).text);
+            return refuse(builder, spec, reason.text);
+        }
+        bool is_new = part == 0 || source_of(spec, part) != source_of(spec, part - 1);
+        if (is_new && !builder_apply(builder, spec, linear)) {
+            return false;
+        }
+        node->inputs[part] = builder->last;
+        node->attributes.attention.offsets[part] = part * width;
+    }
+    return true;
+}
+
+static bool build_multihead(Builder *builder, const LayerSpec *spec)
+{
+    Node node;
+    Attention *attention = &node.attributes.attention;
+    int width = spec->sources[0]->shape.channels;
+    bool has_bias = true;
+    if (!read_options(builder, spec, &node) || !spec_switch(builder, spec, "bias", &has_bias) ||
+        !divide(builder, spec, width, "features", attention->heads, "heads",
+                &attention->key_width)) {
+        return false;
+    }
+    attention->value_width = attention->key_width;
+    attention->scale = 1 / sqrtf((float)attention->key_width);
+
+    int64_t packed = (int64_t)ATTENTION_PARTS * width;
+    float xavier = sqrtf(6 / (float)(width + packed));
+    Node in = projection(builder, spec, "in_proj_", packed, xavier, has_bias);
+    Node out = projection(builder, spec, "out_proj.", width, 1 / sqrtf((float)width), has_bias);
+    if (!read_mask(builder, spec, &node) || !project_parts(builder, spec, in, &node) ||
+        !builder_apply(builder, spec, node)) {
+        return false;
+    }
+    out.inputs[OPERAND_SOURCE] = builder->last;
+    return builder_apply(builder, spec, out);
+}
+
+static const Spelling spellings[] = {
+    {"attention", OPTIONS("heads", "causal", "dropout", "groups", "stored_mask", "bias"),
+     build_multihead, .may_join = true, .yields_to_blocks = true},
+    {"dot_product_attention",
+     OPTIONS("heads", "causal", "dropout", "groups", "stored_mask", "kv_heads", "scale"),
+     build_projected, .may_join = true, .yields_to_blocks = true},
+    {0},
+};
+
+static const OpCase cases[] = {
+    {"packed", "{type: attention, heads: 2}", SEQUENCE(7, 10), .batch = 3},
+    {"causal, several blocks", "{type: dot_product_attention, heads: 1, causal: true}",
+     SEQUENCE(167, 9), .batch = 1},
+    {"shared keys, groups, dropout",
+     "{type: dot_product_attention, heads: 4, kv_heads: 2, groups: 2, dropout: 0.3}",
+     SEQUENCE(6, 24), .batch = 2},
+    {"shared keys, one sample, stored mask",
+     "{type: dot_product_attention, heads: 2, kv_heads: 1, stored_mask: true, causal: true, "
+     "dropout: 0.2}",
+     SEQUENCE(19, 68), .batch = 1},
+    {"cross, more keys",
+     "{type: last_step, name: query}, {type: attention, heads: 2, from: [query, source]}",
+     SEQUENCE(101, 4), .batch = 2},
+    {"mask for each query, wide values",
+     "{type: linear, name: mask, units: 3}, {type: linear, name: value, units: 34}, "
+     "{type: dot_product_attention, heads: 2, groups: 2, scale: 0.7, "
+     "from: [source, source, value, mask]}",
+     SEQUENCE(6, 8), .batch = 2},
+    {"mask of keys, values without a gradient",
+     "{type: last_step, name: mask}, "
+     "{type: dot_product_attention, heads: 1, from: [source, input, input, mask]}",
+     SEQUENCE(5, 5), .batch = 3},
+    {0},
+};
+
+const OpType op_attention = {
+    .name = "attention",
+    .dependence = DEPENDS_ON_DROPOUT,
+    .infer = infer,
+    .differentiate = differentiate,
+    .blocks_gradient = blocks_gradient,
+    .describe = describe,
+    .flops = flops,
+    .reference = {either_way, either_way},
+    .spellings = spellings,
+    .rounding = rounding,
+    .cases = cases,
+};
