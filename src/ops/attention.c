@@ -591,7 +591,7 @@ static const OpCase cases[] = {
      "dropout: 0.2}",
      SEQUENCE(19, 68), .batch = 1},
     {"cross, more keys",
-     "{type: last_step, name: query}, {type: attention, heads: 2, from: [query, source]}",
+     "{type: matmul, name: query, rows: 2}, {type: attention, heads: 2, from: [query, source]}",
      SEQUENCE(101, 4), .batch = 2},
     {"mask for each query, wide values",
      "{type: linear, name: mask, units: 3}, {type: linear, name: value, units: 34}, "
@@ -599,7 +599,7 @@ static const OpCase cases[] = {
      "from: [source, source, value, mask]}",
      SEQUENCE(6, 8), .batch = 2},
     {"mask of keys, values without a gradient",
-     "{type: last_step, name: mask}, "
+     "{type: matmul, name: mask, rows: 1}, "
      "{type: dot_product_attention, heads: 1, from: [source, input, input, mask]}",
      SEQUENCE(5, 5), .batch = 3},
     {0},

@@ -263,18 +263,44 @@ static cublasOperation_t operation_on(Matrix matrix)
     return matrix.transposed ? CUBLAS_OP_T : CUBLAS_OP_N;
 }
 
+static cudaDataType factor_type(const Gemm *gemm)
+{
+    return gemm->precision == PRECISION_BF16 ? CUDA_R_16BF : CUDA_R_32F;
+}
+
+static cublasComputeType_t compute_type(const Gemm *gemm)
+{
+    return gemm->precision == PRECISION_TF32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F;
+}
+
 /* cuBLAS reads a row-major matrix as its transpose, so the operands change places. */
 bool gpu_multiply(const Gpu *gpu, const Gemm *gemm, Error *error)
 {
     const float one = 1;
     const float zero = 0;
-    cudaDataType type = gemm->precision == PRECISION_BF16 ? CUDA_R_16BF : CUDA_R_32F;
-    cublasComputeType_t compute =
-        gemm->precision == PRECISION_TF32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F;
+    cudaDataType type = factor_type(gemm);
     return CUBLAS_CALL(
         error, cublasGemmEx(gpu->cublas, operation_on(gemm->right), operation_on(gemm->left),
                             gemm->columns, gemm->rows, gemm->depth, &one, gemm->right.data, type,
                             gemm->right.stride, gemm->left.data, type, gemm->left.stride, &zero,
                             gemm->result, gemm->result_is_fp32 ? CUDA_R_32F : type,
-                            gemm->result_stride, compute, CUBLAS_GEMM_DEFAULT));
+                            gemm->result_stride, compute_type(gemm), CUBLAS_GEMM_DEFAULT));
+}
+
+bool gpu_multiply_batch(const Gpu *gpu, const Gemm *gemm, GemmBatch batch, Error *error)
+{
+    if (batch.count == 1) {
+        return gpu_multiply(gpu, gemm, error);
+    }
+    const float one = 1;
+    const float zero = 0;
+    cudaDataType type = factor_type(gemm);
+    return CUBLAS_CALL(error, cublasGemmStridedBatchedEx(
+                                  gpu->cublas, operation_on(gemm->right), operation_on(gemm->left),
+                                  gemm->columns, gemm->rows, gemm->depth, &one, gemm->right.data,
+                                  type, gemm->right.stride, batch.right_step, gemm->left.data, type,
+                                  gemm->left.stride, batch.left_step, &zero, gemm->result,
+                                  gemm->result_is_fp32 ? CUDA_R_32F : type, gemm->result_stride,
+                                  batch.result_step, batch.count, compute_type(gemm),
+                                  CUBLAS_GEMM_DEFAULT));
 }

@@ -98,4 +98,14 @@ typedef struct {
 
 bool gpu_multiply(const Gpu *gpu, const Gemm *gemm, Error *error);
 
+/* So many products, and the elements from each matrix to the next. A factor's step may be 0. */
+typedef struct {
+    int count;
+    int64_t left_step;
+    int64_t right_step;
+    int64_t result_step;
+} GemmBatch;
+
+bool gpu_multiply_batch(const Gpu *gpu, const Gemm *gemm, GemmBatch batch, Error *error);
+
 #endif

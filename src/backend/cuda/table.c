@@ -8,6 +8,8 @@
     DO(cuda_product)                                                                               \
     DO(cuda_layernorm)                                                                             \
     DO(cuda_recurrent)                                                                             \
+    DO(cuda_attention)                                                                             \
+    DO(cuda_matmul)                                                                                \
     DO(cuda_embedding)                                                                             \
     DO(cuda_add)                                                                                   \
     DO(cuda_multiply)                                                                              \

@@ -1,4 +1,4 @@
-/* The stand-in's cublasGemmEx against the definition, and the mistakes that it catches. */
+/* The stand-in's cuBLAS products against the definition, and the mistakes that it catches. */
 #include "support.h"
 
 #include <cublas_v2.h>
@@ -137,12 +137,78 @@ static void mistakes_are_caught(void **state)
     assert_dies(run_mistaken, "C overlaps A");
 }
 
+enum {
+    BATCH = 3,
+    RESULT_LEADING = BATCH * M,
+    RESULT_COUNT = RESULT_LEADING * N,
+};
+
+/* Every product has the same A, and the next columns of B. */
+static struct {
+    const float *a, *b;
+    float *c;
+    long long c_stride;
+    int count;
+} batch;
+
+static cublasStatus_t run_batch(void)
+{
+    const float one = 1;
+    const float zero = 0;
+    cublasHandle_t handle;
+    assert_ok(cublasCreate(&handle));
+    assert_ok(cublasSetStream(handle, test_stream));
+    const cublasStatus_t status = cublasGemmStridedBatchedEx(
+        handle, CUBLAS_OP_T, CUBLAS_OP_N, M, N, K, &one, batch.a, CUDA_R_32F, LEADING, 0, batch.b,
+        CUDA_R_32F, LEADING, N * LEADING, &zero, batch.c, CUDA_R_32F, RESULT_LEADING,
+        batch.c_stride, batch.count, CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT);
+    assert_ok(cublasDestroy(handle));
+    return status;
+}
+
+static void run_mistaken_batch(void)
+{
+    run_batch();
+}
+
+static void batches_may_interleave_but_not_overlap(void **state)
+{
+    (void)state;
+    static float a[COUNT], b[COUNT], c[RESULT_COUNT];
+    fill_random(a, COUNT);
+    fill_random(b, COUNT);
+    batch.a = device_floats(a, COUNT);
+    batch.b = device_floats(b, COUNT);
+    batch.c = device_floats(NULL, RESULT_COUNT);
+    batch.c_stride = M;
+    batch.count = BATCH;
+    assert_ok(run_batch());
+    download(c, batch.c, RESULT_COUNT);
+    for (int index = 0; index < RESULT_COUNT; index++) {
+        const int column = index % RESULT_LEADING / M * N + index / RESULT_LEADING;
+        double expected = 0;
+        for (int inner = 0; inner < K; inner++) {
+            expected +=
+                element(a, CUBLAS_OP_T, index % M, inner) * element(b, CUBLAS_OP_N, inner, column);
+        }
+        assert_near(c[index], expected, 1e-4);
+    }
+
+    batch.c_stride = M - 1;
+    assert_dies(run_mistaken_batch, "C[1] overlaps C[0]");
+    batch.c_stride = M + 1;
+    assert_dies(run_mistaken_batch, "not within an allocation");
+    batch.count = -1;
+    assert_int_equal(run_batch(), CUBLAS_STATUS_INVALID_VALUE);
+}
+
 int main(void)
 {
     const struct CMUnitTest checks[] = {
         CHECK(every_transpose_matches_the_definition),
         CHECK(inputs_have_their_precision),
         CHECK(mistakes_are_caught),
+        CHECK(batches_may_interleave_but_not_overlap),
     };
     return cmocka_run_group_tests_name("stand-in cuBLAS", checks, NULL, NULL);
 }

@@ -1,4 +1,5 @@
-/* cuBLAS: its handle, and cublasGemmEx on column-major matrices with scalars on the host. */
+/* cuBLAS: its handle, and products of column-major matrices, one at a time or in strided batches,
+ * with scalars on the host. */
 #include "../runtime/capture.h"
 #include "../runtime/handles.h"
 #include "../runtime/loading.h"
@@ -19,8 +20,10 @@ struct cublasContext {
     cublasMath_t math;
 };
 
-/* Each tensor is the transpose of op(matrix), so that packed it is op(matrix) column by column. */
+/* Each tensor is the transpose of op(matrix), so that packed it is op(matrix) column by column. Its
+ * second axis counts through a batch. */
 struct product {
+    const char *call;
     struct tensor a;
     struct tensor b;
     struct tensor c;
@@ -154,7 +157,12 @@ static void run_product(const void *payload)
     float *a = tensor_load(&product->a, product->tf32);
     float *b = tensor_load(&product->b, product->tf32);
     float *c = floats_create(tensor_count(&product->c));
-    multiply_add(c, matrix_of(b, product->b.sizes[2], product->b.sizes[3]), a, product->c.sizes[3]);
+    const int64_t m = product->c.sizes[3];
+    const int64_t n = product->c.sizes[2];
+    const int64_t k = product->b.sizes[3];
+    for (int64_t index = 0; index < product->c.sizes[1]; index++) {
+        multiply_add(c + index * n * m, matrix_of(b + index * n * k, n, k), a + index * k * m, m);
+    }
     tensor_store(&product->c, c, product->alpha, product->beta);
     free(a);
     free(b);
@@ -170,45 +178,49 @@ struct argument {
     int rows;
     int columns;
     int leading;
+    long long stride; /* from one matrix of a batch to the next */
 };
 
-static cublasStatus_t describe(struct argument argument, struct tensor *tensor)
+static cublasStatus_t describe(const char *call, struct argument argument, int count,
+                               struct tensor *tensor)
 {
     REQUIRE(argument.operation <= CUBLAS_OP_C && argument.rows >= 0 && argument.columns >= 0,
-            CUBLAS_STATUS_INVALID_VALUE, "cublasGemmEx: %s has a bad operation or size",
-            argument.name);
+            CUBLAS_STATUS_INVALID_VALUE, "%s: %s has a bad operation or size", call, argument.name);
     REQUIRE(argument.type == CUDA_R_32F || argument.type == CUDA_R_16BF,
-            CUBLAS_STATUS_NOT_SUPPORTED, "cublasGemmEx: only fp32 and bf16 are modelled");
+            CUBLAS_STATUS_NOT_SUPPORTED, "%s: only fp32 and bf16 are modelled", call);
+    REQUIRE(argument.stride >= 0, CUBLAS_STATUS_NOT_SUPPORTED,
+            "%s: negative strides are not modelled", call);
 
     const bool transposed = argument.operation != CUBLAS_OP_N;
     const int stored_rows = transposed ? argument.columns : argument.rows;
     REQUIRE(argument.leading >= 1 && argument.leading >= stored_rows, CUBLAS_STATUS_INVALID_VALUE,
-            "cublasGemmEx: %s has %d rows but a leading dimension of %d", argument.name,
-            stored_rows, argument.leading);
+            "%s: %s has %d rows but a leading dimension of %d", call, argument.name, stored_rows,
+            argument.leading);
 
     *tensor = (struct tensor){
         .data = (void *)argument.data,
         .type = argument.type == CUDA_R_16BF ? NUMBER_BF16 : NUMBER_FP32,
-        .sizes = {1, 1, argument.columns, argument.rows},
-        .strides = {0, 0, transposed ? 1 : argument.leading, transposed ? argument.leading : 1},
+        .sizes = {1, count, argument.columns, argument.rows},
+        .strides = {0, argument.stride, transposed ? 1 : argument.leading,
+                    transposed ? argument.leading : 1},
     };
     return CUBLAS_STATUS_SUCCESS;
 }
 
-/* The combinations in the manual's table for cublasGemmEx. */
+/* The combinations in the manual's table, which is the same for batches. */
 static cublasStatus_t choose_precision(struct product *product, cublasComputeType_t compute,
                                        cublasMath_t math)
 {
     const bool fp32_inputs = product->a.type == NUMBER_FP32;
     const bool fast = compute == CUBLAS_COMPUTE_32F_FAST_TF32;
     REQUIRE(product->a.type == product->b.type && (!fp32_inputs || product->c.type == NUMBER_FP32),
-            CUBLAS_STATUS_NOT_SUPPORTED, "cublasGemmEx: A, B and C cannot have these types");
+            CUBLAS_STATUS_NOT_SUPPORTED, "%s: A, B and C cannot have these types", product->call);
     REQUIRE(compute == CUBLAS_COMPUTE_32F || compute == CUBLAS_COMPUTE_32F_PEDANTIC ||
                 (fast && fp32_inputs),
-            CUBLAS_STATUS_NOT_SUPPORTED,
-            "cublasGemmEx: compute type %d does not go with these inputs", compute);
-    REQUIRE(fp32_inputs || state.card.has_bf16, CUBLAS_STATUS_NOT_SUPPORTED,
-            "cublasGemmEx: %s has no bf16", state.card.name);
+            CUBLAS_STATUS_NOT_SUPPORTED, "%s: compute type %d does not go with these inputs",
+            product->call, compute);
+    REQUIRE(fp32_inputs || state.card.has_bf16, CUBLAS_STATUS_NOT_SUPPORTED, "%s: %s has no bf16",
+            product->call, state.card.name);
 
     /* TF32 is only ever a permission, which a card without it leaves unused. */
     const bool permitted =
@@ -226,7 +238,24 @@ static struct code code_of(const struct product *product)
     return (struct code){CODE_PRODUCT,
                          {c->sizes[2], c->sizes[3], b->sizes[3], a->strides[2], a->strides[3],
                           b->strides[2], b->strides[3], c->strides[2], a->type, c->type,
-                          product->tf32}};
+                          product->tf32, c->sizes[1], a->strides[1], b->strides[1], c->strides[1]}};
+}
+
+/* The manual leaves it undefined what happens if two of a batch's results overlap. They may
+ * interleave. */
+static void check_results_are_apart(const struct product *product)
+{
+    const struct tensor *c = &product->c;
+    const int64_t rows = c->sizes[3];
+    const int64_t columns = c->sizes[2];
+    const int64_t leading = c->strides[2];
+    for (int64_t index = 1; index < c->sizes[1] && rows > 0; index++) {
+        const int64_t column = index * c->strides[1] / leading;
+        const int64_t row = index * c->strides[1] % leading;
+        if ((row < rows && column < columns) || (row + rows > leading && column + 1 < columns)) {
+            violation("%s: C[%lld] overlaps C[0]", product->call, (long long)index);
+        }
+    }
 }
 
 static cublasStatus_t submit_product(const struct product *product, cudaStream_t stream)
@@ -237,7 +266,8 @@ static cublasStatus_t submit_product(const struct product *product, cudaStream_t
         operand_of("C", &product->c, true),
         operand_of_workspace("the workspace", product->workspace),
     };
-    operands_check("cublasGemmEx", operands, sizeof operands / sizeof *operands);
+    operands_check(product->call, operands, sizeof operands / sizeof *operands);
+    check_results_are_apart(product);
     state.counters.products_without_workspace += product->workspace.bytes == 0;
 
     const double multiply_adds = (double)tensor_count(&product->c) * product->b.sizes[3];
@@ -260,6 +290,43 @@ static bool is_host_scalar(const void *pointer)
     return pointer && memory_kind_of(pointer) != MEMORY_DEVICE;
 }
 
+/* What the two calls have in common. */
+struct request {
+    const char *call;
+    struct argument a;
+    struct argument b;
+    struct argument c;
+    int count;
+    const void *alpha;
+    const void *beta;
+    cublasComputeType_t compute;
+    cublasGemmAlgo_t algorithm;
+};
+
+static cublasStatus_t multiply(cublasHandle_t handle, struct request request)
+{
+    const char *call = request.call;
+    REQUIRE(is_host_scalar(request.alpha) && is_host_scalar(request.beta),
+            CUBLAS_STATUS_INVALID_VALUE, "%s: alpha and beta must be on the host", call);
+    REQUIRE(request.algorithm == CUBLAS_GEMM_DEFAULT ||
+                request.algorithm == CUBLAS_GEMM_DEFAULT_TENSOR_OP,
+            CUBLAS_STATUS_NOT_SUPPORTED, "%s: algorithm %d is not modelled", call,
+            request.algorithm);
+    REQUIRE(request.count >= 0, CUBLAS_STATUS_INVALID_VALUE, "%s: batchCount is negative", call);
+
+    struct product product = {
+        .call = call,
+        .alpha = *(const float *)request.alpha,
+        .beta = *(const float *)request.beta,
+        .workspace = handle->workspace,
+    };
+    TRY(describe(call, request.a, request.count, &product.a));
+    TRY(describe(call, request.b, request.count, &product.b));
+    TRY(describe(call, request.c, request.count, &product.c));
+    TRY(choose_precision(&product, request.compute, handle->math));
+    return submit_product(&product, handle->stream);
+}
+
 cublasStatus_t cublasGemmEx(cublasHandle_t handle, cublasOperation_t transa,
                             cublasOperation_t transb, int m, int n, int k, const void *alpha,
                             const void *A, cudaDataType Atype, int lda, const void *B,
@@ -269,19 +336,35 @@ cublasStatus_t cublasGemmEx(cublasHandle_t handle, cublasOperation_t transa,
 {
     LOCK();
     REQUIRE_HANDLE(handle);
-    REQUIRE(is_host_scalar(alpha) && is_host_scalar(beta), CUBLAS_STATUS_INVALID_VALUE,
-            "cublasGemmEx: alpha and beta must be on the host");
-    REQUIRE(algo == CUBLAS_GEMM_DEFAULT || algo == CUBLAS_GEMM_DEFAULT_TENSOR_OP,
-            CUBLAS_STATUS_NOT_SUPPORTED, "cublasGemmEx: algorithm %d is not modelled", algo);
+    return multiply(handle, (struct request){__func__,
+                                             {"A", A, Atype, transa, m, k, lda, 0},
+                                             {"B", B, Btype, transb, k, n, ldb, 0},
+                                             {"C", C, Ctype, CUBLAS_OP_N, m, n, ldc, 0},
+                                             1,
+                                             alpha,
+                                             beta,
+                                             computeType,
+                                             algo});
+}
 
-    struct product product = {
-        .alpha = *(const float *)alpha,
-        .beta = *(const float *)beta,
-        .workspace = handle->workspace,
-    };
-    TRY(describe((struct argument){"A", A, Atype, transa, m, k, lda}, &product.a));
-    TRY(describe((struct argument){"B", B, Btype, transb, k, n, ldb}, &product.b));
-    TRY(describe((struct argument){"C", C, Ctype, CUBLAS_OP_N, m, n, ldc}, &product.c));
-    TRY(choose_precision(&product, computeType, handle->math));
-    return submit_product(&product, handle->stream);
+cublasStatus_t cublasGemmStridedBatchedEx(cublasHandle_t handle, cublasOperation_t transa,
+                                          cublasOperation_t transb, int m, int n, int k,
+                                          const void *alpha, const void *A, cudaDataType Atype,
+                                          int lda, long long int strideA, const void *B,
+                                          cudaDataType Btype, int ldb, long long int strideB,
+                                          const void *beta, void *C, cudaDataType Ctype, int ldc,
+                                          long long int strideC, int batchCount,
+                                          cublasComputeType_t computeType, cublasGemmAlgo_t algo)
+{
+    LOCK();
+    REQUIRE_HANDLE(handle);
+    return multiply(handle, (struct request){__func__,
+                                             {"A", A, Atype, transa, m, k, lda, strideA},
+                                             {"B", B, Btype, transb, k, n, ldb, strideB},
+                                             {"C", C, Ctype, CUBLAS_OP_N, m, n, ldc, strideC},
+                                             batchCount,
+                                             alpha,
+                                             beta,
+                                             computeType,
+                                             algo});
 }

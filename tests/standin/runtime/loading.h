@@ -9,7 +9,7 @@
 #include <stdint.h>
 
 enum {
-    CODE_TRAITS = 12
+    CODE_TRAITS = 16
 };
 
 enum code_kind {
