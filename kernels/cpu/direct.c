@@ -267,7 +267,7 @@ static void scatter(const Product *product, const ProductTile *tile)
         }
     }
     if (tile->epilogue.gate) {
-        elementwise_kernels.activation_gradient(ACTIVATION_RELU, tile->result, tile->epilogue.gate,
+        elementwise_kernels.activation_gradient((Curve){.kind = ACTIVATION_RELU}, tile->result, tile->epilogue.gate,
                                                 tile->result, floats);
     }
 }

@@ -1,50 +1,52 @@
 /* Activations, dropout, addition and multiplication. A result may be written over its source. */
+#include "cpu/curves.h"
 #include "cpu/families.h"
-#include "cpu/vector_math.h"
 
-INLINE Vector activated(const Activation activation, Vector x)
-{
-    switch (activation) {
-    case ACTIVATION_RELU:
-        return at_least(x, 0);
-    case ACTIVATION_TANH:
-        return vector_tanh(x);
-    case ACTIVATION_SIGMOID:
-        return vector_sigmoid(x);
-    default:
-        return x * vector_normal_share(x);
-    }
-}
-
-INLINE Vector through_derivative(const Activation activation, Vector gradient, Vector kept)
-{
-    switch (activation) {
-    case ACTIVATION_RELU:
-        return gated(gradient, kept);
-    case ACTIVATION_TANH:
-        return gradient * (1 - kept * kept);
-    case ACTIVATION_SIGMOID:
-        return gradient * kept * (1 - kept);
-    default:
-        return gradient * (vector_normal_share(kept) + kept * vector_normal_density(kept));
-    }
-}
-
-static void activate(Activation activation, const float *input, float *output, int64_t count)
+INLINE void activate_all(const Curve curve, const float *input, float *output, int64_t count)
 {
     for (int64_t i = 0; i < count; i += LANES) {
-        store_some(output + i, activated(activation, load_some(input + i, count - i)), count - i);
+        store_some(output + i, curve_at(curve, load_some(input + i, count - i)), count - i);
     }
 }
 
-static void activation_gradient(Activation activation, const float *gradient, const float *kept,
-                                float *result, int64_t count)
+INLINE void take_all_back(const Curve curve, const float *gradient, const float *kept,
+                          float *result, int64_t count)
 {
     for (int64_t i = 0; i < count; i += LANES) {
-        Vector value = through_derivative(activation, load_some(gradient + i, count - i),
-                                          load_some(kept + i, count - i));
+        Vector value = curve_gradient(curve, load_some(gradient + i, count - i),
+                                      load_some(kept + i, count - i));
         store_some(result + i, value, count - i);
     }
+}
+
+/* Each kind has loops of its own. */
+#define DEFINE_LOOPS(KIND, ...)                                                                    \
+    static void forward_##KIND(Curve curve, const float *input, float *output, int64_t count)      \
+    {                                                                                              \
+        activate_all((Curve){ACTIVATION_##KIND, curve.a, curve.b}, input, output, count);          \
+    }                                                                                              \
+    static void backward_##KIND(Curve curve, const float *gradient, const float *kept,             \
+                                float *result, int64_t count)                                      \
+    {                                                                                              \
+        take_all_back((Curve){ACTIVATION_##KIND, curve.a, curve.b}, gradient, kept, result, count); \
+    }
+EACH_CURVE(DEFINE_LOOPS)
+
+#define LOOPS_ENTRY(KIND, ...) [ACTIVATION_##KIND] = {forward_##KIND, backward_##KIND},
+static const struct {
+    void (*forward)(Curve, const float *, float *, int64_t);
+    void (*backward)(Curve, const float *, const float *, float *, int64_t);
+} loops[ACTIVATION_COUNT] = {EACH_CURVE(LOOPS_ENTRY)};
+
+static void activate(Curve curve, const float *input, float *output, int64_t count)
+{
+    loops[curve.kind].forward(curve, input, output, count);
+}
+
+static void activation_gradient(Curve curve, const float *gradient, const float *kept,
+                                float *result, int64_t count)
+{
+    loops[curve.kind].backward(curve, gradient, kept, result, count);
 }
 
 static void dropout(DropoutMask mask, uint32_t first, const float *source, float *result,

@@ -11,6 +11,8 @@
 #define direct_algorithm IN_THIS_SET(direct_algorithm)
 #define winograd_algorithm IN_THIS_SET(winograd_algorithm)
 #define elementwise_kernels IN_THIS_SET(elementwise_kernels)
+#define map_kernels IN_THIS_SET(map_kernels)
+#define fold_kernels IN_THIS_SET(fold_kernels)
 #define pool_kernels IN_THIS_SET(pool_kernels)
 #define gather_kernels IN_THIS_SET(gather_kernels)
 #define loss_kernels IN_THIS_SET(loss_kernels)
@@ -25,6 +27,8 @@ extern const AttentionKernels attention_kernels;
 extern const TileAlgorithm direct_algorithm;
 extern const TileAlgorithm winograd_algorithm;
 extern const ElementwiseKernels elementwise_kernels;
+extern const MapKernels map_kernels;
+extern const FoldKernels fold_kernels;
 extern const PoolKernels pool_kernels;
 extern const GatherKernels gather_kernels;
 extern const LossKernels loss_kernels;

@@ -147,9 +147,9 @@ typedef struct {
 } TileAlgorithm;
 
 typedef struct {
-    void (*activate)(Activation activation, const float *input, float *output, int64_t count);
-    /* `kept` is the forward output, or for GELU its input. */
-    void (*activation_gradient)(Activation activation, const float *gradient, const float *kept,
+    void (*activate)(Curve curve, const float *input, float *output, int64_t count);
+    /* `kept` is the forward input or output, as op_activation_kept() says. */
+    void (*activation_gradient)(Curve curve, const float *gradient, const float *kept,
                                 float *result, int64_t count);
     /* Both directions. `first` is the first element's place in the batch. */
     void (*dropout)(DropoutMask mask, uint32_t first, const float *source, float *result,
@@ -276,6 +276,9 @@ typedef struct RecurrentKernels RecurrentKernels;
 
 typedef struct AttentionKernels AttentionKernels;
 
+typedef struct MapKernels MapKernels;
+typedef struct FoldKernels FoldKernels;
+
 typedef struct {
     const char *name;
     int lanes;
@@ -285,6 +288,8 @@ typedef struct {
     const TileAlgorithm *direct;
     const TileAlgorithm *winograd;
     const ElementwiseKernels *elementwise;
+    const MapKernels *map;
+    const FoldKernels *fold;
     const PoolKernels *pool;
     const GatherKernels *gather;
     const LossKernels *loss;

@@ -58,12 +58,12 @@ static void run_pool(const Stage *stage, const Tile *tile)
 static void run_activation(const Stage *stage, const Tile *tile)
 {
     const ElementwiseKernels *kernels = tile->step->kernels->elementwise;
-    Activation activation = stage->node->attributes.activation;
+    Curve curve = node_curve(stage->node);
     if (is_forward(stage)) {
-        kernels->activate(activation, source_of(stage, tile), result_of(stage, tile),
+        kernels->activate(curve, source_of(stage, tile), result_of(stage, tile),
                           source_count(stage, tile));
     } else {
-        kernels->activation_gradient(activation, source_of(stage, tile),
+        kernels->activation_gradient(curve, source_of(stage, tile),
                                      tile_address(tile, op_activation_kept(stage->node)),
                                      result_of(stage, tile), source_count(stage, tile));
     }

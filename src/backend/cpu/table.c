@@ -23,6 +23,8 @@
     DO(cpu_multiply)                                                                               \
     DO(cpu_concat)                                                                                 \
     DO(cpu_activation)                                                                             \
+    DO(cpu_map_by_sample)                                                                          \
+    DO(cpu_map_once)                                                                               \
     DO(cpu_dropout)                                                                                \
     DO(cpu_maxpool)                                                                                \
     DO(cpu_avgpool)                                                                                \
