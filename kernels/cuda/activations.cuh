@@ -1,8 +1,12 @@
-/* The activations and their derivatives. A NaN passes through each of them. */
+/* The activations and their derivatives, by the formulas of formulas.h. A kernel that fuses them
+ * calls activated() and through_derivative() on whole packets, and then clear_padding(). */
 #ifndef CUDA_ACTIVATIONS_CUH
 #define CUDA_ACTIVATIONS_CUH
 
+#include "base/sweep.h"
 #include "cuda/packets.cuh"
+
+#include <math.h>
 
 __device__ inline float relu(float x)
 {
@@ -19,46 +23,143 @@ __device__ inline float sigmoid(float x)
     return 1 / (1 + expf(-x));
 }
 
-__device__ inline float normal_share(float x)
+namespace formulas
+{
+
+using Real = float;
+#define FORMULA __device__ inline
+
+FORMULA float splat(float value)
+{
+    return value;
+}
+
+FORMULA float choose(bool condition, float yes, float no)
+{
+    return condition ? yes : no;
+}
+
+FORMULA float at_least(float x, float low)
+{
+    return x < low ? low : x;
+}
+
+FORMULA float at_most(float x, float high)
+{
+    return x > high ? high : x;
+}
+
+FORMULA float real_normal_share(float x)
 {
     constexpr float ROOT_OF_HALF = 0.70710678f;
     return 0.5f * (1 + erff(x * ROOT_OF_HALF));
 }
 
-__device__ inline float normal_density(float x)
+FORMULA float real_normal_density(float x)
 {
     constexpr float PEAK = 0.39894228f;
     return PEAK * expf(-0.5f * x * x);
 }
 
-__device__ inline float activated(Activation activation, float x)
+#define real_abs fabsf
+#define real_atan atanf
+#define real_cos cosf
+#define real_erf erff
+#define real_exp expf
+#define real_expm1 expm1f
+#define real_floor floorf
+#define real_fmod fmodf
+#define real_log logf
+#define real_log1p log1pf
+#define real_log1p_unit log1pf
+#define real_pow powf
+#define real_round rintf
+#define real_sigmoid sigmoid
+#define real_sin sinf
+#define real_sqrt sqrtf
+#define real_tanh tanhf
+
+#include "formulas.h"
+
+} // namespace formulas
+
+/* These are much code and seldom used, so all lanes of all kernels in a file call one copy. */
+__device__ constexpr bool is_called(Activation kind)
 {
-    switch (activation) {
-    case ACTIVATION_RELU:
-        return relu(x);
-    case ACTIVATION_TANH:
-        return tanhf(x);
-    case ACTIVATION_SIGMOID:
-        return sigmoid(x);
-    case ACTIVATION_GELU:
-        return x * normal_share(x);
-    default:
-        return x;
-    }
+    return kind >= ACTIVATION_EXP && kind != ACTIVATION_AFFINE && kind != ACTIVATION_ABS;
 }
 
-/* `kept` is GELU's input, or another activation's output. */
-__device__ inline float through_derivative(Activation activation, float gradient, float kept)
+static __device__ __attribute__((noinline, unused)) float called_value(Curve curve, float x)
 {
-    switch (activation) {
-    case ACTIVATION_RELU:
-        return gated(gradient, kept);
-    case ACTIVATION_TANH:
-        return gradient * (1 - kept * kept);
-    case ACTIVATION_SIGMOID:
-        return gradient * kept * (1 - kept);
+    return formulas::curve_at(curve, x);
+}
+
+static __device__ __attribute__((noinline, unused)) float called_gradient(Curve curve,
+                                                                          float gradient, float kept)
+{
+    return formulas::curve_gradient(curve, gradient, kept);
+}
+
+/* The kind is chosen outside the loop over the lanes. */
+#define EACH_LANE_CASE(KIND, statement)                                                            \
+    case ACTIVATION_##KIND:                                                                        \
+        if constexpr (!is_called(ACTIVATION_##KIND)) {                                             \
+            const Curve known = {ACTIVATION_##KIND, curve.a, curve.b};                             \
+            UNROLLED                                                                               \
+            for (int lane = 0; lane < LANES<T>; lane++) {                                          \
+                statement;                                                                         \
+            }                                                                                      \
+            return values;                                                                         \
+        }                                                                                          \
+        break;
+#define LANES_VALUE_CASE(KIND, ...)                                                                \
+    EACH_LANE_CASE(KIND, values[lane] = formulas::curve_at(known, values[lane]))
+#define LANES_GRADIENT_CASE(KIND, ...)                                                             \
+    EACH_LANE_CASE(KIND, values[lane] = formulas::curve_gradient(known, values[lane], kept[lane]))
+
+template <typename T>
+__device__ inline Packet<T> activated(const Curve curve, Packet<T> values)
+{
+    switch (curve.kind) {
+        EACH_CURVE(LANES_VALUE_CASE)
     default:
-        return gradient * (normal_share(kept) + kept * normal_density(kept));
+        return values;
+    }
+    UNROLLED
+    for (int lane = 0; lane < LANES<T>; lane++) {
+        values[lane] = called_value(curve, values[lane]);
+    }
+    return values;
+}
+
+/* Takes a gradient back. `kept` is the forward input or output, as op_activation_kept() says. */
+template <typename T>
+__device__ inline Packet<T> through_derivative(const Curve curve, Packet<T> values,
+                                               const Packet<T> &kept)
+{
+    switch (curve.kind) {
+        EACH_CURVE(LANES_GRADIENT_CASE)
+    default:
+        return values;
+    }
+    UNROLLED
+    for (int lane = 0; lane < LANES<T>; lane++) {
+        values[lane] = called_gradient(curve, values[lane], kept[lane]);
+    }
+    return values;
+}
+
+/* A function may make anything of a pad lane, as log does of 0. `index` is the packet's. */
+template <typename T>
+__device__ inline void clear_padding(Packet<T> &values, unsigned index, Extent extent)
+{
+    if (extent.channels == extent.stride) {
+        return;
+    }
+    const int first = index % (extent.stride / LANES<T>) * LANES<T>;
+    UNROLLED
+    for (int lane = 0; lane < LANES<T>; lane++) {
+        values[lane] = first + lane < extent.channels ? values[lane] : 0.0f;
     }
 }
 

@@ -19,8 +19,10 @@ __global__ void apply_epilogue(const Epilogue work, unsigned count)
         }
         UNROLLED
         for (int lane = 0; lane < LANES<T>; lane++) {
-            values[lane] = activated(work.activation, values[lane] + bias[lane]);
+            values[lane] += bias[lane];
         }
+        values = activated(work.curve, values);
+        clear_padding(values, index, work.extent);
         store_packet(work.result, index, values);
     }
 }
@@ -30,14 +32,11 @@ template <typename T>
 __device__ Packet<T> gradient_before_activation(const EpilogueGradient &work, unsigned index)
 {
     Packet<T> gradient = load_packet<T>(work.gradient, index);
-    if (work.activation == ACTIVATION_NONE) {
+    if (work.curve.kind == ACTIVATION_NONE) {
         return gradient;
     }
-    const Packet<T> kept = load_packet<T>(work.kept, index);
-    UNROLLED
-    for (int lane = 0; lane < LANES<T>; lane++) {
-        gradient[lane] = through_derivative(work.activation, gradient[lane], kept[lane]);
-    }
+    gradient = through_derivative(work.curve, gradient, load_packet<T>(work.kept, index));
+    clear_padding(gradient, index, work.extent);
     store_packet(work.result, index, gradient);
     return gradient;
 }

@@ -149,7 +149,7 @@ size_t column_scratch_bytes(Extent extent, bool narrow);
 /* result = activation(source + bias). The result may be the source, and the bias NULL. */
 typedef struct {
     Extent extent;
-    Activation activation;
+    Curve curve;
     const void *source; /* (R, S) */
     const float *bias;  /* (C) */
     void *result;       /* (R, S) */
@@ -160,9 +160,9 @@ cudaError_t launch_epilogue(Queue queue, const Epilogue *epilogue);
 /* Takes a gradient back through an activation, sums its columns, or does both in one pass. */
 typedef struct {
     Extent extent;
-    Activation activation;
+    Curve curve;
     const void *gradient; /* (R, S) */
-    const void *kept;     /* (R, S); GELU's input, or another activation's output */
+    const void *kept;     /* (R, S); as op_activation_kept() says */
     void *result;         /* (R, S); NULL without an activation */
     float *bias_gradient; /* (C), or NULL */
     float *twin_gradient; /* (C); a second bias with the same gradient, or NULL */
@@ -187,7 +187,7 @@ cudaError_t launch_add(Queue queue, Extent extent, const void *a, const void *b,
 cudaError_t launch_multiply(Queue queue, Extent extent, const void *a, const void *b,
                             void *product);
 
-/* For parameters' gradients, which have no padding. */
+/* For gradients of SCALAR_FLOAT, which have no padding. */
 cudaError_t launch_add_floats(Queue queue, int count, const float *a, const float *b, float *sum);
 
 typedef struct {

@@ -86,17 +86,12 @@ static bool multiply(const Context *context, const Region *region)
     return gpu_multiply(context->gpu, &gemm, context->error);
 }
 
-static Activation activation_of(Fusion fusion)
-{
-    return fusion.activation ? fusion.activation->attributes.activation : ACTIVATION_NONE;
-}
-
 static bool finish_forward(const Context *context, const Region *region, Fusion fusion)
 {
     void *output = operands_of(context, region).output;
     Epilogue epilogue = {
         .extent = context_extent(context, fusion.main->outputs[0]),
-        .activation = activation_of(fusion),
+        .curve = node_curve(fusion.activation),
         .source = output,
         .bias = context_operand(context, fusion.main, OPERAND_BIAS),
         .result = output,
@@ -109,7 +104,7 @@ static bool take_bias_gradient(const Context *context, const Region *region, Fus
 {
     EpilogueGradient gradient = {
         .extent = context_extent(context, node_result(fusion.main, 0)),
-        .activation = activation_of(fusion),
+        .curve = node_curve(fusion.activation),
         .gradient = context_address(context, region->nodes->inputs[0]),
         .bias_gradient = context_address(context, fusion.main->outputs[OPERAND_BIAS]),
         .scratch = context_column_scratch(context, region),

@@ -39,13 +39,13 @@ static bool run_activation(const Context *context, const Region *region)
 {
     const Node *node = region->nodes;
     if (node->pass == PASS_FORWARD) {
-        Epilogue epilogue = {source_extent(context, region), node->attributes.activation,
+        Epilogue epilogue = {source_extent(context, region), node_curve(node),
                              source_of(context, region), NULL, result_of(context, region)};
         return CUDA_CALL(context->error, launch_epilogue(context->queue, &epilogue));
     }
     EpilogueGradient gradient = {
         .extent = source_extent(context, region),
-        .activation = node->attributes.activation,
+        .curve = node_curve(node),
         .gradient = source_of(context, region),
         .kept = context_address(context, op_activation_kept(node)),
         .result = result_of(context, region),
@@ -73,10 +73,11 @@ static bool run_add(const Context *context, const Region *region)
     void *b = context_address(context, addend);
     void *sum = result_of(context, region);
     Extent extent = context_extent(context, addend);
-    return value_has_batch(addend)
-               ? CUDA_CALL(context->error, launch_add(context->queue, extent, a, b, sum))
-               : CUDA_CALL(context->error,
-                           launch_add_floats(context->queue, extent.channels, a, b, sum));
+    if (addend->type.scalar == SCALAR_ACTIVATION) {
+        return CUDA_CALL(context->error, launch_add(context->queue, extent, a, b, sum));
+    }
+    int count = (int)type_size(&addend->type, context->program->key.batch);
+    return CUDA_CALL(context->error, launch_add_floats(context->queue, count, a, b, sum));
 }
 
 static bool run_multiply(const Context *context, const Region *region)

@@ -15,6 +15,9 @@
     DO(cuda_multiply)                                                                              \
     DO(cuda_concat)                                                                                \
     DO(cuda_activation)                                                                            \
+    DO(cuda_sweep)                                                                                 \
+    DO(cuda_folding)                                                                               \
+    DO(cuda_noise)                                                                                 \
     DO(cuda_dropout)                                                                               \
     DO(cuda_maxpool)                                                                               \
     DO(cuda_avgpool)                                                                               \
