@@ -198,6 +198,9 @@ FORMULA Real is_number(Real x)
     DO(FUNCTION_WHERE, choose(a != 0, b, c))                                                       \
     DO(FUNCTION_MAXIMUM, choose((a > b) | (is_number(a) == 0), a, b))                              \
     DO(FUNCTION_MINIMUM, choose((a < b) | (is_number(a) == 0), a, b))                              \
+    DO(FUNCTION_PRELU, choose(a > 0, a, a * b))                                                    \
+    DO(GRADIENT_OF_PRELU, choose(a > 0, c, c * b))                                                 \
+    DO(GRADIENT_OF_LEAK, choose(a > 0, ZERO, c * a))                                               \
     DO(GRADIENT_OF_DIVISOR, -c * (a / b / b))                                                      \
     DO(GRADIENT_OF_LARGER, choose(a < b, ZERO, choose(a == b, 0.5f * c, c)))
 

@@ -40,7 +40,7 @@ __global__ void sum_by_id(const Embedding work, unsigned count)
         }
         for (int row = 0; row < work.extent.rows; row++) {
             const int64_t id = id_at(work, row);
-            if (id % ID_CLASSES == own_class) {
+            if (id % ID_CLASSES == own_class && id != work.padding_id) {
                 sums[id * channels] += float(slopes[(size_t)row * work.extent.stride]);
             }
         }

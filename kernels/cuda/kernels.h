@@ -192,10 +192,11 @@ cudaError_t launch_add_floats(Queue queue, int count, const float *a, const floa
 
 typedef struct {
     Extent extent; /* of the rows */
-    int length;    /* T */
+    int length;    /* L, of a row of ids */
     int id_stride;
     int vocabulary;
-    const float *ids; /* (B, id_stride), of which T are used; fp32 in any precision */
+    int padding_id;   /* whose row gets no gradient; or -1 */
+    const float *ids; /* (B T / L, id_stride), of which L are used; fp32 in any precision */
     float *table;     /* (V, C); going backward, its gradient */
     void *rows;       /* (B, T, S); going backward, their gradient */
 } Embedding;

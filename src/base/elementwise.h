@@ -78,6 +78,7 @@ typedef enum {
     FUNCTION_WHERE,    /* b where a is not 0, and else c */
     FUNCTION_DETACH,   /* a copy through which no gradient passes */
     FUNCTION_ACTIVATE, /* a Curve, of a */
+    FUNCTION_PRELU,    /* a where it is above 0, and else a times b */
     FUNCTION_COUNT,
 } Function;
 

@@ -3,6 +3,7 @@
 #include "base/step.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 int store_find(const ParameterStore *store, const char *name)
 {
@@ -136,6 +137,10 @@ void store_initialise(const ParameterStore *store, uint32_t seed, Weights weight
 #pragma omp parallel for if (parameter->size > 100000)
         for (int64_t j = 0; j < parameter->size; j++) {
             values[j] = initial_value(parameter->fill, key, (uint32_t)j);
+        }
+        if (parameter->zero_row > 0) {
+            int64_t width = parameter->size / parameter->dimensions[0];
+            memset(values + (parameter->zero_row - 1) * width, 0, (size_t)width * sizeof *values);
         }
     }
 }

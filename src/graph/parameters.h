@@ -47,6 +47,7 @@ typedef struct {
     int64_t size;
     int64_t offset; /* in floats; also into the gradients and each moment */
     Fill fill;
+    int zero_row; /* that starts as zeros instead, counted from 1; 0 for none */
     bool frozen; /* it has no gradient or moments; a statistic still moves */
     int layer;   /* that made it */
 } Parameter;

@@ -24,6 +24,11 @@ const Value *op_activation_kept(const Node *node)
                                                          : node_operand(node, 0);
 }
 
+bool op_is_relu(const Node *node)
+{
+    return node->op == &op_activation && node->attributes.activation == ACTIVATION_RELU;
+}
+
 static bool blocks_gradient(const Node *node, int input)
 {
     (void)input;

@@ -1,14 +1,25 @@
-/* y (B, T, C) holds the rows of weight (V, C) that the ids x (B, T) name, as torch.nn.Embedding. */
+/* y (B, T, C) holds the rows of weight (V, C) that the ids x name, as torch.nn.Embedding.
+ *
+ * x has a batch and any shape, and T counts all of one sample's ids in the order of memory. It is of
+ * SCALAR_ID or SCALAR_FLOAT; an id outside the table stands for 0. The weight has no batch, and may
+ * be computed. The attribute `padding_row`, if not 0, is 1 + the row that gets no gradient. */
 #include "ops/op_file.h"
 
 static int infer(const Node *node, Type *outputs, Misfit *misfit)
 {
     const Value *ids = node->inputs[OPERAND_SOURCE];
-    const Dimension *table = node->inputs[OPERAND_WEIGHT]->type.axes;
-    if (ids->shape.kind != SHAPE_VECTOR) {
-        TEXT_COPY(misfit->wanted.text, "a list of ids, [length]");
+    const Type *weight = node->inputs[OPERAND_WEIGHT] ? &node->inputs[OPERAND_WEIGHT]->type : NULL;
+    if (!value_has_batch(ids) || (ids->type.scalar != SCALAR_ID && ids->type.scalar != SCALAR_FLOAT)) {
+        TEXT_COPY(misfit->wanted.text, "ids for each sample");
         return 0;
     }
+    if (!weight || type_has_batch(weight) || weight->scalar != SCALAR_FLOAT || weight->rank != 2 ||
+        node->attributes.padding_row < 0 || node->attributes.padding_row > weight->axes[0].size) {
+        misfit->input = weight ? OPERAND_WEIGHT : OPERAND_SOURCE;
+        TEXT_COPY(misfit->wanted.text, "a table, [ids, features], that has its padding's row");
+        return 0;
+    }
+    const Dimension *table = weight->axes;
     if (ids->type.ids > table[0].size) {
         TEXT_FORMAT(misfit->wanted.text, "ids below %lld, not %d", (long long)table[0].size,
                     ids->type.ids - 1);
@@ -16,8 +27,19 @@ static int infer(const Node *node, Type *outputs, Misfit *misfit)
         return 0;
     }
     outputs[0] =
-        type_of_batch(SCALAR_ACTIVATION, shape_sequence(ids->shape.channels, (int)table[1].size));
+        type_of_batch(SCALAR_ACTIVATION, shape_sequence((int)shape_size(ids->shape), (int)table[1].size));
     return 1;
+}
+
+static bool blocks_gradient(const Node *node, int input)
+{
+    (void)node;
+    return input == OPERAND_SOURCE;
+}
+
+static int64_t row_of(const Node *node, double id)
+{
+    return id_within((float)id, node_operand(node, OPERAND_WEIGHT)->type.axes[0].size);
 }
 
 static void differentiate(Tape *tape, const Node *node)
@@ -34,7 +56,7 @@ static void forward(Interpreter *interpreter, const Node *node)
     double *y = array_of(interpreter, node->outputs[0]);
     int width = node->outputs[0]->shape.channels;
     for (int64_t i = 0; i < count_of(interpreter, node->outputs[0]); i++) {
-        y[i] = table[(int64_t)ids[i / width] * width + i % width];
+        y[i] = table[row_of(node, ids[i / width]) * width + i % width];
     }
 }
 
@@ -45,7 +67,8 @@ static void weights(Interpreter *interpreter, const Node *node)
     double *gradient = array_of(interpreter, node->outputs[OPERAND_WEIGHT]);
     int width = node->inputs[0]->shape.channels;
     for (int64_t i = 0; i < count_of(interpreter, node->inputs[0]); i++) {
-        gradient[(int64_t)ids[i / width] * width + i % width] += dy[i];
+        int64_t row = row_of(node, ids[i / width]);
+        gradient[row * width + i % width] += row + 1 == node->attributes.padding_row ? 0 : dy[i];
     }
 }
 
@@ -86,14 +109,25 @@ static bool build(Builder *builder, const LayerSpec *spec)
         !check_largest_id(builder, spec, vocabulary)) {
         return false;
     }
+    int padding = 0;
+    if (!spec_option(builder, spec, "padding_idx", &given) ||
+        !yaml_integer(given, "padding_idx", -vocabulary, vocabulary - 1, &padding, builder->error)) {
+        return false;
+    }
+    Node node = {&op_embedding, .inputs = {spec->sources[0]}};
+    node.attributes.padding_row = given ? (padding + vocabulary) % vocabulary + 1 : 0;
     const Value *table =
         builder_parameter(builder, spec, "weight", STATE_PARAMETERS,
                           (int64_t[]){vocabulary, units, 0}, (Fill){FILL_NORMAL, 1});
-    return builder_apply(builder, spec, (Node){&op_embedding, .inputs = {spec->sources[0], table}});
+    node.inputs[OPERAND_WEIGHT] = table;
+    if (given && !builder->has_failed) {
+        builder->model->store.parameters[table->parameter].zero_row = node.attributes.padding_row;
+    }
+    return builder_apply(builder, spec, node);
 }
 
 static const Spelling spellings[] = {
-    {"embedding", OPTIONS("units", "vocabulary"), build, .yields_to_blocks = true},
+    {"embedding", OPTIONS("units", "vocabulary", "padding_idx"), build, .yields_to_blocks = true},
     {0},
 };
 
@@ -101,6 +135,13 @@ static Rounding rounding(const Node *node, int batch)
 {
     int64_t ids = batch * shape_size(node_operand(node, OPERAND_SOURCE)->shape);
     return (Rounding){node->pass == PASS_WEIGHTS ? ids : 0, 1};
+}
+
+static void describe(const Node *node, Phrase *problem)
+{
+    if (node->attributes.padding_row > 0) {
+        TEXT_APPEND(problem->text, ", padding id %d", node->attributes.padding_row - 1);
+    }
 }
 
 static const OpCase cases[] = {
@@ -114,6 +155,8 @@ const OpType op_embedding = {
     .takes_ids = true,
     .infer = infer,
     .differentiate = differentiate,
+    .blocks_gradient = blocks_gradient,
+    .describe = describe,
     .reference = {[PASS_FORWARD] = forward, [PASS_WEIGHTS] = weights},
     .spellings = spellings,
     .rounding = rounding,

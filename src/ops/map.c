@@ -48,6 +48,7 @@ static const struct {
     [FUNCTION_WHERE] = {"where", 3, B | C, {0, A, A}},
     [FUNCTION_DETACH] = {"detach", 1, 0, {0}},
     [FUNCTION_ACTIVATE] = {"activate", 1, A, {A}},
+    [FUNCTION_PRELU] = {"prelu", 2, A | B, {A | B, A}},
 };
 
 /* ---- The shape rule ---- */
@@ -186,6 +187,8 @@ static double value_of(const Node *node, double a, double b, double c)
         return a != 0 ? b : c;
     case FUNCTION_ACTIVATE:
         return curve_value(node_curve(node), a);
+    case FUNCTION_PRELU:
+        return a > 0 ? a : a * b;
     default:
         return a;
     }
@@ -203,6 +206,8 @@ static double margin_of(const Node *node, double a, double b)
         return remainder(a, b);
     case FUNCTION_ACTIVATE:
         return curve_margin(node_curve(node), a);
+    case FUNCTION_PRELU:
+        return a;
     default:
         return INFINITY;
     }
@@ -239,6 +244,8 @@ static double slope_of(const Node *node, int operand, double a, double b)
         return (a != 0) == (operand == 1);
     case FUNCTION_ACTIVATE:
         return curve_slope(curve, curve_keeps(curve) == KEEPS_OUTPUT ? curve_value(curve, a) : a);
+    case FUNCTION_PRELU:
+        return a > 0 ? is_first : is_first ? b : a;
     default:
         return 1;
     }

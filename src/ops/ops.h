@@ -35,6 +35,9 @@ enum {
 /* The one of its forward values that an activation's derivative is worked out from. */
 const Value *op_activation_kept(const Node *node);
 
+/* Whether it is the op activation, and a ReLU. */
+bool op_is_relu(const Node *node);
+
 /* The activation in a node's attributes; ACTIVATION_NONE for no node. */
 static inline Curve node_curve(const Node *node)
 {

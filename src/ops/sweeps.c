@@ -39,6 +39,7 @@ static const Recipe gradients[FUNCTION_COUNT][LOOP_OPERANDS] = {
     [FUNCTION_WHERE] = {[B] = {FUNCTION_WHERE, {A, RESULT, ZERO}},
                         [C] = {FUNCTION_WHERE, {A, ZERO, RESULT}}},
     [FUNCTION_ACTIVATE] = {{GRADIENT_BY_INPUT, {A, ZERO, RESULT}}},
+    [FUNCTION_PRELU] = {{GRADIENT_OF_PRELU, {A, B, RESULT}}, {GRADIENT_OF_LEAK, {A, ZERO, RESULT}}},
 };
 /* clang-format on */
 

@@ -61,12 +61,21 @@ static void follow_backward(Probe *probe, const Node *node)
     }
 }
 
+static bool sums_over_batch(const Node *node)
+{
+    bool gives_weights = false;
+    for (int i = 0; i < MAX_OPERANDS; i++) {
+        gives_weights |= node->outputs[i] && !value_has_batch(node->outputs[i]);
+    }
+    return node->primal && value_has_batch(node->inputs[0]) && gives_weights;
+}
+
 static bool follow(Probe *probe, const Node *node)
 {
     if (!probe_provide_inputs(probe, node)) {
         return false;
     }
-    if (node->primal && node_has_parameters(node)) {
+    if (sums_over_batch(node)) {
         follow_backward(probe, node);
     } else {
         interpreter_run(&probe->plain, node);
@@ -99,8 +108,10 @@ static bool compare_gradient(Probe *probe, const Node *node, int index, bool fol
     int64_t size = shape_size(gradient->shape);
     Phrase name = {"the sum of the gradients"};
     if (node->primal) {
+        const Value *weight = node_operand(node, index);
         TEXT_FORMAT(name.text, "the gradient of %s",
-                    model_parameter(probe->program->model, node_operand(node, index))->name);
+                    value_is_state(weight) ? model_parameter(probe->program->model, weight)->name
+                                           : "a computed weight");
     }
 
     /* A plain fp32 sum of exact values is held to that, or some of its rows could go missing. */
@@ -125,8 +136,9 @@ static bool compare_output(Probe *probe, const Node *node, int index, bool follo
         return true;
     }
     const char *name = node->pass == PASS_FORWARD ? "the output" : "the input's gradient";
-    return value_has_batch(output) ? probe_compare(probe, output, name, 1)
-                                   : compare_gradient(probe, node, index, follows_rounding);
+    return value_has_batch(output) || node->pass == PASS_FORWARD
+               ? probe_compare(probe, output, name, 1)
+               : compare_gradient(probe, node, index, follows_rounding);
 }
 
 /* Running statistics are fp32 in every precision. */

@@ -90,7 +90,7 @@ static void keep_what_is_read_afterwards(const Model *model, Purpose purpose, Bu
         purpose == PURPOSE_EVALUATE || purpose == PURPOSE_INSPECT;
     for (int i = 0; purpose == PURPOSE_INSPECT && i < model->graph.node_count; i++) {
         const Node *node = &model->graph.nodes[i];
-        home_of(buffers, node->outputs[0])->kept |= node->attributes.activation == ACTIVATION_RELU;
+        home_of(buffers, node->outputs[0])->kept |= op_is_relu(node);
     }
 }
 

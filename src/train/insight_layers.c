@@ -84,7 +84,7 @@ static bool add_dead_shares(Engine *engine, LayerSummary *rows, Error *error)
         const Node *node = &model->graph.nodes[i];
         Shape shape = node->outputs[0]->shape;
         Block outputs;
-        if (node->attributes.activation != ACTIVATION_RELU) {
+        if (!op_is_relu(node)) {
             continue;
         }
         read = block_allocate(&outputs, (size_t)(batch * shape_size(shape)) * sizeof(float),

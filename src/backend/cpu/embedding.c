@@ -43,7 +43,7 @@ static bool run_gradient(Step *step, const Region *region)
                (size_t)((mine.end - mine.begin) * width) * sizeof(float));
         for (int64_t i = 0; i < step->program->key.batch * shape_rows(shape); i++) {
             int64_t id = id_within(ids[i], vocabulary_of(node));
-            if (id >= mine.begin && id < mine.end) {
+            if (id >= mine.begin && id < mine.end && id + 1 != node->attributes.padding_row) {
                 float *row = gradient + id * width;
                 step->kernels->elementwise->add(row, slopes + i * width, row, width);
             }

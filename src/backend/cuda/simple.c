@@ -26,6 +26,7 @@ static bool run_embedding(const Context *context, const Region *region)
         .length = ids.channels,
         .id_stride = ids.stride,
         .vocabulary = (int)node_operand(node, OPERAND_WEIGHT)->type.axes[0].size,
+        .padding_id = node->attributes.padding_row - 1,
         .ids = context_operand(context, node, OPERAND_SOURCE),
         .table = context_address(context, (forward ? node->inputs : node->outputs)[OPERAND_WEIGHT]),
         .rows = forward ? result_of(context, region) : source_of(context, region),
