@@ -2,6 +2,7 @@
  *
  * Sums are taken in single precision over a strip of rows, then added up in double. */
 #include "cpu/families.h"
+#include "cpu/norms.h"
 
 enum {
     STRIP_ROWS = 64,

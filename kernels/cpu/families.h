@@ -17,6 +17,8 @@
 #define gather_kernels IN_THIS_SET(gather_kernels)
 #define loss_kernels IN_THIS_SET(loss_kernels)
 #define optimizer_kernels IN_THIS_SET(optimizer_kernels)
+#define softmax_kernels IN_THIS_SET(softmax_kernels)
+#define resample_kernels IN_THIS_SET(resample_kernels)
 #define batchnorm_kernels IN_THIS_SET(batchnorm_kernels)
 #define layernorm_kernels IN_THIS_SET(layernorm_kernels)
 #define recurrent_kernels IN_THIS_SET(recurrent_kernels)
@@ -33,6 +35,8 @@ extern const PoolKernels pool_kernels;
 extern const GatherKernels gather_kernels;
 extern const LossKernels loss_kernels;
 extern const OptimizerKernels optimizer_kernels;
+extern const SoftmaxKernels softmax_kernels;
+extern const ResampleKernels resample_kernels;
 extern const BatchnormKernels batchnorm_kernels;
 extern const LayernormKernels layernorm_kernels;
 extern const RecurrentKernels recurrent_kernels;

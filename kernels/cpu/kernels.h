@@ -222,55 +222,11 @@ typedef struct {
     double (*sum_of_squares)(const float *values, Range range);
 } OptimizerKernels;
 
-/* Rows of a batchnorm layer, with the operations around it that ride along. */
-typedef struct {
-    int channels;
-    const float *input; /* (R, C) */
-    const float *mean;  /* (C) */
-    const float *scale; /* (C); weight / deviation */
-
-    const float *bias;   /* (C) */
-    const float *addend; /* (R, C); to the result, or backward to the gradient */
-    bool relu;
-    float *result; /* (R, C) */
-
-    const float *gradient; /* (R, C) */
-    const float *gate;     /* (R, C); the ReLU's output, or NULL */
-    float *gated_gradient; /* (R, C); keeps the gradient after addend and gate; or NULL */
-    const float *offset;   /* (C); result = scale * gradient - offset - slope * (input - mean) */
-    const float *slope;    /* (C) */
-} Normalisation;
-
-/* These add to `sums`, which is (2, C). */
-typedef struct {
-    /* Sums of (input - mean) and of its square; `mean` need only be near the true one. */
-    void (*add_moments)(const Normalisation *norm, Range rows, double *sums);
-    void (*normalise)(const Normalisation *norm, Range rows);
-    /* Sums of the gradient and of gradient * (input - mean). */
-    void (*add_gradient_sums)(const Normalisation *norm, Range rows, double *sums);
-    void (*input_gradient)(const Normalisation *norm, Range rows);
-} BatchnormKernels;
-
-typedef struct {
-    float mean;
-    float inverse_deviation;
-} RowMoments;
-
-typedef struct {
-    int64_t rows; /* R */
-    int width;    /* C */
-    float epsilon;
-    const float *input;    /* (R, C) */
-    const float *weight;   /* (C) */
-    const float *bias;     /* (C), or NULL */
-    const float *gradient; /* (R, C), going backward */
-    RowMoments *moments;   /* (R), which the forward pass writes */
-    float *result;         /* (R, C); in the weights' pass, (2, C) sums to add to */
-} LayernormRows;
-
-typedef struct {
-    void (*passes[PASS_COUNT])(const LayernormRows *rows);
-} LayernormKernels;
+/* Families with headers of their own. */
+typedef struct BatchnormKernels BatchnormKernels;
+typedef struct LayernormKernels LayernormKernels;
+typedef struct SoftmaxKernels SoftmaxKernels;
+typedef struct ResampleKernels ResampleKernels;
 
 typedef struct RecurrentKernels RecurrentKernels;
 
@@ -297,6 +253,8 @@ typedef struct {
     const BatchnormKernels *batchnorm;
     const LayernormKernels *layernorm;
     const RecurrentKernels *recurrent;
+    const SoftmaxKernels *softmax;
+    const ResampleKernels *resample;
 } CpuKernels;
 
 extern const CpuKernels cpu_kernels_baseline, cpu_kernels_avx2, cpu_kernels_avx512;

@@ -2,6 +2,7 @@
  * columns, which end in coefficients for each channel, then one pass that applies them. */
 #include "cuda/activations.cuh"
 #include "cuda/columns.cuh"
+#include "cuda/norms.h"
 
 inline namespace nntui_kernels
 {
@@ -27,6 +28,15 @@ __device__ float *row_of(const Batchnorm &norm, SavedRow row)
 __device__ float *row_of(const Batchnorm &norm, CoefficientRow row)
 {
     return norm.coefficients + (size_t)row * norm.extent.stride;
+}
+
+/* That of the padding is 0. */
+__device__ float weight_of(const Batchnorm &norm, int channel)
+{
+    if (channel >= norm.extent.channels) {
+        return 0;
+    }
+    return norm.weight ? norm.weight[channel] : 1.0f;
 }
 
 /* The sums are of differences from the middle row, which keeps the variance from cancelling. */
@@ -63,7 +73,7 @@ struct Moments {
         norm.running_mean[channel] += norm.momentum * (mean - norm.running_mean[channel]);
         norm.running_variance[channel] +=
             norm.momentum * (unbiased - norm.running_variance[channel]);
-        if (channel == 0) {
+        if (channel == 0 && norm.batches_tracked) {
             *norm.batches_tracked += 1;
         }
     }
@@ -71,20 +81,22 @@ struct Moments {
     __device__ void finish(int channel, float sum, float sum_of_squares) const
     {
         const bool real = channel < norm.extent.channels;
-        float mean = real ? norm.running_mean[channel] : 0.0f;
-        float variance = real ? norm.running_variance[channel] : 1.0f;
+        float mean = real && !norm.by_batch ? norm.running_mean[channel] : 0.0f;
+        float variance = real && !norm.by_batch ? norm.running_variance[channel] : 1.0f;
         if (real && norm.by_batch) {
             const float shift = sum / (float)norm.extent.rows;
             mean = (float)middle_row()[channel] + shift;
             variance = relu(sum_of_squares / (float)norm.extent.rows - shift * shift);
+        }
+        if (real && norm.tracks) {
             track(channel, mean, variance);
         }
 
         const float inverse_deviation = 1 / sqrtf(variance + norm.epsilon);
         row_of(norm, MEAN)[channel] = mean;
         row_of(norm, INVERSE_DEVIATION)[channel] = inverse_deviation;
-        row_of(norm, SCALE)[channel] = real ? norm.weight[channel] * inverse_deviation : 0.0f;
-        row_of(norm, OFFSET)[channel] = real ? norm.bias[channel] : 0.0f;
+        row_of(norm, SCALE)[channel] = weight_of(norm, channel) * inverse_deviation;
+        row_of(norm, OFFSET)[channel] = real && norm.bias ? norm.bias[channel] : 0.0f;
     }
 };
 
@@ -154,13 +166,15 @@ struct GradientSums {
     {
         const bool real = channel < norm.extent.channels;
         const float inverse = row_of(norm, INVERSE_DEVIATION)[channel];
-        const float scale = real ? norm.weight[channel] * inverse : 0.0f;
+        const float scale = weight_of(norm, channel) * inverse;
         const float per_row = norm.by_batch ? 1 / (float)norm.extent.rows : 0.0f;
         row_of(norm, SCALE)[channel] = scale;
         row_of(norm, OFFSET)[channel] = scale * sum * per_row;
         row_of(norm, SLOPE)[channel] = scale * centred_sum * inverse * inverse * per_row;
-        if (real) {
+        if (real && norm.bias_gradient) {
             norm.bias_gradient[channel] = sum;
+        }
+        if (real && norm.weight_gradient) {
             norm.weight_gradient[channel] = centred_sum * inverse;
         }
     }

@@ -218,66 +218,6 @@ typedef struct {
 
 cudaError_t launch_channel_copy(Queue queue, const ChannelCopy *copy);
 
-enum {
-    BATCHNORM_SAVED_ROWS = 2,
-    BATCHNORM_COEFFICIENT_ROWS = 3,
-};
-
-/* Batchnorm with the addition and ReLU around it. */
-typedef struct {
-    Extent extent;
-    bool by_batch;
-    bool relu;
-    float momentum;
-    float epsilon;
-    const void *input;   /* (R, S) */
-    const void *addend;  /* (R, S); to the output, or backward to the gradient; or NULL */
-    void *result;        /* (R, S); going backward it may be NULL */
-    const float *weight; /* (C) */
-    float *saved;        /* (BATCHNORM_SAVED_ROWS, S) */
-    float *coefficients; /* (BATCHNORM_COEFFICIENT_ROWS, S) */
-    ColumnScratch scratch;
-
-    /* Forward. */
-    const float *bias;       /* (C) */
-    float *running_mean;     /* (C) */
-    float *running_variance; /* (C) */
-    float *batches_tracked;  /* (1) */
-
-    /* Backward. */
-    const void *gradient;   /* (R, S) */
-    const void *gate;       /* (R, S); the ReLU's output */
-    void *gated_gradient;   /* (R, S); NULL if nothing else needs it */
-    float *weight_gradient; /* (C) */
-    float *bias_gradient;   /* (C) */
-} Batchnorm;
-
-cudaError_t launch_batchnorm_forward(Queue queue, const Batchnorm *norm);
-cudaError_t launch_batchnorm_backward(Queue queue, const Batchnorm *norm);
-
-typedef struct {
-    float mean;
-    float inverse_deviation;
-} RowMoments;
-
-typedef struct {
-    Extent extent;
-    float epsilon;
-    const void *input;    /* (R, S) */
-    const float *weight;  /* (C) */
-    const float *bias;    /* (C), or NULL */
-    const void *gradient; /* (R, S), going backward */
-    RowMoments *moments;  /* (R), which the forward pass writes */
-    void *result;         /* (R, S) */
-
-    /* In the weights' pass. */
-    float *weight_gradient; /* (C) */
-    float *bias_gradient;   /* (C), or NULL */
-    ColumnScratch scratch;
-} Layernorm;
-
-cudaError_t launch_layernorm(Queue queue, Pass pass, const Layernorm *norm);
-
 /* A layer that moves values about. `input` and `output` are the forward pass's. */
 typedef struct {
     bool forward;

@@ -1,6 +1,7 @@
-/* Layer normalisation, with a warp for each row. The mean is taken before the variance, so that a
- * large one cannot cancel it away. */
+/* Layer and RMS normalisation, with a warp for each row. The mean is taken before the variance, so
+ * that a large one cannot cancel it away. */
 #include "cuda/columns.cuh"
+#include "cuda/norms.h"
 
 inline namespace nntui_kernels
 {
@@ -30,6 +31,17 @@ struct Row {
         return packet;
     }
 
+    __device__ Packet<T> weights(unsigned column) const
+    {
+        Packet<T> packet =
+            load_unpadded<T>(work.weight, column, work.weight ? work.extent.channels : 0);
+        UNROLLED
+        for (int lane = 0; lane < LANES<T>; lane++) {
+            packet[lane] = work.weight ? packet[lane] : 1.0f;
+        }
+        return packet;
+    }
+
     __device__ float mean_of(float partial_sum) const
     {
         return group_sum(partial_sum, WARP_LANES) / work.extent.channels;
@@ -42,7 +54,7 @@ __device__ unsigned own_lane()
 }
 
 template <typename T>
-__device__ RowMoments moments_of(const Row<T> &row)
+__device__ float mean_along(const Row<T> &row)
 {
     float sum = 0;
     for (unsigned column = own_lane(); column < row.columns(); column += WARP_LANES) {
@@ -52,8 +64,13 @@ __device__ RowMoments moments_of(const Row<T> &row)
             sum += values[lane];
         }
     }
-    const float mean = row.mean_of(sum);
+    return row.mean_of(sum);
+}
 
+template <typename T>
+__device__ RowMoments moments_of(const Row<T> &row)
+{
+    const float mean = row.work.root_mean_square ? 0.0f : mean_along(row);
     float squares = 0;
     for (unsigned column = own_lane(); column < row.columns(); column += WARP_LANES) {
         const Packet<T> centred = row.load(row.work.input, column, mean);
@@ -77,7 +94,7 @@ __global__ void standardise_rows(const Layernorm work)
         }
         for (unsigned column = own_lane(); column < row.columns(); column += WARP_LANES) {
             Packet<T> values = row.load(work.input, column, moments.mean);
-            const Packet<T> weight = load_unpadded<T>(work.weight, column, work.extent.channels);
+            const Packet<T> weight = row.weights(column);
             const Packet<T> bias =
                 load_unpadded<T>(work.bias, column, work.bias ? work.extent.channels : 0);
             UNROLLED
@@ -94,7 +111,7 @@ template <typename T>
 __device__ Packet<T> slopes_of(const Row<T> &row, unsigned column)
 {
     Packet<T> slopes = row.load(row.work.gradient, column, 0);
-    const Packet<T> weight = load_unpadded<T>(row.work.weight, column, row.work.extent.channels);
+    const Packet<T> weight = row.weights(column);
     UNROLLED
     for (int lane = 0; lane < LANES<T>; lane++) {
         slopes[lane] *= weight[lane];
@@ -121,7 +138,7 @@ __global__ void standardise_rows_backward(const Layernorm work)
                 weighted += slopes[lane] * centred[lane];
             }
         }
-        const float offset = row.mean_of(sum);
+        const float offset = work.root_mean_square ? 0.0f : row.mean_of(sum);
         const float tilt = row.mean_of(weighted) * scale * scale;
 
         for (unsigned column = own_lane(); column < row.columns(); column += WARP_LANES) {
@@ -163,7 +180,9 @@ struct LayernormGradients {
         if (channel >= work.extent.channels) {
             return;
         }
-        work.weight_gradient[channel] = of_weight;
+        if (work.weight_gradient) {
+            work.weight_gradient[channel] = of_weight;
+        }
         if (work.bias_gradient) {
             work.bias_gradient[channel] = of_bias;
         }

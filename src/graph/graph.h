@@ -8,6 +8,7 @@
 #include "base/attention.h"
 #include "base/loops.h"
 #include "base/matmul.h"
+#include "base/resampling.h"
 #include "base/step.h"
 #include "graph/parameters.h"
 
@@ -25,6 +26,12 @@ typedef struct {
     int parameter;
     StateKind state;
 } Value;
+
+typedef struct {
+    int groups;            /* groupnorm's */
+    bool root_mean_square; /* layernorm takes no mean away */
+    bool is_frozen;        /* batchnorm uses its running statistics in training too */
+} NormOptions;
 
 /* The words that ops' attributes are made of. Each op's file says which it uses. */
 typedef struct {
@@ -48,6 +55,9 @@ typedef struct {
     float rate;
     float momentum;
     float epsilon;
+    NormOptions norm;
+    Resampling resampling;
+    bool logarithmic;
     int stream;    /* of random numbers; stored runs depend on it */
     bool training; /* set for each step's graph */
 } Attributes;

@@ -23,7 +23,7 @@ typedef enum {
     DEPENDS_ON_NOTHING,
     DEPENDS_ON_PLACE,   /* in the batch */
     DEPENDS_ON_DROPOUT, /* on its place, while it trains with a `rate` */
-    DEPENDS_ON_BATCH,   /* on statistics over all samples, in training */
+    DEPENDS_ON_BATCH,   /* on statistics over all samples, when its `uses_batch` says so */
 } Dependence;
 
 /* Why an op cannot take an input. */
@@ -46,6 +46,9 @@ struct OpType {
     Dependence dependence;
     bool takes_ids;    /* as its first input; every other op takes real numbers */
     bool is_recurrent; /* it takes steps, each from the rounded results of the one before */
+
+    /* With DEPENDS_ON_BATCH: whether the node takes the batch's statistics, in training or not. */
+    bool (*uses_batch)(const Node *node, bool training);
 
     /* The shape rule: gives the types of a forward node's outputs, and returns how many; or 0. */
     int (*infer)(const Node *node, Type *outputs, Misfit *misfit);
@@ -81,6 +84,11 @@ struct OpType {
     /* Its layer types in YAML, ending with one that has no name. May be NULL. */
     const Spelling *spellings;
 };
+
+static inline bool node_uses_batch(const Node *node, bool training)
+{
+    return node->op->dependence == DEPENDS_ON_BATCH && node->op->uses_batch(node, training);
+}
 
 static inline double node_flops(const Node *node)
 {

@@ -142,7 +142,7 @@ void tape_derive(Tape *tape, Derivative derivative)
 {
     const Node *primal = tape->node;
     bool any_wanted = false;
-    bool gives_parameters = derivative.needs_parameter_gradients;
+    bool gives_parameters = false;
     for (int64_t i = derivative.of.begin; i < derivative.of.end; i++) {
         bool wanted = is_wanted_of(tape, primal, (int)i);
         any_wanted |= wanted;

@@ -24,7 +24,6 @@ typedef struct {
     Pass pass;
     Range of;                             /* the primal's inputs whose gradients it gives */
     const Value *reads[MAX_OPERANDS - 1]; /* one fewer for each result past the first */
-    bool needs_parameter_gradients;       /* on its way to the input's, even if they are frozen */
 } Derivative;
 
 /* Adds a backward node for the node being differentiated, unless none of those gradients is wanted.

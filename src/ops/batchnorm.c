@@ -1,36 +1,83 @@
-/* Normalises each channel or feature over everything else, as torch.nn.BatchNorm, with the
- * attributes `momentum` and `epsilon`. It divides by the biased variance, and keeps the unbiased
- * one in its running statistics. It saves each channel's mean and deviation. */
-#include "ops/op_file.h"
+/* Normalises each channel of x over everything else, as torch.nn.BatchNorm, with the attributes
+ * `momentum` and `epsilon`. It divides by the biased variance, and keeps the unbiased one in its
+ * running statistics. It saves each channel's mean and deviation.
+ *
+ * Its operands are x, weight (C), bias (C), the running mean and variance (C) and a counter; any
+ * but x may be absent. Without running statistics it uses the batch's in evaluation too. With
+ * `norm.is_frozen` it uses the running ones in training too, and changes nothing; otherwise they
+ * and the counter must lie in the state, as statistics. */
+#include "ops/norm_file.h"
 
 typedef struct {
     double mean;
     double variance;
 } Moments;
 
+static bool has_running_statistics(const Node *node)
+{
+    return node_operand(node, OPERAND_RUNNING_MEAN) != NULL;
+}
+
+static bool uses_batch(const Node *node, bool training)
+{
+    return !has_running_statistics(node) || (training && !node->attributes.norm.is_frozen);
+}
+
+bool op_batchnorm_tracks(const Node *node, int batch)
+{
+    return has_running_statistics(node) && uses_batch(node, node->attributes.training) &&
+           batch * shape_rows(node_operand(node, 0)->shape) > 1;
+}
+
 bool op_batchnorm_is_by_batch(const Node *node, int batch)
 {
-    return node->attributes.training && batch * shape_rows(node_operand(node, 0)->shape) > 1;
+    return !has_running_statistics(node) || op_batchnorm_tracks(node, batch);
+}
+
+static bool statistics_fit(const Node *node, Misfit *misfit)
+{
+    if (!node->inputs[OPERAND_RUNNING_MEAN] != !node->inputs[OPERAND_RUNNING_VARIANCE]) {
+        *misfit = (Misfit){.wanted = {"both running statistics or neither"}};
+        return false;
+    }
+    int channels = node->inputs[OPERAND_SOURCE]->shape.channels;
+    for (int i = OPERAND_RUNNING_MEAN; i <= OPERAND_BATCHES_TRACKED; i++) {
+        const Value *statistic = node->inputs[i];
+        if (!operand_has_size(node, i, i == OPERAND_BATCHES_TRACKED ? 1 : channels, misfit)) {
+            return false;
+        }
+        if (statistic && !node->attributes.norm.is_frozen &&
+            !(value_is_state(statistic) && statistic->state == STATE_STATISTICS)) {
+            *misfit = (Misfit){i, .wanted = {"running statistics that it can update"}};
+            return false;
+        }
+    }
+    return true;
 }
 
 static int infer(const Node *node, Type *outputs, Misfit *misfit)
 {
-    outputs[1] = type_of_opaque();
-    return infer_like_input(node, outputs, misfit) + 1;
+    int count = infer_norm(node, outputs, misfit);
+    return count > 0 && statistics_fit(node, misfit) ? count : 0;
 }
 
+/* The bias is for an activation that is fused with it, whose input it then works out again. */
 static void differentiate(Tape *tape, const Node *node)
 {
-    tape_derive(tape, (Derivative){PASS_BACKWARD,
-                                   {OPERAND_SOURCE, OPERAND_BIAS + 1},
-                                   {node->inputs[OPERAND_SOURCE], node->inputs[OPERAND_WEIGHT],
-                                    node_saved(node)},
-                                   .needs_parameter_gradients = true});
+    tape_derive(tape,
+                (Derivative){PASS_BACKWARD,
+                             {OPERAND_SOURCE, OPERAND_BIAS + 1},
+                             .reads = {node->inputs[OPERAND_SOURCE], node->inputs[OPERAND_WEIGHT],
+                                       node_saved(node), node->inputs[OPERAND_BIAS]}});
 }
 
-static double flops(const Node *node)
+static void describe(const Node *node, Phrase *problem)
 {
-    return 5 * flops_for_each_output(node);
+    if (!has_running_statistics(node)) {
+        TEXT_APPEND(problem->text, ", no running statistics");
+    } else if (node->attributes.norm.is_frozen) {
+        TEXT_APPEND(problem->text, ", frozen statistics");
+    }
 }
 
 static Moments batch_moments(const double *x, int64_t rows, int channels)
@@ -50,24 +97,24 @@ static Moments batch_moments(const double *x, int64_t rows, int channels)
 static Moments settle_moments(const Interpreter *interpreter, const Node *node, int channel)
 {
     const Value *x = node->inputs[OPERAND_SOURCE];
-    double *mean = array_of(interpreter, node->inputs[OPERAND_RUNNING_MEAN]) + channel;
-    double *variance = array_of(interpreter, node->inputs[OPERAND_RUNNING_VARIANCE]) + channel;
+    double *means = array_of(interpreter, node->inputs[OPERAND_RUNNING_MEAN]);
+    double *variances = array_of(interpreter, node->inputs[OPERAND_RUNNING_VARIANCE]);
     if (!op_batchnorm_is_by_batch(node, interpreter->batch)) {
-        return (Moments){*mean, *variance};
+        return (Moments){means[channel], variances[channel]};
     }
     int64_t rows = rows_of(interpreter, x);
     Moments moments = batch_moments(array_of(interpreter, x) + channel, rows, x->shape.channels);
-    double unbiased = moments.variance * (double)rows / (double)(rows - 1);
-    *mean += node->attributes.momentum * (moments.mean - *mean);
-    *variance += node->attributes.momentum * (unbiased - *variance);
+    if (op_batchnorm_tracks(node, interpreter->batch)) {
+        double unbiased = moments.variance * (double)rows / (double)(rows - 1);
+        means[channel] += node->attributes.momentum * (moments.mean - means[channel]);
+        variances[channel] += node->attributes.momentum * (unbiased - variances[channel]);
+    }
     return moments;
 }
 
 static void forward(Interpreter *interpreter, const Node *node)
 {
     const double *x = array_of(interpreter, node->inputs[OPERAND_SOURCE]);
-    const double *weight = array_of(interpreter, node->inputs[OPERAND_WEIGHT]);
-    const double *bias = array_of(interpreter, node->inputs[OPERAND_BIAS]);
     double *y = array_of(interpreter, node->outputs[0]);
     int channels = node->outputs[0]->shape.channels;
     double *means = interpreter_bind(interpreter, node_saved(node),
@@ -81,70 +128,85 @@ static void forward(Interpreter *interpreter, const Node *node)
     }
     for (int64_t i = 0; i < count_of(interpreter, node->outputs[0]); i++) {
         int64_t channel = i % channels;
-        y[i] = weight[channel] * (x[i] - means[channel]) / deviations[channel] + bias[channel];
+        y[i] = scaled_and_shifted(interpreter, node, channel,
+                                  (x[i] - means[channel]) / deviations[channel]);
     }
-    *array_of(interpreter, node->inputs[OPERAND_BATCHES_TRACKED]) +=
-        op_batchnorm_is_by_batch(node, interpreter->batch);
+    double *counter = array_of(interpreter, node->inputs[OPERAND_BATCHES_TRACKED]);
+    if (counter) {
+        *counter += op_batchnorm_tracks(node, interpreter->batch);
+    }
 }
 
 static void backward(Interpreter *interpreter, const Node *node)
 {
     const double *dy = array_of(interpreter, node->inputs[0]);
     const double *x = array_of(interpreter, node_operand(node, OPERAND_SOURCE));
-    const double *weight = array_of(interpreter, node_operand(node, OPERAND_WEIGHT));
     double *dx = array_of(interpreter, node->outputs[OPERAND_SOURCE]);
-    double *weight_gradient = array_of(interpreter, node->outputs[OPERAND_WEIGHT]);
-    double *bias_gradient = array_of(interpreter, node->outputs[OPERAND_BIAS]);
     int channels = node->inputs[0]->shape.channels;
     int64_t count = count_of(interpreter, node->inputs[0]);
     const double *means = array_of(interpreter, node_saved(node));
     const double *deviations = means + channels;
+    double *through_mean = interpreter_allocate(interpreter, channels);
+    double *through_deviation = interpreter_allocate(interpreter, channels);
+    bool by_batch = op_batchnorm_is_by_batch(node, interpreter->batch);
+    double influence = by_batch ? 1 / (double)rows_of(interpreter, node->inputs[0]) : 0;
 
     for (int64_t i = 0; i < count; i++) {
         int64_t channel = i % channels;
-        weight_gradient[channel] += dy[i] * (x[i] - means[channel]) / deviations[channel];
-        bias_gradient[channel] += dy[i];
+        double normal = (x[i] - means[channel]) / deviations[channel];
+        through_mean[channel] += influence * dy[i];
+        through_deviation[channel] += influence * dy[i] * normal;
+        add_to_affine_gradients(interpreter, node, channel, dy[i], normal);
     }
-    bool by_batch = op_batchnorm_is_by_batch(node, interpreter->batch);
-    double influence = by_batch ? 1 / (double)rows_of(interpreter, node->inputs[0]) : 0;
     for (int64_t i = 0; dx && i < count; i++) {
         int64_t channel = i % channels;
         double normal = (x[i] - means[channel]) / deviations[channel];
-        double through_moments =
-            influence * (bias_gradient[channel] + normal * weight_gradient[channel]);
-        dx[i] = weight[channel] / deviations[channel] * (dy[i] - through_moments);
+        double slope = dy[i] - through_mean[channel] - normal * through_deviation[channel];
+        dx[i] = weight_of_channel(interpreter, node, channel) / deviations[channel] * slope;
     }
 }
 
-static bool build(Builder *builder, const LayerSpec *spec)
+static void add_running_statistics(Builder *builder, const LayerSpec *spec, const Value **inputs)
 {
-    double momentum = 0.1;
-    double epsilon = 1e-5;
-    if (!spec_number(builder, spec, "momentum", 0, 1, &momentum) ||
-        !spec_number(builder, spec, "eps", 1e-30, 1, &epsilon)) {
-        return false;
-    }
-    Node node = {&op_batchnorm,
-                 .attributes = {.momentum = (float)momentum, .epsilon = (float)epsilon},
-                 .inputs = {spec->sources[0]}};
     int64_t each[] = {spec->sources[0]->shape.channels, 0};
     Fill zero = {FILL_CONSTANT, 0};
     Fill one = {FILL_CONSTANT, 1};
-    const Value **inputs = node.inputs;
-    inputs[OPERAND_WEIGHT] =
-        builder_parameter(builder, spec, "weight", STATE_PARAMETERS, each, one);
-    inputs[OPERAND_BIAS] = builder_parameter(builder, spec, "bias", STATE_PARAMETERS, each, zero);
     inputs[OPERAND_RUNNING_MEAN] =
         builder_parameter(builder, spec, "running_mean", STATE_STATISTICS, each, zero);
     inputs[OPERAND_RUNNING_VARIANCE] =
         builder_parameter(builder, spec, "running_var", STATE_STATISTICS, each, one);
     inputs[OPERAND_BATCHES_TRACKED] = builder_parameter(builder, spec, "num_batches_tracked",
                                                         STATE_STATISTICS, (int64_t[]){0}, zero);
+}
+
+static bool build(Builder *builder, const LayerSpec *spec)
+{
+    enum {
+        TRACKED,
+        FROZEN,
+        NONE
+    };
+    static const char *const names[] = {"tracked", "frozen", "none", NULL};
+    Node node = {&op_batchnorm, .attributes.epsilon = DEFAULT_NORM_EPSILON};
+    double momentum = 0.1;
+    int statistics = TRACKED;
+    const YamlNode *choice = NULL;
+    if (!spec_number(builder, spec, "momentum", 0, 1, &momentum) ||
+        !spec_option(builder, spec, "statistics", &choice) ||
+        !yaml_choice(choice, "statistics", names, &statistics, builder->error) ||
+        !spec_norm(builder, spec, true, true, &node)) {
+        return false;
+    }
+    node.attributes.momentum = (float)momentum;
+    node.attributes.norm.is_frozen = statistics == FROZEN;
+    if (statistics != NONE) {
+        add_running_statistics(builder, spec, node.inputs);
+    }
     return builder_apply(builder, spec, node);
 }
 
 static const Spelling spellings[] = {
-    {"batchnorm", OPTIONS("momentum", "eps"), .build = build},
+    {"batchnorm", OPTIONS("momentum", "eps", "affine", "statistics"), .build = build},
     {0},
 };
 
@@ -158,15 +220,22 @@ static const OpCase cases[] = {
     {"one row", NULL, VECTOR(9), .batch = 1},
     {"with ReLU", "relu", IMAGE(13, 11, 19), .batch = 5},
     {"residual", "relu, {type: residual, body: [batchnorm]}, relu", IMAGE(5, 3, 130), .batch = 3},
+    {"bare", "{type: batchnorm, affine: false, statistics: none}", SEQUENCE(5, 19), .batch = 3},
+    {"frozen statistics",
+     "{type: batchnorm, statistics: frozen}, {type: batchnorm, statistics: frozen, affine: false}, "
+     "relu",
+     IMAGE(3, 5, 9), .batch = 3},
     {0},
 };
 
 const OpType op_batchnorm = {
     .name = "batchnorm",
     .dependence = DEPENDS_ON_BATCH,
+    .uses_batch = uses_batch,
     .infer = infer,
     .differentiate = differentiate,
-    .flops = flops,
+    .describe = describe,
+    .flops = flops_of_norm,
     .reference = {forward, backward},
     .spellings = spellings,
     .rounding = rounding,

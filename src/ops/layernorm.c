@@ -1,7 +1,11 @@
-/* Normalises each row of x (B, T, C) over its C features, then scales by weight (C) and shifts by
- * bias (C), as torch.nn.LayerNorm with the attribute `epsilon`. T may be absent. It saves each
- * row's mean and deviation. */
-#include "ops/op_file.h"
+/* Normalises each row of x over its C channels, then scales by weight (C) and shifts by bias (C),
+ * as torch.nn.LayerNorm with the attribute `epsilon`. x is a vector, a sequence (B, T, C) or an
+ * image, whose rows are its pixels; weight and bias may each be absent. With
+ * `norm.root_mean_square` the mean is taken to be 0, as in torch.nn.RMSNorm. It saves each row's
+ * mean and deviation. */
+#include "ops/norm_file.h"
+
+#include <float.h>
 
 /* What the reference saves for each row. */
 enum {
@@ -9,18 +13,6 @@ enum {
     DEVIATION,
     SAVED_FIELDS
 };
-
-static int infer(const Node *node, Type *outputs, Misfit *misfit)
-{
-    if (node->inputs[OPERAND_SOURCE]->shape.kind == SHAPE_IMAGE) {
-        *misfit = (Misfit){.wanted = {"[features] or [time, features]"},
-                           .remedy = "put flatten before it, or use batchnorm"};
-        return 0;
-    }
-    outputs[0] = node->inputs[OPERAND_SOURCE]->type;
-    outputs[1] = type_of_opaque();
-    return 2;
-}
 
 static void differentiate(Tape *tape, const Node *node)
 {
@@ -33,9 +25,11 @@ static void differentiate(Tape *tape, const Node *node)
                                    .reads = {x, node_saved(node), node->inputs[OPERAND_WEIGHT]}});
 }
 
-static double flops(const Node *node)
+static void describe(const Node *node, Phrase *problem)
 {
-    return 5 * flops_for_each_output(node);
+    if (node->attributes.norm.root_mean_square) {
+        TEXT_APPEND(problem->text, ", root mean square");
+    }
 }
 
 /* One element of x, normalised. */
@@ -50,8 +44,6 @@ static double normal_at(const Interpreter *interpreter, const Node *node, int64_
 static void forward(Interpreter *interpreter, const Node *node)
 {
     const double *x = array_of(interpreter, node->inputs[OPERAND_SOURCE]);
-    const double *weight = array_of(interpreter, node->inputs[OPERAND_WEIGHT]);
-    const double *bias = array_of(interpreter, node->inputs[OPERAND_BIAS]);
     double *y = array_of(interpreter, node->outputs[0]);
     int width = node->outputs[0]->shape.channels;
     int64_t rows = rows_of(interpreter, node->outputs[0]);
@@ -60,7 +52,7 @@ static void forward(Interpreter *interpreter, const Node *node)
 
     for (int64_t first = 0; first < rows * width; first += width, saved += SAVED_FIELDS) {
         double variance = 0;
-        for (int i = 0; i < width; i++) {
+        for (int i = 0; !node->attributes.norm.root_mean_square && i < width; i++) {
             saved[MEAN] += x[first + i] / width;
         }
         for (int i = 0; i < width; i++) {
@@ -69,7 +61,7 @@ static void forward(Interpreter *interpreter, const Node *node)
         saved[DEVIATION] = sqrt(variance + node->attributes.epsilon);
         for (int i = 0; i < width; i++) {
             y[first + i] =
-                weight[i] * normal_at(interpreter, node, first + i) + (bias ? bias[i] : 0);
+                scaled_and_shifted(interpreter, node, i, normal_at(interpreter, node, first + i));
         }
     }
 }
@@ -77,7 +69,6 @@ static void forward(Interpreter *interpreter, const Node *node)
 static void backward(Interpreter *interpreter, const Node *node)
 {
     const double *dy = array_of(interpreter, node->inputs[0]);
-    const double *weight = array_of(interpreter, node_operand(node, OPERAND_WEIGHT));
     const double *saved = array_of(interpreter, node_saved(node));
     double *dx = array_of(interpreter, node->outputs[OPERAND_SOURCE]);
     int width = node->inputs[0]->shape.channels;
@@ -87,12 +78,12 @@ static void backward(Interpreter *interpreter, const Node *node)
         double through_mean = 0;
         double through_deviation = 0;
         for (int i = 0; i < width; i++) {
-            double slope = weight[i] * dy[first + i];
-            through_mean += slope / width;
+            double slope = weight_of_channel(interpreter, node, i) * dy[first + i];
+            through_mean += node->attributes.norm.root_mean_square ? 0 : slope / width;
             through_deviation += slope * normal_at(interpreter, node, first + i) / width;
         }
         for (int i = 0; i < width; i++) {
-            double slope = weight[i] * dy[first + i] - through_mean -
+            double slope = weight_of_channel(interpreter, node, i) * dy[first + i] - through_mean -
                            through_deviation * normal_at(interpreter, node, first + i);
             dx[first + i] = slope / saved[DEVIATION];
         }
@@ -102,38 +93,31 @@ static void backward(Interpreter *interpreter, const Node *node)
 static void weights(Interpreter *interpreter, const Node *node)
 {
     const double *dy = array_of(interpreter, node->inputs[0]);
-    double *weight_gradient = array_of(interpreter, node->outputs[OPERAND_WEIGHT]);
-    double *bias_gradient = array_of(interpreter, node->outputs[OPERAND_BIAS]);
     int width = node->inputs[0]->shape.channels;
     for (int64_t i = 0; i < count_of(interpreter, node->inputs[0]); i++) {
-        weight_gradient[i % width] += dy[i] * normal_at(interpreter, node, i);
-        if (bias_gradient) {
-            bias_gradient[i % width] += dy[i];
-        }
+        add_to_affine_gradients(interpreter, node, i % width, dy[i],
+                                normal_at(interpreter, node, i));
     }
 }
 
 static bool build(Builder *builder, const LayerSpec *spec)
 {
-    double epsilon = 1e-5;
+    Node node = {&op_layernorm, .attributes.epsilon = DEFAULT_NORM_EPSILON};
     bool has_bias = true;
-    if (!spec_number(builder, spec, "eps", 1e-30, 1, &epsilon) ||
-        !spec_switch(builder, spec, "bias", &has_bias)) {
-        return false;
-    }
-    Node node = {&op_layernorm, .attributes.epsilon = (float)epsilon, .inputs = {spec->sources[0]}};
-    int64_t each[] = {spec->sources[0]->shape.channels, 0};
-    node.inputs[OPERAND_WEIGHT] = builder_parameter(builder, spec, "weight", STATE_PARAMETERS, each,
-                                                    (Fill){FILL_CONSTANT, 1});
-    if (has_bias) {
-        node.inputs[OPERAND_BIAS] = builder_parameter(builder, spec, "bias", STATE_PARAMETERS, each,
-                                                      (Fill){FILL_CONSTANT, 0});
-    }
-    return builder_apply(builder, spec, node);
+    return spec_switch(builder, spec, "bias", &has_bias) &&
+           spec_norm(builder, spec, true, has_bias, &node) && builder_apply(builder, spec, node);
+}
+
+static bool build_root_mean_square(Builder *builder, const LayerSpec *spec)
+{
+    Node node = {&op_layernorm,
+                 .attributes = {.epsilon = FLT_EPSILON, .norm.root_mean_square = true}};
+    return spec_norm(builder, spec, true, false, &node) && builder_apply(builder, spec, node);
 }
 
 static const Spelling spellings[] = {
-    {"layernorm", OPTIONS("eps", "bias"), build, .yields_to_blocks = true},
+    {"layernorm", OPTIONS("eps", "bias", "affine"), build, .yields_to_blocks = true},
+    {"rmsnorm", OPTIONS("eps", "affine"), build_root_mean_square, .yields_to_blocks = true},
     {0},
 };
 
@@ -148,14 +132,18 @@ static const OpCase cases[] = {
     {"vectors", "layernorm", VECTOR(37), .batch = 13},
     {"wide sequences", "layernorm", SEQUENCE(5, 1031), .batch = 3},
     {"many rows", "{type: layernorm, eps: 0.01}", SEQUENCE(43, 16), .batch = 7},
+    {"pixels", "{type: layernorm, affine: false}, {type: rmsnorm, affine: false}", IMAGE(3, 5, 19),
+     .batch = 3},
+    {"root mean square", "rmsnorm", SEQUENCE(5, 37), .batch = 5},
     {0},
 };
 
 const OpType op_layernorm = {
     .name = "layernorm",
-    .infer = infer,
+    .infer = infer_norm,
     .differentiate = differentiate,
-    .flops = flops,
+    .describe = describe,
+    .flops = flops_of_norm,
     .reference = {forward, backward, weights},
     .spellings = spellings,
     .rounding = rounding,

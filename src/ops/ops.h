@@ -49,7 +49,7 @@ static inline Curve node_curve(const Node *node)
 int op_map_differentiated(const Node *node);
 
 /* Whether batchnorm uses the batch's statistics. Over a single value there are none to take, and
- * the running ones stand in. */
+ * any running ones stand in. */
 bool op_batchnorm_is_by_batch(const Node *node, int batch);
 
 /* An LSTM's final cell, or for a backward node its gradient; NULL if there is none. */
@@ -57,6 +57,13 @@ static inline const Value *op_recurrent_final_cell(const Node *node)
 {
     return !node->attributes.gives_cell ? NULL : node->primal ? node->inputs[1] : node->outputs[1];
 }
+
+/* Whether batchnorm moves its running statistics and its counter, where it has them. */
+bool op_batchnorm_tracks(const Node *node, int batch);
+
+/* A resample node's maps along the height and the width. */
+AxisMap op_resample_down(const Node *node);
+AxisMap op_resample_across(const Node *node);
 
 /* The accuracy or mean absolute error of outputs for a loss node, whose targets have an array. */
 double loss_metric(const Interpreter *interpreter, const Node *node, const double *outputs);

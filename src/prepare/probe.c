@@ -215,7 +215,7 @@ static Needs needs_of(const Program *program, const Region *region)
         if (node->op->dependence == DEPENDS_ON_PLACE ||
             (node->op->dependence == DEPENDS_ON_DROPOUT && drops)) {
             needs.least_samples = program->key.batch;
-        } else if (node->op->dependence == DEPENDS_ON_BATCH && node->attributes.training) {
+        } else if (node_uses_batch(node, node->attributes.training)) {
             int64_t rows = shape_rows(node_operand(node, 0)->shape);
             needs.repeats_evenly = true;
             needs.least_samples = larger(needs.least_samples, divide_up(BATCHNORM_ROWS, rows));

@@ -258,7 +258,9 @@ static void explain_single_values(const Engine *engine)
     for (int i = 0; i < model->graph.node_count && (samples - 1) % batch == 0; i++) {
         const Node *node = &model->graph.nodes[i];
         const Layer *layer = &model->layers[node->layer];
-        if (node->op == &op_batchnorm && shape_rows(node->inputs[0]->shape) == 1) {
+        bool has_running_statistics = !node_uses_batch(node, false);
+        if (node_uses_batch(node, true) && has_running_statistics &&
+            shape_rows(node->inputs[0]->shape) == 1) {
             progress_notice(&engine->progress,
                             "%s has one sample, and batchnorm layer '%s' cannot take statistics "
                             "over one value; "

@@ -12,6 +12,7 @@ from typing import Any
 import torch
 from cases import SEED, Case, all_cases
 from graph_cases import graph_cases
+from norm_cases import norm_cases
 from safetensors.torch import save_file
 from torch import Tensor, nn, optim
 from torch.nn import functional
@@ -73,8 +74,8 @@ def prepare(case: Case) -> tuple[Tensor, Tensor]:
     for layer in case.module.modules():
         if isinstance(layer, nn.BatchNorm1d | nn.BatchNorm2d):
             for tensor in (layer.weight, layer.bias, layer.running_mean, layer.running_var):
-                assert tensor is not None
-                tensor.data += torch.rand_like(tensor) * 0.6 - 0.3
+                if tensor is not None:
+                    tensor.data += torch.rand_like(tensor) * 0.6 - 0.3
         if isinstance(layer, nn.LayerNorm):
             for tensor in layer.parameters():
                 tensor.data += torch.rand_like(tensor) * 0.6 - 0.3
@@ -143,6 +144,7 @@ def cases_in_turn() -> Iterator[Case]:
     """A group is made only after the one before has run, so a new one changes no earlier number."""
     yield from all_cases()
     yield from graph_cases()
+    yield from norm_cases()
 
 
 def main() -> None:

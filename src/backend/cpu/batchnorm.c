@@ -1,6 +1,7 @@
 /* Batchnorm with the addition and ReLU around it: one pass over the rows for the sums, one for the
  * result. Each thread keeps the same rows for both. */
 #include "backend/cpu/rule.h"
+#include "cpu/norms.h"
 
 #include <string.h>
 
@@ -19,9 +20,11 @@ typedef struct {
     int channels;
     int64_t rows;
     bool by_batch;
+    bool tracks;
     float *mean; /* these two are saved for the backward pass */
     float *inverse_deviation;
     float *scale;
+    float *shift;
     float *offset;
     float *slope;
 } Work;
@@ -45,11 +48,13 @@ static Work work_of(const Step *step, const Region *region)
                   .channels = channels,
                   .rows = step->program->key.batch * shape_rows(shape),
                   .by_batch = op_batchnorm_is_by_batch(node, step->program->key.batch),
+                  .tracks = op_batchnorm_tracks(node, step->program->key.batch),
                   .mean = saved,
                   .inverse_deviation = saved + channels,
                   .scale = coefficients,
                   .offset = coefficients + channels,
-                  .slope = coefficients + 2 * channels};
+                  .slope = coefficients + 2 * channels,
+                  .shift = coefficients + 3 * channels};
 }
 
 static double *sums_of(const Work *work, int thread)
@@ -76,7 +81,6 @@ static Totals totals_of(const Work *work, Share share, int64_t channel)
 /* The sums are of differences from `origin`, which keeps the variance from cancelling away. */
 static void settle_statistics(const Work *work, Share share, const float *origin)
 {
-    const float *weight = step_operand(work->step, work->node, OPERAND_WEIGHT);
     float *running_mean = step_operand(work->step, work->node, OPERAND_RUNNING_MEAN);
     float *running_variance = step_operand(work->step, work->node, OPERAND_RUNNING_VARIANCE);
     double rows = (double)work->rows;
@@ -84,21 +88,33 @@ static void settle_statistics(const Work *work, Share share, const float *origin
 
     Range mine = share_of(share, work->channels, PARAMETER_ALIGNMENT);
     for (int64_t i = mine.begin; i < mine.end; i++) {
-        double mean = running_mean[i];
-        double variance = running_variance[i];
+        double mean = work->by_batch ? 0 : running_mean[i];
+        double variance = work->by_batch ? 0 : running_variance[i];
         if (work->by_batch) {
             Totals totals = totals_of(work, share, i);
             double shift = totals.first / rows;
             mean = origin[i] + shift;
             variance = totals.second / rows - shift * shift;
             variance = variance < 0 ? 0 : variance;
+        }
+        if (work->tracks) {
             running_mean[i] += (float)(momentum * (mean - running_mean[i]));
             running_variance[i] +=
                 (float)(momentum * (variance * rows / (rows - 1) - running_variance[i]));
         }
         work->mean[i] = (float)mean;
         work->inverse_deviation[i] = 1 / sqrtf((float)variance + work->node->attributes.epsilon);
-        work->scale[i] = weight[i] * work->inverse_deviation[i];
+    }
+}
+
+static void settle_scales(const Work *work, Share share)
+{
+    const float *weight = step_operand(work->step, work->node, OPERAND_WEIGHT);
+    const float *bias = step_operand(work->step, work->node, OPERAND_BIAS);
+    Range mine = share_of(share, work->channels, PARAMETER_ALIGNMENT);
+    for (int64_t i = mine.begin; i < mine.end; i++) {
+        work->scale[i] = (weight ? weight[i] : 1) * work->inverse_deviation[i];
+        work->shift[i] = bias ? bias[i] : 0;
     }
 }
 
@@ -112,7 +128,7 @@ static bool run_forward(Step *step, const Region *region)
         .input = step_operand(step, work.node, OPERAND_SOURCE),
         .mean = work.mean,
         .scale = work.scale,
-        .bias = step_operand(step, work.node, OPERAND_BIAS),
+        .bias = work.shift,
         .addend = plan->fusion.add ? step_address(step, plan->fusion.add->inputs[1]) : NULL,
         .relu = plan->fusion.activation != NULL,
         .result = step_address(step, region->nodes[region->count - 1].outputs[0]),
@@ -129,16 +145,19 @@ static bool run_forward(Step *step, const Region *region)
 #pragma omp barrier
         }
         settle_statistics(&work, share, rough.mean);
+        settle_scales(&work, share);
 #pragma omp barrier
         kernels->normalise(&norm, rows);
     }
-    *step_operand(step, work.node, OPERAND_BATCHES_TRACKED) += work.by_batch;
+    float *counter = step_operand(step, work.node, OPERAND_BATCHES_TRACKED);
+    if (counter && work.tracks) {
+        *counter += 1;
+    }
     return true;
 }
 
 static void settle_gradients(const Work *work, Share share)
 {
-    const float *weight = step_operand(work->step, work->node, OPERAND_WEIGHT);
     float *weight_gradient = step_address(work->step, work->node->outputs[OPERAND_WEIGHT]);
     float *bias_gradient = step_address(work->step, work->node->outputs[OPERAND_BIAS]);
     double per_row = work->by_batch ? 1 / (double)work->rows : 0;
@@ -147,9 +166,12 @@ static void settle_gradients(const Work *work, Share share)
     for (int64_t i = mine.begin; i < mine.end; i++) {
         Totals totals = totals_of(work, share, i);
         double inverse = work->inverse_deviation[i];
-        bias_gradient[i] = (float)totals.first;
-        weight_gradient[i] = (float)(totals.second * inverse);
-        work->scale[i] = (float)(weight[i] * inverse);
+        if (bias_gradient) {
+            bias_gradient[i] = (float)totals.first;
+        }
+        if (weight_gradient) {
+            weight_gradient[i] = (float)(totals.second * inverse);
+        }
         work->offset[i] = (float)(work->scale[i] * totals.first * per_row);
         work->slope[i] = (float)(work->scale[i] * totals.second * inverse * inverse * per_row);
     }
@@ -181,6 +203,7 @@ static bool run_backward(Step *step, const Region *region)
         Range rows = share_of(share, work.rows, 1);
         kernels->add_gradient_sums(&norm, rows, zeroed_sums(&work, share));
 #pragma omp barrier
+        settle_scales(&work, share);
         settle_gradients(&work, share);
 #pragma omp barrier
         if (norm.result) {
@@ -208,7 +231,7 @@ static bool plan_batchnorm(const Planning *planning, Region *region)
 
     arena_take(&plan->sums_bytes, 2 * channels * sizeof(double));
     region->workspace_bytes = (size_t)plan->plan.threads * plan->sums_bytes;
-    plan->coefficients_offset = arena_take(&region->workspace_bytes, 3 * channels * sizeof(float));
+    plan->coefficients_offset = arena_take(&region->workspace_bytes, 4 * channels * sizeof(float));
     region->reports->saved.fixed = 2 * channels * sizeof(float);
     return true;
 }

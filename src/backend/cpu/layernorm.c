@@ -1,6 +1,7 @@
 /* Layer normalisation as a stage of a chain. Its sums are the weight's gradient, then the bias's.
  */
 #include "backend/cpu/stage.h"
+#include "cpu/norms.h"
 
 #include <string.h>
 
@@ -29,6 +30,7 @@ static void run(const Stage *stage, const Tile *tile)
         .rows = tile_rows(tile, node->inputs[0]),
         .width = shape_of(stage).channels,
         .epsilon = node->attributes.epsilon,
+        .root_mean_square = node->attributes.norm.root_mean_square,
         .input = tile_address(tile, node_operand(node, OPERAND_SOURCE)),
         .weight = step_operand(tile->step, node, OPERAND_WEIGHT),
         .bias = step_operand(tile->step, node, OPERAND_BIAS),

@@ -14,6 +14,10 @@
     DO(cpu_attention)                                                                              \
     DO(cpu_large_matmul)                                                                           \
     DO(cpu_matmul)                                                                                 \
+    DO(cpu_groupnorm)                                                                              \
+    DO(cpu_softmax)                                                                                \
+    DO(cpu_resample)                                                                               \
+    DO(cpu_adaptive_maxpool)                                                                       \
     DO(cpu_layernorm)                                                                              \
     DO(cpu_recurrent)                                                                              \
     DO(cpu_embedding_gradient)                                                                     \

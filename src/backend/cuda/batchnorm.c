@@ -1,5 +1,6 @@
 /* Batchnorm, with the addition and ReLU around it. */
 #include "backend/cuda/rule.h"
+#include "cuda/norms.h"
 
 static Batchnorm either_way(const Context *context, const Region *region, Fusion fusion)
 {
@@ -7,6 +8,7 @@ static Batchnorm either_way(const Context *context, const Region *region, Fusion
     return (Batchnorm){
         .extent = context_extent(context, node_operand(node, OPERAND_SOURCE)),
         .by_batch = op_batchnorm_is_by_batch(node, context->program->key.batch),
+        .tracks = op_batchnorm_tracks(node, context->program->key.batch),
         .relu = fusion.activation != NULL,
         .momentum = node->attributes.momentum,
         .epsilon = node->attributes.epsilon,

@@ -1,5 +1,6 @@
 /* Layer normalisation: one kernel for each pass. */
 #include "backend/cuda/rule.h"
+#include "cuda/norms.h"
 
 static bool plan(const Context *context, Region *region)
 {
@@ -17,6 +18,7 @@ static bool run(const Context *context, const Region *region)
     Layernorm norm = {
         .extent = context_extent(context, node->inputs[0]),
         .epsilon = node->attributes.epsilon,
+        .root_mean_square = node->attributes.norm.root_mean_square,
         .input = context_operand(context, node, OPERAND_SOURCE),
         .weight = context_operand(context, node, OPERAND_WEIGHT),
         .bias = context_operand(context, node, OPERAND_BIAS),

@@ -6,6 +6,10 @@
 #define EACH_RULE(DO)                                                                              \
     DO(cuda_batchnorm)                                                                             \
     DO(cuda_product)                                                                               \
+    DO(cuda_groupnorm)                                                                             \
+    DO(cuda_softmax)                                                                               \
+    DO(cuda_resample)                                                                              \
+    DO(cuda_adaptive_maxpool)                                                                      \
     DO(cuda_layernorm)                                                                             \
     DO(cuda_recurrent)                                                                             \
     DO(cuda_attention)                                                                             \
