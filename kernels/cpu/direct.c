@@ -3,12 +3,14 @@
  * With channels last, each row of a window is a contiguous run of the input, so the product needs
  * only a table of where each window starts, and a zero border around the image. Going backward at
  * stride 1 is the same convolution with the filters mirrored; at other strides each output pixel's
- * window gradient is computed and then added into place. */
+ * window gradient is computed and then added into place. Each group of channels is a product of its
+ * own. With groups, or with dilation along a row, a run is only one tap long. */
 #include "cpu/families.h"
 
 enum {
     BLOCK_ROWS = 96,   /* rows of the result finished while their inputs are in cache */
     BLOCK_TERMS = 128, /* pixels summed in one go for the weights' gradient */
+    LONGEST_ROW = 512, /* of pixels that is summed whole, even so */
 };
 
 /* A window sliding over an image that has a border added. */
@@ -16,19 +18,48 @@ typedef struct {
     Shape image;
     Shape result;
     Window window;
+    int64_t group_channels; /* of the image */
+    int64_t group_results;
     int64_t row_floats; /* of the bordered image */
     int64_t sample_floats;
 } Sweep;
 
-static bool scatters(const Product *product)
+static bool can_mirror(WindowAxis axis)
 {
-    Window window = product->window;
-    return product->pass == PASS_BACKWARD && (window.stride > 1 || window.padding >= window.height);
+    return axis.stride == 1 && larger(axis.before, axis.after) < window_span(axis);
 }
 
-static int64_t window_floats(Window window, Shape image)
+static WindowAxis mirrored(WindowAxis axis)
 {
-    return (int64_t)window.height * window.width * image.channels;
+    axis.before = window_span(axis) - 1 - axis.before;
+    axis.after = window_span(axis) - 1 - axis.after;
+    return axis;
+}
+
+static bool scatters(const Product *product)
+{
+    return product->pass == PASS_BACKWARD &&
+           !(can_mirror(product->window.down) && can_mirror(product->window.across));
+}
+
+static bool is_plain_product(const Product *product)
+{
+    return window_is_pointwise(product->window) && product->groups == 1;
+}
+
+static bool rows_are_runs(const Product *product)
+{
+    return product->groups == 1 && product->window.across.dilation == 1;
+}
+
+static int64_t filter_floats(const Product *product)
+{
+    return (int64_t)window_taps(product->window) * (product->input.channels / product->groups);
+}
+
+static int64_t group_filters(const Product *product)
+{
+    return product->output.channels / product->groups;
 }
 
 static Sweep sweep_of(const Product *product)
@@ -37,22 +68,34 @@ static Sweep sweep_of(const Product *product)
     if (product->pass == PASS_BACKWARD) {
         sweep.image = product->output;
         sweep.result = product->input;
-        sweep.window.padding = product->window.height - 1 - product->window.padding;
+        sweep.window = (Window){mirrored(product->window.down), mirrored(product->window.across)};
     }
-    int border = 2 * sweep.window.padding;
-    sweep.row_floats = (int64_t)(sweep.image.width + border) * sweep.image.channels;
-    sweep.sample_floats = (sweep.image.height + border) * sweep.row_floats;
+    WindowAxis down = sweep.window.down;
+    WindowAxis across = sweep.window.across;
+    sweep.group_channels = sweep.image.channels / product->groups;
+    sweep.group_results = sweep.result.channels / product->groups;
+    sweep.row_floats =
+        ((int64_t)across.before + sweep.image.width + across.after) * sweep.image.channels;
+    /* Saturated, for suits() to refuse. */
+    sweep.sample_floats = ((int64_t)down.before + sweep.image.height + down.after) *
+                          smaller(sweep.row_floats, (int64_t)INT32_MAX + 1);
     return sweep;
 }
 
+static bool has_border(const Sweep *sweep)
+{
+    return sweep->sample_floats > shape_size(sweep->image);
+}
+
+/* Of one group. */
 static PackedLayout weights_layout(const Product *product)
 {
     if (scatters(product)) {
-        return matrix_kernels.layout(product->output.channels,
-                                     window_floats(product->window, product->input));
+        return matrix_kernels.layout(group_filters(product), filter_floats(product));
     }
     Sweep sweep = sweep_of(product);
-    return matrix_kernels.layout(window_floats(sweep.window, sweep.image), sweep.result.channels);
+    return matrix_kernels.layout(window_taps(sweep.window) * sweep.group_channels,
+                                 sweep.group_results);
 }
 
 /* The sums for the weights' gradient are [tap][filter], and are transposed at the end. Without a
@@ -62,65 +105,74 @@ static bool sums_by_filter(const Product *product)
 {
     int64_t channels = product->input.channels;
     int64_t filters = product->output.channels;
-    return window_is_pointwise(product->window) &&
+    return is_plain_product(product) &&
            filters * round_up(channels, LANES) <= channels * round_up(filters, LANES);
 }
 
+/* Of one group. */
 static int64_t sum_rows(const Product *product)
 {
-    return sums_by_filter(product) ? product->output.channels
-                                   : window_floats(product->window, product->input);
+    return sums_by_filter(product) ? product->output.channels : filter_floats(product);
 }
 
 static int64_t sum_row_floats(const Product *product)
 {
-    return round_up(sums_by_filter(product) ? product->input.channels : product->output.channels,
+    return round_up(sums_by_filter(product) ? product->input.channels : group_filters(product),
                     LANES);
 }
 
 static bool suits(const Product *product)
 {
-    return scatters(product) || sweep_of(product).sample_floats * product->tile <= INT32_MAX;
+    return scatters(product) || sweep_of(product).sample_floats <= INT32_MAX / product->tile;
 }
 
-/* The packed area holds the weights, then the table of rows. */
+static int64_t listed_windows(const Product *product, const Sweep *sweep)
+{
+    return window_is_pointwise(product->window) ? 0 : product->tile * shape_rows(sweep->result);
+}
+
+/* The packed area holds each group's weights, then the table of windows, then that of taps. */
 static ProductNeeds needs(const Product *product)
 {
-    int64_t window = window_floats(product->window, product->input);
+    int64_t weights = product->groups * weights_layout(product).floats;
     if (scatters(product)) {
-        return (ProductNeeds){(size_t)weights_layout(product).floats, (size_t)(BLOCK_ROWS * window),
-                              0};
+        return (ProductNeeds){(size_t)weights, (size_t)(BLOCK_ROWS * filter_floats(product)), 0};
     }
 
     Sweep sweep = sweep_of(product);
-    size_t bordered = sweep.window.padding > 0 ? (size_t)(sweep.sample_floats * product->tile) : 0;
+    size_t bordered = has_border(&sweep) ? (size_t)(sweep.sample_floats * product->tile) : 0;
     if (product->pass == PASS_WEIGHTS) {
-        return (ProductNeeds){(size_t)window, bordered,
-                              (size_t)(sum_rows(product) * sum_row_floats(product))};
+        int64_t sums = product->groups * sum_rows(product) * sum_row_floats(product);
+        return (ProductNeeds){(size_t)filter_floats(product), bordered, (size_t)sums};
     }
-    int64_t table =
-        window_is_pointwise(product->window) ? 0 : product->tile * shape_rows(sweep.result);
-    return (ProductNeeds){(size_t)(weights_layout(product).floats + table), bordered, 0};
+    int64_t taps = rows_are_runs(product) ? 0 : window_taps(product->window);
+    return (ProductNeeds){(size_t)(weights + listed_windows(product, &sweep) + taps), bordered, 0};
 }
 
 static void list_windows(const Sweep *sweep, int samples, int32_t *table)
 {
-    int stride = sweep->window.stride;
+    int64_t down = sweep->window.down.stride * sweep->row_floats;
+    int64_t across = (int64_t)sweep->window.across.stride * sweep->image.channels;
     for (int sample = 0; sample < samples; sample++) {
         for (int y = 0; y < sweep->result.height; y++) {
-            int64_t row = sample * sweep->sample_floats + y * stride * sweep->row_floats;
+            int64_t row = sample * sweep->sample_floats + y * down;
             for (int x = 0; x < sweep->result.width; x++) {
-                *table++ = (int32_t)(row + x * stride * sweep->image.channels);
+                *table++ = (int32_t)(row + x * across);
             }
         }
     }
 }
 
-static void list_taps(const Sweep *sweep, int32_t *table)
+/* Where the first so many channels under each tap are, from the window's corner. */
+static void list_taps(const Sweep *sweep, int64_t channels, int32_t *table)
 {
-    for (int y = 0; y < sweep->window.height; y++) {
-        for (int i = 0; i < sweep->window.width * sweep->image.channels; i++) {
-            *table++ = (int32_t)(y * sweep->row_floats + i);
+    int64_t down = sweep->window.down.dilation * sweep->row_floats;
+    int64_t across = (int64_t)sweep->window.across.dilation * sweep->image.channels;
+    for (int y = 0; y < sweep->window.down.size; y++) {
+        for (int x = 0; x < sweep->window.across.size; x++) {
+            for (int channel = 0; channel < channels; channel++) {
+                *table++ = (int32_t)(y * down + x * across + channel);
+            }
         }
     }
 }
@@ -128,9 +180,9 @@ static void list_taps(const Sweep *sweep, int32_t *table)
 static void pack_mirrored(const Product *product, const PackedLayout *layout, const float *weights,
                           float *packed, Share share)
 {
-    int64_t taps = (int64_t)product->window.height * product->window.width;
-    int64_t channels = product->input.channels;
-    int64_t filters = product->output.channels;
+    int64_t taps = window_taps(product->window);
+    int64_t channels = product->input.channels / product->groups;
+    int64_t filters = group_filters(product);
     for (int64_t tap = 0; tap < taps; tap++) {
         Matrix slice = {weights + (taps - 1 - tap) * channels, taps * channels, 1};
         matrix_kernels.pack(layout, slice, share_of(share, filters, 1),
@@ -138,41 +190,55 @@ static void pack_mirrored(const Product *product, const PackedLayout *layout, co
     }
 }
 
+static void pack_group(const Product *product, const PackedLayout *layout, const float *weights,
+                       float *packed, Share share)
+{
+    Range rows = share_of(share, layout->depth, LANES);
+    if (scatters(product)) {
+        matrix_kernels.pack(layout, (Matrix){weights, layout->columns, 1}, rows, packed);
+    } else if (product->pass == PASS_FORWARD) {
+        matrix_kernels.pack(layout, (Matrix){weights, 1, layout->depth}, rows, packed);
+    } else {
+        pack_mirrored(product, layout, weights, packed, share);
+    }
+}
+
 static void pack(const Product *product, const float *weights, float *packed, Share share)
 {
     Sweep sweep = sweep_of(product);
     if (product->pass == PASS_WEIGHTS) {
-        if (share.index == 0 && !window_is_pointwise(product->window)) {
-            list_taps(&sweep, (int32_t *)packed);
+        if (share.index == 0 && !is_plain_product(product)) {
+            list_taps(&sweep, sweep.group_channels, (int32_t *)packed);
         }
         return;
     }
 
     PackedLayout layout = weights_layout(product);
-    Range rows = share_of(share, layout.depth, LANES);
-    if (scatters(product)) {
-        matrix_kernels.pack(&layout, (Matrix){weights, layout.columns, 1}, rows, packed);
+    for (int group = 0; group < product->groups; group++) {
+        pack_group(product, &layout, weights + group * layout.depth * layout.columns,
+                   packed + group * layout.floats, share);
+    }
+    if (scatters(product) || share.index != 0) {
         return;
     }
-    if (product->pass == PASS_FORWARD) {
-        matrix_kernels.pack(&layout, (Matrix){weights, 1, layout.depth}, rows, packed);
-    } else {
-        pack_mirrored(product, &layout, weights, packed, share);
+    int32_t *tables = (int32_t *)(packed + product->groups * layout.floats);
+    if (!window_is_pointwise(product->window)) {
+        list_windows(&sweep, product->tile, tables);
     }
-    if (!window_is_pointwise(product->window) && share.index == 0) {
-        list_windows(&sweep, product->tile, (int32_t *)(packed + layout.floats));
+    if (!rows_are_runs(product)) {
+        list_taps(&sweep, 1, tables + listed_windows(product, &sweep));
     }
 }
 
 static const float *with_border(const Sweep *sweep, const float *images, int samples,
                                 float *scratch)
 {
-    int padding = sweep->window.padding;
-    if (padding == 0) {
+    if (!has_border(sweep)) {
         return images;
     }
     int64_t row = (int64_t)sweep->image.width * sweep->image.channels;
-    int64_t margin = padding * (sweep->row_floats + sweep->image.channels);
+    int64_t margin = sweep->window.down.before * sweep->row_floats +
+                     (int64_t)sweep->window.across.before * sweep->image.channels;
     float *written = scratch;
     for (int sample = 0; sample < samples; sample++) {
         for (int y = 0; y < sweep->image.height; y++, images += row) {
@@ -182,8 +248,32 @@ static const float *with_border(const Sweep *sweep, const float *images, int sam
             written = to + row;
         }
     }
-    memset(written, 0, (size_t)margin * sizeof(float));
+    memset(written, 0,
+           (size_t)(scratch + samples * sweep->sample_floats - written) * sizeof(float));
     return scratch;
+}
+
+/* All but the rows and the group. */
+static Gemm gemm_of(const Product *product, const Sweep *sweep, const PackedLayout *layout,
+                    const int32_t *tables)
+{
+    Window window = sweep->window;
+    Gemm gemm = {.columns = layout->columns,
+                 .segments = window.down.size,
+                 .depth = window.across.size * sweep->group_channels,
+                 .a_row = sweep->image.channels,
+                 .a_segment = window.down.dilation * sweep->row_floats,
+                 .a_step = 1,
+                 .b_panel = layout->panel,
+                 .b_step = layout->step,
+                 .c_row = sweep->result.channels};
+    if (!rows_are_runs(product)) {
+        gemm.segments = window_taps(window);
+        gemm.depth = sweep->group_channels;
+        gemm.a_segments = tables + listed_windows(product, sweep);
+    }
+    gemm.b_segment = gemm.depth * layout->step;
+    return gemm;
 }
 
 static void convolve(const Product *product, const ProductTile *tile)
@@ -191,68 +281,69 @@ static void convolve(const Product *product, const ProductTile *tile)
     Sweep sweep = sweep_of(product);
     PackedLayout layout = weights_layout(product);
     const float *image = with_border(&sweep, tile->source, tile->samples, tile->scratch);
-    const int32_t *table = (const int32_t *)(tile->packed + layout.floats);
-    int64_t run = (int64_t)sweep.window.width * sweep.image.channels;
-    Gemm gemm = {.columns = layout.columns,
-                 .segments = sweep.window.height,
-                 .depth = run,
-                 .a = image,
-                 .a_row = run,
-                 .a_segment = sweep.row_floats,
-                 .a_step = 1,
-                 .b = tile->packed,
-                 .b_panel = layout.panel,
-                 .b_segment = run * layout.step,
-                 .b_step = layout.step,
-                 .c_row = layout.columns,
-                 .epilogue = tile->epilogue};
+    const int32_t *tables = (const int32_t *)(tile->packed + product->groups * layout.floats);
+    Gemm gemm = gemm_of(product, &sweep, &layout, tables);
+    const Epilogue *epilogue = &tile->epilogue;
+    bool is_pointwise = window_is_pointwise(product->window);
 
     int64_t rows = tile->samples * shape_rows(sweep.result);
-    int64_t block = layout.columns > PANEL_COLUMNS && rows > 2 * BLOCK_ROWS ? BLOCK_ROWS : rows;
+    bool rereads = layout.columns > PANEL_COLUMNS || product->groups > 1;
+    int64_t block = rereads && rows > 2 * BLOCK_ROWS ? BLOCK_ROWS : rows;
     for (int64_t row = 0; row < rows; row += block) {
         gemm.rows = smaller(block, rows - row);
-        if (window_is_pointwise(product->window)) {
-            gemm.a = image + row * run;
-        } else {
-            gemm.a_rows = table + row;
+        gemm.a_rows = is_pointwise ? NULL : tables + row;
+        for (int group = 0; group < product->groups; group++) {
+            int64_t column = group * layout.columns;
+            int64_t corner = row * gemm.c_row + column;
+            gemm.a = image + (is_pointwise ? row * gemm.a_row : 0) + group * sweep.group_channels;
+            gemm.b = tile->packed + group * layout.floats;
+            gemm.c = tile->result + corner;
+            gemm.epilogue = *epilogue;
+            gemm.epilogue.bias = epilogue->bias ? epilogue->bias + column : NULL;
+            gemm.epilogue.gate = epilogue->gate ? epilogue->gate + corner : NULL;
+            gemm_kernels.multiply(&gemm);
         }
-        gemm.c = tile->result + row * layout.columns;
-        gemm.epilogue.gate =
-            tile->epilogue.gate ? tile->epilogue.gate + row * layout.columns : NULL;
-        gemm_kernels.multiply(&gemm);
     }
 }
 
-/* Adds the gradient of output pixel `pixel`'s window to the image it lies in. */
+/* Adds the gradient of output pixel `pixel`'s window to the image it lies in. `images` starts at
+ * the group's first channel. */
 static void add_window(const Product *product, int64_t pixel, const float *gradient, float *images)
 {
     Shape input = product->input;
     Window window = product->window;
     float *image = images + pixel / shape_rows(product->output) * shape_size(input);
-    int64_t place = pixel % shape_rows(product->output);
-    int64_t top = place / product->output.width * window.stride - window.padding;
-    int64_t left = place % product->output.width * window.stride - window.padding;
-    Range across = {larger(0, -left), smaller(window.width, input.width - left)};
+    int place = (int)(pixel % shape_rows(product->output));
+    int output_y = place / product->output.width;
+    int output_x = place % product->output.width;
+    Range down = window_taps_inside(window.down, output_y, input.height);
+    Range across = window_taps_inside(window.across, output_x, input.width);
+    int64_t channels = input.channels / product->groups;
+    int64_t run = rows_are_runs(product) ? across.end - across.begin : 1;
 
-    for (int64_t y = larger(0, -top); y < smaller(window.height, input.height - top); y++) {
-        float *to = image + ((top + y) * input.width + left + across.begin) * input.channels;
-        const float *from = gradient + (y * window.width + across.begin) * input.channels;
-        elementwise_kernels.add(to, from, to, (across.end - across.begin) * input.channels);
+    for (int64_t row = down.begin; row < down.end; row++) {
+        int64_t y = window_start(window.down, output_y) + row * window.down.dilation;
+        for (int64_t tap = across.begin; tap < across.end; tap += run) {
+            int64_t x = window_start(window.across, output_x) + tap * window.across.dilation;
+            float *to = image + (y * input.width + x) * input.channels;
+            const float *from = gradient + (row * window.across.size + tap) * channels;
+            elementwise_kernels.add(to, from, to, run * channels);
+        }
     }
 }
 
 static void scatter(const Product *product, const ProductTile *tile)
 {
     PackedLayout layout = weights_layout(product);
-    int64_t floats = tile->samples * shape_size(product->input);
-    memset(tile->result, 0, (size_t)floats * sizeof(float));
+    int64_t channels = product->input.channels;
+    Range rows = {0, tile->samples * shape_rows(product->input)};
+    memset(tile->result, 0, (size_t)(rows.end * channels) * sizeof(float));
 
     Gemm gemm = {.columns = layout.columns,
                  .segments = 1,
                  .depth = layout.depth,
-                 .a_row = layout.depth,
+                 .a_row = product->output.channels,
                  .a_step = 1,
-                 .b = tile->packed,
                  .b_panel = layout.panel,
                  .b_step = layout.step,
                  .c = tile->scratch,
@@ -260,15 +351,22 @@ static void scatter(const Product *product, const ProductTile *tile)
     int64_t pixels = tile->samples * shape_rows(product->output);
     for (int64_t first = 0; first < pixels; first += BLOCK_ROWS) {
         gemm.rows = smaller(BLOCK_ROWS, pixels - first);
-        gemm.a = tile->source + first * layout.depth;
-        gemm_kernels.multiply(&gemm);
-        for (int64_t i = 0; i < gemm.rows; i++) {
-            add_window(product, first + i, tile->scratch + i * layout.columns, tile->result);
+        for (int group = 0; group < product->groups; group++) {
+            gemm.a = tile->source + first * gemm.a_row + group * layout.depth;
+            gemm.b = tile->packed + group * layout.floats;
+            gemm_kernels.multiply(&gemm);
+            float *images = tile->result + group * (channels / product->groups);
+            for (int64_t i = 0; i < gemm.rows; i++) {
+                add_window(product, first + i, tile->scratch + i * layout.columns, images);
+            }
         }
     }
-    if (tile->epilogue.gate) {
-        elementwise_kernels.activation_gradient((Curve){.kind = ACTIVATION_RELU}, tile->result, tile->epilogue.gate,
-                                                tile->result, floats);
+    const Epilogue *epilogue = &tile->epilogue;
+    if (epilogue->bias || epilogue->relu) {
+        matrix_kernels.finish_rows(epilogue, tile->result, rows, channels);
+    } else if (epilogue->gate) {
+        elementwise_kernels.activation_gradient((Curve){.kind = ACTIVATION_RELU}, tile->result,
+                                                epilogue->gate, tile->result, rows.end * channels);
     }
 }
 
@@ -297,18 +395,28 @@ static void add_pointwise_gradient(const Product *product, const ProductTile *ti
     }
 }
 
-/* sums[tap, channel][filter] += input[pixel + tap, channel] * gradient[pixel][filter] */
+/* Adds one block of pixels to each group's sums. */
+static void add_to_groups(const Product *product, const Sweep *sweep, Gemm gemm)
+{
+    for (int group = 0; group < product->groups; group++) {
+        gemm_kernels.multiply(&gemm);
+        gemm.a += sweep->group_channels;
+        gemm.b += gemm.columns;
+        gemm.c += gemm.rows * gemm.c_row;
+    }
+}
+
+/* sums[group][tap, channel][filter] += input[pixel + tap, channel] * gradient[pixel][filter] */
 static void add_weight_gradient(const Product *product, const ProductTile *tile)
 {
     Sweep sweep = sweep_of(product);
     const float *images = with_border(&sweep, tile->input, tile->samples, tile->scratch);
     int64_t filters = product->output.channels;
-    int stride = sweep.window.stride;
-    Gemm gemm = {.rows = window_floats(sweep.window, sweep.image),
-                 .columns = filters,
+    Gemm gemm = {.rows = filter_floats(product),
+                 .columns = sweep.group_results,
                  .a_rows = (const int32_t *)tile->packed,
-                 .a_segment = stride * sweep.row_floats,
-                 .a_step = (int64_t)stride * sweep.image.channels,
+                 .a_segment = sweep.window.down.stride * sweep.row_floats,
+                 .a_step = (int64_t)sweep.window.across.stride * sweep.image.channels,
                  .b_panel = PANEL_COLUMNS,
                  .b_segment = sweep.result.width * filters,
                  .b_step = filters,
@@ -316,22 +424,27 @@ static void add_weight_gradient(const Product *product, const ProductTile *tile)
                  .c_row = sum_row_floats(product),
                  .epilogue.accumulate = true};
 
-    gemm.depth = sweep.result.width;
     int64_t height = sweep.result.height;
+    int64_t width = sweep.result.width;
     int64_t block = divide_up(height, divide_up(shape_rows(sweep.result), BLOCK_TERMS));
+    int64_t piece = width > LONGEST_ROW ? BLOCK_TERMS : width;
     for (int sample = 0; sample < tile->samples; sample++) {
         for (int64_t y = 0; y < height; y += block) {
-            gemm.segments = smaller(block, height - y);
-            gemm.a = images + sample * sweep.sample_floats + y * gemm.a_segment;
-            gemm.b = tile->source + (sample * height + y) * gemm.b_segment;
-            gemm_kernels.multiply(&gemm);
+            for (int64_t x = 0; x < width; x += piece) {
+                gemm.segments = smaller(block, height - y);
+                gemm.depth = smaller(piece, width - x);
+                gemm.a =
+                    images + sample * sweep.sample_floats + y * gemm.a_segment + x * gemm.a_step;
+                gemm.b = tile->source + (sample * height + y) * gemm.b_segment + x * gemm.b_step;
+                add_to_groups(product, &sweep, gemm);
+            }
         }
     }
 }
 
 static void run(const Product *product, const ProductTile *tile)
 {
-    if (product->pass == PASS_WEIGHTS && window_is_pointwise(product->window)) {
+    if (product->pass == PASS_WEIGHTS && is_plain_product(product)) {
         add_pointwise_gradient(product, tile);
     } else if (product->pass == PASS_WEIGHTS) {
         add_weight_gradient(product, tile);
@@ -344,7 +457,7 @@ static void run(const Product *product, const ProductTile *tile)
 
 static void finish(const Product *product, const float *sums, float *gradient, Share share)
 {
-    int64_t window = window_floats(product->window, product->input);
+    int64_t window = filter_floats(product);
     int64_t row = sum_row_floats(product);
     if (sums_by_filter(product)) {
         Range filters = share_of(share, product->output.channels, 1);
@@ -354,8 +467,12 @@ static void finish(const Product *product, const float *sums, float *gradient, S
         return;
     }
     Range taps = share_of(share, window, LANES);
-    matrix_kernels.transpose(sums + taps.begin * row, row, taps.end - taps.begin,
-                             product->output.channels, gradient + taps.begin, window);
+    int64_t filters = group_filters(product);
+    for (int group = 0; group < product->groups; group++) {
+        matrix_kernels.transpose(sums + (group * window + taps.begin) * row, row,
+                                 taps.end - taps.begin, filters,
+                                 gradient + group * filters * window + taps.begin, window);
+    }
 }
 
 const TileAlgorithm direct_algorithm = {"direct", suits, needs, pack, run, finish};

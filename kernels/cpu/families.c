@@ -11,6 +11,7 @@ const CpuKernels IN_THIS_SET(cpu_kernels) = {
     .attention = &attention_kernels,
     .direct = &direct_algorithm,
     .winograd = &winograd_algorithm,
+    .depthwise = &depthwise_algorithm,
     .elementwise = &elementwise_kernels,
     .map = &map_kernels,
     .fold = &fold_kernels,

@@ -10,6 +10,7 @@
 #define attention_kernels IN_THIS_SET(attention_kernels)
 #define direct_algorithm IN_THIS_SET(direct_algorithm)
 #define winograd_algorithm IN_THIS_SET(winograd_algorithm)
+#define depthwise_algorithm IN_THIS_SET(depthwise_algorithm)
 #define elementwise_kernels IN_THIS_SET(elementwise_kernels)
 #define map_kernels IN_THIS_SET(map_kernels)
 #define fold_kernels IN_THIS_SET(fold_kernels)
@@ -28,6 +29,7 @@ extern const MatrixKernels matrix_kernels;
 extern const AttentionKernels attention_kernels;
 extern const TileAlgorithm direct_algorithm;
 extern const TileAlgorithm winograd_algorithm;
+extern const TileAlgorithm depthwise_algorithm;
 extern const ElementwiseKernels elementwise_kernels;
 extern const MapKernels map_kernels;
 extern const FoldKernels fold_kernels;

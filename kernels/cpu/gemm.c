@@ -25,6 +25,11 @@ INLINE const float *row_of_a(const Gemm *gemm, int64_t row)
     return gemm->a + (gemm->a_rows ? gemm->a_rows[row] : row * gemm->a_row);
 }
 
+INLINE int64_t segment_of_a(const Gemm *gemm, int64_t segment)
+{
+    return gemm->a_segments ? gemm->a_segments[segment] : segment * gemm->a_segment;
+}
+
 INLINE void add_products(const Gemm *gemm, const float *b, int64_t first_row, const int rows,
                          const int vectors, Sums sums)
 {
@@ -37,7 +42,7 @@ INLINE void add_products(const Gemm *gemm, const float *b, int64_t first_row, co
     const int64_t a_step = gemm->a_step;
     const int64_t b_step = gemm->b_step;
     for (int64_t segment = 0; segment < gemm->segments; segment++) {
-        int64_t at = segment * gemm->a_segment;
+        int64_t at = segment_of_a(gemm, segment);
         const float *b_row = b + segment * gemm->b_segment;
         const float *b_end = b_row + gemm->depth * b_step;
         do {
@@ -64,7 +69,7 @@ INLINE void add_row_products(const Gemm *gemm, const float *b, int64_t row, cons
                              Sums sums)
 {
     for (int64_t segment = 0; segment < gemm->segments; segment++) {
-        const float *a = row_of_a(gemm, row) + segment * gemm->a_segment;
+        const float *a = row_of_a(gemm, row) + segment_of_a(gemm, segment);
         const float *b_row = b + segment * gemm->b_segment;
         int64_t left = gemm->depth;
         for (; left >= ROW_CHAINS; left -= ROW_CHAINS) {

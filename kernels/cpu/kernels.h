@@ -46,7 +46,8 @@ typedef struct {
 /* C = A B, where the sum runs over `segments` runs of `depth` terms. A convolution fits this form
  * without its input being copied: a segment is one row of the window.
  *
- * A(i, s, k) is a[row(i) + s * a_segment + k * a_step], row(i) being a_rows[i] or i * a_row.
+ * A(i, s, k) is a[row(i) + segment(s) + k * a_step], row(i) being a_rows[i] or i * a_row, and
+ * segment(s) being a_segments[s] or s * a_segment.
  * B(s, k, j) is b[(j / panel) * b_panel + s * b_segment + k * b_step + j % panel]. */
 typedef struct {
     int64_t rows;
@@ -56,6 +57,7 @@ typedef struct {
     const float *a;
     const int32_t *a_rows;
     int64_t a_row;
+    const int32_t *a_segments;
     int64_t a_segment;
     int64_t a_step;
     const float *b;
@@ -106,6 +108,8 @@ typedef struct {
     /* Adds each of the given columns' total over all rows to sums[column]. */
     void (*add_column_sums)(const float *matrix, int64_t rows, int64_t row_step, Range columns,
                             float *sums);
+    /* Applies an epilogue that does not accumulate to some rows of a dense matrix, in place. */
+    void (*finish_rows)(const Epilogue *epilogue, float *matrix, Range rows, int64_t columns);
 } MatrixKernels;
 
 /* One pass of a convolution, or of a linear layer seen as a 1x1 convolution. */
@@ -114,7 +118,8 @@ typedef struct {
     Shape input;
     Shape output;
     Window window;
-    int tile; /* the most samples in one call */
+    int groups; /* G */
+    int tile;   /* the most samples in one call */
 } Product;
 
 typedef struct {
@@ -139,7 +144,7 @@ typedef struct {
     const char *name;
     bool (*suits)(const Product *product);
     ProductNeeds (*needs)(const Product *product);
-    /* The weights, and their gradient, are (C', KH, KW, C). */
+    /* The weights, and their gradient, are (C', KH, KW, C / G). */
     void (*pack)(const Product *product, const float *weights, float *packed, Share share);
     void (*run)(const Product *product, const ProductTile *tile);
     /* Turns the threads' sums, added together, into the weights' gradient. */
@@ -163,6 +168,7 @@ typedef struct {
     Shape input;
     Shape output;
     Window window;
+    Averaging averaging;
     const float *source; /* (H, W, C); going backward, (H', W', C) */
     float *result;       /* (H', W', C); going backward, (H, W, C) */
     uint16_t *places;    /* (H', W', C); where in its window each maximum was */
@@ -243,6 +249,7 @@ typedef struct {
     const AttentionKernels *attention;
     const TileAlgorithm *direct;
     const TileAlgorithm *winograd;
+    const TileAlgorithm *depthwise;
     const ElementwiseKernels *elementwise;
     const MapKernels *map;
     const FoldKernels *fold;

@@ -184,6 +184,20 @@ static void add_column_sums(const float *matrix, int64_t rows, int64_t row_step,
     }
 }
 
+static void finish_rows(const Epilogue *shared, float *matrix, Range rows, int64_t columns)
+{
+    const Epilogue epilogue = *shared; /* a copy that no store can alias */
+    for (int64_t row = rows.begin; row < rows.end; row++) {
+        for (int64_t column = 0; column < columns; column += LANES) {
+            int64_t place = row * columns + column;
+            int64_t lanes = columns - column;
+            Vector value = load_some(matrix + place, lanes);
+            store_some(matrix + place, epilogue_finish(&epilogue, value, column, place, lanes),
+                       lanes);
+        }
+    }
+}
+
 const MatrixKernels matrix_kernels = {
     .layout = layout_for,
     .pack = pack,
@@ -191,4 +205,5 @@ const MatrixKernels matrix_kernels = {
     .scratch_floats = BLOCK_DEPTH * BLOCK_COLUMNS + BLOCK_ROWS * (BLOCK_DEPTH + LANES),
     .multiply = multiply,
     .add_column_sums = add_column_sums,
+    .finish_rows = finish_rows,
 };

@@ -5,30 +5,37 @@
 
 #include <math.h>
 
-/* The part of one output pixel's window that lies inside the image. */
+/* The taps of one output pixel's window that lie inside the image. */
 typedef struct {
     int64_t corner; /* of the whole window, in floats */
     Range down;
     Range across;
+    float divisor; /* of an average */
 } Cover;
 
-INLINE Cover cover_of(const Pool *pool, Window window, int y, int x)
+/* With `is_inside`, no window leaves the image. */
+INLINE Cover cover_of(const Pool *pool, Window window, const bool is_inside, int y, int x)
 {
-    int top = y * window.stride - window.padding;
-    int left = x * window.stride - window.padding;
-    Cover cover = {((int64_t)top * pool->input.width + left) * pool->input.channels,
-                   {0, window.height},
-                   {0, window.width}};
-    if (window.padding > 0) {
-        cover.down = (Range){larger(0, -top), smaller(window.height, pool->input.height - top)};
-        cover.across = (Range){larger(0, -left), smaller(window.width, pool->input.width - left)};
+    int64_t top = window_start(window.down, y);
+    int64_t left = window_start(window.across, x);
+    Cover cover = {(top * pool->input.width + left) * pool->input.channels,
+                   {0, window.down.size},
+                   {0, window.across.size},
+                   .divisor = 1};
+    if (!is_inside) {
+        cover.down = window_taps_inside(window.down, y, pool->input.height);
+        cover.across = window_taps_inside(window.across, x, pool->input.width);
+    }
+    if (!pool->places) {
+        cover.divisor = window_divisor(window, pool->averaging, pool->input, y, x);
     }
     return cover;
 }
 
-INLINE int64_t place_in(const Pool *pool, const Cover *cover, int64_t y, int64_t x)
+INLINE int64_t place_in(const Pool *pool, Window window, const Cover *cover, int64_t y, int64_t x)
 {
-    return cover->corner + (y * pool->input.width + x) * pool->input.channels;
+    int64_t pixel = y * window.down.dilation * pool->input.width + x * window.across.dilation;
+    return cover->corner + pixel * pool->input.channels;
 }
 
 INLINE Vector maximum(const Pool *pool, Window window, const Cover *cover, int channel,
@@ -36,14 +43,14 @@ INLINE Vector maximum(const Pool *pool, Window window, const Cover *cover, int c
 {
     Vector best = splat(-INFINITY);
     Integers where =
-        (int32_t)(cover->down.begin * window.width + cover->across.begin) - (Integers){0};
+        (int32_t)(cover->down.begin * window.across.size + cover->across.begin) - (Integers){0};
     for (int64_t y = cover->down.begin; y < cover->down.end; y++) {
         for (int64_t x = cover->across.begin; x < cover->across.end; x++) {
-            Vector value = load(pool->source + place_in(pool, cover, y, x) + channel);
+            Vector value = load(pool->source + place_in(pool, window, cover, y, x) + channel);
             /* NOLINTNEXTLINE(misc-redundant-expression): only a NaN differs from itself */
             Integers wins = (value > best) | (value != value);
             best = choose(wins, value, best);
-            where = (wins & (int32_t)(y * window.width + x)) | (~wins & where);
+            where = (wins & (int32_t)(y * window.across.size + x)) | (~wins & where);
         }
     }
     Shorts narrow = __builtin_convertvector(where, Shorts);
@@ -56,13 +63,13 @@ INLINE Vector average(const Pool *pool, Window window, const Cover *cover, int c
     Vector sum = splat(0);
     for (int64_t y = cover->down.begin; y < cover->down.end; y++) {
         for (int64_t x = cover->across.begin; x < cover->across.end; x++) {
-            sum += load(pool->source + place_in(pool, cover, y, x) + channel);
+            sum += load(pool->source + place_in(pool, window, cover, y, x) + channel);
         }
     }
-    return sum / ((float)window.height * (float)window.width);
+    return sum / cover->divisor;
 }
 
-INLINE void sweep_forward(const Pool *pool, const Window window)
+INLINE void sweep_forward(const Pool *pool, const Window window, const bool is_inside)
 {
     int channels = pool->input.channels;
     float *result = pool->result;
@@ -70,7 +77,7 @@ INLINE void sweep_forward(const Pool *pool, const Window window)
 
     for (int y = 0; y < pool->output.height; y++) {
         for (int x = 0; x < pool->output.width; x++, result += channels) {
-            Cover cover = cover_of(pool, window, y, x);
+            Cover cover = cover_of(pool, window, is_inside, y, x);
             for (int channel = 0; channel < channels; channel += LANES) {
                 Vector value;
                 if (places) {
@@ -96,16 +103,16 @@ INLINE void spread(const Pool *pool, Window window, const Cover *cover, int chan
         memcpy(&narrow, places, sizeof narrow);
         where = __builtin_convertvector(narrow, Integers);
     } else {
-        gradient /= (float)window.height * (float)window.width;
+        gradient /= cover->divisor;
     }
 
     int lanes = pool->input.channels - channel;
     for (int64_t y = cover->down.begin; y < cover->down.end; y++) {
         for (int64_t x = cover->across.begin; x < cover->across.end; x++) {
-            float *to = pool->result + place_in(pool, cover, y, x) + channel;
+            float *to = pool->result + place_in(pool, window, cover, y, x) + channel;
             Vector value = gradient;
             if (places) {
-                value = choose(where == (int32_t)(y * window.width + x), gradient, splat(0));
+                value = choose(where == (int32_t)(y * window.across.size + x), gradient, splat(0));
             }
             store_some(to, adds ? value + load_some(to, lanes) : value, lanes);
         }
@@ -120,7 +127,7 @@ INLINE void sweep_backward(const Pool *pool, const Window window, const bool add
 
     for (int y = 0; y < pool->output.height; y++) {
         for (int x = 0; x < pool->output.width; x++, source += channels) {
-            Cover cover = cover_of(pool, window, y, x);
+            Cover cover = cover_of(pool, window, !adds, y, x);
             for (int channel = 0; channel < channels; channel += LANES) {
                 spread(pool, window, &cover, channel, load(source + channel), places, adds);
                 places = places ? places + LANES : NULL;
@@ -130,20 +137,22 @@ INLINE void sweep_backward(const Pool *pool, const Window window, const bool add
 }
 
 /* The commonest window gets an instance of its own, in which the loops over it unroll. */
-static const Window halving = {2, 2, 2, 0};
+static const Window halving = {{2, 2, 1, 0, 0}, {2, 2, 1, 0, 0}};
 
 static bool halves(const Pool *pool)
 {
-    return memcmp(&pool->window, &halving, sizeof halving) == 0;
+    return memcmp(&pool->window, &halving, sizeof halving) == 0 &&
+           2 * pool->output.height <= pool->input.height &&
+           2 * pool->output.width <= pool->input.width;
 }
 
 static void forward(const Pool *shared)
 {
     const Pool pool = *shared; /* a copy that no store can alias */
     if (halves(&pool)) {
-        sweep_forward(&pool, halving);
+        sweep_forward(&pool, halving, true);
     } else {
-        sweep_forward(&pool, pool.window);
+        sweep_forward(&pool, pool.window, false);
     }
 }
 

@@ -138,10 +138,11 @@ INLINE void load_points(Square square, const float *from, int64_t plane)
 static Tiling tiling_of(const Product *product)
 {
     bool mirrored = product->pass == PASS_BACKWARD;
+    int padding = product->window.down.before;
     Tiling tiling = {
         .image = mirrored ? product->output : product->input,
         .result = mirrored ? product->input : product->output,
-        .padding = mirrored ? TAPS - 1 - product->window.padding : product->window.padding,
+        .padding = mirrored ? TAPS - 1 - padding : padding,
     };
     tiling.patches_across = (int)divide_up(tiling.result.width, PATCH);
     tiling.patches_each = (int)divide_up(tiling.result.height, PATCH) * tiling.patches_across;
@@ -322,12 +323,17 @@ static void add_block_gradient(const Tiling *tiling, const ProductTile *tile, Ra
 
 /* ---- The algorithm ---- */
 
+static bool axis_suits(WindowAxis axis)
+{
+    return axis.size == TAPS && axis.stride == 1 && axis.dilation == 1 && axis.before < TAPS;
+}
+
 static bool suits(const Product *product)
 {
     Window window = product->window;
-    return window.height == TAPS && window.width == TAPS && window.stride == 1 &&
-           window.padding < TAPS && product->input.channels >= MIN_CHANNELS &&
-           product->output.channels >= MIN_CHANNELS;
+    return axis_suits(window.down) && axis_suits(window.across) &&
+           window.down.before == window.across.before && product->groups == 1 &&
+           product->input.channels >= MIN_CHANNELS && product->output.channels >= MIN_CHANNELS;
 }
 
 static ProductNeeds needs(const Product *product)

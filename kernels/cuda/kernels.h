@@ -227,6 +227,7 @@ typedef struct {
     int input_stride;
     int output_stride;
     Window window;
+    Averaging averaging;
     const void *source; /* (B, H, W, S), (B, T, S) or (B, S): the input, or the output's gradient */
     void *result;       /* likewise: the output, or the input's gradient */
     uint16_t *places;   /* like the output: where in its window each maximum was; or NULL */

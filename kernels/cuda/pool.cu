@@ -40,15 +40,22 @@ __device__ void visit_window(const Movement &pool, unsigned index, Visit visit)
     const unsigned columns = pool.input_stride / LANES<T>;
     const Pixel output = pixel_at(index, pool.output, columns);
     const Window window = pool.window;
-    const int top = output.y * window.stride - window.padding;
-    const int left = output.x * window.stride - window.padding;
+    const Range down = window_taps_inside(window.down, output.y, pool.input.height);
+    const Range across = window_taps_inside(window.across, output.x, pool.input.width);
 
-    for (int y = max(top, 0); y < min(top + window.height, pool.input.height); y++) {
-        for (int x = max(left, 0); x < min(left + window.width, pool.input.width); x++) {
+    for (int row = (int)down.begin; row < (int)down.end; row++) {
+        const int y = window_start(window.down, output.y) + row * window.down.dilation;
+        for (int tap = (int)across.begin; tap < (int)across.end; tap++) {
+            const int x = window_start(window.across, output.x) + tap * window.across.dilation;
             const unsigned at = index_of({output.sample, y, x, output.column}, pool.input, columns);
-            visit(load_packet<T>(pool.source, at), (y - top) * window.width + x - left);
+            visit(load_packet<T>(pool.source, at), row * window.across.size + tap);
         }
     }
+}
+
+__device__ float divisor_of(const Movement &pool, Pixel output)
+{
+    return window_divisor(pool.window, pool.averaging, pool.input, output.y, output.x);
 }
 
 template <typename T>
@@ -76,8 +83,9 @@ __global__ void take_maxima(const Movement pool, unsigned count)
 template <typename T>
 __global__ void take_averages(const Movement pool, unsigned count)
 {
-    const float area = (float)pool.window.height * (float)pool.window.width;
+    const unsigned columns = pool.input_stride / LANES<T>;
     for (unsigned index = first_index(); index < count; index += index_stride()) {
+        const float divisor = divisor_of(pool, pixel_at(index, pool.output, columns));
         Packet<T> sum = {};
         visit_window<T>(pool, index, [&](const Packet<T> &values, int) {
             UNROLLED
@@ -87,16 +95,17 @@ __global__ void take_averages(const Movement pool, unsigned count)
         });
         UNROLLED
         for (int lane = 0; lane < LANES<T>; lane++) {
-            sum[lane] /= area;
+            sum[lane] /= divisor;
         }
         store_packet(pool.result, index, sum);
     }
 }
 
-/* Adds what output packet `index` owes to one place of its window. */
+/* Adds what an output packet owes to one place of its window. */
 template <typename T>
-__device__ void collect(const Movement &pool, unsigned index, int place, Packet<T> &sum)
+__device__ void collect(const Movement &pool, Pixel output, int place, Packet<T> &sum)
 {
+    const unsigned index = index_of(output, pool.output, pool.input_stride / LANES<T>);
     const Packet<T> gradient = load_packet<T>(pool.source, index);
     if (pool.places) {
         const Places<T> places = reinterpret_cast<const Places<T> *>(pool.places)[index];
@@ -106,17 +115,29 @@ __device__ void collect(const Movement &pool, unsigned index, int place, Packet<
         }
         return;
     }
-    const float share = 1 / ((float)pool.window.height * (float)pool.window.width);
+    const float share = 1 / divisor_of(pool, output);
     UNROLLED
     for (int lane = 0; lane < LANES<T>; lane++) {
         sum[lane] += gradient[lane] * share;
     }
 }
 
-/* The first window along one axis that reaches `position`, which counts the padding. */
-__device__ int first_window(int position, int size, int stride)
+/* Calls `visit(position, tap)` for each of so many windows along an axis that has a tap on `at`. */
+template <typename Visit>
+__device__ void visit_covering(WindowAxis axis, int at, int positions, Visit visit)
 {
-    return position < size ? 0 : (position - size) / stride + 1;
+    const int padded = at + axis.before;
+    const int span = window_span(axis);
+    const int last = min(padded / axis.stride, positions - 1);
+    for (int position = padded < span ? 0 : (padded - span) / axis.stride + 1; position <= last;
+         position++) {
+        const int offset = padded - position * axis.stride;
+        if (axis.dilation == 1) {
+            visit(position, offset);
+        } else if (offset % axis.dilation == 0) {
+            visit(position, offset / axis.dilation);
+        }
+    }
 }
 
 template <typename T>
@@ -126,20 +147,13 @@ __global__ void spread_gradient(const Movement pool, unsigned count)
     const Window window = pool.window;
     for (unsigned index = first_index(); index < count; index += index_stride()) {
         const Pixel input = pixel_at(index, pool.input, columns);
-        const int down = input.y + window.padding;
-        const int across = input.x + window.padding;
-        const int last_y = min(down / window.stride, pool.output.height - 1);
-        const int last_x = min(across / window.stride, pool.output.width - 1);
-
         Packet<T> sum = {};
-        for (int y = first_window(down, window.height, window.stride); y <= last_y; y++) {
-            for (int x = first_window(across, window.width, window.stride); x <= last_x; x++) {
-                const int place =
-                    (down - y * window.stride) * window.width + across - x * window.stride;
-                collect(pool, index_of({input.sample, y, x, input.column}, pool.output, columns),
-                        place, sum);
-            }
-        }
+        visit_covering(window.down, input.y, pool.output.height, [&](int y, int row) {
+            visit_covering(window.across, input.x, pool.output.width, [&](int x, int tap) {
+                collect(pool, {input.sample, y, x, input.column}, row * window.across.size + tap,
+                        sum);
+            });
+        });
         store_packet(pool.result, index, sum);
     }
 }

@@ -36,6 +36,10 @@ typedef struct {
 /* The words that ops' attributes are made of. Each op's file says which it uses. */
 typedef struct {
     Window window;
+    int output_padding[2]; /* down and across */
+    bool ceil_mode;
+    Averaging averaging;
+    int groups; /* of channels */
     Activation activation;
     float activation_parameters[2];
     Function function;

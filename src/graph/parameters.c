@@ -85,9 +85,7 @@ bool parameter_is_constant(const Parameter *parameter)
 
 Type parameter_type(const Parameter *parameter)
 {
-    Type type = {.scalar = SCALAR_FLOAT,
-                 .layout = parameter->rank == 4 ? LAYOUT_CHANNELS_LAST : LAYOUT_ROW_MAJOR,
-                 .rank = parameter->rank};
+    Type type = {.scalar = SCALAR_FLOAT, .layout = parameter->layout, .rank = parameter->rank};
     for (int i = 0; i < parameter->rank; i++) {
         type.axes[i].size = parameter->dimensions[i];
     }
@@ -96,11 +94,14 @@ Type parameter_type(const Parameter *parameter)
 
 int64_t parameter_position(const Parameter *parameter, int64_t index)
 {
-    if (parameter->rank != 4) {
+    if (parameter->layout == LAYOUT_ROW_MAJOR) {
         return index;
     }
     int64_t channels = parameter->dimensions[1];
-    int64_t pixels = parameter->dimensions[2] * parameter->dimensions[3];
+    int64_t pixels = 1;
+    for (int axis = 2; axis < parameter->rank; axis++) {
+        pixels *= parameter->dimensions[axis];
+    }
     int64_t filter = index / (channels * pixels);
     int64_t channel = index / pixels % channels;
     return (filter * pixels + index % pixels) * channels + channel;

@@ -36,14 +36,14 @@ typedef struct {
     char text[MAX_NAME_LENGTH + 32];
 } ParameterName;
 
-/* A weight, or a statistic that a step updates. Name and dimensions are PyTorch's. So is the order
- * in memory, except that rank 4 has its channels last. Rank 0 is a counter, which files hold as an
- * integer. */
+/* A weight, or a statistic that a step updates. Name and dimensions are PyTorch's, and so is the
+ * order in files. Rank 0 is a counter, which files hold as an integer. */
 typedef struct {
     char name[sizeof(ParameterName)];
     StateKind state; /* parameters or statistics */
     int rank;
     int64_t dimensions[MAX_RANK];
+    ValueLayout layout; /* in memory; a convolution's weight has its channels last */
     int64_t size;
     int64_t offset; /* in floats; also into the gradients and each moment */
     Fill fill;

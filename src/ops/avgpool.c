@@ -1,10 +1,28 @@
-/* The mean under the attribute `window`. It counts the padding, as torch.nn.AvgPool2d does. */
+/* The mean under a window, as torch.nn.AvgPool1d and AvgPool2d, with the attributes `window`, which
+ * has no dilation, `ceil_mode` and `averaging`. It takes images, or sequences with the window's
+ * `across` at window_axis(1, 1, 0). */
 #include "graph/window.h"
 #include "ops/op_file.h"
 
 static int infer(const Node *node, Type *outputs, Misfit *misfit)
 {
-    return window_infer(node, node->inputs[0]->shape.channels, outputs, misfit);
+    Window window = node->attributes.window;
+    if (window.down.dilation > 1 || window.across.dilation > 1) {
+        TEXT_COPY(misfit->wanted.text, "no dilation");
+        return 0;
+    }
+    return window_infer_pool(node, outputs, misfit);
+}
+
+static void describe(const Node *node, Phrase *problem)
+{
+    Averaging averaging = node->attributes.averaging;
+    window_describe(node, problem);
+    if (averaging.divisor) {
+        TEXT_APPEND(problem->text, ", divisor %d", averaging.divisor);
+    } else if (averaging.skips_padding) {
+        TEXT_APPEND(problem->text, ", padding not counted");
+    }
 }
 
 static void differentiate(Tape *tape, const Node *node)
@@ -13,29 +31,40 @@ static void differentiate(Tape *tape, const Node *node)
     tape_derive(tape, (Derivative){PASS_BACKWARD, .of = {0, 1}});
 }
 
-static void forward(Interpreter *interpreter, const Node *node)
+/* Counts the taps over the image, or over the image as if its padding were part of it. */
+static double divisor_of(const Node *node, int64_t row)
 {
-    const double *x = array_of(interpreter, node->inputs[0]);
-    double *y = array_of(interpreter, node->outputs[0]);
-    int taps = window_taps(node->attributes.window);
-    for (int64_t i = 0; i < count_of(interpreter, node->outputs[0]); i++) {
-        for (int tap = 0; tap < taps; tap++) {
-            int64_t source = window_element_under(node, i, tap);
-            y[i] += source >= 0 ? x[source] / taps : 0;
-        }
+    Averaging averaging = node->attributes.averaging;
+    if (averaging.divisor) {
+        return averaging.divisor;
     }
+    Sliding sliding = window_sliding(node);
+    if (!averaging.skips_padding) {
+        sliding.input.height += sliding.window.down.before + sliding.window.down.after;
+        sliding.input.width += sliding.window.across.before + sliding.window.across.after;
+        sliding.window.down.before = sliding.window.across.before = 0;
+    }
+    int count = 0;
+    for (int tap = 0; tap < window_taps(sliding.window); tap++) {
+        count += window_row_under(&sliding, row, tap) >= 0;
+    }
+    return count;
 }
 
-static void backward(Interpreter *interpreter, const Node *node)
+static void either_pass(Interpreter *interpreter, const Node *node)
 {
-    const double *dy = array_of(interpreter, node->inputs[0]);
-    double *dx = array_of(interpreter, node->outputs[0]);
-    int taps = window_taps(node->attributes.window);
-    for (int64_t i = 0; i < count_of(interpreter, node->inputs[0]); i++) {
-        for (int tap = 0; tap < taps; tap++) {
-            int64_t source = window_element_under(node, i, tap);
-            if (source >= 0) {
-                dx[source] += dy[i] / taps;
+    bool is_forward = node->pass == PASS_FORWARD;
+    const double *from = array_of(interpreter, node->inputs[0]);
+    double *to = array_of(interpreter, node->outputs[0]);
+    Sliding sliding = window_sliding(node);
+    int channels = sliding.input.channels;
+    for (int64_t row = 0; row < rows_of(interpreter, node_result(node, 0)); row++) {
+        double share = 1 / divisor_of(node, row);
+        for (int tap = 0; tap < window_taps(sliding.window); tap++) {
+            int64_t under = window_row_under(&sliding, row, tap);
+            if (under >= 0) {
+                plain_add_scaled(to + (is_forward ? row : under) * channels,
+                                 from + (is_forward ? under : row) * channels, channels, share);
             }
         }
     }
@@ -44,22 +73,35 @@ static void backward(Interpreter *interpreter, const Node *node)
 static bool build(Builder *builder, const LayerSpec *spec)
 {
     Node node = {&op_avgpool, .inputs = {spec->sources[0]}};
-    return spec_window(builder, spec, true, &node.attributes.window) &&
-           builder_apply(builder, spec, node);
+    Averaging *averaging = &node.attributes.averaging;
+    const YamlNode *divisor = NULL;
+    bool counts_padding = true;
+    if (!spec_window(builder, spec, true, &node.attributes.window) ||
+        !spec_switch(builder, spec, "ceil_mode", &node.attributes.ceil_mode) ||
+        !spec_switch(builder, spec, "count_include_pad", &counts_padding) ||
+        !spec_option(builder, spec, "divisor_override", &divisor) ||
+        !yaml_integer(divisor, "divisor_override", 1, MAX_WIDTH, &averaging->divisor,
+                      builder->error)) {
+        return false;
+    }
+    averaging->skips_padding = !counts_padding;
+    return builder_apply(builder, spec, node);
 }
 
 /* It gives a vector, so that a linear layer may follow with or without flatten. */
 static bool build_global(Builder *builder, const LayerSpec *spec)
 {
     Shape image = spec->sources[0]->shape;
-    Node node = {&op_avgpool, .attributes.window = {image.height, image.width, 1, 0},
-                 .inputs = {spec->sources[0]}};
+    Window whole = {window_axis(image.height, 1, 0), window_axis(image.width, 1, 0)};
+    Node node = {&op_avgpool, .attributes.window = whole, .inputs = {spec->sources[0]}};
     return builder_apply(builder, spec, node) &&
            builder_apply(builder, spec, (Node){&op_flatten, .inputs = {builder->last}});
 }
 
 static const Spelling spellings[] = {
-    {"avgpool", OPTIONS("kernel", "stride", "padding"), .build = build},
+    {"avgpool",
+     OPTIONS("kernel", "stride", "padding", "ceil_mode", "count_include_pad", "divisor_override"),
+     .build = build},
     {"global_avgpool", .build = build_global},
     {0},
 };
@@ -74,6 +116,13 @@ static const OpCase cases[] = {
     {"overlapping", "{type: avgpool, kernel: 3, stride: 2, padding: 1}", IMAGE(9, 8, 19),
      .batch = 3},
     {"global", "global_avgpool", IMAGE(7, 9, 33), .batch = 3},
+    {"ceil mode",
+     "{type: avgpool, kernel: [3, 2], stride: [2, 1], padding: 1, ceil_mode: true}, "
+     "{type: avgpool, kernel: 3, stride: 1, padding: 1, count_include_pad: false}, "
+     "{type: avgpool, kernel: 2, ceil_mode: true, divisor_override: 3}",
+     IMAGE(8, 6, 5), .batch = 2},
+    {"sequences", "{type: avgpool, kernel: 2, ceil_mode: true}, global_avgpool", SEQUENCE(11, 7),
+     .batch = 2},
     {0},
 };
 
@@ -81,8 +130,9 @@ const OpType op_avgpool = {
     .name = "avgpool",
     .infer = infer,
     .differentiate = differentiate,
+    .describe = describe,
     .flops = window_flops,
-    .reference = {forward, backward},
+    .reference = {either_pass, either_pass},
     .spellings = spellings,
     .rounding = rounding,
     .cases = cases,

@@ -20,6 +20,23 @@ static int infer(const Node *node, Type *outputs, Misfit *misfit)
                            .remedy = "put flatten before it"};
         return 0;
     }
+    const Value *weight = node->inputs[OPERAND_WEIGHT];
+    if (!value_has_batch(node->inputs[OPERAND_SOURCE])) {
+        TEXT_COPY(misfit->wanted.text, "a batch of samples");
+        return 0;
+    }
+    if (!weight || !product_operand_fits(weight, 2)) {
+        misfit->input = weight ? OPERAND_WEIGHT : OPERAND_SOURCE;
+        TEXT_COPY(misfit->wanted.text, "a weight of [outputs, inputs]");
+        return 0;
+    }
+    if (weight->type.axes[1].size != shape.channels) {
+        TEXT_FORMAT(misfit->wanted.text, "%lld features", (long long)weight->type.axes[1].size);
+        return 0;
+    }
+    if (!product_bias_fits(node, outputs_of(node), misfit)) {
+        return 0;
+    }
     shape.channels = outputs_of(node);
     outputs[0] = type_of_batch(SCALAR_ACTIVATION, shape);
     return 1;

@@ -1,12 +1,21 @@
-/* The maximum under the attribute `window`. It ignores the padding, and gives a tie to the first.
- * It saves where each maximum was. */
+/* The maximum under a window, as torch.nn.MaxPool1d and MaxPool2d, with the attributes `window` and
+ * `ceil_mode`. It takes images, or sequences with the window's `across` at window_axis(1, 1, 0).
+ * It ignores the padding, and gives a tie to the first. It saves where each maximum was. */
 #include "graph/window.h"
 #include "ops/op_file.h"
 
 static int infer(const Node *node, Type *outputs, Misfit *misfit)
 {
+    if (!window_infer_pool(node, outputs, misfit)) {
+        return 0;
+    }
+    if (window_taps(node->attributes.window) > UINT16_MAX + 1) {
+        TEXT_FORMAT(misfit->wanted.text, "a kernel of at most %s places",
+                    text_count(UINT16_MAX + 1).text);
+        return 0;
+    }
     outputs[1] = type_of_opaque();
-    return window_infer(node, node->inputs[0]->shape.channels, outputs, misfit) ? 2 : 0;
+    return 2;
 }
 
 static void differentiate(Tape *tape, const Node *node)
@@ -61,11 +70,12 @@ static bool build(Builder *builder, const LayerSpec *spec)
 {
     Node node = {&op_maxpool, .inputs = {spec->sources[0]}};
     return spec_window(builder, spec, true, &node.attributes.window) &&
+           spec_switch(builder, spec, "ceil_mode", &node.attributes.ceil_mode) &&
            builder_apply(builder, spec, node);
 }
 
 static const Spelling spellings[] = {
-    {"maxpool", OPTIONS("kernel", "stride", "padding"), .build = build},
+    {"maxpool", OPTIONS("kernel", "stride", "padding", "dilation", "ceil_mode"), .build = build},
     {0},
 };
 
@@ -73,6 +83,11 @@ static const OpCase cases[] = {
     {"overlapping", "{type: maxpool, kernel: 3, stride: 2, padding: 1}", IMAGE(9, 8, 19),
      .batch = 3},
     {"with a remainder", "{type: maxpool, kernel: 2}", IMAGE(7, 5, 8), .batch = 3},
+    {"ceil mode",
+     "{type: maxpool, kernel: [3, 2], stride: [2, 3], dilation: [2, 1], padding: [1, 0], "
+     "ceil_mode: true}, {type: maxpool, kernel: 2, ceil_mode: true}",
+     IMAGE(10, 7, 5), .batch = 2},
+    {"sequences", "{type: maxpool, kernel: 3, stride: 2}", SEQUENCE(12, 7), .batch = 2},
     {0},
 };
 
@@ -80,6 +95,7 @@ const OpType op_maxpool = {
     .name = "maxpool",
     .infer = infer,
     .differentiate = differentiate,
+    .describe = window_describe,
     .flops = window_flops,
     .reference = {forward, backward},
     .spellings = spellings,

@@ -2,7 +2,7 @@
 #ifndef OPS_OPS_H
 #define OPS_OPS_H
 
-#include "graph/op.h"
+#include "graph/window.h"
 
 #include "op_list.h"
 
@@ -47,6 +47,9 @@ static inline Curve node_curve(const Node *node)
 
 /* The operand whose gradient a backward node of map gives. */
 int op_map_differentiated(const Node *node);
+
+/* What a node of op_conv or op_conv_transpose amounts to. */
+Geometry op_conv_geometry(const Node *node);
 
 /* Whether batchnorm uses the batch's statistics. Over a single value there are none to take, and
  * any running ones stand in. */

@@ -4,12 +4,29 @@
 
 bool node_is_product(const Node *node)
 {
-    return node->op == &op_linear || node->op == &op_conv;
+    return node->op == &op_linear || node_is_convolution(node);
 }
 
-Window product_window(const Node *node)
+bool node_is_convolution(const Node *node)
 {
-    return node->op == &op_conv ? node->attributes.window : (Window){1, 1, 1, 0};
+    return node->op == &op_conv || node->op == &op_conv_transpose;
+}
+
+Geometry product_geometry(const Node *node)
+{
+    const WindowAxis point = window_axis(1, 1, 0);
+    if (!node_is_convolution(node)) {
+        Sliding rows = {node_operand(node, 0)->shape, node_result(node, 0)->shape, {point, point}};
+        return (Geometry){rows, .groups = 1, .pass = node->pass};
+    }
+    Geometry geometry = op_conv_geometry(node);
+    Sliding own = geometry.sliding;
+    if (own.input.kind == SHAPE_SEQUENCE) {
+        geometry.sliding = (Sliding){shape_image(1, own.input.height, own.input.channels),
+                                     shape_image(1, own.output.height, own.output.channels),
+                                     {point, own.window.down}};
+    }
+    return geometry;
 }
 
 /* Node `index` if it is of this op and pass; else NULL. */
@@ -94,8 +111,11 @@ Fusion fusion_of_bias_gradient(const Program *program, int first)
     if (!activation) {
         return (Fusion){0};
     }
-    const Node *linear = reader_of(program, activation, &op_linear, PASS_WEIGHTS);
-    const Node *product = linear ? linear : reader_of(program, activation, &op_conv, PASS_WEIGHTS);
+    const OpType *const products[] = {&op_linear, &op_conv, &op_conv_transpose};
+    const Node *product = NULL;
+    for (int i = 0; !product && i < COUNT_OF(products); i++) {
+        product = reader_of(program, activation, products[i], PASS_WEIGHTS);
+    }
     bool has_bias = product && product->outputs[OPERAND_BIAS];
     return with_length((Fusion){.main = has_bias ? product : NULL, .activation = activation});
 }

@@ -3,6 +3,7 @@
 #ifndef PROGRAM_FUSIONS_H
 #define PROGRAM_FUSIONS_H
 
+#include "graph/window.h"
 #include "program/program.h"
 
 /* A part that the run lacks is NULL. */
@@ -15,9 +16,11 @@ typedef struct {
 
 /* A linear layer or a convolution, in any pass. */
 bool node_is_product(const Node *node);
+bool node_is_convolution(const Node *node); /* transposed or not */
 
-/* A product's window; a linear layer's is 1 x 1. */
-Window product_window(const Node *node);
+/* A linear layer's window is 1 x 1. A convolution's sequence is laid as an image of one row, which
+ * is the same memory, since kernels and libraries work along rows. */
+Geometry product_geometry(const Node *node);
 
 /* Forward: batchnorm, then perhaps an addition, then perhaps a ReLU. Backward: perhaps a sum of
  * gradients and a ReLU's derivative, or only the latter; then batchnorm. */

@@ -42,13 +42,7 @@ Phrase node_problem(const Program *program, const Node *node)
         const Value *source = node_operand(node, 0) ? node_operand(node, 0) : node_result(node, 0);
         TEXT_FORMAT(problem.text, "%s %s, batch %d, %s to %s", node_type(program, node),
                     node_saved(node) ? all_passes : pass_names[node->pass], key->batch,
-                    shape_label(source->shape).text,
-                    shape_label(node_result(node, 0)->shape).text);
-    }
-    Window window = node->attributes.window;
-    if (window.height > 0) {
-        TEXT_APPEND(problem.text, ", kernel %dx%d, stride %d, padding %d", window.height,
-                    window.width, window.stride, window.padding);
+                    shape_label(source->shape).text, shape_label(node_result(node, 0)->shape).text);
     }
     if (node->op->describe) {
         node->op->describe(node, &problem);

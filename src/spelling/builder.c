@@ -98,11 +98,11 @@ static const Value *share(Builder *builder, const LayerSpec *spec, const Paramet
     return value_of_parameter(&builder->model->graph, index);
 }
 
-const Value *builder_parameter(Builder *builder, const LayerSpec *spec, const char *suffix,
-                               StateKind state, const int64_t *dimensions, Fill fill)
+static const Value *add_parameter(Builder *builder, const LayerSpec *spec, const char *suffix,
+                                  const int64_t *dimensions, Parameter parameter)
 {
     Model *model = builder->model;
-    Parameter parameter = {.state = state, .fill = fill, .layer = model->layer_count - 1};
+    parameter.layer = model->layer_count - 1;
     TEXT_FORMAT(parameter.name, "%s.%s", spec->name, suffix);
     for (; dimensions[parameter.rank]; parameter.rank++) {
         parameter.dimensions[parameter.rank] = dimensions[parameter.rank];
@@ -116,7 +116,21 @@ const Value *builder_parameter(Builder *builder, const LayerSpec *spec, const ch
     }
     *APPEND(model->store.parameters, model->store.count) = parameter;
     current_layer(builder)->parameters.end++;
-    return graph_add_state(&model->graph, &model->store, model->store.count - 1, state);
+    return graph_add_state(&model->graph, &model->store, model->store.count - 1, parameter.state);
+}
+
+const Value *builder_parameter(Builder *builder, const LayerSpec *spec, const char *suffix,
+                               StateKind state, const int64_t *dimensions, Fill fill)
+{
+    return add_parameter(builder, spec, suffix, dimensions,
+                         (Parameter){.state = state, .fill = fill});
+}
+
+const Value *builder_filters(Builder *builder, const LayerSpec *spec, const int64_t *dimensions,
+                             Fill fill)
+{
+    Parameter filters = {.state = STATE_PARAMETERS, .layout = LAYOUT_CHANNELS_LAST, .fill = fill};
+    return add_parameter(builder, spec, "weight", dimensions, filters);
 }
 
 /* ---- Inputs that do not fit ---- */

@@ -135,19 +135,3 @@ bool spec_width(Builder *builder, const LayerSpec *spec, const char *key, int *w
     *width = objective_output_width(builder->request);
     return true;
 }
-
-bool spec_window(Builder *builder, const LayerSpec *spec, bool pools, Window *window)
-{
-    int kernel = 0;
-    int padding = 0;
-    if (!spec_integer(builder, spec, "kernel", 1, MAX_WINDOW, &kernel)) {
-        return false;
-    }
-    int stride = pools ? kernel : 1;
-    if (!spec_integer(builder, spec, "stride", 1, MAX_WINDOW, &stride) ||
-        !spec_integer(builder, spec, "padding", 0, pools ? kernel / 2 : MAX_WINDOW, &padding)) {
-        return false;
-    }
-    *window = (Window){kernel, kernel, stride, padding};
-    return true;
-}

@@ -8,7 +8,8 @@
 enum {
     MAX_WIDTH = 1000000, /* units, channels, hidden size */
     MAX_WINDOW = 255,    /* kernel, stride, padding */
-    MAX_SOURCES = 64,    /* in one `from` */
+    MAX_DILATION = 65536,
+    MAX_SOURCES = 64, /* in one `from` */
 };
 
 /* One use of a block: the values of its parameters, and what enters it. */
@@ -79,6 +80,10 @@ int builder_find_input(const Builder *builder, const Value *value);
 const Value *builder_parameter(Builder *builder, const LayerSpec *spec, const char *suffix,
                                StateKind state, const int64_t *dimensions, Fill fill);
 
+/* Likewise a convolution's weight, which has its channels last. */
+const Value *builder_filters(Builder *builder, const LayerSpec *spec, const int64_t *dimensions,
+                             Fill fill);
+
 /* Adds a node, and gives it outputs by its op's shape rule. */
 bool builder_apply(Builder *builder, const LayerSpec *spec, Node node);
 
@@ -106,7 +111,14 @@ bool spec_switch(Builder *builder, const LayerSpec *spec, const char *key, bool 
 /* A required width, where `auto` is as many outputs as the dataset needs. */
 bool spec_width(Builder *builder, const LayerSpec *spec, const char *key, int *width);
 
-/* Reads `kernel`, `stride` and `padding`. A pooling window's stride defaults to its size. */
+/* ---- window.c ---- */
+
+/* An option for each axis of the entry's source: one number or, for images, [height, width]. */
+bool spec_pair(Builder *builder, const LayerSpec *spec, const char *key, int low, int high,
+               int pair[2]);
+
+/* Reads `kernel`, `stride`, `dilation` and `padding`. A pooling window's stride defaults to its
+ * size. */
 bool spec_window(Builder *builder, const LayerSpec *spec, bool pools, Window *window);
 
 #endif

@@ -1,4 +1,5 @@
-/* The real cuDNN plans every built-in model, at full size, for each of the stand-in's cards. */
+/* The real cuDNN plans every built-in model, at full size, and the rarer kinds of convolution, for
+ * each of the stand-in's cards. */
 #include "tests/cuda/rig.h"
 
 #include "base/builtin.h"
@@ -17,6 +18,29 @@ typedef struct {
     Precision last_precision;
 } Card;
 
+/* A layer each as in ResNeXt, ShuffleNet, ConvNeXt, DeepLab and a U-Net; then groups that the pad
+ * channels do not fit, and uneven padding. */
+static const Subject unusual_images = {
+    "layers: [{type: conv, channels: 128, kernel: [1, 7], padding: [0, 3]},\n"
+    "  {type: conv, channels: 128, kernel: 3, padding: 1, groups: 32},\n"
+    "  {type: conv, channels: 58, kernel: 3, padding: 12, dilation: 12},\n"
+    "  {type: conv, channels: 58, kernel: 3, stride: 2, padding: 1, groups: depthwise},\n"
+    "  {type: conv_transpose, channels: 96, kernel: 2, stride: 2},\n"
+    "  {type: conv, channels: 96, kernel: 7, padding: 3, groups: depthwise},\n"
+    "  {type: conv, channels: 30, kernel: 4, padding: same, groups: 3},\n"
+    "  global_avgpool, {type: linear, units: auto}]\n"
+    "train: {loss: cross_entropy, batch_size: 32}",
+    "{generator: shapes, shape: [3, 56, 56]}",
+};
+
+static const Subject unusual_sequences = {
+    "layers: [{type: conv, channels: 64, kernel: 5, dilation: 4, padding: same},\n"
+    "  {type: conv, channels: 128, kernel: 31, padding: 15, groups: depthwise},\n"
+    "  global_avgpool, {type: linear, units: auto}]\n"
+    "train: {loss: mse, batch_size: 32}",
+    "{generator: sequences, shape: [500, 9], samples: 64, held_out: 32}",
+};
+
 static void check_report(const NodeReport *report, ProgramKey key)
 {
     assert_contains(report->algorithm, "cuDNN engine");
@@ -34,10 +58,10 @@ static ProgramKey key_of(Rig *rig, Precision precision, Mode mode)
 }
 
 /* Whether this cuDNN is too old for the model in bf16, in which case the refusal is checked. */
-static bool refuses_bf16(Rig *rig, const Builtin *model)
+static bool refuses_bf16(Rig *rig, const char *text)
 {
     size_t (*cudnn_version)(void) = dlsym(RTLD_DEFAULT, "cudnnGetVersion");
-    if (cudnn_version() >= FIRST_BF16_LSTM_VERSION || !strstr(model->text, "type: lstm")) {
+    if (cudnn_version() >= FIRST_BF16_LSTM_VERSION || !strstr(text, "type: lstm")) {
         return false;
     }
     assert_null(engine_plan(&rig->engine, key_of(rig, PRECISION_BF16, MODE_DEFAULT), &rig->error));
@@ -55,7 +79,7 @@ static int plan(Rig *rig, Precision precision, Mode mode)
     int on_tensor_cores = 0;
     for (int i = 0; program && i < program->graph->node_count; i++) {
         const Node *node = &program->graph->nodes[i];
-        if (node->op == &op_conv) {
+        if (node->op == &op_conv || node->op == &op_conv_transpose) {
             check_report(&program->reports[i], key);
             on_tensor_cores += program->reports[i].tensor_cores;
         }
@@ -63,12 +87,10 @@ static int plan(Rig *rig, Precision precision, Mode mode)
     return on_tensor_cores;
 }
 
-static void plan_model(const Card *card, const Builtin *model)
+/* `text` is the model's YAML. */
+static void plan_model(const Card *card, Subject subject, const char *text)
 {
-    bool convolves = strstr(model->text, "type: conv") != NULL;
-    bool needs_a_file = strstr(model->text, "dataset: fashion-mnist") != NULL;
-    Subject subject = {model->name,
-                       needs_a_file ? "{generator: shapes, shape: [1, 28, 28]}" : NULL};
+    bool convolves = strstr(text, "type: conv") != NULL;
     Rig *rig = rig_new(subject, "", true);
     rig_expect(rig,
                engine_open(&rig->engine, &rig->job, (Progress){0}, ENGINE_INSISTS, &rig->error));
@@ -78,7 +100,7 @@ static void plan_model(const Card *card, const Builtin *model)
     assert_int_equal(device->has_bf16, card->last_precision >= PRECISION_BF16);
 
     for (Precision precision = PRECISION_FP32; precision <= card->last_precision; precision++) {
-        if (precision == PRECISION_BF16 && refuses_bf16(rig, model)) {
+        if (precision == PRECISION_BF16 && refuses_bf16(rig, text)) {
             continue;
         }
         plan(rig, precision, MODE_DEFAULT);
@@ -94,8 +116,13 @@ static void plan_every_model(Card card)
     standin.reset();
     unsetenv("STANDIN_CARD");
     for (const Builtin *model = builtin_models; model->name; model++) {
-        plan_model(&card, model);
+        bool needs_a_file = strstr(model->text, "dataset: fashion-mnist") != NULL;
+        Subject subject = {model->name,
+                           needs_a_file ? "{generator: shapes, shape: [1, 28, 28]}" : NULL};
+        plan_model(&card, subject, model->text);
     }
+    plan_model(&card, unusual_images, unusual_images.model);
+    plan_model(&card, unusual_sequences, unusual_sequences.model);
 }
 
 static void every_model_is_planned_for_a_t4(void **state)

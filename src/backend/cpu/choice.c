@@ -20,8 +20,13 @@ enum {
 
 Product product_of(const Program *program, const Node *node)
 {
-    return (Product){node->pass, node_operand(node, OPERAND_SOURCE)->shape,
-                     node_result(node, 0)->shape, product_window(node), program->key.batch};
+    Geometry geometry = product_geometry(node);
+    return (Product){.pass = geometry.pass,
+                     .input = geometry.sliding.input,
+                     .output = geometry.sliding.output,
+                     .window = geometry.sliding.window,
+                     .groups = geometry.groups,
+                     .tile = program->key.batch};
 }
 
 Label choice_name(Choice choice)
@@ -47,7 +52,7 @@ int choice_candidates(const CpuKernels *kernels, const Program *program, const N
                       Choice candidates[MAX_CHOICES])
 {
     Product product = product_of(program, node);
-    const TileAlgorithm *tiled[] = {kernels->direct, kernels->winograd};
+    const TileAlgorithm *tiled[] = {kernels->depthwise, kernels->direct, kernels->winograd};
     bool in_fp32 = program->key.precision != PRECISION_BF16;
     int count = 0;
 
@@ -56,7 +61,7 @@ int choice_candidates(const CpuKernels *kernels, const Program *program, const N
             candidates[count++] = (Choice){METHOD_TILES, .algorithm = tiled[i]};
         }
     }
-    if (in_fp32 && window_is_pointwise(product.window)) {
+    if (in_fp32 && window_is_pointwise(product.window) && product.groups == 1) {
         candidates[count++] = (Choice){.method = METHOD_PANELS};
     }
     for (int i = 0; i < ONEDNN_IMPLEMENTATIONS; i++) {
@@ -90,11 +95,16 @@ static bool is_default(const CpuKernels *kernels, const Program *program, const 
     if (!sample_for_each_thread && program_flops(program, node) > 1e7) {
         return false;
     }
+    if (choice.algorithm == kernels->depthwise) {
+        /* A group that fills a vector makes a fair matrix product. */
+        Shape result = product.pass == PASS_BACKWARD ? product.input : product.output;
+        return result.channels / product.groups < kernels->lanes;
+    }
     bool by_winograd = kernels->winograd->suits(&product) && winograd_pays(&product, weights);
     if (choice.algorithm == kernels->winograd) {
         return by_winograd;
     }
-    return !by_winograd && weights <= MAX_TILED_WEIGHTS;
+    return !by_winograd && weights / product.groups <= MAX_TILED_WEIGHTS;
 }
 
 Choice choice_for(const CpuKernels *kernels, const Program *program, const Node *node)

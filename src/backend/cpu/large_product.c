@@ -21,46 +21,85 @@ static const Node *last_of(const Region *region)
     return &region->nodes[region->count - 1];
 }
 
+/* The convolution's operands, or the gradients that take their places in this pass. */
+static void find_operands(const Step *step, const Region *region, float *operands[ONEDNN_COUNT])
+{
+    const Node *node = region->nodes;
+    float *source = step_address(step, node->inputs[0]);
+    float *result = step_address(step, last_of(region)->outputs[0]);
+    float *x = node->pass == PASS_FORWARD    ? source
+               : node->pass == PASS_BACKWARD ? result
+                                             : step_operand(step, node, OPERAND_SOURCE);
+    float *y = node->pass == PASS_FORWARD ? result : source;
+    bool is_adjoint = product_geometry(node).is_adjoint;
+    const Value *const *own =
+        node->pass == PASS_WEIGHTS ? node->outputs : (node->primal ? node->primal : node)->inputs;
+    operands[ONEDNN_INPUT] = is_adjoint ? y : x;
+    operands[ONEDNN_OUTPUT] = is_adjoint ? x : y;
+    operands[ONEDNN_WEIGHTS] = step_address(step, own[OPERAND_WEIGHT]);
+    operands[ONEDNN_BIAS] = step_address(step, own[OPERAND_BIAS]);
+}
+
+static Epilogue epilogue_of(const Step *step, const Region *region)
+{
+    const Node *node = region->nodes;
+    const Node *last = last_of(region);
+    if (node->pass == PASS_FORWARD) {
+        return (Epilogue){.bias = step_operand(step, node, OPERAND_BIAS), .relu = last != node};
+    }
+    return (Epilogue){.gate = last != node ? step_address(step, op_activation_kept(last)) : NULL};
+}
+
+/* One thread's share of the bias's gradient, if the node gives that. */
+static void sum_bias_gradient(const Step *step, const Node *node, Share share)
+{
+    float *bias = step_address(step, node->outputs[OPERAND_BIAS]);
+    if (!bias) {
+        return;
+    }
+    Shape shape = node->inputs[0]->shape;
+    Range mine = share_of(share, shape.channels, PARAMETER_ALIGNMENT);
+    memset(bias + mine.begin, 0, (size_t)(mine.end - mine.begin) * sizeof(float));
+    step->kernels->matrix->add_column_sums(step_address(step, node->inputs[0]),
+                                           step->program->key.batch * shape_rows(shape),
+                                           shape.channels, mine, bias);
+}
+
 /* ---- Panels ---- */
 
 static MatrixProduct matrices_of(const Step *step, const Region *region)
 {
-    const Node *node = region->nodes;
-    const Node *last = last_of(region);
-    Product product = product_of(step->program, node);
+    Product product = product_of(step->program, region->nodes);
     int64_t rows = product.tile * shape_rows(product.input);
     int64_t inputs = product.input.channels;
     int64_t outputs = product.output.channels;
-    const float *source = step_address(step, node->inputs[0]);
-    const float *weights = step_operand(step, node, OPERAND_WEIGHT);
-    float *result = step_address(step, last->outputs[0]);
+    float *operands[ONEDNN_COUNT];
+    find_operands(step, region, operands);
 
-    switch (node->pass) {
+    switch (product.pass) {
     case PASS_FORWARD:
-        return (MatrixProduct){
-            .rows = rows,
-            .columns = outputs,
-            .depth = inputs,
-            .a = {source, inputs, 1},
-            .b = {weights, 1, inputs},
-            .c = result,
-            .epilogue = {.bias = step_operand(step, node, OPERAND_BIAS), .relu = last != node}};
+        return (MatrixProduct){.rows = rows,
+                               .columns = outputs,
+                               .depth = inputs,
+                               .a = {operands[ONEDNN_INPUT], inputs, 1},
+                               .b = {operands[ONEDNN_WEIGHTS], 1, inputs},
+                               .c = operands[ONEDNN_OUTPUT],
+                               .epilogue = epilogue_of(step, region)};
     case PASS_BACKWARD:
-        return (MatrixProduct){
-            .rows = rows,
-            .columns = inputs,
-            .depth = outputs,
-            .a = {source, outputs, 1},
-            .b = {weights, inputs, 1},
-            .c = result,
-            .epilogue.gate = last != node ? step_address(step, op_activation_kept(last)) : NULL};
+        return (MatrixProduct){.rows = rows,
+                               .columns = inputs,
+                               .depth = outputs,
+                               .a = {operands[ONEDNN_OUTPUT], outputs, 1},
+                               .b = {operands[ONEDNN_WEIGHTS], inputs, 1},
+                               .c = operands[ONEDNN_INPUT],
+                               .epilogue = epilogue_of(step, region)};
     default:
         return (MatrixProduct){.rows = outputs,
                                .columns = inputs,
                                .depth = rows,
-                               .a = {source, 1, outputs},
-                               .b = {step_operand(step, node, OPERAND_SOURCE), inputs, 1},
-                               .c = step_address(step, node->outputs[OPERAND_WEIGHT])};
+                               .a = {operands[ONEDNN_OUTPUT], 1, outputs},
+                               .b = {operands[ONEDNN_INPUT], inputs, 1},
+                               .c = operands[ONEDNN_WEIGHTS]};
     }
 }
 
@@ -83,17 +122,12 @@ static bool run_panels(Step *step, const Region *region)
     const MatrixKernels *kernels = step->kernels->matrix;
     MatrixProduct product = matrices_of(step, region);
     float *scratch = step_workspace(step, region, 0);
-    float *bias = step_address(step, region->nodes->outputs[OPERAND_BIAS]);
 
 #pragma omp parallel num_threads(step_threads(step, region))
     {
         Share share = processor_join();
         kernels->multiply(&product, share, scratch + (size_t)share.index * kernels->scratch_floats);
-        if (bias) {
-            Range mine = share_of(share, product.rows, PARAMETER_ALIGNMENT);
-            memset(bias + mine.begin, 0, (size_t)(mine.end - mine.begin) * sizeof(float));
-            kernels->add_column_sums(product.a.data, product.depth, product.rows, mine, bias);
-        }
+        sum_bias_gradient(step, region->nodes, share);
     }
     return true;
 }
@@ -112,10 +146,11 @@ static bool plan_onednn(const Planning *planning, Region *region)
     const Program *program = planning->program;
     const Node *node = region->nodes;
     OnednnPlan *plan = region->plan;
+    bool is_adjoint = product_geometry(node).is_adjoint;
     OnednnRequest request = {
         .product = product_of(program, node),
-        .bias = node_operand(node, OPERAND_BIAS) && node->pass != PASS_BACKWARD,
-        .relu = region->count > 1,
+        .bias = node_operand(node, OPERAND_BIAS) && node->pass != PASS_BACKWARD && !is_adjoint,
+        .relu = region->count > 1 && !is_adjoint,
         .bf16 = program->key.precision == PRECISION_BF16,
         .implementation = planning->choices[region->first].implementation,
         .threads = plan->plan.threads,
@@ -135,24 +170,38 @@ static bool plan_onednn(const Planning *planning, Region *region)
     return true;
 }
 
+/* A transposed convolution's bias is on the side where oneDNN's convolution has none. */
+static void finish_adjoint(const Step *step, const Region *region)
+{
+    const Node *node = region->nodes;
+    Shape shape = node_result(node, 0)->shape;
+    int64_t rows = step->program->key.batch * shape_rows(shape);
+    Epilogue epilogue = epilogue_of(step, region);
+    float *result = step_address(step, last_of(region)->outputs[0]);
+
+#pragma omp parallel num_threads(step_threads(step, region))
+    {
+        Share share = processor_join();
+        if (epilogue.bias || epilogue.relu) {
+            step->kernels->matrix->finish_rows(&epilogue, result, share_of(share, rows, 1),
+                                               shape.channels);
+        }
+        sum_bias_gradient(step, node, share);
+    }
+}
+
 static bool run_onednn(Step *step, const Region *region)
 {
     const OnednnPlan *plan = region->plan;
-    const Node *node = region->nodes;
-    float *source = step_address(step, node->inputs[0]);
-    float *result = step_address(step, last_of(region)->outputs[0]);
-    float *operands[ONEDNN_COUNT] = {
-        [ONEDNN_INPUT] = node->pass == PASS_FORWARD ? source : result,
-        [ONEDNN_OUTPUT] = node->pass == PASS_FORWARD ? result : source,
-        [ONEDNN_WEIGHTS] = step_operand(step, node, OPERAND_WEIGHT),
-        [ONEDNN_BIAS] = step_operand(step, node, OPERAND_BIAS),
-    };
-    if (node->pass == PASS_WEIGHTS) {
-        operands[ONEDNN_INPUT] = step_operand(step, node, OPERAND_SOURCE);
-        operands[ONEDNN_WEIGHTS] = step_address(step, node->outputs[OPERAND_WEIGHT]);
-        operands[ONEDNN_BIAS] = step_address(step, node->outputs[OPERAND_BIAS]);
+    float *operands[ONEDNN_COUNT];
+    find_operands(step, region, operands);
+    if (!onednn_run(plan->onednn, operands, step_workspace(step, region, 0), step->error)) {
+        return false;
     }
-    return onednn_run(plan->onednn, operands, step_workspace(step, region, 0), step->error);
+    if (product_geometry(region->nodes).is_adjoint && region->nodes->pass != PASS_BACKWARD) {
+        finish_adjoint(step, region);
+    }
+    return true;
 }
 
 static void release_onednn(void *plan)

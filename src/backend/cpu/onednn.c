@@ -63,9 +63,15 @@ static Layout layout_of(const OnednnRequest *request, OnednnOperand operand, boo
         return request->bias ? layout_create(1, filters, dnnl_f32, dnnl_a) : NULL;
     }
     if (operand == ONEDNN_WEIGHTS) {
-        dnnl_dims_t filters = {product->output.channels, product->input.channels,
-                               product->window.height, product->window.width};
-        return layout_create(4, filters, type, offered ? dnnl_format_tag_any : dnnl_ohwi);
+        int groups = product->groups;
+        dnnl_dims_t filters = {groups, product->output.channels / groups,
+                               product->input.channels / groups, product->window.down.size,
+                               product->window.across.size};
+        if (groups > 1) {
+            return layout_create(5, filters, type, offered ? dnnl_format_tag_any : dnnl_gohwi);
+        }
+        dnnl_dims_t ungrouped = {filters[1], filters[2], filters[3], filters[4]};
+        return layout_create(4, ungrouped, type, offered ? dnnl_format_tag_any : dnnl_ohwi);
     }
 
     Shape shape = operand == ONEDNN_INPUT ? product->input : product->output;

@@ -21,6 +21,22 @@ dnnl_status_t attributes_add_relu(dnnl_primitive_attr_t attributes)
     return status;
 }
 
+/* A window in oneDNN's terms, where a dilation counts the gaps between taps. */
+typedef struct {
+    dnnl_dims_t strides;
+    dnnl_dims_t gaps;
+    dnnl_dims_t before;
+    dnnl_dims_t after;
+} Steps;
+
+static Steps steps_of(Window window)
+{
+    return (Steps){{window.down.stride, window.across.stride},
+                   {window.down.dilation - 1, window.across.dilation - 1},
+                   {window.down.before, window.across.before},
+                   {window.down.after, window.across.after}};
+}
+
 #if DNNL_VERSION_MAJOR >= 3
 
 Layout layout_create(int rank, const dnnl_dims_t dimensions, dnnl_data_type_t type,
@@ -40,10 +56,7 @@ dnnl_status_t convolution_describe(dnnl_primitive_desc_t *descriptor, const Oned
                                    const Layout layouts[ONEDNN_COUNT],
                                    const_dnnl_primitive_attr_t attributes, dnnl_engine_t engine)
 {
-    Window window = request->product.window;
-    dnnl_dims_t strides = {window.stride, window.stride};
-    dnnl_dims_t padding = {window.padding, window.padding};
-    dnnl_dims_t no_dilation = {0};
+    Steps steps = steps_of(request->product.window);
     Layout input = layouts[ONEDNN_INPUT];
     Layout output = layouts[ONEDNN_OUTPUT];
     Layout weights = layouts[ONEDNN_WEIGHTS];
@@ -53,15 +66,15 @@ dnnl_status_t convolution_describe(dnnl_primitive_desc_t *descriptor, const Oned
     if (request->product.pass == PASS_FORWARD) {
         status = dnnl_convolution_forward_primitive_desc_create(
             descriptor, engine, dnnl_forward_training, dnnl_convolution_direct, input, weights,
-            bias, output, strides, no_dilation, padding, padding, attributes);
+            bias, output, steps.strides, steps.gaps, steps.before, steps.after, attributes);
     } else if (request->product.pass == PASS_BACKWARD) {
         status = dnnl_convolution_backward_data_primitive_desc_create(
-            descriptor, engine, dnnl_convolution_direct, input, weights, output, strides,
-            no_dilation, padding, padding, NULL, attributes);
+            descriptor, engine, dnnl_convolution_direct, input, weights, output, steps.strides,
+            steps.gaps, steps.before, steps.after, NULL, attributes);
     } else {
         status = dnnl_convolution_backward_weights_primitive_desc_create(
-            descriptor, engine, dnnl_convolution_direct, input, weights, bias, output, strides,
-            no_dilation, padding, padding, NULL, attributes);
+            descriptor, engine, dnnl_convolution_direct, input, weights, bias, output,
+            steps.strides, steps.gaps, steps.before, steps.after, NULL, attributes);
     }
     for (int i = 0; status == dnnl_success && i < request->implementation; i++) {
         status = dnnl_primitive_desc_next_impl(*descriptor);
@@ -90,25 +103,25 @@ void layout_destroy(Layout layout)
 static dnnl_status_t describe_operation(dnnl_convolution_desc_t *operation, const Product *product,
                                         const Layout layouts[ONEDNN_COUNT])
 {
-    dnnl_dims_t strides = {product->window.stride, product->window.stride};
-    dnnl_dims_t padding = {product->window.padding, product->window.padding};
+    Steps steps = steps_of(product->window);
     Layout input = layouts[ONEDNN_INPUT];
     Layout output = layouts[ONEDNN_OUTPUT];
     Layout weights = layouts[ONEDNN_WEIGHTS];
     Layout bias = layouts[ONEDNN_BIAS];
 
     if (product->pass == PASS_FORWARD) {
-        return dnnl_convolution_forward_desc_init(operation, dnnl_forward_training,
-                                                  dnnl_convolution_direct, input, weights, bias,
-                                                  output, strides, padding, padding);
+        return dnnl_dilated_convolution_forward_desc_init(
+            operation, dnnl_forward_training, dnnl_convolution_direct, input, weights, bias, output,
+            steps.strides, steps.gaps, steps.before, steps.after);
     }
     if (product->pass == PASS_BACKWARD) {
-        return dnnl_convolution_backward_data_desc_init(operation, dnnl_convolution_direct, input,
-                                                        weights, output, strides, padding, padding);
+        return dnnl_dilated_convolution_backward_data_desc_init(
+            operation, dnnl_convolution_direct, input, weights, output, steps.strides, steps.gaps,
+            steps.before, steps.after);
     }
-    return dnnl_convolution_backward_weights_desc_init(operation, dnnl_convolution_direct, input,
-                                                       weights, bias, output, strides, padding,
-                                                       padding);
+    return dnnl_dilated_convolution_backward_weights_desc_init(
+        operation, dnnl_convolution_direct, input, weights, bias, output, steps.strides, steps.gaps,
+        steps.before, steps.after);
 }
 
 dnnl_status_t convolution_describe(dnnl_primitive_desc_t *descriptor, const OnednnRequest *request,

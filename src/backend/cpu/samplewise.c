@@ -42,9 +42,15 @@ static void run_pool(const Stage *stage, const Tile *tile)
 {
     const Node *node = stage->node;
     const PoolKernels *kernels = tile->step->kernels->pool;
-    Pool pool = {node_operand(node, 0)->shape, node_result(node, 0)->shape,
-                 node->attributes.window,      source_of(stage, tile),
-                 result_of(stage, tile),       (uint16_t *)tile_address(tile, node_saved(node))};
+    Pool pool = {
+        .input = node_operand(node, 0)->shape,
+        .output = node_result(node, 0)->shape,
+        .window = node->attributes.window,
+        .averaging = node->attributes.averaging,
+        .source = source_of(stage, tile),
+        .result = result_of(stage, tile),
+        .places = (uint16_t *)tile_address(tile, node_saved(node)),
+    };
     for (int i = 0; i < tile_samples(tile); i++) {
         (is_forward(stage) ? kernels->forward : kernels->backward)(&pool);
         pool.source += shape_size(node->inputs[0]->shape);

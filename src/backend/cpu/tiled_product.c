@@ -29,18 +29,23 @@ static void plan(const Planning *planning, Stage *stage)
     stage->least_samples = divide_up(smaller(weights / WEIGHTS_PER_ROW, MAX_ROWS_NEEDED), rows);
 }
 
+static int bias_floats(const Stage *stage)
+{
+    return node_result(stage->node, 0)->shape.channels;
+}
+
 static ProductNeeds needs(Stage *stage, int tile)
 {
     stage->product.tile = tile;
     ProductNeeds needed = stage->algorithm->needs(&stage->product);
-    needed.sum_floats += needed.sum_floats ? (size_t)stage->product.output.channels : 0;
+    needed.sum_floats += needed.sum_floats ? (size_t)bias_floats(stage) : 0;
     TEXT_FORMAT(stage->report->algorithm, "%s, tiles of %d", stage->algorithm->name, tile);
     return needed;
 }
 
 static size_t bias_sums_at(const Stage *stage)
 {
-    return stage->needs.sum_floats - (size_t)stage->product.output.channels;
+    return stage->needs.sum_floats - (size_t)bias_floats(stage);
 }
 
 static void pack(const Stage *stage, const Step *step, float *packed, Share share)
@@ -53,9 +58,10 @@ static void run(const Stage *stage, const Tile *tile)
 {
     const Node *node = stage->node;
     const Node *last = node + stage->length - 1; /* the ReLU, if one is absorbed */
+    const float *source = tile_address(tile, node->inputs[0]);
     ProductTile work = {
         .samples = tile_samples(tile),
-        .source = tile_address(tile, node->inputs[0]),
+        .source = source,
         .result = tile_address(tile, last->outputs[0]),
         .packed = (const float *)(tile->workspace + stage->packed_offset),
         .scratch = tile->scratch,
@@ -65,17 +71,20 @@ static void run(const Stage *stage, const Tile *tile)
         work.epilogue.bias = step_operand(tile->step, node, OPERAND_BIAS);
         work.epilogue.relu = last != node;
     } else if (node->pass == PASS_WEIGHTS) {
-        work.input = tile_address(tile, node_operand(node, OPERAND_SOURCE));
+        const float *operand = tile_address(tile, node_operand(node, OPERAND_SOURCE));
+        bool is_adjoint = product_geometry(node).is_adjoint;
+        work.input = is_adjoint ? source : operand;
+        work.source = is_adjoint ? operand : source;
     } else if (last != node) {
         work.epilogue.gate = tile_address(tile, op_activation_kept(last));
     }
     stage->algorithm->run(&stage->product, &work);
 
     if (node->pass == PASS_WEIGHTS && node->outputs[OPERAND_BIAS]) {
-        int channels = stage->product.output.channels;
-        tile->step->kernels->matrix->add_column_sums(
-            work.source, work.samples * shape_rows(stage->product.output), channels,
-            (Range){0, channels}, work.sums + bias_sums_at(stage));
+        int channels = bias_floats(stage);
+        tile->step->kernels->matrix->add_column_sums(source, tile_rows(tile, node->inputs[0]),
+                                                     channels, (Range){0, channels},
+                                                     work.sums + bias_sums_at(stage));
     }
 }
 
@@ -86,7 +95,7 @@ static void finish(const Stage *stage, const Step *step, const float *sums, Shar
                              share);
     if (gradients[OPERAND_BIAS] && share.index == share.count - 1) {
         memcpy(step_address(step, gradients[OPERAND_BIAS]), sums + bias_sums_at(stage),
-               (size_t)stage->product.output.channels * sizeof(float));
+               (size_t)bias_floats(stage) * sizeof(float));
     }
 }
 

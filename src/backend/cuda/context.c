@@ -37,6 +37,22 @@ void context_add_packing(const Context *context, const Region *region, const Val
     }
 }
 
+bool context_find_packing(const Context *context, const Value *weight, Packing *packing)
+{
+    const ProgramPlan *plan = plan_of(context);
+    for (int i = 0; value_is_state(weight) && i < plan->packing_count; i++) {
+        const Packing *known = &plan->packings[i];
+        if (known->state_offset == packing->state_offset + state_offset(context, weight) &&
+            known->rows == packing->rows && known->taps == packing->taps &&
+            known->columns == packing->columns && known->padded_rows == packing->padded_rows &&
+            known->padded_columns == packing->padded_columns) {
+            packing->copy_offset = known->copy_offset;
+            return true;
+        }
+    }
+    return false;
+}
+
 void context_add_unpacking(const Context *context, const Region *region, const Value *gradient,
                            Packing packing)
 {

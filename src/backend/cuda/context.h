@@ -41,15 +41,9 @@ typedef struct {
     cudaEvent_t finished;  /* for the profile */
 } RegionPlan;
 
-typedef struct {
-    bool exists;
-    size_t offset;
-} WeightCopy;
-
 /* Padded or bf16 copies of weights and of their gradients lie at the start of the arena. */
 typedef struct {
     size_t copy_bytes;
-    WeightCopy *copies; /* by parameter, for products */
     Packing *packings;
     int packing_count;
     Packing *unpackings;
@@ -72,6 +66,9 @@ void context_add_packing(const Context *context, const Region *region, const Val
                          Packing packing);
 void context_add_unpacking(const Context *context, const Region *region, const Value *gradient,
                            Packing packing);
+
+/* Whether each step starts by making such a copy; the packing then gets that copy's offset. */
+bool context_find_packing(const Context *context, const Value *weight, Packing *packing);
 
 /* Room in a region's workspace to sum the columns of a tensor. */
 void context_plan_column_sums(const Context *context, Region *region, Extent extent);

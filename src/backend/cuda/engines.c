@@ -86,8 +86,8 @@ typedef struct {
 static Images images_of(const ConvolutionProblem *problem, Role role)
 {
     if (role == ROLE_WEIGHTS) {
-        Shape filter =
-            shape_image(problem->window.height, problem->window.width, problem->input.channels);
+        Shape filter = shape_image(problem->window.down.size, problem->window.across.size,
+                                   problem->input.channels / problem->groups);
         return (Images){problem->output.channels, filter};
     }
     return (Images){problem->key.batch, role == ROLE_INPUT ? problem->input : problem->output};
@@ -124,9 +124,9 @@ static Descriptor describe_tensor(EngineSearch *search, Role role)
 static Descriptor describe_window(EngineSearch *search)
 {
     Window shape = search->problem.window;
-    int64_t paddings[SPATIAL_RANK] = {shape.padding, shape.padding};
-    int64_t strides[SPATIAL_RANK] = {shape.stride, shape.stride};
-    int64_t dilations[SPATIAL_RANK] = {1, 1};
+    int64_t paddings[SPATIAL_RANK] = {shape.down.before, shape.across.before};
+    int64_t strides[SPATIAL_RANK] = {shape.down.stride, shape.across.stride};
+    int64_t dilations[SPATIAL_RANK] = {shape.down.dilation, shape.across.dilation};
     cudnnDataType_t sums = CUDNN_DATA_FLOAT;
     cudnnConvolutionMode_t mode = CUDNN_CROSS_CORRELATION;
 

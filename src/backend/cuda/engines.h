@@ -22,7 +22,8 @@ typedef struct {
     Pass pass;
     Shape input;
     Shape output;
-    Window window;
+    Window window; /* with the same padding at both ends */
+    int groups;    /* which cuDNN infers from the channels of the input and of a filter */
 } ConvolutionProblem;
 
 typedef struct {

@@ -1,5 +1,6 @@
 /* Linear and convolution layers. The product goes to cuBLAS or cuDNN. One kernel then adds the bias
  * and activates; going backward, one takes the activation's derivative and the bias's gradient. */
+#include "backend/cuda/framing.h"
 #include "backend/cuda/rule.h"
 
 typedef struct {
@@ -7,6 +8,8 @@ typedef struct {
     Fusion fusion;
     bool has_copy; /* of the weights, or in their pass of their gradient */
     size_t copy_offset;
+    Framing framing;
+    size_t library_offset; /* of cuDNN's part of the workspace */
     Convolution *convolution;
     cudnnBackendDescriptor_t operands; /* the convolution's, made at activation */
 } ProductPlan;
@@ -27,24 +30,35 @@ static int match(const Program *program, int first)
 
 /* ---- Running ---- */
 
-static ProductOperands operands_of(const Context *context, const Region *region)
+static void *weights_address(const Context *context, const Region *region)
 {
     const ProductPlan *plan = region->plan;
     const Node *node = plan->fusion.main;
-    void *source = context_address(context, node->inputs[0]);
-    void *result = context_address(context, region->nodes[region->count - 1].outputs[0]);
-    const Value *own_weights = node->pass == PASS_WEIGHTS ? node->outputs[OPERAND_WEIGHT]
-                                                          : node_operand(node, OPERAND_WEIGHT);
-    void *weights = plan->has_copy ? context_copies(context) + plan->copy_offset
-                                   : context_address(context, own_weights);
-    switch (node->pass) {
-    case PASS_FORWARD:
-        return (ProductOperands){source, weights, result};
-    case PASS_BACKWARD:
-        return (ProductOperands){result, weights, source};
-    default:
-        return (ProductOperands){context_operand(context, node, OPERAND_SOURCE), weights, source};
+    if (plan->has_copy) {
+        return context_copies(context) + plan->copy_offset;
     }
+    return node->pass == PASS_WEIGHTS ? context_address(context, node->outputs[OPERAND_WEIGHT])
+                                      : context_operand(context, node, OPERAND_WEIGHT);
+}
+
+static void *result_address(const Context *context, const Region *region)
+{
+    return context_address(context, region->nodes[region->count - 1].outputs[0]);
+}
+
+/* Those of the convolution that the product amounts to. */
+static ProductOperands operands_of(const Context *context, const Region *region)
+{
+    const Node *node = ((const ProductPlan *)region->plan)->fusion.main;
+    void *source = context_address(context, node->inputs[0]);
+    void *result = result_address(context, region);
+    void *x = node->pass == PASS_FORWARD    ? source
+              : node->pass == PASS_BACKWARD ? result
+                                            : context_operand(context, node, OPERAND_SOURCE);
+    void *y = node->pass == PASS_FORWARD ? result : source;
+    bool is_adjoint = product_geometry(node).is_adjoint;
+    return (ProductOperands){is_adjoint ? y : x, weights_address(context, region),
+                             is_adjoint ? x : y};
 }
 
 static Gemm linear_gemm(const Context *context, const Node *node, ProductOperands operands)
@@ -79,16 +93,20 @@ static Gemm linear_gemm(const Context *context, const Node *node, ProductOperand
 static bool multiply(const Context *context, const Region *region)
 {
     const ProductPlan *plan = region->plan;
+    ProductOperands operands = operands_of(context, region);
     if (plan->convolution) {
-        return convolution_run(context->gpu, plan->convolution, plan->operands, context->error);
+        char *workspace = context_workspace(context, region);
+        return framing_copy_in(context, &plan->framing, operands, workspace) &&
+               convolution_run(context->gpu, plan->convolution, plan->operands, context->error) &&
+               framing_copy_out(context, &plan->framing, operands, workspace);
     }
-    Gemm gemm = linear_gemm(context, plan->fusion.main, operands_of(context, region));
+    Gemm gemm = linear_gemm(context, plan->fusion.main, operands);
     return gpu_multiply(context->gpu, &gemm, context->error);
 }
 
 static bool finish_forward(const Context *context, const Region *region, Fusion fusion)
 {
-    void *output = operands_of(context, region).output;
+    void *output = result_address(context, region);
     Epilogue epilogue = {
         .extent = context_extent(context, fusion.main->outputs[0]),
         .curve = node_curve(fusion.activation),
@@ -132,16 +150,27 @@ static bool run(const Context *context, const Region *region)
 
 /* ---- Planning ---- */
 
-static Packing packing_of(const Context *context, const Node *node)
+/* Grouped filters have no padding within them, so they are copied as one row. */
+static Packing packing_of(const Context *context, const ProductPlan *plan)
 {
-    Extent input = context_extent(context, node_operand(node, OPERAND_SOURCE));
-    Extent output = context_extent(context, node_result(node, 0));
-    Window window = product_window(node);
-    return (Packing){.rows = output.channels,
-                     .taps = window.height * window.width,
-                     .columns = input.channels,
-                     .padded_rows = output.stride,
-                     .padded_columns = input.stride};
+    Geometry geometry = product_geometry(plan->fusion.main);
+    int multiple = context->program->storage.channel_multiple;
+    int filters = geometry.sliding.output.channels;
+    int taps = window_taps(geometry.sliding.window);
+    int channels = geometry.sliding.input.channels / geometry.groups;
+    if (geometry.groups == 1) {
+        return (Packing){.rows = filters,
+                         .taps = taps,
+                         .columns = channels,
+                         .padded_rows = (int)round_up(filters, multiple),
+                         .padded_columns = (int)round_up(channels, multiple)};
+    }
+    int64_t shown = (int64_t)plan->framing.output.shown.channels * taps * channels;
+    return (Packing){.rows = 1,
+                     .taps = 1,
+                     .columns = filters * taps * channels,
+                     .padded_rows = 1,
+                     .padded_columns = (int)round_up(shown, multiple)};
 }
 
 /* cuBLAS writes an fp32 gradient of any size straight to its place; cuDNN cannot. */
@@ -149,7 +178,7 @@ static void plan_copy(const Context *context, const Region *region)
 {
     ProductPlan *plan = region->plan;
     const Node *node = plan->fusion.main;
-    Packing packing = packing_of(context, node);
+    Packing packing = packing_of(context, plan);
     bool differs = context->queue.narrow || packing.rows != packing.padded_rows ||
                    packing.columns != packing.padded_columns;
     plan->has_copy = differs && !node_is(node, &op_linear, PASS_WEIGHTS);
@@ -157,28 +186,17 @@ static void plan_copy(const Context *context, const Region *region)
         return;
     }
 
+    const Value *weights = node_operand(node, OPERAND_WEIGHT);
     size_t bytes = (size_t)packing.padded_rows * packing.taps * packing.padded_columns *
                    context->program->storage.element_bytes;
     if (node->pass == PASS_WEIGHTS) {
-        packing.copy_offset = plan->copy_offset = context_take_copy(context, bytes);
-        context_add_unpacking(context, region, node->outputs[OPERAND_WEIGHT], packing);
-        return;
-    }
-    const Value *weights = node_operand(node, OPERAND_WEIGHT);
-    WeightCopy *copy = &((ProgramPlan *)context->program->plan)->copies[weights->parameter];
-    if (!copy->exists) {
         packing.copy_offset = context_take_copy(context, bytes);
-        *copy = (WeightCopy){true, packing.copy_offset};
+        context_add_unpacking(context, region, node->outputs[OPERAND_WEIGHT], packing);
+    } else if (!context_find_packing(context, weights, &packing)) {
+        packing.copy_offset = context_take_copy(context, bytes);
         context_add_packing(context, region, weights, packing);
     }
-    plan->copy_offset = copy->offset;
-}
-
-static Shape padded_shape(const Context *context, const Value *value)
-{
-    Shape shape = value->shape;
-    shape.channels = context_extent(context, value).stride;
-    return shape;
+    plan->copy_offset = packing.copy_offset;
 }
 
 static bool plan_convolution(const Context *context, Region *region, NodeReport *report)
@@ -186,14 +204,19 @@ static bool plan_convolution(const Context *context, Region *region, NodeReport 
     const Program *program = context->program;
     ProductPlan *plan = region->plan;
     const Node *node = plan->fusion.main;
+    const Framing *framing = &plan->framing;
+    if (!framing_plan(context, region, node, &plan->framing)) {
+        return false;
+    }
     ConvolutionProblem problem = {
         .name = node_problem(program, node),
         .barred = program->barred,
         .key = program->key,
-        .pass = node->pass,
-        .input = padded_shape(context, node_operand(node, OPERAND_SOURCE)),
-        .output = padded_shape(context, node_result(node, 0)),
-        .window = node->attributes.window,
+        .pass = framing->pass,
+        .input = framing->input.shown,
+        .output = framing->output.shown,
+        .window = framing->window,
+        .groups = framing->groups,
     };
     const char *preferred = rulings_find(program->preferred, problem.name.text);
     plan->convolution = convolution_acquire(context->convolutions, context->gpu, &problem,
@@ -204,7 +227,7 @@ static bool plan_convolution(const Context *context, Region *region, NodeReport 
     bool joined = report->joined;
     *report = convolution_report(plan->convolution);
     report->joined = joined;
-    arena_take(&region->workspace_bytes, report->workspace_bytes);
+    plan->library_offset = arena_take(&region->workspace_bytes, report->workspace_bytes);
     return true;
 }
 
@@ -214,15 +237,15 @@ static bool plan_product(const Context *context, Region *region)
     ProductPlan *plan = region->plan;
     plan->fusion = fusion_at(program, region->first);
     const Node *node = plan->fusion.main;
-    plan_copy(context, region);
 
     region_report(region, "own kernel, with the bias");
     NodeReport *report = program_report(program, node);
     TEXT_COPY(report->algorithm, "cuBLAS");
     report->tensor_cores = program->key.precision != PRECISION_FP32;
-    if (node->op == &op_conv && !plan_convolution(context, region, report)) {
+    if (node_is_convolution(node) && !plan_convolution(context, region, report)) {
         return false;
     }
+    plan_copy(context, region);
 
     if (node->pass == PASS_WEIGHTS) {
         context_plan_column_sums(context, region, context_extent(context, node_result(node, 0)));
@@ -238,8 +261,10 @@ static bool bind(const Context *context, const Region *region)
         return true;
     }
     convolution_unbind(plan->operands);
-    plan->operands = convolution_bind(operands_of(context, region),
-                                      context_workspace(context, region), context->error);
+    char *workspace = context_workspace(context, region);
+    ProductOperands shown =
+        framing_operands(&plan->framing, operands_of(context, region), workspace);
+    plan->operands = convolution_bind(shown, workspace + plan->library_offset, context->error);
     return plan->operands != NULL;
 }
 

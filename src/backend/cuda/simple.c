@@ -126,6 +126,7 @@ static Movement movement_of(const Context *context, const Region *region)
         .input_stride = context_extent(context, node_operand(node, 0)).stride,
         .output_stride = context_extent(context, node_result(node, 0)).stride,
         .window = node->attributes.window,
+        .averaging = node->attributes.averaging,
         .source = source_of(context, region),
         .result = result_of(context, region),
         .places = context_address(context, node_saved(node)),

@@ -70,7 +70,6 @@ bool table_prepare(const Context *context, Program *program)
 {
     ProgramPlan *plan = NEW(ProgramPlan);
     program->plan = plan;
-    plan->copies = memory_new((size_t)program->model->store.count, sizeof *plan->copies);
 
     bool going = gpu_select(context->gpu, context->error);
     while (going && program_grouped_nodes(program) < program->graph->node_count) {
@@ -114,7 +113,6 @@ void table_release(const Context *context, Program *program)
     for (int i = 0; i < program->region_count; i++) {
         release_region(context, &program->regions[i]);
     }
-    free(plan->copies);
     free(plan->packings);
     free(plan->unpackings);
     free(plan);

@@ -136,7 +136,7 @@ static float *prepare(const struct convolution *convolution, enum role role)
     return tensor_load(&tensor, convolution->tf32);
 }
 
-void convolution_compute(const struct convolution *convolution)
+static void compute_ungrouped(const struct convolution *convolution)
 {
     const struct tensor *x = &convolution->tensors[ROLE_X];
     const struct tensor *w = &convolution->tensors[ROLE_W];
@@ -168,4 +168,27 @@ void convolution_compute(const struct convolution *convolution)
     }
     free(pass.patches);
     free(pass.sources);
+}
+
+/* Part `index` of so many along one axis. */
+static struct tensor part_of(struct tensor tensor, int axis, int64_t index, int64_t parts)
+{
+    tensor.sizes[axis] /= parts;
+    const int64_t skipped = index * tensor.sizes[axis] * tensor.strides[axis];
+    tensor.data = (char *)tensor.data + skipped * number_bytes(tensor.type);
+    return tensor;
+}
+
+void convolution_compute(const struct convolution *convolution)
+{
+    const struct tensor *tensors = convolution->tensors;
+    const int64_t groups =
+        tensors[ROLE_X].sizes[AXIS_CHANNELS] / tensors[ROLE_W].sizes[AXIS_CHANNELS];
+    for (int64_t index = 0; index < groups; index++) {
+        struct convolution group = *convolution;
+        group.tensors[ROLE_X] = part_of(tensors[ROLE_X], AXIS_CHANNELS, index, groups);
+        group.tensors[ROLE_W] = part_of(tensors[ROLE_W], AXIS_BATCH, index, groups);
+        group.tensors[ROLE_Y] = part_of(tensors[ROLE_Y], AXIS_CHANNELS, index, groups);
+        compute_ungrouped(&group);
+    }
 }

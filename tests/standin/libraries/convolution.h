@@ -1,4 +1,9 @@
-/* The arithmetic of an ungrouped two-dimensional convolution, in its three directions. */
+/*
+ * The arithmetic of a two-dimensional convolution, in its three directions.
+ *
+ * In the graph API the number of groups is x's channels over w's. Group g then takes the g-th part
+ * of x's channels, and gives the g-th part of y's from the g-th part of the filters.
+ */
 #ifndef STANDIN_CONVOLUTION_H
 #define STANDIN_CONVOLUTION_H
 

@@ -72,9 +72,13 @@ static cudnnStatus_t bind(const struct descriptor *plan, const struct variant_pa
                           struct execution *execution)
 {
     const struct problem *problem = &plan->problem;
-    REQUIRE(problem->output != ROLE_COUNT &&
-                problem->tensors[ROLE_X].sizes[1] == problem->tensors[ROLE_W].sizes[1],
-            CUDNN_STATUS_NOT_SUPPORTED, "only ungrouped convolutions are modelled");
+    REQUIRE(problem->output != ROLE_COUNT, CUDNN_STATUS_NOT_SUPPORTED,
+            "only convolutions are modelled");
+    const int64_t channels = problem->tensors[ROLE_X].sizes[1];
+    const int64_t *filters = problem->tensors[ROLE_W].sizes;
+    REQUIRE(channels % filters[1] == 0 && filters[0] % (channels / filters[1]) == 0,
+            CUDNN_STATUS_BAD_PARAM, "%ld channels and %ld filters of %ld make no whole groups",
+            channels, filters[0], filters[1]);
     REQUIRE(pack->workspace || plan->workspace_bytes == 0, CUDNN_STATUS_BAD_PARAM_NULL_POINTER,
             "the plan needs a workspace of %ld bytes", plan->workspace_bytes);
 
