@@ -54,7 +54,7 @@ INLINE void copy_floats(const float *from, float *to, int64_t count)
 }
 
 /* The scale and shift repeat every 12 values, whether there are 1, 2, 3 or 4 channels. */
-static void scale_pixels(const Samples *samples, const uint8_t *from, float *to)
+static void scale_pixels(const SampleColumn *column, const uint8_t *from, float *to)
 {
     enum {
         PERIOD = 12 * 4
@@ -62,12 +62,12 @@ static void scale_pixels(const Samples *samples, const uint8_t *from, float *to)
     float scale[PERIOD];
     float shift[PERIOD];
     for (int i = 0, channel = 0; i < PERIOD; i++) {
-        scale[i] = samples->scale[channel];
-        shift[i] = samples->shift[channel];
-        channel = channel + 1 == samples->task.input.channels ? 0 : channel + 1;
+        scale[i] = column->stored.scale[channel];
+        shift[i] = column->stored.shift[channel];
+        channel = channel + 1 == column->shape.channels ? 0 : channel + 1;
     }
 
-    int64_t size = shape_size(samples->task.input);
+    int64_t size = shape_size(column->shape);
     for (int64_t first = 0; first < size; first += PERIOD) {
         int count = (int)smaller(PERIOD, size - first);
 #pragma omp simd
@@ -77,59 +77,80 @@ static void scale_pixels(const Samples *samples, const uint8_t *from, float *to)
     }
 }
 
-static void fetch_sample(const Gather *gather, int64_t sample, int64_t index, float *to)
+static void place_sample(const SampleColumn *column, const void *sample, Placement placement,
+                         float *to)
 {
-    const Samples *samples = gather->samples;
-    Shape shape = samples->task.input;
-    Augmentation augmentation = gather->inputs->augmentation;
-    bool in_order = augmentation.crop == 0 && !augmentation.flip && !samples->planar;
-
-    if (in_order && !samples->bytes && !samples->scaled) {
-        copy_floats((const float *)samples->inputs + sample * samples->stride, to,
-                    shape_size(shape));
-    } else if (in_order && samples->bytes && samples->scaled &&
-               shape.channels <= MAX_PIXEL_CHANNELS) {
-        scale_pixels(samples, (const uint8_t *)samples->inputs + sample * samples->stride, to);
-    } else {
-        Placement placement = augmentation_place(augmentation, (uint32_t)index);
-        for (int row = 0; row < shape_rows(shape); row++) {
-            for (int channel = 0; channel < shape.channels; channel++) {
-                *to++ = samples_value(samples, sample, placement, row, channel);
-            }
+    for (int row = 0; row < shape_rows(column->shape); row++) {
+        for (int channel = 0; channel < column->shape.channels; channel++) {
+            *to++ = column_value(column, sample, placement, row, channel);
         }
     }
 }
 
-static void prefetch_samples(const Samples *samples, const uint32_t *chosen, int count)
+typedef struct {
+    int64_t first; /* in the batch */
+    int count;
+    uint32_t samples[GROUP];
+} Group;
+
+static void fetch_group(const SampleColumn *column, Augmentation augmentation, const Group *group,
+                        float *to)
 {
-    size_t element = samples_element_bytes(samples);
-    int64_t bytes = smaller(shape_size(samples->task.input) * (int64_t)element, PREFETCHED_BYTES);
-    for (int i = 0; i < count; i++) {
-        const char *input = (const char *)samples->inputs + chosen[i] * samples->stride * element;
-        for (int64_t byte = 0; byte < bytes; byte += LINE_BYTES) {
-            __builtin_prefetch(input + byte);
+    const StoredValues *stored = &column->stored;
+    int64_t size = shape_size(column->shape);
+    bool in_order = !augmentation_moves(augmentation, column->shape) && !stored->planar;
+
+    if (in_order && !stored->bytes && !stored->scaled) {
+        for (int i = 0; i < group->count; i++) {
+            copy_floats((const float *)stored->values + group->samples[i] * stored->stride,
+                        to + i * size, size);
         }
-        __builtin_prefetch(samples->targets + chosen[i] * shape_size(samples->task.target));
+    } else if (in_order && stored->bytes && stored->scaled &&
+               column->shape.channels <= MAX_PIXEL_CHANNELS) {
+        for (int i = 0; i < group->count; i++) {
+            scale_pixels(column, column_sample(column, group->samples[i]), to + i * size);
+        }
+    } else {
+        for (int i = 0; i < group->count; i++) {
+            Placement placement = augmentation_place(augmentation, (uint32_t)(group->first + i));
+            place_sample(column, column_sample(column, group->samples[i]), placement,
+                         to + i * size);
+        }
+    }
+}
+
+static void prefetch_group(const SampleColumn *column, const Group *group)
+{
+    int64_t bytes = smaller((int64_t)column_bytes(column, 1), PREFETCHED_BYTES);
+    for (int i = 0; i < group->count; i++) {
+        const char *sample = column_sample(column, group->samples[i]);
+        for (int64_t byte = 0; byte < bytes; byte += LINE_BYTES) {
+            __builtin_prefetch(sample + byte);
+        }
     }
 }
 
 static void gather_batch(const Gather *gather)
 {
-    const Samples *samples = gather->samples;
-    int64_t input_size = shape_size(samples->task.input);
-    int64_t target_size = shape_size(samples->task.target);
+    SampleColumn columns[MAX_COLUMNS];
+    float *results[MAX_COLUMNS];
+    int wanted = 0;
+    for (int i = 0; i < samples_column_count(gather->samples); i++) {
+        columns[wanted] = samples_column(gather->samples, i);
+        results[wanted] = gather->results[i];
+        wanted += gather->results[i] != NULL;
+    }
 
-    for (int64_t first = gather->batch.begin; first < gather->batch.end; first += GROUP) {
-        uint32_t chosen[GROUP];
-        int count = (int)smaller(GROUP, gather->batch.end - first);
-        choose_samples(&gather->inputs->order, first, count, chosen);
-        prefetch_samples(samples, chosen, count);
-
-        for (int i = 0; i < count; i++) {
-            int64_t place = first + i - gather->batch.begin;
-            fetch_sample(gather, chosen[i], first + i, gather->values + place * input_size);
-            copy_floats(samples->targets + chosen[i] * target_size,
-                        gather->targets + place * target_size, target_size);
+    Group group;
+    for (group.first = gather->batch.begin; group.first < gather->batch.end; group.first += GROUP) {
+        group.count = (int)smaller(GROUP, gather->batch.end - group.first);
+        choose_samples(&gather->inputs->order, group.first, group.count, group.samples);
+        for (int i = 0; i < wanted; i++) {
+            prefetch_group(&columns[i], &group);
+        }
+        for (int i = 0; i < wanted; i++) {
+            fetch_group(&columns[i], gather->inputs->augmentation, &group, results[i]);
+            results[i] += group.count * shape_size(columns[i].shape);
         }
     }
 }

@@ -182,9 +182,8 @@ typedef struct {
 typedef struct {
     const Samples *samples;
     const StepInputs *inputs;
-    Range batch;    /* which of the batch's samples; the outputs start at the first of them */
-    float *values;  /* (R, C) */
-    float *targets; /* (B, the size of a target) */
+    Range batch;                 /* which of the batch's samples; the results start at the first */
+    float *results[MAX_COLUMNS]; /* (R, C) for each column; NULL for one that is not wanted */
 } Gather;
 
 typedef struct {
@@ -195,7 +194,8 @@ typedef struct {
     const float *targets;       /* (rows) classes, or (rows, columns) values */
     const float *class_weights; /* (classes), or NULL */
     float gradient_scale;
-    float *gradient; /* like the outputs; NULL in evaluation, which measures the metric instead */
+    float *gradient;   /* like the outputs; NULL in evaluation, which measures the metric instead */
+    TallyCount *tally; /* or NULL; threads may share it */
 } LossRows;
 
 typedef struct {

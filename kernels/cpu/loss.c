@@ -2,6 +2,8 @@
 #include "cpu/families.h"
 #include "cpu/vector_math.h"
 
+#include <string.h>
+
 static int largest_column(const float *row, int columns)
 {
     int best = 0;
@@ -104,6 +106,12 @@ static void add_class_losses(const LossRows *rows, LossSums *sums)
     for (int64_t row = 0; row < rows->rows; row++) {
         const float *outputs = rows->outputs + row * rows->columns;
         float *gradient = rows->gradient ? rows->gradient + row * rows->columns : NULL;
+        if (objective_skips(rows->objective, rows->targets[row])) {
+            if (gradient) {
+                memset(gradient, 0, (size_t)rows->columns * sizeof(float));
+            }
+            continue;
+        }
         int label = (int)rows->targets[row];
         float weight = rows->class_weights ? rows->class_weights[label] : 1;
         float scale = weight * rows->gradient_scale;
@@ -127,6 +135,11 @@ static void add_value_losses(const LossRows *rows, LossSums *sums)
         Vector target = load_some(rows->targets + i, count - i);
         Vector weight =
             weights ? choose(target > 0.5f, splat(weights[1]), splat(weights[0])) : splat(1);
+        Vector counts = splat(1);
+        if (rows->objective.ignores) {
+            counts = choose(target == (float)IGNORED_LABEL, splat(0), counts);
+            weight *= counts;
+        }
         Pointwise point = pointwise(rows->objective.kind, output, target);
         sums->loss += lane_sum(first_lanes_of(weight * point.loss, count - i));
 
@@ -134,15 +147,52 @@ static void add_value_losses(const LossRows *rows, LossSums *sums)
             store_some(rows->gradient + i, point.slope * weight * rows->gradient_scale, count - i);
             continue;
         }
-        Vector right = choose((output > threshold) == (target > 0.5f), splat(1), splat(0));
+        Vector right = choose((output > threshold) == (target > 0.5f), counts, splat(0));
         Vector metric = rows->objective.classifies ? right : vector_abs(output - target);
         sums->metric += lane_sum(first_lanes_of(metric, count - i));
     }
 }
 
+static void add_to_tally(TallyCount *tally, int label, int predicted, TallyCount count)
+{
+    int places[MAX_TALLY_PLACES];
+    int used = tally_places(label, predicted, places);
+    for (int i = 0; count > 0 && i < used; i++) {
+        __atomic_fetch_add(&tally[places[i]], count, __ATOMIC_RELAXED);
+    }
+}
+
+/* Neighbouring pixels mostly fare alike, so each run of them takes one turn at the shared counts.
+ */
+static void tally_rows(const LossRows *rows)
+{
+    int run_label = 0;
+    int run_predicted = 0;
+    TallyCount run = 0;
+    for (int64_t row = 0; row < rows->rows; row++) {
+        float target = rows->targets[row];
+        if (objective_skips(rows->objective, target)) {
+            continue;
+        }
+        int predicted = (int)prediction(rows->objective, rows->outputs + row * rows->columns,
+                                        rows->columns, target);
+        if ((int)target != run_label || predicted != run_predicted) {
+            add_to_tally(rows->tally, run_label, run_predicted, run);
+            run_label = (int)target;
+            run_predicted = predicted;
+            run = 0;
+        }
+        run++;
+    }
+    add_to_tally(rows->tally, run_label, run_predicted, run);
+}
+
 static void add_losses(const LossRows *rows, LossSums *sums)
 {
     (rows->objective.one_hot ? add_class_losses : add_value_losses)(rows, sums);
+    if (rows->tally) {
+        tally_rows(rows);
+    }
 }
 
 const LossKernels loss_kernels = {add_losses, prediction};

@@ -40,10 +40,10 @@ typedef struct {
 
 /* ---- The frame of a step ---- */
 
-/* What the host asks of one step. The samples' pointers are the device's. */
+/* What the host asks of one step. */
 typedef struct {
     StepInputs inputs;
-    Samples samples;
+    const void *columns[MAX_COLUMNS]; /* where each one's values are on the device */
     uint32_t position; /* of the batch in its pass; streaming takes it out of `inputs.order` */
 } StepRequest;
 
@@ -51,6 +51,7 @@ typedef struct {
     float loss; /* these two are sums */
     float metric;
     float weight;
+    float counted;       /* the share of the targets that are not ignored */
     uint32_t number;     /* written last: how many steps have finished, this one included */
     uint64_t started_at; /* nanoseconds */
     uint64_t finished_at;
@@ -69,6 +70,9 @@ typedef struct {
     uint32_t finished_steps;
     int loss_blocks;
     float loss_weight;
+    float counted;
+    float label_counts[MAX_PARTIAL_SUMS];
+    float label_weights[MAX_PARTIAL_SUMS];
     float losses[MAX_PARTIAL_SUMS];
     float metrics[MAX_PARTIAL_SUMS];
     float squares[MAX_PARTIAL_SUMS];
@@ -79,12 +83,17 @@ cudaError_t launch_begin_step(Queue queue, const StepMailbox *mailbox, StepState
 cudaError_t launch_end_step(Queue queue, StepState *state, StepMailbox *mailbox);
 
 typedef struct {
+    SampleColumn source; /* whose values are where the step's request says */
+    void *result;        /* (R, S); NULL for a column that is not wanted */
+    int stride;          /* S, which need not make whole packets of fp32 */
+    bool narrow;
+} GatheredColumn;
+
+typedef struct {
     const StepState *state;
     int batch;
-    Extent extent;
-    int target_size; /* of one sample */
-    void *inputs;    /* (R, S) */
-    float *targets;  /* (B, target_size) */
+    int count;
+    GatheredColumn columns[MAX_COLUMNS];
 } Gather;
 
 cudaError_t launch_gather(Queue queue, const Gather *gather);
@@ -100,6 +109,7 @@ typedef struct {
     void *gradient;             /* (R, S); NULL in evaluation, which gives the metric instead */
     float *predictions;         /* (prediction_count); by position in the evaluation */
     int prediction_count;
+    TallyCount *tally; /* or NULL */
 } LossRows;
 
 cudaError_t launch_loss(Queue queue, const LossRows *loss);

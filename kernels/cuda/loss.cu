@@ -9,6 +9,8 @@ inline namespace nntui_kernels
 namespace
 {
 
+constexpr int LABELS_FOR_A_THREAD = 16;
+
 /* One thread's part in a row. */
 struct Row {
     unsigned index;
@@ -134,11 +136,28 @@ __device__ void give_prediction(const LossRows &work, const Row &row, float pred
     }
 }
 
+__device__ void add_to_tally(const LossRows &work, const Row &row, int label, int predicted)
+{
+    if (!work.tally || !row.real || !work.state->request.inputs.tallies) {
+        return;
+    }
+    int places[MAX_TALLY_PLACES];
+    const int used = tally_places(label, predicted, places);
+    UNROLLED
+    for (int i = 0; i < MAX_TALLY_PLACES; i++) {
+        if (i < used) {
+            atomicAdd(&work.tally[places[i]], TallyCount{1});
+        }
+    }
+}
+
+/* An ignored row goes through the motions as one of the first class that weighs nothing. */
 template <typename T>
 __device__ Score score_classes(const LossRows &work, const Row &row)
 {
-    const int label = (int)work.targets[row.index];
-    const float weight = work.class_weights ? work.class_weights[label] : 1.0f;
+    const bool counts = !objective_skips(work.objective, work.targets[row.index]);
+    const int label = counts ? (int)work.targets[row.index] : 0;
+    const float weight = !counts ? 0.0f : work.class_weights ? work.class_weights[label] : 1.0f;
     const float scale = weight * row.gradient_scale;
     const Peak peak = find_peak<T>(work, row);
     const float loss = work.objective.kind == LOSS_CROSS_ENTROPY
@@ -146,6 +165,12 @@ __device__ Score score_classes(const LossRows &work, const Row &row)
                            : one_hot_loss<T>(work, row, label, scale);
     if (row.member == 0) {
         give_prediction(work, row, (float)peak.channel);
+    }
+    if (!counts) {
+        return {0, 0};
+    }
+    if (row.member == 0) {
+        add_to_tally(work, row, label, peak.channel);
     }
     return {weight * loss, row.member == 0 && peak.channel == label ? 1.0f : 0.0f};
 }
@@ -160,40 +185,71 @@ __device__ Score score_values(const LossRows &work, const Row &row)
         const float target = targets[channel];
         const bool is_positive = target > 0.5f;
         const bool says_positive = output > decision_threshold(objective);
+        if (channel == 0) {
+            give_prediction(work, row,
+                            objective.classifies ? (float)says_positive : output - target);
+        }
+        if (objective_skips(objective, target)) {
+            return 0.0f;
+        }
+        add_to_tally(work, row, is_positive, says_positive);
         const float weight = work.class_weights ? work.class_weights[is_positive] : 1.0f;
         const Pointwise point = pointwise(objective.kind, output, target);
         score.loss += weight * point.loss;
         score.metric +=
             objective.classifies ? (float)(says_positive == is_positive) : fabsf(output - target);
-        if (channel == 0) {
-            give_prediction(work, row,
-                            objective.classifies ? (float)says_positive : output - target);
-        }
         return point.slope * weight * row.gradient_scale;
     });
     return score;
 }
 
-__global__ void sum_class_weights(const LossRows work)
+/* The rows that count, and the sum of their classes' weights. */
+struct Labels {
+    float count;
+    float weight;
+};
+
+__global__ void sum_labels(const LossRows work)
 {
-    float sum = 0;
-    for (unsigned row = threadIdx.x; row < (unsigned)work.extent.rows; row += blockDim.x) {
-        sum += work.class_weights[(int)work.targets[row]];
+    Labels sums = {0, 0};
+    for (unsigned row = first_index(); row < (unsigned)work.extent.rows; row += index_stride()) {
+        const float label = work.targets[row];
+        if (!objective_skips(work.objective, label)) {
+            sums.count += 1;
+            sums.weight += work.class_weights ? work.class_weights[(int)label] : 1.0f;
+        }
     }
-    sum = block_sum(sum);
+    sums = {block_sum(sums.count), block_sum(sums.weight)};
     if (threadIdx.x == 0) {
-        work.state->loss_weight = fmaxf(sum, LEAST_LOSS_WEIGHT);
+        work.state->label_counts[blockIdx.x] = sums.count;
+        work.state->label_weights[blockIdx.x] = sums.weight;
     }
 }
 
+/* Adds up what so many blocks of sum_labels() left. With none, every row counts. */
+__device__ Labels total_labels(const LossRows &work, unsigned label_blocks)
+{
+    if (label_blocks == 0) {
+        return {(float)work.extent.rows, (float)work.extent.rows};
+    }
+    Labels sums = {0, 0};
+    for (unsigned block = threadIdx.x; block < label_blocks; block += BLOCK_THREADS) {
+        sums.count += work.state->label_counts[block];
+        sums.weight += work.state->label_weights[block];
+    }
+    return {block_sum(sums.count), block_sum(sums.weight)};
+}
+
 template <typename T>
-__global__ void score_rows(const LossRows work, int width)
+__global__ void score_rows(const LossRows work, int width, unsigned label_blocks)
 {
     const unsigned rows = work.extent.rows;
     const unsigned block_rows = BLOCK_THREADS / width;
+    const Labels labels = total_labels(work, label_blocks);
     const float terms =
-        (float)rows * (float)objective_loss_terms(work.objective, work.extent.channels);
-    const float weight = is_mean_over_weights(work) ? work.state->loss_weight : terms;
+        labels.count * (float)objective_loss_terms(work.objective, work.extent.channels);
+    const float weight =
+        fmaxf(is_mean_over_weights(work) ? labels.weight : terms, LEAST_LOSS_WEIGHT);
 
     Score sums = {0, 0};
     for (unsigned first = blockIdx.x * block_rows; first < rows; first += gridDim.x * block_rows) {
@@ -214,9 +270,8 @@ __global__ void score_rows(const LossRows work, int width)
     }
     if (first_index() == 0) {
         work.state->loss_blocks = gridDim.x;
-    }
-    if (first_index() == 0 && !is_mean_over_weights(work)) {
-        work.state->loss_weight = terms;
+        work.state->loss_weight = weight;
+        work.state->counted = labels.count / (float)rows;
     }
 }
 
@@ -225,8 +280,11 @@ __global__ void score_rows(const LossRows work, int width)
 
 cudaError_t launch_loss(Queue queue, const LossRows *loss)
 {
-    if (is_mean_over_weights(*loss)) {
-        const cudaError_t status = launch(queue, 1, BLOCK_THREADS, sum_class_weights, *loss);
+    unsigned label_blocks = 0;
+    if (is_mean_over_weights(*loss) || loss->objective.ignores) {
+        label_blocks =
+            blocks_for(divide_up(loss->extent.rows, LABELS_FOR_A_THREAD), MAX_PARTIAL_SUMS);
+        const cudaError_t status = launch(queue, label_blocks, BLOCK_THREADS, sum_labels, *loss);
         if (status != cudaSuccess) {
             return status;
         }
@@ -237,5 +295,6 @@ cudaError_t launch_loss(Queue queue, const LossRows *loss)
         width *= 2;
     }
     const unsigned blocks = blocks_for((int64_t)loss->extent.rows * width, MAX_PARTIAL_SUMS);
-    return launch(queue, blocks, BLOCK_THREADS, FOR_TYPE(queue, score_rows), *loss, width);
+    return launch(queue, blocks, BLOCK_THREADS, FOR_TYPE(queue, score_rows), *loss, width,
+                  label_blocks);
 }

@@ -26,6 +26,7 @@ __global__ void begin_step(const StepMailbox *mailbox, StepState *state)
         state->started_at = nanoseconds_now();
         state->loss_blocks = 0;
         state->loss_weight = 1;
+        state->counted = 1;
     }
 
     const StepRequest *request = &mailbox->requests[state->finished_steps % STEP_SLOTS];
@@ -54,47 +55,84 @@ __global__ void end_step(StepState *state, StepMailbox *mailbox)
     receipt->loss = loss;
     receipt->metric = metric;
     receipt->weight = state->loss_weight;
+    receipt->counted = state->counted;
     receipt->started_at = state->started_at;
     receipt->finished_at = nanoseconds_now();
     __threadfence_system();
     receipt->number = ++state->finished_steps;
 }
 
-template <typename T>
-__device__ Packet<T> gather_packet(const StepRequest &request, unsigned member, int row, int column)
+/* One row of the batch, as a column stores it. */
+struct SourceRow {
+    const void *sample;
+    Placement placement;
+    int row; /* in the sample */
+};
+
+__device__ SourceRow find_row(const StepRequest &request, const SampleColumn &source,
+                              const void *values, unsigned row)
 {
+    const unsigned sample_rows = (unsigned)shape_rows(source.shape);
+    const unsigned member = row / sample_rows;
     const uint32_t sample = batch_sample(&request.inputs.order, member);
-    const Placement placement = augmentation_place(request.inputs.augmentation, member);
-    Packet<T> packet = {};
-    UNROLLED
-    for (int lane = 0; lane < LANES<T>; lane++) {
-        const int channel = column * LANES<T> + lane;
-        if (channel < request.samples.task.input.channels) {
-            packet[lane] = samples_value(&request.samples, sample, placement, row, channel);
-        }
+    return {static_cast<const char *>(values) + column_offset(&source, sample),
+            augmentation_place(request.inputs.augmentation, member), (int)(row % sample_rows)};
+}
+
+__device__ float value_in(const SampleColumn &source, const SourceRow &row, int channel)
+{
+    return channel < source.shape.channels
+               ? column_value(&source, row.sample, row.placement, row.row, channel)
+               : 0.0f;
+}
+
+/* How many of a column's values one thread writes at once. */
+__host__ __device__ int piece_of(const GatheredColumn &column)
+{
+    if (column.narrow) {
+        return LANES<__nv_bfloat16>;
     }
-    return packet;
+    return column.stride % LANES<float> == 0 ? LANES<float> : 1;
+}
+
+__host__ __device__ unsigned piece_count(const GatheredColumn &column, int batch)
+{
+    const int64_t rows = column.result ? batch * shape_rows(column.source.shape) : 0;
+    return (unsigned)rows * (column.stride / piece_of(column));
 }
 
 template <typename T>
-__global__ void gather_batch(const Gather work, unsigned count)
+__device__ void gather_packet(const GatheredColumn &column, const SourceRow &row, int first_channel,
+                              unsigned index)
+{
+    Packet<T> packet;
+    UNROLLED
+    for (int lane = 0; lane < LANES<T>; lane++) {
+        packet[lane] = value_in(column.source, row, first_channel + lane);
+    }
+    store_packet(column.result, index, packet);
+}
+
+__global__ void gather_batch(const Gather work)
 {
     const StepRequest &request = work.state->request;
-    const unsigned columns = work.extent.stride / LANES<T>;
-    const unsigned sample_rows = work.extent.rows / work.batch;
-    for (unsigned index = first_index(); index < count; index += index_stride()) {
-        const unsigned row = index / columns;
-        store_packet(
-            work.inputs, index,
-            gather_packet<T>(request, row / sample_rows, row % sample_rows, index % columns));
-    }
-
-    const size_t target_count = (size_t)work.batch * work.target_size;
-    for (size_t index = first_index(); index < target_count; index += index_stride()) {
-        const size_t sample =
-            batch_sample(&request.inputs.order, (unsigned)index / work.target_size);
-        work.targets[index] =
-            request.samples.targets[sample * work.target_size + (unsigned)index % work.target_size];
+    for (int i = 0; i < work.count; i++) {
+        const GatheredColumn &column = work.columns[i];
+        const int piece = piece_of(column);
+        const unsigned row_pieces = column.stride / piece;
+        const unsigned count = piece_count(column, work.batch);
+        for (unsigned index = first_index(); index < count; index += index_stride()) {
+            const SourceRow row =
+                find_row(request, column.source, request.columns[i], index / row_pieces);
+            const int channel = index % row_pieces * piece;
+            if (column.narrow) {
+                gather_packet<__nv_bfloat16>(column, row, channel, index);
+            } else if (piece > 1) {
+                gather_packet<float>(column, row, channel, index);
+            } else {
+                static_cast<float *>(column.result)[index] = value_in(column.source, row, channel);
+            }
+        }
     }
 }
 
@@ -114,6 +152,9 @@ cudaError_t launch_end_step(Queue queue, StepState *state, StepMailbox *mailbox)
 
 cudaError_t launch_gather(Queue queue, const Gather *gather)
 {
-    return launch_over(queue, packets_of(queue, gather->extent), FOR_TYPE(queue, gather_batch),
-                       *gather);
+    int64_t most = 0;
+    for (int i = 0; i < gather->count; i++) {
+        most = larger(most, piece_count(gather->columns[i], gather->batch));
+    }
+    return launch(queue, blocks_for(most), BLOCK_THREADS, gather_batch, *gather);
 }

@@ -12,7 +12,7 @@
 #include "program/program.h"
 
 enum {
-    BACKEND_INTERFACE = 4,
+    BACKEND_INTERFACE = 5,
     MAX_STEPS_IN_FLIGHT = 64,
     MAX_PREDICTIONS = 65536,
 };
@@ -151,6 +151,10 @@ typedef struct {
     /* For each of the first MAX_PREDICTIONS positions of the last evaluation: the predicted class,
      * or the error of the first output. */
     bool (*read_predictions)(Backend *backend, float *predictions, int count, Error *error);
+
+    /* For a model with a tally: gives what the steps that were asked to tally have counted since
+     * the last call. It needs every step collected. */
+    bool (*take_tally)(Backend *backend, TallyCount *tally, Error *error);
 
     size_t (*free_bytes)(const Backend *backend);
     bool (*measure_ceilings)(Backend *backend, ProgramKey key, Ceilings *ceilings, Error *error);

@@ -6,6 +6,7 @@
 #include "base/cell.h"
 #include "base/elementwise.h"
 #include "base/samples.h"
+#include "base/tally.h"
 
 typedef enum {
     PASS_FORWARD,
@@ -29,6 +30,11 @@ typedef struct {
     bool classifies; /* the metric is accuracy, not mean absolute error */
     bool ignores;    /* a target may be IGNORED_LABEL, and then adds no term to either mean */
 } Objective;
+
+PORTABLE bool objective_skips(Objective objective, float target)
+{
+    return (objective.ignores || objective.one_hot) && target == (float)IGNORED_LABEL;
+}
 
 /* How many terms each row of outputs adds to the loss's mean, and to the metric's. */
 PORTABLE int objective_loss_terms(Objective objective, int columns)
@@ -84,12 +90,14 @@ typedef struct {
     /* Accumulation keeps a running mean, in which this batch's gradient has this share. */
     float batch_share;
     UpdateRule update;
+    bool tallies; /* an evaluation adds its predictions to the tally, if the model has one */
 } StepInputs;
 
 typedef struct {
     float loss;         /* the batch's mean */
     float metric;       /* accuracy or mean absolute error; evaluation only */
     float weight;       /* what that mean is over: samples, or the sum of their class weights */
+    float counted;      /* the share of the targets that are not ignored */
     double finished_at; /* seconds on the device's clock */
     double busy_seconds;
 } StepResult;
@@ -125,7 +133,8 @@ PORTABLE float noise_at(const StepInputs *inputs, int stream, Distribution distr
                                                : random_uniform(key, element);
 }
 
-/* What a batch of nothing but weightless classes counts as, so that its loss is 0 and not 0/0. */
+/* What a batch of nothing but weightless or ignored labels counts as, so that its loss is 0 and not
+ * 0/0. */
 #define LEAST_LOSS_WEIGHT 1e-30f
 
 #endif

@@ -24,12 +24,18 @@ static Subset choose_subset(const Dataset *dataset, bool is_own, const char **na
                : (Subset){.part = PART_TRAIN, .count = (uint32_t)dataset->parts[PART_TRAIN].count};
 }
 
-static void print_classes(const ClassScoreList *classes)
+static void print_classes(const EvalEvent *eval)
 {
-    for (int i = 0; i < classes->count; i++) {
-        const ClassScore *score = &classes->items[i];
-        printf("  %s %8s of %s right\n", text_column(score->name, NAME_WIDTH).text,
-               text_count(score->right).text, text_count(score->samples).text);
+    for (int i = 0; i < eval->classes.count; i++) {
+        const ClassScore *score = &eval->classes.items[i];
+        if (eval->counts && score->samples == 0 && !score->iou.is_present) {
+            continue;
+        }
+        Label iou = score->iou.is_present ? text_label(", IoU %.2f%%", 100 * score->iou.value)
+                                          : (Label){""};
+        printf("  %s %8s of %s%s%s right%s\n", text_column(score->name, NAME_WIDTH).text,
+               text_count(score->right).text, text_count(score->samples).text,
+               eval->counts ? " " : "", eval->counts ? eval->counts : "", iou.text);
     }
 }
 
@@ -59,13 +65,17 @@ static void print_score(const EvalEvent *eval)
         printf("accuracy %.2f%% by label; %s of samples have every label right\n",
                100 * eval->accuracy.value, percentage(eval->all_right.value, eval->samples).text);
     } else if (eval->accuracy.is_present) {
-        printf("accuracy %.2f%%\n", 100 * eval->accuracy.value);
+        printf("accuracy %.2f%%%s%s\n", 100 * eval->accuracy.value, eval->counts ? " of " : "",
+               eval->counts ? eval->counts : "");
     } else {
         printf("mae %s\n", text_measure(eval->mae.value).text);
     }
+    if (eval->miou.is_present) {
+        printf("miou %.2f%%\n", 100 * eval->miou.value);
+    }
 
     if (eval->classes.count <= SHOWN_CLASSES) {
-        print_classes(&eval->classes);
+        print_classes(eval);
     }
     if (eval->labels.count > 0 && eval->labels.count <= SHOWN_CLASSES) {
         print_labels(&eval->labels);
@@ -94,11 +104,10 @@ static Event *score_in_detail(Engine *engine, Subset subset, Score *score, Error
 }
 
 /* An evaluation keeps only so many predictions, so the samples after those are passed through
- * again.
- */
+ * again. A tally has them all. */
 static bool count_the_rest(Engine *engine, Subset subset, ClassScoreList *classes, Error *error)
 {
-    while (classes->count > 0 && subset.count > MAX_PREDICTIONS) {
+    while (!engine->tally && classes->count > 0 && subset.count > MAX_PREDICTIONS) {
         subset.first += MAX_PREDICTIONS;
         subset.count -= MAX_PREDICTIONS;
         Subset stretch = subset;
@@ -133,6 +142,8 @@ static bool evaluate(const Arguments *arguments, Trained *trained, Error *error)
         .samples = subset.count,
         .step = trained->checkpoint.position.steps,
         .loss = score.loss,
+        .miou = evaluation->miou,
+        .counts = evaluation->counts,
         .classes = evaluation->classes,
         .labels = evaluation->labels,
         .all_right = evaluation->all_right,

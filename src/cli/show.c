@@ -31,7 +31,7 @@ static Event *dataset_event(const Dataset *dataset)
     ShownDatasetEvent *shown = &event->shown_dataset;
     schema_set_text(&shown->name, dataset->name);
     shown->synthetic = dataset->synthetic;
-    schema_set_text(&shown->shape, shape_label(dataset->task.input).text);
+    schema_set_text(&shown->shape, task_inputs_label(&dataset->task).text);
     schema_set_text(&shown->target_shape, shape_label(dataset->task.target).text);
     shown->train_samples = dataset->train.count;
     shown->val_samples = dataset->validation.count;
@@ -47,14 +47,17 @@ static void print_dataset(const Dataset *dataset)
     printf("%s%s%s\n", dataset->name, *dataset->description ? ": " : "", dataset->description);
     printf("  %s samples to train on and %s to validate, each %s; %s\n",
            text_count(dataset->train.count).text, text_count(dataset->validation.count).text,
-           shape_label(dataset->task.input).text, text_bytes((double)dataset_bytes(dataset)).text);
+           task_inputs_label(&dataset->task).text, text_bytes((double)dataset_bytes(dataset)).text);
     size_t index = 0;
     const json_t *item = NULL;
     json_array_foreach (dataset->report, index, item) {
         printf("  %s\n", text_shown(json_string_value(item)).text);
     }
     if (dataset->task.classes > 0) {
-        printf("  classification, %s classes\n", text_count(dataset->task.classes).text);
+        const char *unit = dataset->task.target.kind == SHAPE_IMAGE ? " by pixel" : " by position";
+        printf("  classification%s, %s classes\n",
+               task_has_dense_classes(&dataset->task) ? unit : "",
+               text_count(dataset->task.classes).text);
     } else {
         printf("  regression, targets of %s\n", shape_label(dataset->task.target).text);
     }
@@ -69,6 +72,14 @@ static void print_dataset(const Dataset *dataset)
     }
     if (classes->count > SHOWN_CLASSES) {
         printf("    and %d more\n", classes->count - SHOWN_CLASSES);
+    }
+    double ignored = total;
+    for (int i = 0; i < classes->count; i++) {
+        ignored -= (double)classes->items[i].samples;
+    }
+    if (classes->count > 0 && ignored > 0) {
+        printf("    %s %11s %5.1f%%\n", text_column("(ignored)", 24).text,
+               text_count((int64_t)ignored).text, 100 * ignored / total);
     }
     event_free(event);
 }
@@ -130,7 +141,12 @@ static void print_model(const Job *job, const ShownModelEvent *shown)
     const char *format = "  %-26s %-15s %-18s %12s %8s\n";
     printf("%s on %s\n", job->model_name, job->dataset.name);
     printf(format, "layer", "type", "output", "parameters", "FLOPs");
-    printf(format, "input", "", shape_label(job->model.task.input).text, "", "");
+    const Task *task = &job->model.task;
+    for (int i = 0; i < task_input_count(task); i++) {
+        bool is_named = task->further_count > 0;
+        printf(format, is_named ? text_column(task->names[i], 26).text : "input",
+               is_named ? "input" : "", shape_label(task_input(task, i).shape).text, "", "");
+    }
     for (int i = 0; i < shown->layers.count; i++) {
         const LayerSummary *layer = &shown->layers.items[i];
         int64_t parameters = layer->params;

@@ -14,58 +14,80 @@ static int steps_of(const Task *task)
     return task->input.kind == SHAPE_SEQUENCE ? task->input.height : 1;
 }
 
-static bool find_target_shape(Loader *loader, const Array *array, Shape *shape)
+/* Three axes are a mask or a grey picture, or else values for each step. */
+static bool is_one_plane(const Loader *loader, const Array *array)
 {
-    int steps = steps_of(&loader->dataset->task);
+    Shape input = loader->dataset->task.input;
     const int64_t *sizes = array->dimensions;
-    if (array->rank > 3 || array_bytes(array) == 0 ||
-        array_bytes(array) / array->format.bytes / sizes[0] > MAX_TENSOR_ELEMENTS) {
-        return error_input(loader->error,
-                           "%s must be [samples], [samples, values] or [samples, time, values]",
-                           array->name);
+    if (loader->request->output_rank > 0) {
+        return loader->request->output_rank == 3;
     }
-    bool one_per_step = array->rank == 2 && sizes[1] == steps && steps > 1;
-    if (array->rank == 3 || one_per_step) {
-        *shape = shape_sequence((int)sizes[1], one_per_step ? 1 : (int)sizes[2]);
-    } else {
-        *shape = shape_vector(array->rank == 2 ? (int)sizes[1] : 1);
-    }
-    return true;
+    bool is_like_input = sizes[1] == input.height && sizes[2] == input.width;
+    return input.kind == SHAPE_IMAGE && sizes[1] > 1 && (is_like_input || array_is_whole(array));
 }
 
-static bool read_targets(Loader *loader, const ArrayPair *pair, Samples *samples)
+/* Two axes are one target for each step, or else several for the sample. */
+static bool is_one_per_step(const Loader *loader, const Array *array)
 {
-    const Array *array = &pair->targets;
+    int output_rank = loader->request->output_rank;
+    return array->dimensions[1] > 1 &&
+           (output_rank > 0 ? output_rank == 2
+                            : array->dimensions[1] == steps_of(&loader->dataset->task));
+}
+
+static Shape find_target_shape(const Loader *loader, const Array *array, bool planar)
+{
+    int sizes[4] = {0};
+    for (int axis = 1; axis < array->rank; axis++) {
+        sizes[axis] = (int)array->dimensions[axis];
+    }
+    switch (array->rank) {
+    case 4:
+        return planar ? shape_image(sizes[2], sizes[3], sizes[1])
+                      : shape_image(sizes[1], sizes[2], sizes[3]);
+    case 3:
+        return is_one_plane(loader, array) ? shape_image(sizes[1], sizes[2], 1)
+                                           : shape_sequence(sizes[1], sizes[2]);
+    case 2:
+        return is_one_per_step(loader, array) ? shape_sequence(sizes[1], 1)
+                                              : shape_vector(sizes[1]);
+    default:
+        return shape_vector(1);
+    }
+}
+
+static bool read_targets(Loader *loader, const ArraySet *set, bool channels_last, Samples *samples)
+{
+    const Array *array = &set->targets;
     if (array->dimensions[0] != samples->count) {
         return error_input(loader->error, "%s has %s rows, but %s has %s", array->name,
-                           text_count(array->dimensions[0]).text, pair->inputs.name,
+                           text_count(array->dimensions[0]).text, set->inputs[0].name,
                            text_count(samples->count).text);
     }
-    if (!find_target_shape(loader, array, &samples->task.target)) {
-        return false;
+    if (array->rank > 4 || array_bytes(array) == 0 ||
+        array_bytes(array) / array->format.bytes / samples->count > MAX_TENSOR_ELEMENTS) {
+        return error_input(loader->error,
+                           "%s must be [samples], [samples, values], [samples, time, values], "
+                           "[samples, height, width] or [samples, channels, height, width]",
+                           array->name);
     }
-    float *targets = loader_allocate(loader, (double)samples_target_bytes(samples));
-    samples->targets = targets;
-    int64_t size = shape_size(samples->task.target);
-    int64_t inner = array->rank == 3 ? array->dimensions[2] : 1;
-
-    for (int64_t sample = 0; targets && sample < samples->count; sample++) {
-        for (int64_t i = 0; i < size; i++) {
-            *targets =
-                (float)array_value(array, sample, (int64_t[MAX_ARRAY_RANK]){i / inner, i % inner});
-            if (!isfinite(*targets++)) {
-                return error_input(loader->error,
-                                   "%s holds NaN or infinity in row %lld (counting from 0)",
-                                   array->name, (long long)sample);
-            }
-        }
-    }
-    return targets != NULL;
+    Shape input = loader->dataset->task.input;
+    Shape plane = input.kind == SHAPE_IMAGE ? shape_image(input.height, input.width, 0)
+                                            : shape_image(0, 0, 0);
+    bool planar = array->rank == 4 && !array_has_channels_last(array, plane, channels_last);
+    samples->task.target = find_target_shape(loader, array, planar);
+    samples->targets = loader_copy_floats(loader, array, samples->task.target, planar);
+    return samples->targets != NULL;
 }
 
 static int64_t value_count(const Samples *samples)
 {
     return samples->count * shape_size(samples->task.target);
+}
+
+static long long row_of(const Samples *samples, int64_t value)
+{
+    return value / shape_size(samples->task.target);
 }
 
 /* The column of the single 1 in a row of zeros; -1 if the row is not like that. */
@@ -139,6 +161,10 @@ static bool wants_classes(const Loader *loader, const Array *array, bool labelle
     if (samples->task.target.channels > 1 || (request->loss_is_firm && !loss_classifies)) {
         return false;
     }
+    if (samples->task.target.kind == SHAPE_IMAGE && array_holds_pixels(array) &&
+        image_targets_look_like_pictures(loader->dataset->parts)) {
+        return false;
+    }
     return loss_classifies ? all_whole(samples) : array->format.kind != ELEMENT_FLOAT;
 }
 
@@ -154,7 +180,7 @@ static bool stated_classes(Loader *loader, int *classes)
     return yaml_integer(node, "classes", 2, MAX_CLASSES, classes, loader->error);
 }
 
-static bool check_labels(Loader *loader, const ArrayPair pairs[PART_COUNT], int stated)
+static bool check_labels(Loader *loader, const ArraySet sets[PART_COUNT], int stated)
 {
     Dataset *dataset = loader->dataset;
     int limit = stated > 0 ? stated : MAX_CLASSES;
@@ -164,30 +190,28 @@ static bool check_labels(Loader *loader, const ArrayPair pairs[PART_COUNT], int 
         const Samples *samples = &dataset->parts[part];
         for (int64_t i = 0; i < value_count(samples); i++) {
             float label = samples->targets[i];
-            long long row = i / shape_size(samples->task.target);
-            if (label == IGNORED_LABEL && dataset->task.ids > 0) {
-                return error_input(
-                    loader->error,
-                    "%s has the label -100 in row %lld (counting from 0), but nntui cannot "
-                    "leave labels out of the loss; give padding a class of its own",
-                    pairs[part].targets.name, row);
+            if (label == IGNORED_LABEL) {
+                dataset->task.ignores = true;
+                continue;
             }
             if (label < 0 || label >= (float)limit || label != floorf(label)) {
                 return error_input(
                     loader->error,
                     "%s has the label %.9g in row %lld (counting from 0), but labels "
                     "are whole numbers from 0 to %d; for values, use --task regression",
-                    pairs[part].targets.name, label, row, limit - 1);
+                    sets[part].targets.name, label, row_of(samples, i), limit - 1);
             }
             if (label > largest) {
                 largest = label;
-                TEXT_FORMAT(dataset->largest_label, "label %.0f in row %lld of %s", label, row,
-                            pairs[part].targets.name);
+                TEXT_FORMAT(dataset->largest_label, "label %.0f in row %lld of %s", label,
+                            row_of(samples, i), sets[part].targets.name);
             }
         }
     }
     dataset->task.classes = stated > 0 ? stated : (int)larger((int64_t)largest + 1, 2);
-    return true;
+    return largest >= 0 ||
+           error_input(loader->error, "every label of %s is ignored, which leaves nothing to score",
+                       sets[PART_TRAIN].targets.name);
 }
 
 /* Whether every label is -1 or 1, and some are -1. */
@@ -206,7 +230,7 @@ static bool is_signed(const Samples parts[PART_COUNT])
 }
 
 /* -1 becomes class 0, and 1 stays. The classes keep those names, unless they were given others. */
-static bool take_signed_labels(Loader *loader, const ArrayPair pairs[PART_COUNT])
+static bool take_signed_labels(Loader *loader, const ArraySet sets[PART_COUNT])
 {
     Dataset *dataset = loader->dataset;
     for (int part = 0; part < PART_COUNT; part++) {
@@ -217,8 +241,7 @@ static bool take_signed_labels(Loader *loader, const ArrayPair pairs[PART_COUNT]
                 return error_input(loader->error,
                                    "%s has the label %.9g in row %lld (counting from 0), but the "
                                    "run's labels are -1 and 1",
-                                   pairs[part].targets.name, labels[i],
-                                   (long long)(i / shape_size(samples->task.target)));
+                                   sets[part].targets.name, labels[i], row_of(samples, i));
             }
             labels[i] = labels[i] > 0 ? 1 : 0;
         }
@@ -235,11 +258,8 @@ static bool take_signed_labels(Loader *loader, const ArrayPair pairs[PART_COUNT]
 static void notice_empty_classes(Loader *loader, const Array *array)
 {
     const Dataset *dataset = loader->dataset;
-    const Samples *samples = &dataset->parts[PART_TRAIN];
-    bool *seen = memory_new((size_t)dataset->task.classes, sizeof *seen);
-    for (int64_t i = 0; i < value_count(samples); i++) {
-        seen[(int)samples->targets[i]] = true;
-    }
+    Subset all = {.part = PART_TRAIN, .count = (uint32_t)dataset->parts[PART_TRAIN].count};
+    int64_t *seen = dataset_count_classes(dataset, all);
     int empty = 0;
     int first = 0;
     for (int label = dataset->task.classes - 1; label >= 0; label--) {
@@ -250,7 +270,7 @@ static void notice_empty_classes(Loader *loader, const Array *array)
     if (empty > 0) {
         loader_notice(loader,
                       "%s has no sample of class %d%s; labels count from 0 and keep their numbers, "
-                      "so the model has %s outputs",
+                      "so there are %s classes",
                       array->name, first,
                       empty > 1 ? text_label(", or of %s more", text_count(empty - 1).text).text
                                 : "",
@@ -259,7 +279,7 @@ static void notice_empty_classes(Loader *loader, const Array *array)
 }
 
 /* `classes` is how many one-hot rows showed, or 0. */
-static bool take_labels(Loader *loader, const ArrayPair pairs[PART_COUNT], int classes)
+static bool take_labels(Loader *loader, const ArraySet sets[PART_COUNT], int classes)
 {
     const json_t *earlier = loader->request->preparation;
     if (!stated_classes(loader, &classes)) {
@@ -267,13 +287,16 @@ static bool take_labels(Loader *loader, const ArrayPair pairs[PART_COUNT], int c
     }
     if (earlier ? record_flag(earlier, "signed_labels")
                 : classes <= 2 && is_signed(loader->dataset->parts)) {
-        return take_signed_labels(loader, pairs);
+        return take_signed_labels(loader, sets);
     }
-    if (!check_labels(loader, pairs, classes)) {
+    if (loader->dataset->task.target.kind == SHAPE_IMAGE) {
+        loader_settle_white(loader, &sets[PART_TRAIN].targets, classes);
+    }
+    if (!check_labels(loader, sets, classes)) {
         return false;
     }
     if (!earlier) {
-        notice_empty_classes(loader, &pairs[PART_TRAIN].targets);
+        notice_empty_classes(loader, &sets[PART_TRAIN].targets);
     }
     return true;
 }
@@ -301,7 +324,7 @@ static void notice_likely_labels(Loader *loader, const Array *array)
     }
 }
 
-static bool check_probabilities(Loader *loader, const ArrayPair pairs[PART_COUNT])
+static bool check_probabilities(Loader *loader, const ArraySet sets[PART_COUNT])
 {
     for (int part = 0; part < PART_COUNT; part++) {
         const Samples *samples = &loader->dataset->parts[part];
@@ -310,15 +333,15 @@ static bool check_probabilities(Loader *loader, const ArrayPair pairs[PART_COUNT
                 return error_input(
                     loader->error,
                     "%s has %.9g in row %lld (counting from 0), but bce needs targets from 0 to 1",
-                    pairs[part].targets.name, samples->targets[i],
-                    (long long)(i / shape_size(samples->task.target)));
+                    sets[part].targets.name, samples->targets[i], row_of(samples, i));
             }
         }
     }
     return true;
 }
 
-bool loader_take_targets(Loader *loader, const ArrayPair pairs[PART_COUNT], bool labelled)
+bool loader_take_targets(Loader *loader, const ArraySet sets[PART_COUNT], bool labelled,
+                         bool channels_last)
 {
     Dataset *dataset = loader->dataset;
     const DataRequest *request = loader->request;
@@ -327,17 +350,17 @@ bool loader_take_targets(Loader *loader, const ArrayPair pairs[PART_COUNT], bool
         return true;
     }
     for (int part = 0; part < PART_COUNT && parts[part].count > 0; part++) {
-        if (!read_targets(loader, &pairs[part], &parts[part])) {
+        if (!read_targets(loader, &sets[part], channels_last, &parts[part])) {
             return false;
         }
         if (!shape_equal(parts[part].task.target, parts[PART_TRAIN].task.target)) {
-            return error_input(loader->error, "%s and %s differ in shape", pairs[part].targets.name,
-                               pairs[PART_TRAIN].targets.name);
+            return error_input(loader->error, "%s and %s differ in shape", sets[part].targets.name,
+                               sets[PART_TRAIN].targets.name);
         }
     }
 
     int classes = 0;
-    bool by_class = wants_classes(loader, &pairs[PART_TRAIN].targets, labelled);
+    bool by_class = wants_classes(loader, &sets[PART_TRAIN].targets, labelled);
     bool may_be_one_hot =
         by_class || (request->loss == LOSS_CROSS_ENTROPY && loader->options.task == TASK_AUTO);
     if (may_be_one_hot && parts[PART_TRAIN].task.target.channels > 1) {
@@ -346,17 +369,20 @@ bool loader_take_targets(Loader *loader, const ArrayPair pairs[PART_COUNT], bool
             return error_input(loader->error,
                                "%s must hold class numbers, or rows with a single 1; "
                                "for values, use --loss mse",
-                               pairs[PART_TRAIN].targets.name);
+                               sets[PART_TRAIN].targets.name);
         }
     }
     dataset->task.target = parts[PART_TRAIN].task.target;
 
     if (by_class || classes > 0) {
-        return take_labels(loader, pairs, classes);
+        return take_labels(loader, sets, classes);
+    }
+    if (dataset->task.target.kind == SHAPE_IMAGE && !loader_scale_image_targets(loader, sets)) {
+        return false;
     }
     if (!request->preparation && !request->loss_is_firm && loader->options.task == TASK_AUTO) {
-        notice_likely_labels(loader, &pairs[PART_TRAIN].targets);
+        notice_likely_labels(loader, &sets[PART_TRAIN].targets);
     }
     return !(request->loss_is_firm && request->loss == LOSS_BCE) ||
-           check_probabilities(loader, pairs);
+           check_probabilities(loader, sets);
 }

@@ -55,7 +55,8 @@ static bool copy_records(Loader *loader, const char *path, MappedFile file, Samp
         }
         ((float *)samples->targets)[samples->count] = from[0];
 
-        uint8_t *to = (uint8_t *)samples->inputs + samples->count * samples->stride;
+        uint8_t *to =
+            (uint8_t *)samples->inputs[0].values + samples->count * samples->inputs[0].stride;
         for (int pixel = 0; pixel < PLANE && !loader->request->outline_only; pixel++) {
             for (int channel = 0; channel < CHANNELS; channel++) {
                 *to++ = from[1 + channel * PLANE + pixel];
@@ -82,10 +83,9 @@ static bool read_part(Loader *loader, const Path *paths, int count, Samples *sam
         records += files[i].size / RECORD_BYTES;
     }
 
-    *samples = (Samples){.stride = CHANNELS * PLANE, .bytes = true};
-    samples->inputs = loader_allocate(loader, (double)records * CHANNELS * PLANE);
-    samples->targets =
-        samples->inputs ? loader_allocate(loader, (double)records * sizeof(float)) : NULL;
+    void *pixels = loader_allocate(loader, (double)records * CHANNELS * PLANE);
+    *samples = (Samples){.inputs = {{pixels, CHANNELS * PLANE, .bytes = true}}};
+    samples->targets = pixels ? loader_allocate(loader, (double)records * sizeof(float)) : NULL;
     for (int i = 0; samples->targets && i < count; i++) {
         if (!loader_progress(loader, "reading", (double)i / count) ||
             !copy_records(loader, paths[i].text, files[i], samples)) {

@@ -12,12 +12,24 @@ const char *dataset_class_name(const Dataset *dataset, int class_number)
     return name ? name : "?";
 }
 
+Label dataset_spare_name(int output)
+{
+    return text_label("output %d", output);
+}
+
+double dataset_own_units(const Dataset *dataset, double value, int channel)
+{
+    const PixelScaling *pixels = &dataset->pixel_targets;
+    int entry = channel < MAX_PIXEL_CHANNELS ? channel : 0;
+    return pixels->applies ? (value - pixels->shift[entry]) / pixels->scale[entry]
+                           : value * dataset->target_scale + dataset->target_shift;
+}
+
 size_t dataset_bytes(const Dataset *dataset)
 {
     size_t bytes = 0;
     for (int part = 0; part < PART_COUNT; part++) {
-        bytes += samples_input_bytes(&dataset->parts[part]) +
-                 samples_target_bytes(&dataset->parts[part]);
+        bytes += samples_bytes(&dataset->parts[part]);
     }
     return bytes;
 }
@@ -49,7 +61,7 @@ size_t dataset_resident_bytes(const Dataset *dataset)
         bytes += resident_bytes(dataset->blocks[i].data, dataset->blocks[i].bytes);
     }
     /* Mapped floats have been read through, to check them. */
-    for (int i = 0; i < dataset->file_count && !dataset->parts[PART_TRAIN].bytes; i++) {
+    for (int i = 0; i < dataset->file_count && !dataset->parts[PART_TRAIN].inputs[0].bytes; i++) {
         bytes += resident_bytes(dataset->files[i].data, dataset->files[i].size);
     }
     return bytes;
@@ -74,10 +86,16 @@ uint32_t dataset_fingerprint(const Dataset *dataset)
         /* Generated inputs follow from the seed, which shows in their start. */
         size_t input_bytes = samples_input_bytes(samples);
         input_bytes = dataset->synthetic && input_bytes > MEBIBYTE ? MEBIBYTE : input_bytes;
-        checksum = add_to_checksum(checksum, samples->inputs, input_bytes);
+        checksum = add_to_checksum(checksum, samples->inputs[0].values, input_bytes);
         checksum = add_to_checksum(checksum, samples->targets, samples_target_bytes(samples));
-        checksum = add_to_checksum(checksum, samples->scale, sizeof samples->scale);
-        checksum = add_to_checksum(checksum, samples->shift, sizeof samples->shift);
+        for (int i = 0; i < task_input_count(&samples->task); i++) {
+            SampleColumn column = samples_column(samples, i);
+            const StoredValues *stored = &column.stored;
+            size_t further_bytes = i > 0 ? column_bytes(&column, samples->count) : 0;
+            checksum = add_to_checksum(checksum, stored->values, further_bytes);
+            checksum = add_to_checksum(checksum, stored->scale, sizeof stored->scale);
+            checksum = add_to_checksum(checksum, stored->shift, sizeof stored->shift);
+        }
     }
     return (uint32_t)checksum;
 }
@@ -90,7 +108,9 @@ int64_t *dataset_count_classes(const Dataset *dataset, Subset subset)
     for (uint32_t position = 0; labels && position < subset.count; position++) {
         const float *own = labels + subset_sample(subset, position) * rows;
         for (int64_t row = 0; row < rows; row++) {
-            counts[(int)own[row]]++;
+            if (own[row] != IGNORED_LABEL) {
+                counts[(int)own[row]]++;
+            }
         }
     }
     return counts;
@@ -99,14 +119,15 @@ int64_t *dataset_count_classes(const Dataset *dataset, Subset subset)
 void dataset_prefetch(const Dataset *dataset, Part part, const BatchOrder *order, int count)
 {
     const Samples *samples = &dataset->parts[part];
-    size_t element = samples_element_bytes(samples);
-    size_t bytes = (size_t)shape_size(samples->task.input) * element;
     size_t page = (size_t)sysconf(_SC_PAGESIZE);
-
-    for (int i = 0; i < count; i++) {
-        char *start =
-            (char *)samples->inputs + batch_sample(order, (uint32_t)i) * samples->stride * element;
-        size_t into_page = (uintptr_t)start % page;
-        madvise(start - into_page, into_page + bytes, MADV_WILLNEED);
+    for (int index = 0; index < samples_column_count(samples); index++) {
+        SampleColumn column = samples_column(samples, index);
+        size_t bytes = column_bytes(&column, 1);
+        bool is_worth_it = index == 0 || bytes >= page;
+        for (int i = 0; is_worth_it && i < count; i++) {
+            char *start = (char *)column_sample(&column, batch_sample(order, (uint32_t)i));
+            size_t into_page = (uintptr_t)start % page;
+            madvise(start - into_page, into_page + bytes, MADV_WILLNEED);
+        }
     }
 }

@@ -157,6 +157,14 @@ static bool locate(Loader *loader, const char *folder)
            yaml_error(loader->error, path, "'path': there is no %s", loader->path.text);
 }
 
+/* A folder of arrays that have a model's own names is not recognised without the model. */
+static bool holds_named_arrays(const Loader *loader)
+{
+    const char *name = loader->request->has_no_model ? "y" : loader->inputs.items[0].name;
+    return (loader->inputs.count > 1 || !text_equal(name, "x")) &&
+           *loader_find_file(loader->path.text, (const char *[]){name, ".npy", NULL}).text;
+}
+
 static const Format *choose_format(Loader *loader)
 {
     const char *names[COUNT_OF(formats) + 1] = {0};
@@ -173,7 +181,8 @@ static const Format *choose_format(Loader *loader)
 
     const Format *format = recognise(loader->path.text);
     if (!format && file_is_folder(loader->path.text)) {
-        return &format_images; /* which says what it misses */
+        /* Either says what it misses. */
+        return holds_named_arrays(loader) ? &format_numpy : &format_images;
     }
     if (!format) {
         error_set(loader->error, ERROR_INPUT,
@@ -204,17 +213,93 @@ static void name_classes(Loader *loader)
     json_object_set_new(dataset->preparation, "classes", names);
 }
 
+/* Every image of a sample moves alike, so a crop needs them all of one size. */
+static bool check_moves_with_input(Loader *loader, const char *name, Shape shape)
+{
+    const Dataset *dataset = loader->dataset;
+    Shape input = dataset->task.input;
+    bool is_other_size = shape.height != input.height || shape.width != input.width;
+    if (dataset->augmentation.crop > 0 && shape.kind == SHAPE_IMAGE && is_other_size) {
+        return error_input(loader->error,
+                           "crop shifts all of a sample's images alike, but %s has %s of %s beside "
+                           "images of %s; use --crop 0",
+                           dataset->name, name, shape_label(shape).text, shape_label(input).text);
+    }
+    if (shape_equal(shape, shape_sequence(input.height, input.width))) {
+        return error_input(loader->error,
+                           "crop and flip cannot move %s of %s with the images of %s; give the "
+                           "model and the array an axis of channels there",
+                           name, shape_label(shape).text, dataset->name);
+    }
+    return true;
+}
+
 static bool set_augmentation(Loader *loader)
 {
     Dataset *dataset = loader->dataset;
     dataset->augmentation =
         (Augmentation){(int)loader->options.crop, loader->options.flip == ANSWER_YES, 0};
     bool wanted = dataset->augmentation.crop > 0 || dataset->augmentation.flip;
-    if (wanted && dataset->task.input.kind != SHAPE_IMAGE) {
-        return error_input(loader->error, "crop and flip are for images, but %s has samples of %s",
-                           dataset->name, shape_label(dataset->task.input).text);
+    Task *task = &dataset->task;
+    if (!wanted || loader->request->for_prediction) {
+        return true;
     }
-    return true;
+    if (task->input.kind != SHAPE_IMAGE) {
+        return error_input(loader->error, "crop and flip are for images, but %s has samples of %s",
+                           dataset->name, shape_label(task->input).text);
+    }
+    for (int i = 1; i < task_input_count(task); i++) {
+        if (!check_moves_with_input(loader, text_label("'%s'", task->names[i]).text,
+                                    task_input(task, i).shape)) {
+            return false;
+        }
+    }
+    /* What a crop brings into a mask has no label. */
+    task->ignores |=
+        dataset->augmentation.crop > 0 && task->classes > 0 && task->target.kind == SHAPE_IMAGE;
+    return check_moves_with_input(loader, "targets", task->target);
+}
+
+static bool refuse_real_numbers(Loader *loader, const char *contents)
+{
+    const char *kind = loader->inputs.items[0].is_ids ? "ids" : "whole numbers";
+    error_set(loader->error, ERROR_INPUT,
+              "the model takes %s, but %s %s; give it a NumPy array of integers", kind,
+              loader->dataset->name, contents);
+    TEXT_FORMAT(loader->error->brief, "the model takes %s", kind);
+    return false;
+}
+
+static bool check_format_suits_model(Loader *loader, const Format *format)
+{
+    const InputList *inputs = &loader->inputs;
+    if (inputs->count > 1 && format != &format_numpy) {
+        Phrase names = {""};
+        for (int i = 0; i < inputs->count; i++) {
+            TEXT_APPEND(names.text, "%s%s", i > 0 ? ", " : "", inputs->items[i].name);
+        }
+        return error_input(loader->error,
+                           "the model has %d inputs, but %s%s gives one; use a .npz file with an "
+                           "array named after each (%s)",
+                           inputs->count, loader->dataset->name,
+                           format == &format_table ? " is a table, which" : "", names.text);
+    }
+    return !inputs->items[0].is_whole || format != &format_table ||
+           refuse_real_numbers(loader, "is a table, whose columns are standardised");
+}
+
+/* Readers of arrays look at the values. The others have pictures of bytes, or real numbers. */
+static bool settle_whole_input(Loader *loader)
+{
+    Dataset *dataset = loader->dataset;
+    const InputRequest *input = &loader->inputs.items[0];
+    if (!input->is_whole || dataset->task.ids > 0) {
+        return true;
+    }
+    dataset->task.ids = UINT8_MAX + 1;
+    bool bytes = dataset->parts[PART_TRAIN].inputs[0].bytes;
+    return (bytes && !input->is_ids) ||
+           refuse_real_numbers(loader, bytes ? "holds images" : "holds real numbers");
 }
 
 static bool check_options_suit(Loader *loader, const Format *format)
@@ -261,7 +346,9 @@ static bool read_located(Loader *loader)
 {
     Dataset *dataset = loader->dataset;
     const Format *format = choose_format(loader);
-    if (!format || !check_options_suit(loader, format) || !format->read(loader)) {
+    if (!format || !check_options_suit(loader, format) ||
+        !check_format_suits_model(loader, format) || !loader_restore_pixel_targets(loader) ||
+        !format->read(loader) || !settle_whole_input(loader)) {
         return false;
     }
     if (dataset->task.classes > MAX_CLASSES) {
@@ -271,13 +358,17 @@ static bool read_located(Loader *loader)
     for (int part = 0; part < PART_COUNT; part++) {
         const char *path = part == PART_TRAIN ? loader->path.text : loader->held_out_path.text;
         dataset->paths[part] = *path ? memory_copy_text(path_absolute(path).text) : NULL;
-        dataset->parts[part].task = dataset->task;
     }
     name_classes(loader);
     if (format == &format_table || format == &format_numpy) {
         notice_many_classes(loader);
     }
-    return (dataset->train.count > 0 || loader_split(loader, false)) && set_augmentation(loader);
+    bool read =
+        (dataset->train.count > 0 || loader_split(loader, false)) && set_augmentation(loader);
+    for (int part = 0; part < PART_COUNT; part++) {
+        dataset->parts[part].task = dataset->task;
+    }
+    return read;
 }
 
 static bool read_described(Loader *loader, const Builtin *builtin)
@@ -324,6 +415,9 @@ bool dataset_load(Dataset *dataset, const DataRequest *request, Error *error)
 
     Loader loader = {
         .dataset = dataset, .request = request, .options = request->options, .error = error};
+    loader.inputs = request->inputs.count > 0
+                        ? request->inputs
+                        : (InputList){{{"x", .rank = UNKNOWN_RANK}}, .count = 1};
     bool loaded = false;
     if (!choose_rules(dataset, request->preparation, error)) {
         loaded = false;

@@ -96,6 +96,13 @@ typedef struct {
     uint32_t count;
 } Subset;
 
+/* How bytes became targets: byte * scale + shift. Channels past the last entry use the first. */
+typedef struct {
+    bool applies;
+    float scale[MAX_PIXEL_CHANNELS];
+    float shift[MAX_PIXEL_CHANNELS];
+} PixelScaling;
+
 typedef struct {
     char name[128];
     char description[256];
@@ -112,7 +119,8 @@ typedef struct {
     bool by_first_rules; /* as its preparation asks */
     double target_scale; /* a target in its own units is stored * scale + shift */
     double target_shift;
-    json_t *report;    /* lines that say how the data was understood */
+    PixelScaling pixel_targets; /* which stay scaled in the loss and the metric */
+    json_t *report;             /* lines that say how the data was understood */
     json_t *row_names; /* for prediction from files: [name, whether it gave a sample] for each */
     int window; /* of a series: so many of a part's earliest rows have too little before them */
     /* For prediction from a series that was put in time order: where each row of the file went. */
@@ -137,6 +145,13 @@ bool sample_shape_parse(const char *text, Shape *shape, Error *error);
 bool dataset_is_read_from(const Dataset *dataset, const char *path);
 
 const char *dataset_class_name(const Dataset *dataset, int class_number);
+
+/* For an output past the dataset's classes, which a model that is too wide can predict. */
+Label dataset_spare_name(int output);
+
+/* A value of one channel of the targets, in their own units. */
+double dataset_own_units(const Dataset *dataset, double value, int channel);
+
 size_t dataset_bytes(const Dataset *dataset);
 
 /* How much of it is in this process's memory now; of an outline, little. */
@@ -145,7 +160,7 @@ size_t dataset_resident_bytes(const Dataset *dataset);
 /* Changes when the data does. Of data over a gigabyte it reads evenly spread pieces. */
 uint32_t dataset_fingerprint(const Dataset *dataset);
 
-/* How many of a subset's targets fall in each class; to be freed. */
+/* How many of a subset's targets fall in each class, which ignored ones do not; to be freed. */
 int64_t *dataset_count_classes(const Dataset *dataset, Subset subset);
 
 static inline uint32_t subset_sample(Subset subset, uint32_t position)

@@ -74,10 +74,11 @@ static float *draw_directions(Loader *loader, uint32_t key)
 static bool draw_part(Loader *loader, const Generator *generator, uint32_t seed, Part part)
 {
     Samples *samples = &loader->dataset->parts[part];
-    size_t sample_bytes = (size_t)samples->stride * samples_element_bytes(samples);
+    size_t sample_bytes =
+        (size_t)samples->inputs[0].stride * stored_element_bytes(&samples->inputs[0]);
     char *inputs = loader_allocate(loader, (double)samples->count * (double)sample_bytes);
     float *targets = inputs ? loader_allocate(loader, (double)samples_target_bytes(samples)) : NULL;
-    samples->inputs = inputs;
+    samples->inputs[0].values = inputs;
     samples->targets = targets;
 
     float *directions = draw_directions(loader, random_key(seed, STREAM_DATA, PART_COUNT));
@@ -88,7 +89,7 @@ static bool draw_part(Loader *loader, const Generator *generator, uint32_t seed,
         int64_t end = smaller(first + chunk, samples->count);
 #pragma omp parallel for
         for (int64_t i = first; i < end; i++) {
-            Draw draw = {samples->task, random_bits(key, (uint32_t)i),
+            Draw draw = {&samples->task, random_bits(key, (uint32_t)i),
                          inputs + (size_t)i * sample_bytes,
                          targets + i * shape_size(samples->task.target), directions};
             generator->draw(&draw);
@@ -126,10 +127,9 @@ static bool read_generated(Loader *loader)
             return yaml_error(loader->error, yaml, "a dataset may have at most %g values",
                               MAX_VALUES);
         }
-        dataset->parts[part] = (Samples){.count = counts[part],
-                                         .stride = shape_size(dataset->task.input),
-                                         .task = dataset->task,
-                                         .bytes = generator->bytes};
+        StoredValues stored = {.stride = shape_size(dataset->task.input),
+                               .bytes = generator->bytes};
+        dataset->parts[part] = (Samples){{stored}, .count = counts[part], .task = dataset->task};
         if (!loader->request->outline_only && counts[part] > 0 &&
             !draw_part(loader, generator, (uint32_t)seed, (Part)part)) {
             return false;

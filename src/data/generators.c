@@ -5,7 +5,7 @@
 static void fill_uniform(const Draw *draw, float low, float high)
 {
     float *values = draw->input;
-    int count = (int)shape_size(draw->task.input);
+    int count = (int)shape_size(draw->task->input);
     uint32_t key = draw->key;
 #pragma omp simd
     for (int i = 0; i < count; i++) {
@@ -34,7 +34,7 @@ static void draw_quadratic(const Draw *draw)
 {
     fill_standard(draw);
     const float *x = draw->input;
-    int size = (int)shape_size(draw->task.input);
+    int size = (int)shape_size(draw->task->input);
     float along[GENERATOR_DIRECTIONS];
     for (int direction = 0; direction < GENERATOR_DIRECTIONS; direction++) {
         const float *unit = draw->directions + (int64_t)direction * size;
@@ -58,9 +58,9 @@ static void draw_sequence(const Draw *draw)
     const float gain = 0.6f; /* sqrt(1 - fade^2), for a variance of 1 */
     fill_standard(draw);
     const float *x = draw->input;
-    int64_t features = draw->task.input.channels;
+    int64_t features = draw->task->input.channels;
     float trace = 0;
-    for (int64_t time = 0; time < draw->task.input.height; time++) {
+    for (int64_t time = 0; time < draw->task->input.height; time++) {
         draw->target[2 * time] = trace;
         draw->target[2 * time + 1] = time >= 2 ? x[(time - 2) * features + 1] : 0;
         trace = fade * trace + gain * x[time * features];
@@ -101,9 +101,9 @@ static inline bool figure_covers(int figure, float x, float y)
 /* One figure of random colour, size and place, on a darker, noisy ground. */
 static void draw_figure(const Draw *draw)
 {
-    Shape shape = draw->task.input;
+    Shape shape = draw->task->input;
     uint32_t key = ~draw->key;
-    int figure = (int)(random_bits(key, 0) % (uint32_t)draw->task.classes);
+    int figure = (int)(random_bits(key, 0) % (uint32_t)draw->task->classes);
     float radius = random_between(key, 1, 0.18f, 0.36f) * (float)smaller(shape.height, shape.width);
     float centre_x = random_between(key, 2, radius, (float)shape.width - radius);
     float centre_y = random_between(key, 3, radius, (float)shape.height - radius);
@@ -127,7 +127,7 @@ static void draw_figure(const Draw *draw)
 
 static void draw_noise(const Draw *draw)
 {
-    int64_t size = shape_size(draw->task.input);
+    int64_t size = shape_size(draw->task->input);
     for (int64_t at = 0; at < size; at += 4) {
         uint32_t bits = random_bits(draw->key, (uint32_t)at);
         if (at + 4 <= size) {
@@ -136,7 +136,7 @@ static void draw_noise(const Draw *draw)
             memcpy((uint8_t *)draw->input + at, &bits, (size_t)(size - at));
         }
     }
-    draw->target[0] = (float)(random_bits(~draw->key, 0) % (uint32_t)draw->task.classes);
+    draw->target[0] = (float)(random_bits(~draw->key, 0) % (uint32_t)draw->task->classes);
 }
 
 const Generator generators[] = {

@@ -5,7 +5,7 @@
 #include "base/samples.h"
 
 typedef struct {
-    Task task;
+    const Task *task;
     uint32_t key; /* the sample's own */
     void *input;
     float *target;

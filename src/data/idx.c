@@ -180,18 +180,18 @@ static bool read_array(Loader *loader, const char *path, bool header_only, Array
     return read;
 }
 
-static bool read_pair(Loader *loader, const char *images, const char *labels, ArrayPair *pair)
+static bool read_pair(Loader *loader, const char *images, const char *labels, ArraySet *pair)
 {
     bool wants_labels = !loader->request->for_prediction;
     if (!*images || (wants_labels && !*labels)) {
         return error_input(loader->error, "%s has no file of %s to go with it",
                            *images ? images : labels, *images ? "labels" : "images");
     }
-    if (!read_array(loader, images, loader->request->outline_only, &pair->inputs) ||
+    if (!read_array(loader, images, loader->request->outline_only, &pair->inputs[0]) ||
         (wants_labels && !read_array(loader, labels, false, &pair->targets))) {
         return false;
     }
-    if (pair->inputs.rank < 2) {
+    if (pair->inputs[0].rank < 2) {
         return error_input(loader->error, "%s is the wrong IDX file: it holds labels, not images",
                            images);
     }
@@ -213,7 +213,7 @@ static Path find_labels(const Loader *loader, const char *folder, const char *st
 }
 
 /* One file of images was named. Its labels' name has "labels" where it has "images". */
-static bool read_named(Loader *loader, const char *path, ArrayPair *pair)
+static bool read_named(Loader *loader, const char *path, ArraySet *pair)
 {
     const char *name = path_name(path);
     const char *word = strcasestr(name, "images");
@@ -237,7 +237,7 @@ static Path find_for(const Loader *loader, const char *set, bool is_alone, Part 
                : own;
 }
 
-static bool read_folder(Loader *loader, ArrayPair pairs[PART_COUNT])
+static bool read_folder(Loader *loader, ArraySet pairs[PART_COUNT])
 {
     const char *path = loader->path.text;
     Path first = find_in(path, PART_TRAIN, "images");
@@ -264,7 +264,7 @@ static bool read_folder(Loader *loader, ArrayPair pairs[PART_COUNT])
 
 static bool read_idx(Loader *loader)
 {
-    ArrayPair pairs[PART_COUNT] = {0};
+    ArraySet pairs[PART_COUNT] = {0};
     const char *path = loader->path.text;
     const char *held_out = loader->held_out_path.text;
     bool holds_pair =

@@ -37,7 +37,7 @@ void loader_release(Loader *loader, const void *data)
     for (int i = 0; i < dataset->block_count; i++) {
         const char *start = dataset->blocks[i].data;
         if (start && (const char *)data >= start &&
-            (const char *)data <= start + dataset->blocks[i].bytes) {
+            (const char *)data < start + dataset->blocks[i].bytes) {
             block_free(&dataset->blocks[i]);
         }
     }

@@ -10,6 +10,7 @@ typedef struct {
     const DataRequest *request;
     const YamlNode *yaml; /* the dataset's own; NULL when the data was named directly */
     DataOptions options;  /* from the flags and the YAML together */
+    InputList inputs;     /* the request's, and at least one */
     Path path;
     Path held_out_path; /* "" unless the YAML names one */
     Error *error;
@@ -46,6 +47,8 @@ bool loader_shape_samples(Loader *loader, int64_t values, const char *source, Sh
 
 /* Sets the scale and shift of both parts: as an earlier run did, or from the YAML's `scale`, `mean`
  * and `std`. For images of bytes, `model_images`, which may be NULL, gives what the YAML does not.
+ * That is for the first input, and for further images like it; other bytes are divided by 255, and
+ * whole numbers stay as they are.
  */
 bool loader_scale_pixels(Loader *loader, const YamlNode *model_images);
 
@@ -80,23 +83,56 @@ typedef struct {
     const uint8_t *data;
 } Array;
 
+/* The arrays of one part. */
 typedef struct {
-    Array inputs;
+    Array inputs[MAX_INPUTS];
     Array targets;
-} ArrayPair;
+} ArraySet;
 
 /* Bytes that an array of these dimensions takes; negative if that overflows. */
 int64_t array_bytes(const Array *array);
 
+/* The sample that element number `at` belongs to. */
+int64_t array_row_of(const Array *array, int64_t at);
+
+bool array_is_whole(const Array *array);     /* integers or booleans */
+bool array_holds_pixels(const Array *array); /* bytes */
+
+/* For an array of four axes, and an image of this height and width, which may be 0 for unknown. */
+bool array_has_channels_last(const Array *array, Shape image, bool if_both_fit);
+
 /* Makes both parts from arrays, checking every value. `labelled` says that the format's targets
  * are always classes. */
-bool loader_take_arrays(Loader *loader, const ArrayPair pairs[PART_COUNT], bool labelled);
-bool loader_take_targets(Loader *loader, const ArrayPair pairs[PART_COUNT], bool labelled);
+bool loader_take_arrays(Loader *loader, const ArraySet sets[PART_COUNT], bool labelled);
 
-/* Checks that the inputs are ids, and notes the largest in the task. It comes before the two above.
- */
-bool loader_take_ids(Loader *loader, const ArrayPair pairs[PART_COUNT]);
+/* Copies an array as finite floats with channels last. NULL if that fails. */
+float *loader_copy_floats(Loader *loader, const Array *array, Shape shape, bool planar);
 
-double array_value(const Array *array, int64_t sample, const int64_t *indices);
+/* ---- array_targets.c ---- */
+
+/* It comes after the inputs are scaled. `channels_last` is how the first input's array lies. */
+bool loader_take_targets(Loader *loader, const ArraySet sets[PART_COUNT], bool labelled,
+                         bool channels_last);
+
+/* ---- whole_inputs.c ---- */
+
+/* Checks that one input's arrays hold whole numbers that it can take, and gives its `ids`. */
+bool loader_check_whole(Loader *loader, const ArraySet sets[PART_COUNT], int index, int *ids);
+
+/* Whether x could be ids, and y a class for each of them. */
+bool arrays_look_like_ids(const ArraySet sets[PART_COUNT]);
+
+/* ---- image_targets.c ---- */
+
+/* Whether bytes have too many levels to be a mask of classes. */
+bool image_targets_look_like_pictures(const Samples parts[PART_COUNT]);
+
+/* Makes 255 in masks class 1, if 0 is their only other label, or else an ignored label. `classes`
+ * is how many were stated, or 0. */
+void loader_settle_white(Loader *loader, const Array *array, int classes);
+
+/* Takes over an earlier run's scaling of targets that were bytes; and scales such targets. */
+bool loader_restore_pixel_targets(Loader *loader);
+bool loader_scale_image_targets(Loader *loader, const ArraySet sets[PART_COUNT]);
 
 #endif

@@ -16,6 +16,9 @@ typedef struct {
     double scale; /* 0 for that of the values' type */
 } Scaling;
 
+static const Scaling by_type = {.deviation = {1, 1, 1, 1}};
+static const Scaling unchanged = {.deviation = {1, 1, 1, 1}, .scale = 1};
+
 int64_t loader_image_rules(const Loader *loader)
 {
     const json_t *earlier = loader->request->preparation;
@@ -70,7 +73,7 @@ static bool read_from_model(Loader *loader, const YamlNode *model_images, const 
     const YamlNode *node = yaml_get(model_images, key);
     int channels = dataset->task.input.channels;
     int listed = node->kind == YAML_LIST ? node->count : 1;
-    if (!dataset->parts[PART_TRAIN].bytes) {
+    if (!dataset->parts[PART_TRAIN].inputs[0].bytes) {
         loader_notice(loader,
                       "the model's %s is not applied, since %s does not hold bytes; a dataset's "
                       "YAML can give one",
@@ -131,17 +134,35 @@ static bool read_stored(Loader *loader, const json_t *preparation, Scaling *scal
     return true;
 }
 
-static double scale_of(const Scaling *scaling, const Samples *samples)
+static double scale_of(const Scaling *scaling, const StoredValues *stored)
 {
-    return scaling->scale > 0 ? scaling->scale : samples->bytes ? 1.0 / UINT8_MAX : 1;
+    return scaling->scale > 0 ? scaling->scale : stored->bytes ? 1.0 / UINT8_MAX : 1;
 }
 
-static void apply(const Scaling *scaling, Samples *samples)
+static void apply(const Scaling *scaling, StoredValues *stored)
 {
     for (int i = 0; i < MAX_PIXEL_CHANNELS; i++) {
-        samples->scale[i] = (float)(scale_of(scaling, samples) / scaling->deviation[i]);
-        samples->shift[i] = (float)(-scaling->mean[i] / scaling->deviation[i]);
-        samples->scaled |= samples->bytes || samples->scale[i] != 1 || samples->shift[i] != 0;
+        stored->scale[i] = (float)(scale_of(scaling, stored) / scaling->deviation[i]);
+        stored->shift[i] = (float)(-scaling->mean[i] / scaling->deviation[i]);
+        stored->scaled |= stored->bytes || stored->scale[i] != 1 || stored->shift[i] != 0;
+    }
+}
+
+/* As the two pictures of a pair are. */
+static bool is_like_first(const Task *task, const Samples *samples, int index)
+{
+    Shape shape = task_input(task, index).shape;
+    return task->ids == 0 && task->input.kind == SHAPE_IMAGE && shape.kind == SHAPE_IMAGE &&
+           shape.channels == task->input.channels &&
+           samples->inputs[index].bytes == samples->inputs[0].bytes;
+}
+
+static void apply_to_inputs(const Loader *loader, const Scaling *first, Samples *samples)
+{
+    for (int i = 0; i < loader->inputs.count; i++) {
+        const Scaling *scaling =
+            i == 0 || is_like_first(&loader->dataset->task, samples, i) ? first : &by_type;
+        apply(loader->inputs.items[i].is_whole ? &unchanged : scaling, &samples->inputs[i]);
     }
 }
 
@@ -150,9 +171,9 @@ static void record(const Loader *loader, const Scaling *scaling)
     Dataset *dataset = loader->dataset;
     json_t *channels = json_array();
     for (int i = 0; i < MAX_PIXEL_CHANNELS; i++) {
-        json_array_append_new(channels, json_pack("{sfsfsf}", "mean", scaling->mean[i], "std",
-                                                  scaling->deviation[i], "scale",
-                                                  scale_of(scaling, &dataset->parts[PART_TRAIN])));
+        json_array_append_new(
+            channels, json_pack("{sfsfsf}", "mean", scaling->mean[i], "std", scaling->deviation[i],
+                                "scale", scale_of(scaling, &dataset->parts[PART_TRAIN].inputs[0])));
     }
     json_object_set_new(dataset->preparation, "pixels", channels);
     record_set_flag(dataset->preparation, "scale_follows_type", scaling->scale == 0);
@@ -164,13 +185,15 @@ static void record(const Loader *loader, const Scaling *scaling)
 bool loader_scale_pixels(Loader *loader, const YamlNode *model_images)
 {
     const json_t *earlier = loader->request->preparation;
-    Scaling scaling = {.deviation = {1, 1, 1, 1}};
-    if (!(json_object_get(earlier, "pixels") ? read_stored(loader, earlier, &scaling)
+    bool is_whole = loader->inputs.items[0].is_whole;
+    Scaling scaling = is_whole ? unchanged : by_type;
+    if (!is_whole &&
+        !(json_object_get(earlier, "pixels") ? read_stored(loader, earlier, &scaling)
                                              : read_described(loader, model_images, &scaling))) {
         return false;
     }
     for (int part = 0; part < PART_COUNT; part++) {
-        apply(&scaling, &loader->dataset->parts[part]);
+        apply_to_inputs(loader, &scaling, &loader->dataset->parts[part]);
     }
     record(loader, &scaling);
     return true;

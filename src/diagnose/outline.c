@@ -23,7 +23,7 @@ Event *outline_gpus(void)
 static void describe_job(const Job *job, OutlineEvent *outline)
 {
     const Dataset *dataset = &job->dataset;
-    schema_set_text(&outline->input, shape_label(dataset->task.input).text);
+    schema_set_text(&outline->input, task_inputs_label(&dataset->task).text);
     schema_set_text(&outline->target, shape_label(dataset->task.target).text);
     outline->classes = dataset->task.classes;
     outline->train_samples = dataset->train.count;

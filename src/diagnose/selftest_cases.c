@@ -150,6 +150,18 @@ const SelftestCase selftest_cases[] = {
      "{type: embedding, name: table, units: 6}, " LINEAR(6) "{type: linear, units: 7, share: table}",
      "loss: cross_entropy, optimizer: sgd, lr: 0.1, freeze: [table], batch_size: 4",
      {VECTOR(3), SEQUENCE(3, 1), .classes = 7, .ids = 7}, .samples = 6},
+    {"several inputs",
+     "{type: conv, channels: 3, kernel: 3}, {type: flatten, name: seen}, "
+     "{type: embedding, units: 3, from: words}, {type: flatten, name: read}, "
+     "{type: concat, from: [seen, read, age]}, " HEAD,
+     "loss: cross_entropy, optimizer: sgd, lr: 0.1, batch_size: 5",
+     {IMAGE(4, 5, 3), CLASSES(3), .ignores = true, .further = {{VECTOR(3), 300}, {VECTOR(1), 0}},
+      .further_count = 2, .names = {"picture", "words", "age"}},
+     .samples = 7, .bytes = true, .augmentation = {.crop = 1, .flip = true}},
+    {"classes by pixel", "{type: conv, channels: auto, kernel: 3, padding: 1}",
+     "loss: cross_entropy, optimizer: sgd, lr: 0.1, class_weights: [1, 3, 0.5], batch_size: 3",
+     {IMAGE(5, 7, 2), IMAGE(5, 7, 1), .classes = 3, .ignores = true},
+     .samples = 4, .augmentation = {.crop = 2, .flip = true}},
     {"lstm, batch 1", LSTM(40, 1, sequence) HEAD,
      "loss: mse, optimizer: rmsprop, lr: 0.01, batch_size: 1",
      {SEQUENCE(23, 10), SEQUENCE(23, 2), .classes = 0}, .samples = 2},

@@ -6,9 +6,14 @@
 static char *layers_around(const OpCase *test)
 {
     const char *source = test->ids > 0 ? "" : "{type: batchnorm, name: source}, ";
-    const char *flatten = test->target.kind == SHAPE_SEQUENCE ? "" : "flatten, ";
-    return memory_format("%s%s%s%s{type: linear, units: auto}", source,
-                         test->layers ? test->layers : "", test->layers ? ", " : "", flatten);
+    const char *last = "flatten, {type: linear, units: auto}";
+    if (test->target.kind == SHAPE_SEQUENCE) {
+        last = "{type: linear, units: auto}";
+    } else if (test->target.kind == SHAPE_IMAGE) {
+        last = "{type: conv, channels: auto, kernel: 1}";
+    }
+    return memory_format("%s%s%s%s", source, test->layers ? test->layers : "",
+                         test->layers ? ", " : "", last);
 }
 
 Label selftest_op_name(const OpType *op, const OpCase *test)
@@ -26,7 +31,8 @@ bool selftest_open_op(SelftestRun *run, const OpCase *test, const Settings *flag
         .name = test->name,
         .layers = layers,
         .train = train,
-        .task = {test->input, target, .classes = test->classes, .ids = test->ids},
+        .task = {test->input, target, .classes = test->classes, .ids = test->ids,
+                 .ignores = test->ignores},
         .samples = test->batch,
         .bytes = test->bytes,
         .planar = test->planar,

@@ -1,6 +1,8 @@
 /* Makes a case's job, with random data, and moves state between the device and the reference. */
 #include "diagnose/selftest.h"
 
+#include "prepare/probe.h"
+
 #include <string.h>
 
 #define DATA_SEED 11
@@ -11,55 +13,71 @@ static void *add_block(Dataset *dataset, size_t bytes, Error *error)
     return block_allocate(block, bytes, "the test's data", error) ? block->data : NULL;
 }
 
-static Samples describe_samples(const SelftestCase *test)
+/* Only the first input follows the case's way of storing it. */
+static StoredValues describe_input(const SelftestCase *test, int index)
 {
-    Shape input = test->task.input;
-    Samples samples = {.count = test->samples,
-                       .stride = test->overlapping ? input.channels : shape_size(input),
-                       .task = test->task,
-                       .bytes = test->bytes,
-                       .planar = test->planar,
-                       .scaled = test->bytes};
-    for (int channel = 0; channel < MAX_PIXEL_CHANNELS; channel++) {
-        samples.scale[channel] = 1.0f / (float)(60 + 7 * channel);
-        samples.shift[channel] = -1.9f + 0.2f * (float)channel;
+    Shape shape = task_input(&test->task, index).shape;
+    if (index > 0) {
+        return (StoredValues){.stride = shape_size(shape)};
     }
-    return samples;
+    StoredValues stored = {.stride = test->overlapping ? shape.channels : shape_size(shape),
+                           .bytes = test->bytes,
+                           .planar = test->planar,
+                           .scaled = test->bytes};
+    for (int channel = 0; channel < MAX_PIXEL_CHANNELS; channel++) {
+        stored.scale[channel] = 1.0f / (float)(60 + 7 * channel);
+        stored.shift[channel] = -1.9f + 0.2f * (float)channel;
+    }
+    return stored;
+}
+
+static bool draw_input(Dataset *dataset, Samples *samples, int index, uint32_t key, Error *error)
+{
+    SampleColumn column = samples_column(samples, index);
+    size_t bytes = column_bytes(&column, samples->count);
+    void *values = add_block(dataset, bytes, error);
+    uint32_t ids = (uint32_t)task_input(&samples->task, index).ids;
+    for (uint32_t i = 0; values && i < bytes / stored_element_bytes(&column.stored); i++) {
+        if (column.stored.bytes) {
+            ((uint8_t *)values)[i] = (uint8_t)random_bits(key, i);
+        } else if (ids > 0) {
+            ((float *)values)[i] = (float)(random_bits(key, i) % ids);
+        } else {
+            ((float *)values)[i] = random_normal(key, i);
+        }
+    }
+    samples->inputs[index].values = values;
+    return values != NULL;
 }
 
 static bool make_part(Job *job, const SelftestCase *test, Part part, Error *error)
 {
-    Samples samples = describe_samples(test);
-    void *inputs = add_block(&job->dataset, samples_input_bytes(&samples), error);
-    float *targets = add_block(&job->dataset, samples_target_bytes(&samples), error);
-    if (!inputs || !targets) {
-        return false;
-    }
-
+    Samples *samples = &job->dataset.parts[part];
+    *samples = (Samples){.count = test->samples, .task = test->task};
     uint32_t key = random_key(DATA_SEED, STREAM_DATA, part);
-    for (uint32_t i = 0; i < samples_input_bytes(&samples) / samples_element_bytes(&samples); i++) {
-        if (samples.bytes) {
-            ((uint8_t *)inputs)[i] = (uint8_t)random_bits(key, i);
-        } else if (test->task.ids > 0) {
-            ((float *)inputs)[i] = (float)(random_bits(key, i) % (uint32_t)test->task.ids);
-        } else {
-            ((float *)inputs)[i] = random_normal(key, i);
+    for (int i = 0; i < task_input_count(&test->task); i++) {
+        samples->inputs[i] = describe_input(test, i);
+        if (!draw_input(&job->dataset, samples, i, key + (uint32_t)i, error)) {
+            return false;
         }
     }
-    key = random_mix(key);
-    for (uint32_t i = 0; i < samples_target_bytes(&samples) / sizeof(float); i++) {
-        float share = random_uniform(key, i);
-        targets[i] = test->task.classes ? floorf(share * (float)test->task.classes) : share;
+
+    float *targets = add_block(&job->dataset, samples_target_bytes(samples), error);
+    for (uint32_t i = 0; targets && i < samples_target_bytes(samples) / sizeof(float); i++) {
+        targets[i] = probe_random_target(&test->task, random_mix(key), i);
     }
-    samples.inputs = inputs;
-    samples.targets = targets;
-    job->dataset.parts[part] = samples;
-    return true;
+    samples->targets = targets;
+    return targets != NULL;
 }
 
 static bool make_job(Job *job, const SelftestCase *test, const Settings *flags, Error *error)
 {
-    char *text = memory_format("layers: [%s]\ntrain: {%s}\n", test->layers, test->train);
+    Phrase inputs = {""};
+    for (int i = 0; test->task.further_count > 0 && i < task_input_count(&test->task); i++) {
+        TEXT_APPEND(inputs.text, "%s- %s\n", i == 0 ? "inputs:\n" : "", test->task.names[i]);
+    }
+    char *text =
+        memory_format("%slayers: [%s]\ntrain: {%s}\n", inputs.text, test->layers, test->train);
     bool parsed = yaml_parse(&job->document, test->name, text, strlen(text), error);
     free(text);
     job->settings = settings_default();

@@ -57,6 +57,7 @@ typedef struct {
     OptionalNumber val_loss;
     OptionalNumber val_accuracy;
     OptionalNumber val_mae;
+    OptionalNumber val_miou; /* with classes by pixel */
     bool by_label;
     OptionalNumber val_seconds;
     bool best;

@@ -56,6 +56,7 @@ static const Field epoch_fields[] = {
     {"val_loss", MEMBER(EpochEvent, val_loss), FIELD_OPTIONAL_NUMBER},
     {"val_accuracy", MEMBER(EpochEvent, val_accuracy), FIELD_OPTIONAL_NUMBER},
     {"val_mae", MEMBER(EpochEvent, val_mae), FIELD_OPTIONAL_NUMBER},
+    {"val_miou", MEMBER(EpochEvent, val_miou), FIELD_OPTIONAL_NUMBER},
     {"by_label", MEMBER(EpochEvent, by_label), FIELD_MARK},
     {"val_seconds", MEMBER(EpochEvent, val_seconds), FIELD_OPTIONAL_NUMBER},
     {"best", MEMBER(EpochEvent, best), FIELD_MARK},

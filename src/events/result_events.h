@@ -13,6 +13,8 @@ typedef struct {
     double loss;
     OptionalNumber accuracy;
     OptionalNumber mae;
+    OptionalNumber miou;
+    const char *counts; /* as in an evaluation event */
     ClassScoreList classes;
     LabelScoreList labels;
     OptionalInteger all_right;

@@ -9,6 +9,8 @@ static const Field eval_fields[] = {
     {"loss", MEMBER(EvalEvent, loss), FIELD_NUMBER},
     {"accuracy", MEMBER(EvalEvent, accuracy), FIELD_OPTIONAL_NUMBER},
     {"mae", MEMBER(EvalEvent, mae), FIELD_OPTIONAL_NUMBER},
+    {"miou", MEMBER(EvalEvent, miou), FIELD_OPTIONAL_NUMBER},
+    {"counts", MEMBER(EvalEvent, counts), FIELD_OPTIONAL_TEXT},
     {"classes", MEMBER(EvalEvent, classes), FIELD_OPTIONAL_LIST, &class_score_schema},
     {"labels", MEMBER(EvalEvent, labels), FIELD_OPTIONAL_LIST, &label_score_schema},
     {"all_right", MEMBER(EvalEvent, all_right), FIELD_OPTIONAL_INTEGER},

@@ -83,6 +83,7 @@ typedef struct {
     int64_t samples;
     int64_t right;
     IntegerList predicted_as; /* a count for each class; empty when there are many */
+    OptionalNumber iou;       /* of a class by pixel that is labelled or predicted anywhere */
 } ClassScore;
 
 typedef struct {
@@ -133,6 +134,8 @@ typedef struct {
     int64_t step;
     int64_t samples;
     ClassScoreList classes;
+    const char *counts; /* "pixels" or "positions", where classes count those; or NULL */
+    OptionalNumber miou;
     MistakeList mistakes;    /* with classes of images */
     OptionalNumber accuracy; /* these two with labels */
     OptionalInteger all_right;

@@ -83,6 +83,7 @@ static const Field class_score_fields[] = {
     {"samples", MEMBER(ClassScore, samples), FIELD_INTEGER},
     {"right", MEMBER(ClassScore, right), FIELD_INTEGER},
     {"predicted_as", MEMBER(ClassScore, predicted_as), FIELD_LIST, &integer_item_schema},
+    {"iou", MEMBER(ClassScore, iou), FIELD_OPTIONAL_NUMBER},
     {0},
 };
 const Schema class_score_schema = {NULL, sizeof(ClassScore), class_score_fields};
@@ -123,6 +124,8 @@ static const Field evaluation_fields[] = {
     {"step", MEMBER(EvaluationEvent, step), FIELD_INTEGER},
     {"samples", MEMBER(EvaluationEvent, samples), FIELD_INTEGER},
     {"classes", MEMBER(EvaluationEvent, classes), FIELD_OPTIONAL_LIST, &class_score_schema},
+    {"counts", MEMBER(EvaluationEvent, counts), FIELD_OPTIONAL_TEXT},
+    {"miou", MEMBER(EvaluationEvent, miou), FIELD_OPTIONAL_NUMBER},
     {"mistakes", MEMBER(EvaluationEvent, mistakes), FIELD_OPTIONAL_LIST, &mistake_schema},
     {"accuracy", MEMBER(EvaluationEvent, accuracy), FIELD_OPTIONAL_NUMBER},
     {"all_right", MEMBER(EvaluationEvent, all_right), FIELD_OPTIONAL_INTEGER},

@@ -18,6 +18,7 @@ struct OpCase {
     Shape target;
     int classes;
     int ids;
+    bool ignores; /* some of its labels */
     bool bytes;
     bool planar;
     const char *train; /* a YAML map with a loss, without its braces */

@@ -8,7 +8,7 @@ const char *task_input_name(const Task *task, int index)
 const char *task_target_name(const Task *task)
 {
     for (int i = 0; i < task_input_count(task); i++) {
-        if (text_equal(task_input_name(task, i), COLUMN_TARGETS)) {
+        if (text_same_name(task_input_name(task, i), COLUMN_TARGETS)) {
             return COLUMN_OTHER_TARGETS;
         }
     }

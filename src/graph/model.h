@@ -60,6 +60,13 @@ bool model_bind(Model *model, const char *dataset, Error *error);
 
 Shape model_output(const Model *model);
 double model_flops(const Model *model); /* of one sample's forward pass */
+
+/* How many classes its tally has; 0 if it has none, as only classes by pixel or position do. */
+static inline int model_tally_classes(const Model *model)
+{
+    return task_has_dense_classes(&model->task) ? (int)larger(model->output->shape.channels, 2) : 0;
+}
+
 int64_t model_state_floats(const Model *model, StateKind kind);
 
 /* The parameter that a value stands for, or is the gradient of. */

@@ -1,22 +1,26 @@
-/* Picks a batch from the samples. It has an output for each of the task's columns. */
+/* Picks a batch from the samples. It has an output for each of the task's columns that the
+ * model reads. */
 #include "ops/op_file.h"
+
+static void gather_column(Interpreter *interpreter, const SampleColumn *column, double *values)
+{
+    int channels = column->shape.channels;
+    for (int i = 0; i < interpreter->batch; i++) {
+        const void *sample =
+            column_sample(column, batch_sample(&interpreter->step.order, (uint32_t)i));
+        Placement placement = augmentation_place(interpreter->step.augmentation, (uint32_t)i);
+        for (int at = 0; at < shape_size(column->shape); at++) {
+            *values++ = column_value(column, sample, placement, at / channels, at % channels);
+        }
+    }
+}
 
 static void gather(Interpreter *interpreter, const Node *node)
 {
-    const Samples *samples = interpreter->samples;
-    double *inputs = array_of(interpreter, node->outputs[0]);
-    double *targets = array_of(interpreter, node->outputs[1]);
-    Shape shape = samples->task.input;
-    int64_t target_size = shape_size(samples->task.target);
-    for (int i = 0; i < interpreter->batch; i++) {
-        int64_t sample = batch_sample(&interpreter->step.order, (uint32_t)i);
-        Placement placement = augmentation_place(interpreter->step.augmentation, (uint32_t)i);
-        for (int at = 0; at < shape_size(shape); at++) {
-            *inputs++ =
-                samples_value(samples, sample, placement, at / shape.channels, at % shape.channels);
-        }
-        for (int at = 0; at < target_size; at++) {
-            *targets++ = samples->targets[sample * target_size + at];
+    for (int i = 0; i < samples_column_count(interpreter->samples); i++) {
+        SampleColumn column = samples_column(interpreter->samples, i);
+        if (node->outputs[i]) {
+            gather_column(interpreter, &column, array_of(interpreter, node->outputs[i]));
         }
     }
 }
@@ -26,6 +30,8 @@ static const OpCase cases[] = {
     {"bytes", NULL, IMAGE(8, 9, 3), .batch = 5, .bytes = true},
     {"planar bytes", NULL, IMAGE(5, 7, 3), .batch = 5, .bytes = true, .planar = true},
     {"ids", "{type: embedding, units: 2}", VECTOR(5), .batch = 3, .ids = 1001},
+    {"masks", NULL, IMAGE(5, 6, 2), .batch = 3, .train = "loss: cross_entropy",
+     .target = IMAGE(5, 6, 1), .classes = 4},
     {0},
 };
 

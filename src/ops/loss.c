@@ -2,7 +2,8 @@
  * output, if it has one, is that mean's gradient; without it, it measures the metric too.
  *
  * Class weights also weigh cross-entropy's mean, as in PyTorch; the other losses stay plain means
- * of weighted terms. */
+ * of weighted terms. An ignored label adds no term to either mean, and has no gradient. A mean of
+ * no terms is 0. */
 #include "ops/op_file.h"
 
 typedef struct {
@@ -30,8 +31,18 @@ static double target_at(const Supervision *supervision, int64_t element)
     return label == element % supervision->columns;
 }
 
+static bool counts_at(const Supervision *supervision, int64_t element)
+{
+    Objective objective = supervision->objective;
+    int64_t index = objective.one_hot ? element / supervision->columns : element;
+    return !objective_skips(objective, (float)supervision->targets[index]);
+}
+
 static double weight_at(const Supervision *supervision, int64_t element)
 {
+    if (!counts_at(supervision, element)) {
+        return 0;
+    }
     if (!supervision->class_weights) {
         return 1;
     }
@@ -70,7 +81,7 @@ static double cross_entropy(const Supervision *supervision, const double *logits
 
     double loss = 0;
     for (int64_t first = 0; first < supervision->rows * columns; first += columns) {
-        double share = weight_at(supervision, first) / total_weight;
+        double share = weight_at(supervision, first) / fmax(total_weight, LEAST_LOSS_WEIGHT);
         double normaliser = log_sum_exp(logits + first, columns);
         for (int64_t i = first; i < first + columns; i++) {
             double log_probability = logits[i] - normaliser;
@@ -101,9 +112,14 @@ static double pointwise_mean(const Supervision *supervision, const double *outpu
                              double *gradient)
 {
     int64_t count = supervision->rows * supervision->columns;
+    int64_t terms = 0;
+    for (int64_t i = 0; i < count; i++) {
+        terms += counts_at(supervision, i);
+    }
+
     double loss = 0;
     for (int64_t i = 0; i < count; i++) {
-        double share = weight_at(supervision, i) / (double)count;
+        double share = weight_at(supervision, i) / (double)larger(terms, 1);
         double slope = 0;
         loss += share * pointwise(supervision->objective.kind, outputs[i],
                                   target_at(supervision, i), &slope);
@@ -129,8 +145,13 @@ static double metric_of(const Supervision *supervision, const double *outputs)
     double threshold = objective.kind == LOSS_BCE ? 0 : 0.5;
 
     double sum = 0;
+    int64_t terms = 0;
     for (int64_t i = 0; i < count; i++) {
         double target = supervision->targets[i];
+        if (objective_skips(objective, (float)target)) {
+            continue;
+        }
+        terms++;
         if (objective.one_hot) {
             sum += largest_column(outputs + i * columns, columns) == (int)target;
         } else if (objective.classifies) {
@@ -139,7 +160,7 @@ static double metric_of(const Supervision *supervision, const double *outputs)
             sum += fabs(outputs[i] - target);
         }
     }
-    return sum / (double)count;
+    return sum / (double)larger(terms, 1);
 }
 
 double loss_metric(const Interpreter *interpreter, const Node *node, const double *outputs)
@@ -182,6 +203,16 @@ static const OpCase cases[] = {
     {"mse", NULL, VECTOR(3), .batch = 13, .train = "loss: mse", .target = VECTOR(3)},
     {"one-hot mse", NULL, VECTOR(3), .batch = 9, .train = "loss: mse", .classes = 3},
     {"mae", NULL, VECTOR(3), .batch = 11, .train = "loss: mae", .target = VECTOR(3)},
+    {"ignored positions", NULL, SEQUENCE(5, 3), .batch = 7, .train = "loss: cross_entropy",
+     .target = SEQUENCE(5, 1), .classes = 3, .ignores = true},
+    {"ignored pixels", NULL, IMAGE(27, 31, 2), .batch = 5,
+     .train = "loss: cross_entropy, class_weights: [0.5, 3, 1]", .target = IMAGE(27, 31, 1),
+     .classes = 3, .ignores = true},
+    {"binary masks", NULL, IMAGE(3, 5, 2), .batch = 3,
+     .train = "loss: bce, class_weights: [0.4, 2]", .target = IMAGE(3, 5, 1), .classes = 2,
+     .ignores = true},
+    {"ignored one-hot mse", NULL, VECTOR(3), .batch = 9, .train = "loss: mse", .classes = 3,
+     .ignores = true},
     {0},
 };
 

@@ -89,6 +89,7 @@ static void add_frame(Digest *digest, const Program *program, const Node *node)
     const int64_t facts[] = {
         role == ROLE_LOSS ? model->objective.kind : 0,
         role == ROLE_LOSS ? model->task.classes : 0,
+        role == ROLE_LOSS && model->objective.ignores,
         role == ROLE_DATA && program->key.streams,
         role == ROLE_OPTIMIZER && program->key.clips,
         role == ROLE_OPTIMIZER ? model->store.trainable_floats : 0,

@@ -65,4 +65,7 @@ bool probe_gather(Probe *probe, const Region *region);
 bool probe_loss(Probe *probe, const Region *region);
 bool probe_update(Probe *probe, const Region *region);
 
+/* A label, which may be ignored if the task has such, or a value from 0 to 1. */
+float probe_random_target(const Task *task, uint32_t key, uint32_t index);
+
 #endif

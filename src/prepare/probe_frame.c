@@ -2,35 +2,52 @@
 #include "prepare/probe.h"
 
 enum {
-    PROBE_CROP = 1
+    PROBE_CROP = 1,
+    IGNORED_ONE_IN = 4, /* of random labels, in a task that has such */
 };
+
+static bool compare_column(Probe *probe, const Value *column)
+{
+    /* Ids are held to fp32's last place, or a neighbour of a large one would pass for it. */
+    if (column->type.scalar == SCALAR_ID) {
+        return probe_compare_by(probe, column, (Yardstick){"the ids", 1e-8, 1});
+    }
+    bool is_targets = column == probe->program->model->targets;
+    return probe_compare(probe, column, is_targets ? "the targets" : "the inputs", 1);
+}
 
 bool probe_gather(Probe *probe, const Region *region)
 {
     const Node *node = region->nodes;
     StepInputs *inputs = &probe->plain.step;
-    if (node->outputs[0]->shape.kind == SHAPE_IMAGE) {
+    if (probe->program->model->task.input.kind == SHAPE_IMAGE) {
         inputs->augmentation = (Augmentation){.crop = PROBE_CROP, .flip = true};
     }
     interpreter_run(&probe->plain, node);
 
-    /* Ids are held to fp32's last place, or a neighbour of a large one would pass for it. */
-    bool gives_ids = node->outputs[0]->type.scalar == SCALAR_ID;
     StepResult unused;
-    return probe_run(probe, region, inputs, &unused) &&
-           (gives_ids ? probe_compare_by(probe, node->outputs[0], (Yardstick){"the ids", 1e-8, 1})
-                      : probe_compare(probe, node->outputs[0], "the inputs", 1)) &&
-           probe_compare(probe, node->outputs[1], "the targets", 1);
+    bool going = probe_run(probe, region, inputs, &unused);
+    for (int i = 0; going && i < MAX_COLUMNS; i++) {
+        going = !node->outputs[i] || compare_column(probe, node->outputs[i]);
+    }
+    return going;
+}
+
+float probe_random_target(const Task *task, uint32_t key, uint32_t index)
+{
+    if (task->ignores && random_bits(~key, index) % IGNORED_ONE_IN == 0) {
+        return IGNORED_LABEL;
+    }
+    float share = random_uniform(key, index);
+    return task->classes > 0 ? floorf(share * (float)task->classes) : share;
 }
 
 static double *random_targets(Probe *probe, const Value *value)
 {
-    int classes = probe->program->model->task.classes;
     int64_t count = count_of(&probe->plain, value);
     double *targets = probe_array(probe, count);
     for (int64_t i = 0; i < count; i++) {
-        float share = random_uniform(1, (uint32_t)i);
-        targets[i] = classes > 0 ? floor((double)share * classes) : share;
+        targets[i] = probe_random_target(&probe->program->model->task, 1, (uint32_t)i);
     }
     return targets;
 }

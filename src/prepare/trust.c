@@ -108,8 +108,13 @@ static Label finding_key(const Rehearsal *rehearsal, const Program *program)
 {
     const Workload *workload = rehearsal->workload;
     const Samples *samples = &workload->parts[program->key.part];
-    return text_label("%.32s-%d%d%d%d", program_fingerprint(program).text, samples->bytes,
-                      samples->planar, samples->scaled, workload->class_weights != NULL);
+    Label label = text_label("%.32s-", program_fingerprint(program).text);
+    for (int i = 0; i < task_input_count(&samples->task); i++) {
+        const StoredValues *stored = &samples->inputs[i];
+        TEXT_APPEND(label.text, "%d%d%d", stored->bytes, stored->planar, stored->scaled);
+    }
+    TEXT_APPEND(label.text, "%d", workload->class_weights != NULL);
+    return label;
 }
 
 static bool check_whole_step(const Rehearsal *rehearsal, Program *program)

@@ -1,6 +1,7 @@
 /* Opens the job and claims the folder. */
 #include "run/launch.h"
 
+#include "run/stored_task.h"
 #include <sys/time.h>
 
 void launch_notice(void *listener, const char *text)
@@ -113,7 +114,11 @@ bool launch_open_stored_job(Job *job, const RunInfo *run, Error *error)
 {
     const RunDescription *description = run->description;
     *job = (Job){.loss_is_firm = description->loss_is_firm};
-    job->vocabularies[0] = (int)clamped(record_integer(description->task, "ids"), 0, MAX_IDS);
+    Task task;
+    stored_task_read(description->task, &task); /* a run that never began has none */
+    for (int i = 0; i < task_input_count(&task); i++) {
+        job->vocabularies[i] = task_input(&task, i).ids;
+    }
     TEXT_COPY(job->model_name, description->model);
     text_make_printable(job->model_name);
     job->dataset_source = path_format("%s", description->dataset);

@@ -1,5 +1,6 @@
 /* The slow part of starting a run, which the training thread does before its loop. */
 #include "run/launch.h"
+#include "run/stored_task.h"
 
 #include "base/checksum.h"
 #include "model/frozen.h"
@@ -206,15 +207,7 @@ static void complete_description(Launch *launch, const Engine *engine,
     replace(&description->settings, settings_to_json(engine->settings));
     replace(&description->environment, json_deep_copy(circumstances->environment));
     replace(&description->preparation, json_deep_copy(job->dataset.preparation));
-    Task task = job->dataset.task;
-    replace(&description->task,
-            json_pack("{s[iiii]s[iiii]si}", "input", task.input.kind, task.input.height,
-                      task.input.width, task.input.channels, "target", task.target.kind,
-                      task.target.height, task.target.width, task.target.channels, "classes",
-                      task.classes));
-    if (task.ids > 0) {
-        record_set_integer(description->task, "ids", task.ids);
-    }
+    replace(&description->task, stored_task_write(&job->dataset.task));
 
     Error error;
     if (!schema_save(&description_schema, description,

@@ -1,6 +1,9 @@
 #include "run/trained.h"
 
 #include "run/launch.h"
+#include "run/stored_task.h"
+
+#include <string.h>
 
 static bool find_checkpoint(Trained *trained, const Story *story, const TrainedRequest *request,
                             Error *error)
@@ -25,32 +28,124 @@ static bool find_checkpoint(Trained *trained, const Story *story, const TrainedR
                                             best ? "validated " : "");
 }
 
-static bool read_shape(const json_t *list, Shape *shape)
+/* How many steps a sequence or a list of ids has; 0 for any other input. */
+static int length_of(TaskInput input)
 {
-    int kind = 0;
-    bool read = json_unpack((json_t *)list, "[iiii]", &kind, &shape->height, &shape->width,
-                            &shape->channels) == 0;
-    shape->kind = (ShapeKind)clamped(kind, SHAPE_VECTOR, SHAPE_IMAGE);
-    return read && smaller(smaller(shape->height, shape->width), shape->channels) > 0 &&
-           shape_within_limit(*shape);
+    if (input.shape.kind == SHAPE_VECTOR) {
+        return input.ids > 0 ? input.shape.channels : 0;
+    }
+    return input.shape.kind == SHAPE_SEQUENCE ? input.shape.height : 0;
 }
 
-/* The model keeps the shapes that it was trained with, and the dataset must suit them. */
-static bool fit_dataset(Trained *trained, bool for_prediction, Error *error)
+/* The targets that go with other inputs, if the weights can take those at all: sequences of another
+ * length, and for a model that gives an image as large as it takes, images of another size. */
+static bool stretch_targets(const Task *trained, const Task *now, Shape *target)
 {
-    Dataset *dataset = &trained->job.dataset;
-    const json_t *stored = trained->run.description->task;
-    Task task = {.classes = (int)clamped(record_integer(stored, "classes"), 0, MAX_CLASSES),
-                 .ids = dataset->task.ids};
-    if (!read_shape(json_object_get(stored, "input"), &task.input) ||
-        !read_shape(json_object_get(stored, "target"), &task.target)) {
+    *target = trained->target;
+    for (int i = task_input_count(now) - 1; i >= 0; i--) {
+        TaskInput was = task_input(trained, i);
+        TaskInput is = task_input(now, i);
+        bool has_same_rows = trained->target.kind == was.shape.kind &&
+                             trained->target.height == was.shape.height &&
+                             trained->target.width == was.shape.width;
+        if (was.shape.kind != is.shape.kind) {
+            return false;
+        }
+        if (length_of(was) > 0 && length_of(is) > 0) {
+            bool follows =
+                target->kind == SHAPE_SEQUENCE && trained->target.height == length_of(was);
+            target->height = follows ? length_of(is) : target->height;
+        } else if (was.shape.kind == SHAPE_IMAGE && has_same_rows) {
+            *target = shape_image(is.shape.height, is.shape.width, target->channels);
+        } else if (!shape_equal(was.shape, is.shape)) {
+            return false;
+        }
+        if (was.shape.kind != SHAPE_VECTOR && was.shape.channels != is.shape.channels) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool has_same_inputs(const Task *a, const Task *b)
+{
+    bool same = true;
+    for (int i = 0; i < task_input_count(a); i++) {
+        same &= shape_equal(task_input(a, i).shape, task_input(b, i).shape);
+    }
+    return same;
+}
+
+static bool have_same_parameters(const ParameterStore *a, const ParameterStore *b)
+{
+    bool same = a->count == b->count;
+    for (int i = 0; same && i < a->count; i++) {
+        same = memcmp(a->parameters[i].dimensions, b->parameters[i].dimensions,
+                      sizeof a->parameters[i].dimensions) == 0;
+    }
+    return same;
+}
+
+/* The caller frees the model, which is empty if it could not be built. */
+static Model try_model(Job *job, Task task)
+{
+    Dataset outline = {.task = task, .by_first_rules = job->dataset.by_first_rules};
+    Error ignored;
+    job_build(job, &outline, &(Progress){0}, &ignored);
+    Model model = job->model;
+    job->model = (Model){0};
+    free(job->class_weights);
+    job->class_weights = NULL;
+    return model;
+}
+
+/* Ids that are too large have a message of their own, so both are tried with the run's. */
+static bool weights_fit(Job *job, const Task *trained, Task now)
+{
+    for (int i = 0; i < task_input_count(&now); i++) {
+        task_set_input(&now, i, (TaskInput){task_input(&now, i).shape, task_input(trained, i).ids});
+    }
+    Model before = try_model(job, *trained);
+    Model after = try_model(job, now);
+    bool fit = after.store.count > 0 && have_same_parameters(&before.store, &after.store);
+    model_free(&before);
+    model_free(&after);
+    return fit;
+}
+
+/* The dataset's inputs, with the targets and classes that the trained model gives for them. */
+static bool find_task(Trained *trained, Task *task, Error *error)
+{
+    const Dataset *dataset = &trained->job.dataset;
+    Task stored;
+    if (!stored_task_read(trained->run.description->task, &stored) ||
+        stored.further_count != dataset->task.further_count) {
         return error_input(error, "%s/" RUN_DESCRIPTION " does not say what shapes the model takes",
                            trained->run.path.text);
     }
-    if (!shape_equal(task.input, dataset->task.input)) {
-        return error_input(error, "the model takes samples of %s, but %s has %s",
-                           shape_label(task.input).text, dataset->name,
-                           shape_label(dataset->task.input).text);
+    memcpy(stored.names, dataset->task.names, sizeof stored.names);
+    *task = dataset->task;
+    task->classes = stored.classes;
+    task->target = stored.target;
+    if (has_same_inputs(&stored, task)) {
+        return true;
+    }
+    bool stretches = stretch_targets(&stored, &dataset->task, &task->target);
+    return (stretches && weights_fit(&trained->job, &stored, *task)) ||
+           error_input(error, "the model takes samples of %s, but %s has %s%s",
+                       task_inputs_label(&stored).text, dataset->name,
+                       task_inputs_label(&dataset->task).text,
+                       stretches ? ", and the model fits only the size that it was trained on"
+                                 : "");
+}
+
+/* The dataset must suit the weights, and have the targets that they were trained for. */
+static bool fit_dataset(Trained *trained, bool for_prediction, Error *error)
+{
+    Dataset *dataset = &trained->job.dataset;
+    Task task;
+    if (!find_task(trained, &task, error)) {
+        return false;
     }
     if (!for_prediction && (!shape_equal(task.target, dataset->task.target) ||
                             task.classes != dataset->task.classes)) {

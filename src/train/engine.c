@@ -90,6 +90,8 @@ bool engine_load(Engine *engine, const char *weights_path, Error *error)
                                   .class_weights = job->class_weights,
                                   .streams = engine->settings->data_path == DATA_STREAM};
     memcpy(engine->workload.parts, job->dataset.parts, sizeof job->dataset.parts);
+    size_t tally = tally_bytes(model_tally_classes(&job->model));
+    engine->tally = tally > 0 ? memory_new(tally, 1) : NULL;
     engine->prefetches = job->dataset.file_count > 0 &&
                          dataset_is_too_large_to_hold((double)dataset_bytes(&job->dataset));
 
@@ -129,6 +131,8 @@ void engine_close(Engine *engine)
     preparer_close(&engine->preparer);
     engine->backend->calls->close(engine->backend);
     engine->backend = NULL;
+    free(engine->tally);
+    engine->tally = NULL;
 }
 
 /* What runs once in a while, such as an epoch's short last batch, would never repay timing. */

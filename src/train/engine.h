@@ -60,6 +60,8 @@ typedef struct {
     Progress progress;
     bool prefetches; /* the dataset is mapped, and larger than memory */
 
+    TallyCount *tally; /* of the last evaluation without a sink; NULL if the model has none */
+
     Preparer preparer;
     CachedProgram *programs[MAX_PROGRAMS];
     int64_t uses;
@@ -136,6 +138,7 @@ double engine_scheduled_rate(const Engine *engine, const Settings *settings);
 typedef struct {
     double loss;
     double metric;  /* accuracy, or mean absolute error in the targets' own units */
+    double miou;    /* for classes by pixel; else NaN */
     double seconds; /* by the clock that times steps */
 } Score;
 

@@ -265,7 +265,10 @@ int64_t engine_full_batch(const Engine *engine)
 int64_t engine_evaluation_batch(const Engine *engine)
 {
     const Model *model = &engine->job->model;
-    int64_t widest = shape_size(model->task.input);
+    int64_t widest = 1;
+    for (int i = 0; i < task_input_count(&model->task); i++) {
+        widest = larger(widest, shape_size(task_input(&model->task, i).shape));
+    }
     for (int i = 0; i < model->layer_count; i++) {
         widest = larger(widest, shape_size(model->layers[i].output->shape));
     }
@@ -293,28 +296,52 @@ static bool hand_over_outputs(Engine *engine, const Program *program, const Outp
     return read;
 }
 
-static void add_scores(Engine *engine, Score *sums, double *weight)
+typedef struct {
+    double loss;
+    double weight; /* of the loss */
+    double metric;
+    double samples; /* less the share of them that is ignored */
+    double seconds;
+} ScoreSums;
+
+static void add_scores(Engine *engine, ScoreSums *sums)
 {
     for (Outcome outcome; engine_take(engine, &outcome);) {
+        double samples = (double)outcome.result.counted * outcome.batch;
         sums->loss += (double)outcome.result.loss * outcome.result.weight;
-        sums->metric += (double)outcome.result.metric * outcome.batch;
+        sums->weight += outcome.result.weight;
+        sums->metric += (double)outcome.result.metric * samples;
+        sums->samples += samples;
         sums->seconds += outcome.seconds;
-        *weight += outcome.result.weight;
     }
+}
+
+static Score score_of(const Engine *engine, const ScoreSums *sums, bool has_tally)
+{
+    const Model *model = &engine->job->model;
+    double units = model->objective.classifies ? 1 : engine->job->dataset.target_scale;
+    bool by_pixel = has_tally && model->task.target.kind == SHAPE_IMAGE;
+    return (Score){
+        .loss = sums->loss / sums->weight,
+        .metric = sums->samples > 0 ? sums->metric / sums->samples * units : 0,
+        .miou = by_pixel ? tally_mean_iou(engine->tally, model_tally_classes(model)) : NAN,
+        .seconds = sums->seconds,
+    };
 }
 
 bool engine_evaluate(Engine *engine, Subset subset, const OutputSink *sink, Score *score,
                      Error *error)
 {
-    Score sums = {0};
-    double weight = 0;
+    ScoreSums sums = {0};
+    bool tallies = engine->tally && !sink;
     int64_t full = engine_evaluation_batch(engine);
     bool going = true;
 
     for (int64_t done = 0; going && done < subset.count; done += full) {
         int64_t batch = smaller(full, subset.count - done);
         StepInputs inputs = {
-            .order = {.split = subset.split, .first = subset.first, .position = (uint32_t)done}};
+            .order = {.split = subset.split, .first = subset.first, .position = (uint32_t)done},
+            .tallies = tallies};
         prefetch_next(engine, subset.part, inputs.order, batch, subset.count - done);
         Program *program = engine_activate(
             engine, engine_key(engine, PURPOSE_EVALUATE, batch, subset.part), error);
@@ -323,13 +350,17 @@ bool engine_evaluate(Engine *engine, Subset subset, const OutputSink *sink, Scor
             engine_submit(engine, program, &inputs, (Outcome){.batch = (int)batch}, false, error) &&
             (!sink || hand_over_outputs(engine, program, sink, error)) &&
             progress_report(&engine->progress, "validating", (double)done / subset.count, error);
-        add_scores(engine, &sums, &weight);
+        add_scores(engine, &sums);
     }
 
     Error later;
     going = engine_drain(engine, going ? error : &later) && going;
-    add_scores(engine, &sums, &weight);
-    double units = engine->job->model.objective.classifies ? 1 : engine->job->dataset.target_scale;
-    *score = (Score){sums.loss / weight, sums.metric / subset.count * units, sums.seconds};
+    add_scores(engine, &sums);
+    if (tallies) {
+        /* Even what failed must leave nothing for the next evaluation. */
+        Backend *backend = engine->backend;
+        going = backend->calls->take_tally(backend, engine->tally, going ? error : &later) && going;
+    }
+    *score = score_of(engine, &sums, tallies);
     return going;
 }

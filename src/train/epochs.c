@@ -71,6 +71,9 @@ static bool validate(Stepper *stepper, EpochEvent *epoch, Error *error)
     bool classifies = model->objective.classifies;
     epoch->val_loss = some_number(score.loss);
     *(classifies ? &epoch->val_accuracy : &epoch->val_mae) = some_number(score.metric);
+    if (!isnan(score.miou)) {
+        epoch->val_miou = some_number(score.miou);
+    }
     epoch->by_label = classifies && !model->objective.one_hot && model_output(model).channels > 1;
     epoch->val_seconds = some_number(seconds);
     epoch->seconds = engine->position.epoch_seconds + seconds;

@@ -50,6 +50,9 @@ Phrase epoch_summary(const EpochEvent *epoch)
         TEXT_APPEND(summary.text, "  val_accuracy %.2f%%%s", 100 * epoch->val_accuracy.value,
                     epoch->by_label ? " by label" : "");
     }
+    if (epoch->val_miou.is_present) {
+        TEXT_APPEND(summary.text, "  val_miou %.2f%%", 100 * epoch->val_miou.value);
+    }
     if (epoch->val_mae.is_present) {
         TEXT_APPEND(summary.text, "  val_mae %s", text_measure(epoch->val_mae.value).text);
     }

@@ -6,7 +6,6 @@
 #include "train/engine.h"
 
 enum {
-    MAX_CONFUSION_CLASSES = 32,
     MAX_SCORED_CLASSES = 1000,
 };
 
@@ -22,8 +21,9 @@ bool insight_is_frozen(const LayerSummary *layer); /* and has weights, its own o
  * units that no sample of one batch turns on. */
 Event *insight_layers(Engine *engine, Error *error);
 
-/* An `evaluation` event of the subset that was evaluated last: accuracy by class, confusions and a
- * few mistaken images; or the spread of the errors; or what insight_labels() gives. */
+/* An `evaluation` event of the subset that was evaluated last: accuracy by class, confusions, and a
+ * few mistaken images or the IoU of pixels; or the spread of the errors; or what insight_labels()
+ * gives. */
 Event *insight_evaluation(Engine *engine, Subset subset, Error *error);
 
 /* The `evaluation` event of a model with a yes or a no for each output: counts for each label, and

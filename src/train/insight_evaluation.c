@@ -54,12 +54,14 @@ static MistakeList find_mistakes(const Predictions *predictions)
     for (int i = 0; i < predictions->count && mistakes.count < MAX_MISTAKES; i++) {
         int label = label_at(predictions, i);
         int predicted = (int)predictions->values[i];
-        if (predicted != label) {
+        if (predicted != label && label != IGNORED_LABEL) {
             Mistake *mistake = &mistakes.items[mistakes.count++];
             *mistake = thumbnail(&dataset->parts[predictions->subset.part],
                                  subset_sample(predictions->subset, (uint32_t)i));
             schema_set_text(&mistake->label, dataset_class_name(dataset, label));
-            schema_set_text(&mistake->predicted, dataset_class_name(dataset, predicted));
+            schema_set_text(&mistake->predicted, predicted < dataset->task.classes
+                                                     ? dataset_class_name(dataset, predicted)
+                                                     : dataset_spare_name(predicted).text);
         }
     }
     return mistakes;
@@ -70,30 +72,68 @@ static IntegerList zero_counts(int count)
     return (IntegerList){memory_new((size_t)count + 1, sizeof(int64_t)), count};
 }
 
-static ClassScoreList score_classes(const Predictions *predictions)
+static ClassScoreList empty_scores(const Dataset *dataset)
 {
-    const Dataset *dataset = predictions->dataset;
     int count = (int)smaller(dataset->task.classes, MAX_SCORED_CLASSES);
-    int side = count <= MAX_CONFUSION_CLASSES ? count : 0;
     ClassScore *scores = memory_new((size_t)count, sizeof *scores);
     for (int label = 0; label < count; label++) {
         schema_set_text(&scores[label].name, dataset_class_name(dataset, label));
-        scores[label].predicted_as = zero_counts(side);
+        scores[label].predicted_as = zero_counts(count <= MAX_CONFUSION_CLASSES ? count : 0);
     }
+    return (ClassScoreList){scores, count};
+}
 
+static ClassScoreList score_classes(const Predictions *predictions)
+{
+    ClassScoreList list = empty_scores(predictions->dataset);
+    ClassScore *scores = list.items;
     for (int i = 0; i < predictions->count; i++) {
         int label = label_at(predictions, i);
         int predicted = (int)predictions->values[i];
-        if (label >= count) {
+        if (label == IGNORED_LABEL || label >= list.count) {
             continue;
         }
         scores[label].samples++;
         scores[label].right += predicted == label;
-        if (predicted >= 0 && predicted < side) {
+        if (predicted >= 0 && predicted < scores[label].predicted_as.count) {
             scores[label].predicted_as.items[predicted]++;
         }
     }
-    return (ClassScoreList){scores, count};
+    return list;
+}
+
+static void read_tally(const TallyCount *tally, int label, ClassScore *score)
+{
+    score->right = (int64_t)tally[tally_place(label, TALLY_FOUND)];
+    score->samples = score->right + (int64_t)tally[tally_place(label, TALLY_MISSED)];
+    for (int i = 0; i < score->predicted_as.count; i++) {
+        score->predicted_as.items[i] =
+            i == label ? score->right : (int64_t)tally[tally_confusion(label, i)];
+    }
+}
+
+static Event *describe_tally(const Engine *engine, Subset subset)
+{
+    const Job *job = engine->job;
+    bool by_pixel = job->dataset.task.target.kind == SHAPE_IMAGE;
+    Event *event = event_new(EVENT_EVALUATION);
+    EvaluationEvent *evaluation = &event->evaluation;
+    evaluation->step = engine->position.steps;
+    evaluation->samples = subset.count;
+    evaluation->classes = empty_scores(&job->dataset);
+    schema_set_text(&evaluation->counts, by_pixel ? "pixels" : "positions");
+    for (int label = 0; label < evaluation->classes.count; label++) {
+        ClassScore *score = &evaluation->classes.items[label];
+        read_tally(engine->tally, label, score);
+        if (by_pixel && !isnan(tally_iou(engine->tally, label))) {
+            score->iou = some_number(tally_iou(engine->tally, label));
+        }
+    }
+    if (by_pixel) {
+        evaluation->miou =
+            some_number(tally_mean_iou(engine->tally, model_tally_classes(&job->model)));
+    }
+    return event;
 }
 
 static void describe_classes(const Predictions *predictions, EvaluationEvent *evaluation)
@@ -141,6 +181,9 @@ Event *insight_evaluation(Engine *engine, Subset subset, Error *error)
     const Dataset *dataset = &engine->job->dataset;
     if (dataset->task.classes == 0 && engine->job->model.objective.classifies) {
         return insight_labels(engine, subset, error);
+    }
+    if (engine->tally) {
+        return describe_tally(engine, subset);
     }
     int count = (int)smaller(subset.count, MAX_PREDICTIONS);
     float *values = memory_new((size_t)count, sizeof *values);

@@ -123,7 +123,10 @@ static void balance_classes(const Dataset *dataset, float *weights)
 {
     int classes = dataset->task.classes;
     int64_t *counts = dataset_count_classes(dataset, dataset->train);
-    double total = (double)dataset->train.count * (double)shape_rows(dataset->task.target);
+    double total = 0;
+    for (int i = 0; i < classes; i++) {
+        total += (double)counts[i];
+    }
     for (int i = 0; i < classes; i++) {
         weights[i] = counts[i] > 0 ? (float)(total / ((double)classes * (double)counts[i])) : 1;
     }
@@ -174,6 +177,19 @@ static void read_by_first_rules(Job *job, SettingText *freeze)
     TEXT_APPEND(freeze->text, ",");
 }
 
+static void notice_spare_outputs(const Job *job, const Dataset *dataset, const Progress *progress)
+{
+    int outputs = model_output(&job->model).channels;
+    if (job->model.objective.one_hot && outputs > dataset->task.classes) {
+        progress_notice(progress,
+                        "the model has %s outputs for the %s classes of %s; where one past those "
+                        "is the largest, the prediction is wrong, and is called by its number, as "
+                        "in '%s'",
+                        text_count(outputs).text, text_count(dataset->task.classes).text,
+                        dataset->name, dataset_spare_name(dataset->task.classes).text);
+    }
+}
+
 bool job_build(Job *job, const Dataset *dataset, const Progress *progress, Error *error)
 {
     settle_loss(job, dataset, progress);
@@ -201,6 +217,7 @@ bool job_build(Job *job, const Dataset *dataset, const Progress *progress, Error
     for (int i = 0; i < job->model.notice_count; i++) {
         progress_notice(progress, "%s", job->model.notices[i].text);
     }
+    notice_spare_outputs(job, dataset, progress);
     return true;
 }
 

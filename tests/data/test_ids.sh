@@ -88,10 +88,10 @@ test_what_is_not_ids_is_refused() {
     expect_refusal "the id -1 in row 1" train next.yaml data
     write_two_rows data 16777216
     expect_refusal "the id 16777216 in row 1" train next.yaml data
-    write_two_rows data 3 -100
-    expect_refusal "the label -100 in row 1 (counting from 0), but nntui cannot" train next.yaml data
-    write_counting bytes u1
-    expect_refusal "must be of int16, int32 or int64" train next.yaml bytes
+    write_two_rows data 3 -1
+    expect_refusal "the label -1 in row 1" train next.yaml data
+    write_array data/x.npy f4 '2, 3' 0 0 0 0 0 0
+    expect_refusal "must be of integers or booleans, not floats" train next.yaml data
     write_sales
     expect_refusal "takes ids" train next.yaml sales.csv
 

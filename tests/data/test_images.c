@@ -156,7 +156,7 @@ static void every_form_decodes_to_the_same_pixels(void **state)
     assert_string_equal(dataset_class_name(&dataset, (int)dataset.parts[PART_HELD_OUT].targets[0]),
                         "dogs");
     for (int part = 0; part < PART_COUNT; part++) {
-        const uint8_t *pixels = dataset.parts[part].inputs;
+        const uint8_t *pixels = dataset.parts[part].inputs[0].values;
         for (size_t i = 0; i < samples_input_bytes(&dataset.parts[part]); i++) {
             assert_in_range(pixels[i], GREY - 1, GREY + 1);
         }

@@ -67,12 +67,9 @@ static Dataset dataset_of(const Run *run)
     Task task = {sample_shape(inputs), sample_shape(need(run, "targets", "")),
                  .classes = (int)record_integer(run->record, "classes"),
                  .ids = (int)record_integer(run->record, "ids")};
-    Samples samples = {.inputs = inputs->data,
-                       .targets = values_of(run, "targets"),
-                       .count = count,
-                       .stride = shape_size(task.input),
-                       .task = task,
-                       .planar = task.input.kind == SHAPE_IMAGE};
+    StoredValues stored = {inputs->data, shape_size(task.input),
+                           .planar = task.input.kind == SHAPE_IMAGE};
+    Samples samples = {{stored}, values_of(run, "targets"), .count = count, .task = task};
     return (Dataset){.task = task, .parts = {samples}, .train.count = count, .target_scale = 1};
 }
 

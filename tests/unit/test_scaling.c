@@ -115,7 +115,7 @@ TEST(the_stored_scale_is_the_one_used_and_follows_the_type)
     assert_int_equal(record_integer(trained.preparation, "image_rules"), 2);
 
     Dataset floats = load_under_model(save_image(3, false), trained.preparation);
-    assert_true(floats.parts[PART_TRAIN].scale[0] == 1 / 0.5f);
+    assert_true(floats.parts[PART_TRAIN].inputs[0].scale[0] == 1 / 0.5f);
     dataset_free(&floats);
     dataset_free(&trained);
 }

@@ -1,6 +1,7 @@
 /* The CPU back end's calls: state, arena and steps. A step is over when submit() returns. */
 #include "backend/cpu/cpu.h"
 #include "backend/cpu/crowding.h"
+#include "backend/cpu/loss_terms.h"
 #include "backend/cpu/onednn.h"
 #include "backend/cpu/table.h"
 #include "backend/cpu/tuning.h"
@@ -15,6 +16,7 @@ typedef struct {
     Block state[STATE_KIND_COUNT];
     Block arena;
     float *predictions;
+    Block tally;
     StepResult result;
     bool has_result;
     Crowding crowding;
@@ -27,6 +29,7 @@ static void close_backend(Backend *backend)
         block_free(&cpu->state[kind]);
     }
     block_free(&cpu->arena);
+    block_free(&cpu->tally);
     free(cpu->predictions);
     free(cpu);
 }
@@ -46,10 +49,10 @@ static bool load(Backend *backend, const Workload *workload, Error *error)
     memory->weights = cpu->state[STATE_PARAMETERS].bytes + cpu->state[STATE_STATISTICS].bytes;
     memory->optimizer = cpu->state[STATE_GRADIENTS].bytes + cpu->state[STATE_OPTIMIZER].bytes;
     for (int part = 0; part < PART_COUNT; part++) {
-        memory->data += samples_input_bytes(&workload->parts[part]) +
-                        samples_target_bytes(&workload->parts[part]);
+        memory->data += samples_bytes(&workload->parts[part]);
     }
-    return true;
+    size_t tally = tally_bytes(model_tally_classes(workload->model));
+    return tally == 0 || block_allocate(&cpu->tally, tally, "the counts of each class", error);
 }
 
 static Storage storage(const Backend *backend, Precision precision)
@@ -61,8 +64,8 @@ static Storage storage(const Backend *backend, Precision precision)
 
 static Step step_of(const CpuBackend *cpu, const Program *program)
 {
-    return (Step){cpu->kernels,     cpu->workload,   cpu->state,
-                  cpu->predictions, cpu->arena.data, .program = program};
+    return (Step){cpu->kernels,    cpu->workload,   cpu->state,        cpu->predictions,
+                  cpu->tally.data, cpu->arena.data, .program = program};
 }
 
 static bool prepare(Backend *backend, Program *program, Error *error)
@@ -105,41 +108,6 @@ static bool activate(Backend *backend, Program *program, RunOptions options, Err
     return allocated;
 }
 
-/* One sample's labels. A loss that runs by itself has them in the arena, and no gather. */
-static const float *labels_of(const Step *step, int place)
-{
-    const Program *program = step->program;
-    int64_t rows = shape_rows(model_output(program->model));
-    if (step->only && step->only->nodes->op == &op_loss) {
-        return step_address(step, step->only->nodes->inputs[1]) + place * rows;
-    }
-    int64_t sample = batch_sample(&step->inputs->order, (uint32_t)place);
-    return step->workload->parts[program->key.part].targets + sample * rows;
-}
-
-/* Weighted cross-entropy is a mean over the batch's weights, which a tile cannot know by itself. */
-static double loss_weight(const Step *step)
-{
-    const Program *program = step->program;
-    const Model *model = program->model;
-    const float *class_weights = step->workload->class_weights;
-    Shape output = model_output(model);
-    int64_t rows = shape_rows(output);
-    if (!class_weights || model->objective.kind != LOSS_CROSS_ENTROPY) {
-        return (double)program->key.batch * (double)rows *
-               objective_loss_terms(model->objective, output.channels);
-    }
-
-    double weight = 0;
-    for (int i = 0; i < program->key.batch; i++) {
-        const float *labels = labels_of(step, i);
-        for (int64_t row = 0; row < rows; row++) {
-            weight += class_weights[(int)labels[row]];
-        }
-    }
-    return fmax(weight, LEAST_LOSS_WEIGHT);
-}
-
 static bool submit(Backend *backend, Program *program, const StepInputs *inputs, RunOptions options,
                    Error *error)
 {
@@ -150,7 +118,9 @@ static bool submit(Backend *backend, Program *program, const StepInputs *inputs,
     step.only = options.only;
     step.profile = options.profile;
     step.error = error;
-    step.loss_weight = program->key.purpose == PURPOSE_UPDATE ? 1 : loss_weight(&step);
+    LossTerms terms =
+        program->key.purpose == PURPOSE_UPDATE ? (LossTerms){1, 1, 1} : loss_terms(&step);
+    step.loss_weight = terms.weight;
     /* Another number of threads sums in another order. */
     bool adapts = program->threads > 1 && program->key.mode != MODE_DETERMINISTIC && !options.only;
     double processor_before = adapts ? clock_processor_time() : 0;
@@ -163,14 +133,12 @@ static bool submit(Backend *backend, Program *program, const StepInputs *inputs,
                          clock_now() - started, clock_processor_time() - processor_before);
     }
 
-    Shape output = model_output(program->model);
-    double metric_terms = (double)program->key.batch * (double)shape_rows(output) *
-                          objective_metric_terms(program->model->objective, output.channels);
     double finished = clock_now();
     cpu->result = (StepResult){
         .loss = (float)(step.sums.loss / step.loss_weight),
-        .metric = (float)(step.sums.metric / metric_terms),
+        .metric = (float)(step.sums.metric / terms.metric_terms),
         .weight = (float)step.loss_weight,
+        .counted = (float)terms.counted,
         .finished_at = finished,
         .busy_seconds = finished - started,
     };
@@ -270,6 +238,16 @@ static bool read_predictions(Backend *backend, float *predictions, int count, Er
     return true;
 }
 
+static bool take_tally(Backend *backend, TallyCount *tally, Error *error)
+{
+    (void)error;
+    CpuBackend *cpu = (CpuBackend *)backend;
+    size_t bytes = tally_bytes(model_tally_classes(cpu->workload->model));
+    memcpy(tally, cpu->tally.data, bytes);
+    memset(cpu->tally.data, 0, bytes);
+    return true;
+}
+
 static size_t free_bytes(const Backend *backend)
 {
     (void)backend;
@@ -309,6 +287,7 @@ Backend *cpu_open(Error *error)
         .write_buffer = write_buffer,
         .fill_arena = fill_arena,
         .read_predictions = read_predictions,
+        .take_tally = take_tally,
         .free_bytes = free_bytes,
         .measure_ceilings = measure_ceilings,
         .describe = describe,

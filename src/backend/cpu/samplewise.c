@@ -26,8 +26,11 @@ static bool is_forward(const Stage *stage)
 static void run_gather(const Stage *stage, const Tile *tile)
 {
     const Step *step = tile->step;
-    Gather gather = {&step->workload->parts[step->program->key.part], step->inputs, tile->samples,
-                     result_of(stage, tile), tile_address(tile, stage->node->outputs[1])};
+    Gather gather = {&step->workload->parts[step->program->key.part], step->inputs,
+                     .batch = tile->samples};
+    for (int i = 0; i < MAX_COLUMNS; i++) {
+        gather.results[i] = tile_address(tile, stage->node->outputs[i]);
+    }
     step->kernels->gather->gather(&gather);
 }
 
@@ -160,6 +163,7 @@ static void run_loss(const Stage *stage, const Tile *tile)
         .class_weights = step->workload->class_weights,
         .gradient_scale = (float)(1 / step->loss_weight),
         .gradient = result_of(stage, tile),
+        .tally = step->inputs->tallies ? step->tally : NULL,
     };
     step->kernels->loss->add_losses(&rows, tile->loss);
 

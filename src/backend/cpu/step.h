@@ -10,6 +10,7 @@ typedef struct {
     const Workload *workload;
     const Block *state; /* one for each kind */
     float *predictions;
+    TallyCount *tally; /* or NULL */
     char *arena;
 
     const Program *program;

@@ -24,6 +24,7 @@ static Context context_of(Backend *backend, const Program *program, Error *error
     return (Context){
         .gpu = &cuda->gpu,
         .state = &cuda->state,
+        .workload = cuda->feed.workload,
         .arena = cuda->arena.memory,
         .step_state = cuda->flight.step_state,
         .mailbox = cuda->flight.mapped_mailbox,
@@ -202,6 +203,12 @@ static bool read_predictions(Backend *backend, float *predictions, int count, Er
     return state_read_predictions(&cuda->state, &cuda->gpu, predictions, count, error);
 }
 
+static bool take_tally(Backend *backend, TallyCount *tally, Error *error)
+{
+    const CudaBackend *cuda = (const CudaBackend *)backend;
+    return state_take_tally(&cuda->state, &cuda->gpu, tally, error);
+}
+
 static size_t free_bytes(const Backend *backend)
 {
     const CudaBackend *cuda = (const CudaBackend *)backend;
@@ -239,6 +246,7 @@ static const BackendCalls calls = {
     .write_buffer = write_buffer,
     .fill_arena = fill_arena,
     .read_predictions = read_predictions,
+    .take_tally = take_tally,
     .free_bytes = free_bytes,
     .measure_ceilings = measure_ceilings,
     .describe = identity_describe,

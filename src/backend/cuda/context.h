@@ -11,6 +11,7 @@ typedef struct Rule Rule;
 typedef struct {
     const Gpu *gpu;
     const GpuState *state;
+    const Workload *workload; /* NULL until it is loaded */
     char *arena;
     StepState *step_state;
     StepMailbox *mailbox; /* as the device addresses it */

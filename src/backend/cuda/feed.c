@@ -5,11 +5,6 @@
 /* The samples may take this share of what the state leaves free; the rest is for activations. */
 #define RESIDENT_SHARE 0.6
 
-static size_t bytes_of(const Samples *samples)
-{
-    return samples_input_bytes(samples) + samples_target_bytes(samples);
-}
-
 static void *upload(const Gpu *gpu, const void *values, size_t bytes, Error *error)
 {
     void *copy = gpu_allocate(bytes, "the dataset", error);
@@ -24,7 +19,6 @@ static bool upload_parts(Feed *feed, Error *error)
 {
     for (int part = 0; part < PART_COUNT; part++) {
         const Samples *samples = &feed->workload->parts[part];
-        Samples *resident = &feed->resident[part];
         if (samples->count == 0) {
             continue;
         }
@@ -32,13 +26,13 @@ static bool upload_parts(Feed *feed, Error *error)
                              (double)part / PART_COUNT, error)) {
             return false;
         }
-        *resident = *samples;
-        resident->inputs = upload(feed->gpu, samples->inputs, samples_input_bytes(samples), error);
-        resident->targets = resident->inputs ? upload(feed->gpu, samples->targets,
-                                                      samples_target_bytes(samples), error)
-                                             : NULL;
-        if (!resident->targets) {
-            return false;
+        for (int i = 0; i < samples_column_count(samples); i++) {
+            SampleColumn column = samples_column(samples, i);
+            feed->resident[part][i] = upload(feed->gpu, column.stored.values,
+                                             column_bytes(&column, samples->count), error);
+            if (!feed->resident[part][i]) {
+                return false;
+            }
         }
     }
     return true;
@@ -46,22 +40,23 @@ static bool upload_parts(Feed *feed, Error *error)
 
 static size_t resident_bytes(const Feed *feed)
 {
-    return bytes_of(&feed->workload->parts[PART_TRAIN]) +
-           bytes_of(&feed->workload->parts[PART_HELD_OUT]);
+    return samples_bytes(&feed->workload->parts[PART_TRAIN]) +
+           samples_bytes(&feed->workload->parts[PART_HELD_OUT]);
 }
 
 static void free_parts(Feed *feed)
 {
     for (int part = 0; part < PART_COUNT; part++) {
-        cudaFree((void *)feed->resident[part].inputs);
-        cudaFree((void *)feed->resident[part].targets);
-        feed->resident[part] = (Samples){0};
+        for (int i = 0; i < MAX_COLUMNS; i++) {
+            cudaFree(feed->resident[part][i]);
+            feed->resident[part][i] = NULL;
+        }
     }
 }
 
 static bool is_resident(const Feed *feed)
 {
-    return feed->resident[PART_TRAIN].count > 0 || feed->resident[PART_HELD_OUT].count > 0;
+    return feed->resident[PART_TRAIN][0] || feed->resident[PART_HELD_OUT][0];
 }
 
 static bool make_resident(Feed *feed, Error *error)
@@ -100,23 +95,30 @@ bool feed_load(Feed *feed, const Gpu *gpu, const Workload *workload, const Progr
     return !fits || error->kind == ERROR_MEMORY;
 }
 
-/* A batch as it is staged: samples with no overlap, whose targets follow all the inputs. */
-static Samples staged_samples(const Feed *feed, const ProgramKey *key)
+/* Streamed samples never overlap. */
+SampleColumn feed_column(const Workload *workload, const ProgramKey *key, int index)
 {
-    Samples staged = feed->workload->parts[key->part];
-    staged.count = key->batch;
-    staged.stride = shape_size(staged.task.input);
+    SampleColumn column = samples_column(&workload->parts[key->part], index);
+    column.stored.values = NULL;
+    column.stored.stride = key->streams ? shape_size(column.shape) : column.stored.stride;
+    return column;
+}
+
+/* A batch as it is staged: one column after another. */
+typedef struct {
+    size_t offsets[MAX_COLUMNS];
+    size_t bytes;
+} StagedBatch;
+
+static StagedBatch staged_batch(const Feed *feed, const ProgramKey *key)
+{
+    StagedBatch staged = {.bytes = 0};
+    for (int i = 0; i < samples_column_count(&feed->workload->parts[key->part]); i++) {
+        SampleColumn column = feed_column(feed->workload, key, i);
+        staged.offsets[i] = (size_t)round_up((int64_t)staged.bytes, PACKET_BYTES);
+        staged.bytes = staged.offsets[i] + column_bytes(&column, key->batch);
+    }
     return staged;
-}
-
-static size_t targets_offset(const Samples *staged)
-{
-    return (size_t)round_up((int64_t)samples_input_bytes(staged), PACKET_BYTES);
-}
-
-static size_t staged_bytes(const Samples *staged)
-{
-    return targets_offset(staged) + samples_target_bytes(staged);
 }
 
 static void free_staging(Feed *feed, Staging *staging)
@@ -129,10 +131,10 @@ static void free_staging(Feed *feed, Staging *staging)
     *staging = (Staging){.copied = staging->copied};
 }
 
-static bool grow_staging(Feed *feed, Staging *staging, const Samples *staged, Error *error)
+static bool grow_staging(Feed *feed, Staging *staging, const ProgramKey *key, Error *error)
 {
-    size_t bytes = staged_bytes(staged);
-    Label purpose = text_label("streaming batch size %s", text_count(staged->count).text);
+    size_t bytes = staged_batch(feed, key).bytes;
+    Label purpose = text_label("streaming batch size %s", text_count(key->batch).text);
     free_staging(feed, staging);
     feed->moves++;
     staging->pinned = gpu_allocate_pinned(bytes, purpose.text, error);
@@ -163,32 +165,31 @@ bool feed_reserve(Feed *feed, const ProgramKey *key, Error *error)
     }
 
     end_residence(feed);
-    Samples staged = staged_samples(feed, key);
+    size_t bytes = staged_batch(feed, key).bytes;
     for (int slot = 0; slot < STAGING_SLOTS; slot++) {
         Staging *staging = &feed->staging[slot];
-        if (staging->bytes < staged_bytes(&staged) &&
-            !grow_staging(feed, staging, &staged, error)) {
+        if (staging->bytes < bytes && !grow_staging(feed, staging, key, error)) {
             return false;
         }
     }
     return true;
 }
 
-static void gather_on_host(const Samples *samples, const BatchOrder *order, const Samples *staged,
-                           char *pinned)
+static void gather_on_host(const Samples *samples, const BatchOrder *order, int batch,
+                           const StagedBatch *staged, char *pinned)
 {
-    size_t element_bytes = samples_element_bytes(samples);
-    size_t input_bytes = (size_t)staged->stride * element_bytes;
-    size_t target_size = (size_t)shape_size(samples->task.target);
-    float *targets = (float *)(pinned + targets_offset(staged));
-
-    for (uint32_t i = 0; i < staged->count; i++) {
-        size_t sample = batch_sample(order, i);
-        memcpy(pinned + i * input_bytes,
-               (const char *)samples->inputs + sample * samples->stride * element_bytes,
-               input_bytes);
-        memcpy(targets + i * target_size, samples->targets + sample * target_size,
-               target_size * sizeof(float));
+    int count = samples_column_count(samples);
+    SampleColumn columns[MAX_COLUMNS];
+    for (int i = 0; i < count; i++) {
+        columns[i] = samples_column(samples, i);
+    }
+    for (uint32_t member = 0; member < (uint32_t)batch; member++) {
+        uint32_t sample = batch_sample(order, member);
+        for (int i = 0; i < count; i++) {
+            size_t bytes = column_bytes(&columns[i], 1);
+            memcpy(pinned + staged->offsets[i] + member * bytes, column_sample(&columns[i], sample),
+                   bytes);
+        }
     }
 }
 
@@ -202,17 +203,17 @@ static bool stream_batch(Feed *feed, const ProgramKey *key, const Flight *flight
         return false;
     }
 
-    Samples staged = staged_samples(feed, key);
-    gather_on_host(&feed->workload->parts[key->part], &request->inputs.order, &staged,
-                   staging->pinned);
-    staged.inputs = staging->device;
-    staged.targets = (const float *)(staging->device + targets_offset(&staged));
-    request->samples = staged;
+    const Samples *samples = &feed->workload->parts[key->part];
+    StagedBatch staged = staged_batch(feed, key);
+    gather_on_host(samples, &request->inputs.order, key->batch, &staged, staging->pinned);
+    for (int i = 0; i < samples_column_count(samples); i++) {
+        request->columns[i] = staging->device + staged.offsets[i];
+    }
     request->inputs.order = (BatchOrder){0};
     staging->in_use = true;
     staging->step = flight->submitted;
 
-    return CUDA_CALL(error, cudaMemcpyAsync(staging->device, staging->pinned, staged_bytes(&staged),
+    return CUDA_CALL(error, cudaMemcpyAsync(staging->device, staging->pinned, staged.bytes,
                                             cudaMemcpyHostToDevice, feed->gpu->copy_stream)) &&
            CUDA_CALL(error, cudaEventRecord(staging->copied, feed->gpu->copy_stream)) &&
            CUDA_CALL(error, cudaStreamWaitEvent(feed->gpu->stream, staging->copied, 0));
@@ -224,7 +225,7 @@ bool feed_batch(Feed *feed, const ProgramKey *key, const Flight *flight, StepReq
     if (key->streams) {
         return stream_batch(feed, key, flight, request, error);
     }
-    request->samples = feed->resident[key->part];
+    memcpy(request->columns, feed->resident[key->part], sizeof request->columns);
     return true;
 }
 

@@ -26,7 +26,7 @@ typedef struct {
     const Gpu *gpu;
     const Workload *workload;
     const Progress *progress;
-    Samples resident[PART_COUNT]; /* empty while the samples are streamed */
+    void *resident[PART_COUNT][MAX_COLUMNS]; /* NULL while the samples are streamed */
     Staging staging[STAGING_SLOTS];
 
     bool must_stream; /* the samples do not fit on the device */
@@ -43,6 +43,9 @@ void feed_free(Feed *feed);
 /* Gives a program what it needs, resident samples or large enough staging buffers, and frees the
  * other. */
 bool feed_reserve(Feed *feed, const ProgramKey *key, Error *error);
+
+/* How one column lies on the device for a program. Where it lies, each step's request says. */
+SampleColumn feed_column(const Workload *workload, const ProgramKey *key, int index);
 
 /* Points the next step's request at its samples, and if they are streamed, sends them on their way.
  * It may wait for the step that last read a staging buffer. */

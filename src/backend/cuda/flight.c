@@ -44,7 +44,7 @@ StepRequest *flight_next_request(Flight *flight, Error *error)
     return &flight->mailbox->requests[flight->submitted % STEP_SLOTS];
 }
 
-/* What a receipt's sum of the metric is a sum over. */
+/* What a receipt's sum of the metric is a sum over, if no label is ignored. */
 static float metric_terms_of(const Program *program)
 {
     Shape output = model_output(program->model);
@@ -109,8 +109,9 @@ static StepResult take_result(Flight *flight)
     flight->clock_origin = flight->clock_origin ? flight->clock_origin : receipt->started_at;
     return (StepResult){
         .loss = receipt->loss / receipt->weight,
-        .metric = receipt->metric / flight->metric_terms[slot],
+        .metric = receipt->metric / fmaxf(flight->metric_terms[slot] * receipt->counted, 1),
         .weight = receipt->weight,
+        .counted = receipt->counted,
         .finished_at = 1e-9 * (double)(int64_t)(receipt->finished_at - flight->clock_origin),
         .busy_seconds = 1e-9 * (double)(int64_t)(receipt->finished_at - receipt->started_at),
     };

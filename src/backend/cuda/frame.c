@@ -1,21 +1,27 @@
 /* The nodes around a model's own: the gather, the loss and the update. */
+#include "backend/cuda/feed.h"
 #include "backend/cuda/rule.h"
+
+static GatheredColumn gathered_column(const Context *context, int index, const Value *value)
+{
+    const ProgramKey *key = &context->program->key;
+    return (GatheredColumn){
+        .source = feed_column(context->workload, key, index),
+        .result = context_address(context, value),
+        .stride = value ? context_extent(context, value).stride : 0,
+        .narrow = value && context->queue.narrow && value->type.scalar == SCALAR_ACTIVATION,
+    };
+}
 
 static bool run_gather(const Context *context, const Region *region)
 {
-    const Value *inputs = region->nodes->outputs[0];
-    const Value *targets = region->nodes->outputs[1];
-    Gather gather = {
-        .state = context->step_state,
-        .batch = context->program->key.batch,
-        .extent = context_extent(context, inputs),
-        .target_size = (int)shape_size(targets->shape),
-        .inputs = context_address(context, inputs),
-        .targets = context_address(context, targets),
-    };
-    Queue queue = context->queue;
-    queue.narrow &= inputs->type.scalar == SCALAR_ACTIVATION;
-    return CUDA_CALL(context->error, launch_gather(queue, &gather));
+    Gather gather = {.state = context->step_state,
+                     .batch = context->program->key.batch,
+                     .count = task_input_count(&context->program->model->task) + 1};
+    for (int i = 0; i < gather.count; i++) {
+        gather.columns[i] = gathered_column(context, i, region->nodes->outputs[i]);
+    }
+    return CUDA_CALL(context->error, launch_gather(context->queue, &gather));
 }
 
 static bool run_loss(const Context *context, const Region *region)
@@ -32,6 +38,7 @@ static bool run_loss(const Context *context, const Region *region)
         .gradient = context_address(context, node->outputs[0]),
         .predictions = context->state->predictions,
         .prediction_count = MAX_PREDICTIONS,
+        .tally = node->outputs[0] ? NULL : context->state->tally,
     };
     return CUDA_CALL(context->error, launch_loss(context->queue, &loss));
 }

@@ -12,6 +12,16 @@ static bool load_class_weights(GpuState *state, const Gpu *gpu, const Workload *
                                             bytes, cudaMemcpyHostToDevice, error);
 }
 
+static bool make_tally(GpuState *state, const Gpu *gpu, const Model *model, Error *error)
+{
+    state->tally_bytes = tally_bytes(model_tally_classes(model));
+    if (state->tally_bytes == 0) {
+        return true;
+    }
+    state->tally = gpu_allocate_zeroed(gpu, state->tally_bytes, "the counts of each class", error);
+    return state->tally != NULL;
+}
+
 bool state_load(GpuState *state, const Gpu *gpu, const Workload *workload, Error *error)
 {
     for (int kind = 0; kind < STATE_KIND_COUNT; kind++) {
@@ -24,7 +34,8 @@ bool state_load(GpuState *state, const Gpu *gpu, const Workload *workload, Error
     }
     state->predictions =
         gpu_allocate_zeroed(gpu, MAX_PREDICTIONS * sizeof(float), "the predictions", error);
-    return state->predictions && load_class_weights(state, gpu, workload, error);
+    return state->predictions && load_class_weights(state, gpu, workload, error) &&
+           make_tally(state, gpu, workload->model, error);
 }
 
 void state_free(GpuState *state)
@@ -34,6 +45,7 @@ void state_free(GpuState *state)
     }
     cudaFree(state->predictions);
     cudaFree(state->class_weights);
+    cudaFree(state->tally);
 }
 
 bool state_read(const GpuState *state, const Gpu *gpu, StateKind kind, float *values, Error *error)
@@ -72,4 +84,10 @@ bool state_read_predictions(const GpuState *state, const Gpu *gpu, float *predic
 {
     return gpu_copy(gpu, predictions, state->predictions, (size_t)count * sizeof(float),
                     cudaMemcpyDeviceToHost, error);
+}
+
+bool state_take_tally(const GpuState *state, const Gpu *gpu, TallyCount *tally, Error *error)
+{
+    return gpu_copy(gpu, tally, state->tally, state->tally_bytes, cudaMemcpyDeviceToHost, error) &&
+           CUDA_CALL(error, cudaMemsetAsync(state->tally, 0, state->tally_bytes, gpu->stream));
 }

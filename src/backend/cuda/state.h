@@ -10,6 +10,8 @@ typedef struct {
     size_t bytes[STATE_KIND_COUNT];
     float *class_weights; /* (classes), or NULL */
     float *predictions;   /* (MAX_PREDICTIONS) */
+    TallyCount *tally;    /* or NULL */
+    size_t tally_bytes;
 } GpuState;
 
 /* Allocates the buffers, zeroed. Free the state even if this fails. */
@@ -26,5 +28,6 @@ bool state_write_parameters(const GpuState *state, const Gpu *gpu, Range floats,
                             const float *values, Error *error);
 bool state_read_predictions(const GpuState *state, const Gpu *gpu, float *predictions, int count,
                             Error *error);
+bool state_take_tally(const GpuState *state, const Gpu *gpu, TallyCount *tally, Error *error);
 
 #endif

@@ -1,5 +1,6 @@
 /* Folders of images: one subfolder for each class, directly or under train/ and val/. */
 #include "data/images/cache.h"
+#include "data/images/fit.h"
 #include "data/images/folders.h"
 
 enum {
@@ -49,6 +50,7 @@ static bool choose_side(Loader *loader, const PictureFiles *files, int *side)
                                     MAX_IMAGE_SIZE, side, loader->error)) {
         return false;
     }
+    *side = *side ? *side : fit_side(loader);
     for (int i = 0; *side == 0 && i < files->count; i++) {
         *side = (int)smaller(picture_shorter_side(files->paths[i]), DEFAULT_SIDE);
     }
@@ -72,11 +74,10 @@ static bool load_part(Loader *loader, const ImageJob *job, Samples *samples)
         return false;
     }
 
-    *samples = (Samples){.task = dataset->task,
-                         .inputs = images.pixels,
-                         .targets = targets,
-                         .stride = shape_size(dataset->task.input),
-                         .bytes = true};
+    *samples =
+        (Samples){.task = dataset->task,
+                  .inputs = {{images.pixels, shape_size(dataset->task.input), .bytes = true}},
+                  .targets = targets};
     for (int i = 0; i < files->count; i++) {
         bool usable = !images.states || images.states[i] != IMAGE_BROKEN;
         targets[samples->count] = (float)files->labels[i];
@@ -86,9 +87,14 @@ static bool load_part(Loader *loader, const ImageJob *job, Samples *samples)
             json_array_append_new(dataset->row_names, json_pack("[ob]", name, usable));
         }
     }
-    loader_report(loader, "%s: %s images, resized to %d x %d", files->folder.text,
-                  text_count(samples->count).text, job->side, job->side);
-    return true;
+    Shape shape = dataset->task.input;
+    Label cut = shape.height != shape.width
+                    ? text_label(", cut to %d x %d", shape.height, shape.width)
+                    : (Label){""};
+    loader_report(loader, "%s: %s images, resized to %d x %d%s%s", files->folder.text,
+                  text_count(samples->count).text, job->side, job->side, cut.text,
+                  shape.channels == 1 ? ", made grey" : "");
+    return fit_pictures(loader, job->side, samples);
 }
 
 static void report_emptied_classes(Loader *loader)
@@ -118,8 +124,8 @@ static bool load_parts(Loader *loader, const ImageRules *rules, PictureFiles par
         !choose_side(loader, &parts[PART_TRAIN], &side)) {
         return false;
     }
-    dataset->task = (Task){shape_image(side, side, PICTURE_CHANNELS), shape_vector(1),
-                           .classes = (int)json_array_size(classes)};
+    dataset->task =
+        (Task){fit_shape(loader, side), shape_vector(1), .classes = (int)json_array_size(classes)};
     for (int part = 0; part < PART_COUNT && *parts[part].folder.text; part++) {
         ImageJob job = {rules, &parts[part], side, .needs_some = part == PART_TRAIN};
         if (!load_part(loader, &job, &dataset->parts[part])) {

@@ -157,7 +157,7 @@ static void encode_row(Encoder *encoders, int count, const Table *table, int64_t
 static bool encode_rows(Encoder *encoders, int count, Table *table, Loader *loader, int window,
                         Samples *samples)
 {
-    int64_t width = samples->stride;
+    int64_t width = samples->inputs[0].stride;
     bool in_place = width <= table->dialect.width;
     float *inputs =
         in_place
@@ -184,7 +184,7 @@ static bool encode_rows(Encoder *encoders, int count, Table *table, Loader *load
         table->cells = (Block){0};
     }
 
-    samples->inputs = inputs;
+    samples->inputs[0].values = inputs;
     samples->targets = targets + smaller(window, kept);
     samples->count = kept - window;
     return samples->count > 0 ||
@@ -218,10 +218,10 @@ static void centre_when_used(Encoder *encoders, int count, double mean, Samples 
         encoder->offset += mean;
         encoder->mean = stored_mean;
     }
-    samples->scaled = true;
+    samples->inputs[0].scaled = true;
     for (int i = 0; i < MAX_PIXEL_CHANNELS; i++) {
-        samples->scale[i] = 1;
-        samples->shift[i] = -stored_mean;
+        samples->inputs[0].scale[i] = 1;
+        samples->inputs[0].shift[i] = -stored_mean;
     }
 }
 
@@ -268,7 +268,7 @@ bool recipe_encode(const json_t *recipe, Table *table, Loader *loader, Part part
     dataset->task = (Task){shape, shape_vector(1),
                            .classes = (int)json_array_size(json_object_get(target, "categories"))};
     dataset->window = window;
-    samples->stride = recipe_width(features);
+    samples->inputs[0].stride = recipe_width(features);
 
     Encoder *encoders = memory_new((size_t)count + 1, sizeof *encoders);
     for (int i = 0; i <= count; i++) {
