@@ -13,6 +13,7 @@ import torch
 from cases import SEED, Case, all_cases
 from graph_cases import graph_cases
 from norm_cases import norm_cases
+from recurrent_cases import recurrent_cases
 from safetensors.torch import save_file
 from torch import Tensor, nn, optim
 from torch.nn import functional
@@ -145,6 +146,7 @@ def cases_in_turn() -> Iterator[Case]:
     yield from all_cases()
     yield from graph_cases()
     yield from norm_cases()
+    yield from recurrent_cases()
 
 
 def main() -> None:
