@@ -1,4 +1,4 @@
-/* The register-tiled matrix product that every linear layer, convolution and LSTM is built on.
+/* The register-tiled matrix product that linear, convolution and recurrent layers are built on.
  *
  * A tile of sums stays in registers while elements of A are broadcast from wherever they lie and
  * multiplied with vectors of B. The tile's height and width are constants in each instance of

@@ -170,6 +170,12 @@ const SelftestCase selftest_cases[] = {
      {SEQUENCE(7, 3), CLASSES(4)}, .samples = 11, .overlapping = true},
     /* On a GPU, the method changes after 64 units and after 128. */
     LSTM_OF(64), LSTM_OF(65), LSTM_OF(128), LSTM_OF(129), LSTM_OF(512),
+    {"encoder and decoder",
+     "{type: gru, name: h, hidden: 3, layers: 2, dropout: 0.2, bidirectional: true, output: last}, "
+     "{type: lstm, name: c, from: input, hidden: 6, output: cell}, "
+     "{type: lstm, from: [input, h, c], hidden: 6, bias: false}, {type: rnn, hidden: 5}, " HEAD,
+     "loss: mse, optimizer: sgd, lr: 0.1, batch_size: 3",
+     {SEQUENCE(4, 3), SEQUENCE(4, 2), .classes = 0}, .samples = 4},
     {"wide lstm", LINEAR(7) LSTM(211, 1, sequence) HEAD,
      "loss: cross_entropy, optimizer: sgd, lr: 0.1, batch_size: 7",
      {SEQUENCE(3, 4), SEQUENCE(3, 1), .classes = 3}, .samples = 8},

@@ -27,7 +27,7 @@ static const double unit_roundoffs[] = {
 };
 
 /* These are for the worst of millions of values, and must allow for engines that transform their
- * inputs, as Winograd's does, and for an LSTM's many steps. */
+ * inputs, as Winograd's does, and for a recurrent layer's many steps. */
 static const double first_use_tolerances[] = {
     [PRECISION_FP32] = 1e-3,
     [PRECISION_TF32] = 1.0 / 64,
