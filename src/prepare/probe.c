@@ -116,7 +116,17 @@ bool probe_read(Probe *probe, const Value *value)
     return read;
 }
 
-static bool provide(Probe *probe, const Value *value)
+/* Steps would magnify any rounding without bound, if a matrix's rows summed to more than about 1.
+ * A power of two keeps its numbers exact. */
+static void shrink_matrix(Probe *probe, const Value *value, double *numbers)
+{
+    int exponent = ilogb((double)value->type.axes[1].size);
+    for (int64_t i = 0; i < count_of(&probe->plain, value); i++) {
+        numbers[i] = ldexp(numbers[i], -exponent);
+    }
+}
+
+static bool provide(Probe *probe, const Node *node, const Value *value)
 {
     double *known = array_of(&probe->plain, home_of(probe, value));
     if (known) {
@@ -124,7 +134,11 @@ static bool provide(Probe *probe, const Value *value)
         return true;
     }
     if (!value_is_state(value)) {
-        return probe_write(probe, value, random_numbers(probe, value));
+        double *numbers = random_numbers(probe, value);
+        if (node->op->is_recurrent && !value_has_batch(value) && value->type.rank == 2) {
+            shrink_matrix(probe, value, numbers);
+        }
+        return probe_write(probe, value, numbers);
     }
     const Parameter *parameter = model_parameter(probe->program->model, value);
     double *copy = interpreter_bind(&probe->plain, value, probe_array(probe, parameter->size));
@@ -138,7 +152,7 @@ bool probe_provide_inputs(Probe *probe, const Node *node)
 {
     bool going = true;
     for (int i = 0; going && i < MAX_OPERANDS; i++) {
-        going = !node->inputs[i] || provide(probe, node->inputs[i]);
+        going = !node->inputs[i] || provide(probe, node, node->inputs[i]);
     }
     return going;
 }

@@ -67,7 +67,7 @@ static bool sums_over_batch(const Node *node)
     for (int i = 0; i < MAX_OPERANDS; i++) {
         gives_weights |= node->outputs[i] && !value_has_batch(node->outputs[i]);
     }
-    return node->primal && value_has_batch(node->inputs[0]) && gives_weights;
+    return node->primal && value_has_batch(node_result(node, 0)) && gives_weights;
 }
 
 static bool follow(Probe *probe, const Node *node)

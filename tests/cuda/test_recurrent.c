@@ -63,7 +63,8 @@ static void compute_the_weights(Graph *graph)
 
 static Rig *train_with_computed_weights(const char *settings)
 {
-    Subject subject = {"layers: [{type: gru, hidden: 35, bidirectional: true},\n"
+    Subject subject = {"layers: [{type: rnn, hidden: 19, nonlinearity: relu},\n"
+                       " {type: gru, hidden: 7, bidirectional: true},\n"
                        "  {type: lstm, hidden: 5}, " ENDING,
                        SEQUENCES};
     Rig *rig = rig_new(subject, settings, false);
@@ -75,9 +76,9 @@ static Rig *train_with_computed_weights(const char *settings)
 static void computed_weights_train_as_on_the_cpu(void **state)
 {
     (void)state;
-    Rig *gpu = train_with_computed_weights(getenv("V") ? "verify=on" : "");
+    Rig *gpu = train_with_computed_weights("verify=on");
     Rig *cpu = train_with_computed_weights("device=cpu");
-    assert_string_equal(gpu->notices, "");
+    assert_int_equal(gpu->fallbacks, 0);
     float *found = rig_read(gpu, STATE_GRADIENTS);
     float *expected = rig_read(cpu, STATE_GRADIENTS);
     const ParameterStore *store = &cpu->job.model.store;
