@@ -4,7 +4,7 @@
 #include <math.h>
 #include <stddef.h>
 
-static const float NUDGE = 1e-3F;
+static const float NUDGE = 1e-5F;
 
 struct cell {
     double h[UNITS];
