@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from attention_cases import attention_cases
 from cases import SEED, Case, all_cases
 from graph_cases import graph_cases
 from norm_cases import norm_cases
@@ -147,6 +148,7 @@ def cases_in_turn() -> Iterator[Case]:
     yield from graph_cases()
     yield from norm_cases()
     yield from recurrent_cases()
+    yield from attention_cases()
 
 
 def main() -> None:
