@@ -581,24 +581,26 @@ static const Spelling spellings[] = {
 
 static const OpCase cases[] = {
     {"packed", "{type: attention, heads: 2}", SEQUENCE(7, 10), .batch = 3},
-    {"causal, several blocks", "{type: dot_product_attention, heads: 1, causal: true}",
-     SEQUENCE(167, 9), .batch = 1},
-    {"shared keys, groups, dropout",
+    {"long, causal", "{type: dot_product_attention, heads: 1, causal: true}", SEQUENCE(167, 9),
+     .batch = 1},
+    {"shared keys, dropout",
      "{type: dot_product_attention, heads: 4, kv_heads: 2, groups: 2, dropout: 0.3}",
      SEQUENCE(6, 24), .batch = 2},
-    {"shared keys, one sample, stored mask",
+    {"one sample, mask",
      "{type: dot_product_attention, heads: 2, kv_heads: 1, stored_mask: true, causal: true, "
      "dropout: 0.2}",
      SEQUENCE(19, 68), .batch = 1},
+    {"fused", "{type: dot_product_attention, heads: 4, kv_heads: 2, groups: 2, causal: true}",
+     SEQUENCE(22, 64), .batch = 2},
     {"cross, more keys",
      "{type: matmul, name: query, rows: 2}, {type: attention, heads: 2, from: [query, source]}",
      SEQUENCE(101, 4), .batch = 2},
-    {"mask for each query, wide values",
+    {"mask, wide values",
      "{type: linear, name: mask, units: 3}, {type: linear, name: value, units: 34}, "
      "{type: dot_product_attention, heads: 2, groups: 2, scale: 0.7, "
      "from: [source, source, value, mask]}",
      SEQUENCE(6, 8), .batch = 2},
-    {"mask of keys, values without a gradient",
+    {"mask of keys",
      "{type: matmul, name: mask, rows: 1}, "
      "{type: dot_product_attention, heads: 1, from: [source, input, input, mask]}",
      SEQUENCE(5, 5), .batch = 3},

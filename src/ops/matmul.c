@@ -313,7 +313,7 @@ static const OpCase cases[] = {
      "{type: matmul, name: scores, transpose: second, groups: 2, from: [source, source]}, "
      "{type: matmul, groups: 2, from: [scores, source]}",
      SEQUENCE(10, 19), .batch = 3},
-    {"first transposed, one sample",
+    {"transposed, one sample",
      "{type: linear, name: a, units: 9}, {type: matmul, name: b, transpose: first, "
      "from: [source, a]}, {type: matmul, transpose: both, from: [b, source]}",
      SEQUENCE(7, 17), .batch = 1},

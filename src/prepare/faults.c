@@ -39,8 +39,8 @@ static void add_if_it_applies(const Device *device, Fault fault, Rulings *barred
 
 static bool is_engine_name(const char *name)
 {
-    static const char *const recurrent[] = {"lstm-on-chip", "lstm-persistent", "lstm-standard",
-                                            NULL};
+    static const char *const named[] = {"attention-fused", "attention-batched", "lstm-on-chip",
+                                        "lstm-persistent", "lstm-standard",     NULL};
     const char *digits = name + strlen(name);
     while (digits > name && isdigit((unsigned char)digits[-1])) {
         digits--;
@@ -51,7 +51,7 @@ static bool is_engine_name(const char *name)
             return true;
         }
     }
-    return text_find_name(recurrent, name) >= 0;
+    return text_find_name(named, name) >= 0;
 }
 
 /* Up to three numbers with dots between them. Returns how many, or 0 for other text. */

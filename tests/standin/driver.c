@@ -51,6 +51,32 @@ EXPORTED CUresult cuGetErrorString(CUresult error, const char **pStr)
     return cuGetErrorName(error, pStr);
 }
 
+/* Engines that are compiled at run time load their code while they are planned. It never runs. */
+
+static char loaded_code;
+
+EXPORTED CUresult cuLibraryLoadData(CUlibrary *library, const void *code, CUjit_option *jitOptions,
+                                    void **jitOptionsValues, unsigned int numJitOptions,
+                                    CUlibraryOption *libraryOptions, void **libraryOptionValues,
+                                    unsigned int numLibraryOptions)
+{
+    (void)jitOptions, (void)jitOptionsValues, (void)numJitOptions;
+    (void)libraryOptions, (void)libraryOptionValues, (void)numLibraryOptions;
+    *library = (CUlibrary)&loaded_code;
+    return code ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}
+
+EXPORTED CUresult cuLibraryGetKernel(CUkernel *pKernel, CUlibrary library, const char *name)
+{
+    *pKernel = (CUkernel)&loaded_code;
+    return library && name ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}
+
+EXPORTED CUresult cuLibraryUnload(CUlibrary library)
+{
+    return library ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}
+
 /* The label gives the symbol its name without clashing with the prototype in cuda.h. */
 #define UNSUPPORTED(name)                                                                          \
     EXPORTED CUresult unsupported_##name(void) __asm__(#name);                                     \
@@ -69,10 +95,7 @@ UNSUPPORTED(cuKernelSetAttribute)
 UNSUPPORTED(cuLaunchCooperativeKernel)
 UNSUPPORTED(cuLaunchKernel)
 UNSUPPORTED(cuLaunchKernelEx)
-UNSUPPORTED(cuLibraryGetKernel)
-UNSUPPORTED(cuLibraryLoadData)
 UNSUPPORTED(cuLibraryLoadFromFile)
-UNSUPPORTED(cuLibraryUnload)
 UNSUPPORTED(cuLinkAddData)
 UNSUPPORTED(cuLinkComplete)
 UNSUPPORTED(cuLinkCreate)

@@ -1,295 +1,206 @@
-/* Attention by cuBLAS's batched products, around a softmax kernel. It takes any sizes in every
- * precision, and saves nothing: the backward pass computes the scores again.
- *
- * Each head is first copied out as a dense matrix. The heads that share keys then form one *stack*
- * of queries, so that a product sums their gradients. Scores exist for some stacks at a time. */
-#include "cuda/attention.h"
-
-#include "backend/cuda/rule.h"
+/* Attention's rule. cuDNN's fused engines read the heads where they lie and never store scores.
+ * A node that they do not suit, or for which they are barred, takes the batched products. */
 #include "ops/attention.h"
+#include "backend/cuda/attention_batched.h"
 
-/* The scores of one turn, unless a single stack has more. */
-#define MOST_SCORES ((int64_t)1 << 26)
+#define FUSED_ENGINE "attention-fused"
+#define BATCHED_ENGINE "attention-batched"
 
-/* What the workspace holds. The first are in the order of the parts. */
-typedef enum {
-    QUERIES,
-    KEYS,
-    VALUES,
-    QUERY_GRADIENT,
-    KEY_GRADIENT,
-    VALUE_GRADIENT,
-    OUTPUT, /* going backward, its gradient */
-
-    SCORES, /* these are for one turn */
-    SHARES,
-    SHARE_GRADIENT,
-    SCORE_GRADIENT,
-    PIECE_COUNT,
-} PieceKind;
-
-/* A matrix for each stack. */
-typedef struct {
-    size_t offset;
-    int rows;
-    int columns;
-    int stride;
-    int element_bytes;
-} Piece;
+enum {
+    FIRST_ARCHITECTURE = 80,
+    FIRST_CUDNN = 91002,
+    /* Before this version, lengths that are no such multiple need a padding mask. */
+    CUDNN_FOR_ANY_LENGTH = 91600,
+    LENGTH_MULTIPLE = 128,
+    WIDEST_HEAD = 128,
+};
 
 typedef struct {
-    RegionPlan region;
-    Piece pieces[PIECE_COUNT];
-    int64_t stacks;
-    int64_t stacks_in_turn;
+    BatchedPlan batched;
+    FusedAttention *fused;
+    const Candidate *engine; /* NULL for the batched products */
+    Descriptor operands;
+    size_t offsets[FUSED_TENSOR_COUNT]; /* of those that lie in the workspace, after cuDNN's own */
 } AttentionPlan;
 
 /* ---- Planning ---- */
 
-static int padded(const Context *context, int channels)
+/* The fused backward pass adds up the queries' gradient in no fixed order, though none of its notes
+ * says so. Its dropout would have another mask than ours. */
+static bool suits_fusion(const Context *context, const Node *node)
 {
-    return (int)round_up(channels, context->program->storage.channel_multiple);
-}
-
-static size_t piece_bytes(const Piece *piece, int64_t stacks)
-{
-    return (size_t)stacks * (size_t)piece->rows * (size_t)piece->stride *
-           (size_t)piece->element_bytes;
-}
-
-static void add_piece(Region *region, PieceKind kind, Piece piece)
-{
-    AttentionPlan *plan = region->plan;
-    int64_t stacks = kind >= SCORES ? plan->stacks_in_turn : plan->stacks;
-    piece.offset = arena_take(&region->workspace_bytes, piece_bytes(&piece, stacks));
-    plan->pieces[kind] = piece;
-}
-
-static void add_heads(const Context *context, Region *region, PieceKind kind, int rows, int width)
-{
-    int stride = padded(context, width);
-    add_piece(region, kind,
-              (Piece){0, rows, stride, stride, context->program->storage.element_bytes});
-}
-
-/* Products in fp32, and what the softmax makes of them, which lies over them if it can. */
-static void add_scores(const Context *context, Region *region, PieceKind products, PieceKind result)
-{
-    AttentionPlan *plan = region->plan;
-    int keys = region->nodes->attributes.attention.keys;
-    Piece piece = {0, plan->pieces[QUERIES].rows, keys, padded(context, keys), sizeof(float)};
-    add_piece(region, products, piece);
-    plan->pieces[result] = plan->pieces[products];
-    if (context->queue.narrow) {
-        piece.element_bytes = context->program->storage.element_bytes;
-        add_piece(region, result, piece);
+    const Attention *attention = &node->attributes.attention;
+    const Device *device = context->gpu->device;
+    ProgramKey key = context->program->key;
+    int lanes = context->program->storage.channel_multiple;
+    bool suits = key.precision == PRECISION_BF16 && device->architecture >= FIRST_ARCHITECTURE &&
+                 device->cudnn_version >= FIRST_CUDNN && attention_rate(node) == 0 &&
+                 !node_operand(node, ATTENTION_MASK) &&
+                 !(key.mode == MODE_DETERMINISTIC && key.purpose == PURPOSE_TRAIN);
+    for (int part = 0; part < ATTENTION_PARTS; part++) {
+        int rows = attention_rows(attention, part);
+        int width = attention_width(attention, part);
+        suits = suits && attention->offsets[part] % lanes == 0 && width % lanes == 0 &&
+                width <= WIDEST_HEAD && rows > 1 &&
+                (rows % LENGTH_MULTIPLE == 0 || device->cudnn_version >= CUDNN_FOR_ANY_LENGTH);
     }
+    return suits;
 }
 
-static bool plan_attention(const Context *context, Region *region)
+static FusedProblem problem_of(const Context *context, const Node *node)
+{
+    ProgramKey key = context->program->key;
+    FusedProblem problem = {node->attributes.attention, key.batch,
+                            .trains = key.purpose == PURPOSE_TRAIN};
+    for (int part = 0; part < ATTENTION_PARTS; part++) {
+        problem.strides[part] = context_extent(context, node_operand(node, part)).stride;
+    }
+    return problem;
+}
+
+static size_t bytes_of(const Context *context, const Value *value)
+{
+    return (size_t)context->program->key.batch *
+           program_value_size(context->program, value).per_sample;
+}
+
+/* cuDNN gives all three gradients, so those that are not wanted go to the workspace. */
+static void plan_fused(const Context *context, Region *region)
 {
     AttentionPlan *plan = region->plan;
     const Node *node = region->nodes;
     const Attention *attention = &node->attributes.attention;
-    int stacked = attention->queries * attention_sharers(attention);
-    plan->stacks =
-        attention_planes(attention, context->program->key.batch) / attention_sharers(attention);
-    int64_t most = larger(MOST_SCORES / ((int64_t)stacked * padded(context, attention->keys)), 1);
-    plan->stacks_in_turn = divide_up(plan->stacks, divide_up(plan->stacks, most));
-
-    for (int part = 0; part < ATTENTION_PARTS; part++) {
-        int rows = part == ATTENTION_QUERY ? stacked : attention->keys;
-        add_heads(context, region, QUERIES + part, rows, attention_width(attention, part));
-        if (node->pass != PASS_FORWARD && op_attention_gradient(node, part)) {
-            add_heads(context, region, QUERY_GRADIENT + part, rows,
-                      attention_width(attention, part));
+    NodeReport *report = region->reports;
+    size_t *workspace = &region->workspace_bytes;
+    report->saved.per_sample =
+        (size_t)attention_planes(attention, 1) * (size_t)attention->queries * sizeof(float);
+    arena_take(workspace, plan->engine->report.workspace_bytes);
+    if (node->pass != PASS_FORWARD) {
+        size_t each_query = (size_t)context->program->key.batch * report->saved.per_sample;
+        plan->offsets[FUSED_MEAN_SLOPES] = arena_take(workspace, each_query);
+        plan->offsets[FUSED_QUERY_SUMS] =
+            arena_take(workspace, each_query * (size_t)attention->key_width);
+        for (int part = 0; part < ATTENTION_PARTS; part++) {
+            if (!op_attention_gradient(node, part)) {
+                plan->offsets[FUSED_QUERY_GRADIENT + part] =
+                    arena_take(workspace, bytes_of(context, node_operand(node, part)));
+            }
         }
     }
-    add_heads(context, region, OUTPUT, stacked, attention->value_width);
-    add_scores(context, region, SCORES, SHARES);
-    if (node->pass != PASS_FORWARD) {
-        add_scores(context, region, SHARE_GRADIENT, SCORE_GRADIENT);
+    TEXT_FORMAT(report->algorithm, "%.40s, fused", plan->engine->report.algorithm);
+    report->nondeterministic = node->pass != PASS_FORWARD;
+}
+
+/* Both passes have one problem, and so come to the same choice. */
+static bool plan_attention(const Context *context, Region *region)
+{
+    const Program *program = context->program;
+    AttentionPlan *plan = region->plan;
+    const Node *node = region->nodes;
+    NodeReport *report = region->reports;
+    Phrase name = node_problem(program, node);
+    bool suits = suits_fusion(context, node);
+    if (suits && rulings_hold(program->barred, name.text, FUSED_ENGINE)) {
+        TEXT_COPY(report->passed_over, FUSED_ENGINE);
+    } else if (suits) {
+        FusedProblem problem = problem_of(context, node);
+        plan->fused = fused_attention_acquire(context->attentions, context->gpu, &problem);
+        plan->engine = fused_attention_plan(plan->fused, node->pass);
     }
-    region_report(region, "cuBLAS, batched");
-    region->reports->workspace_bytes = region->workspace_bytes;
-    region->reports->tensor_cores = context->program->key.precision != PRECISION_FP32;
+
+    if (plan->engine) {
+        plan_fused(context, region);
+    } else if (rulings_hold(program->barred, name.text, BATCHED_ENGINE)) {
+        return error_input(context->error, "every engine for %s is " LEFT_OUT_AS_FAULTY, name.text);
+    } else {
+        batched_attention_plan(context, region);
+    }
+    TEXT_COPY(report->engine, plan->engine ? FUSED_ENGINE : BATCHED_ENGINE);
+    report->workspace_bytes = region->workspace_bytes;
+    report->tensor_cores = program->key.precision != PRECISION_FP32;
     return true;
 }
 
-/* ---- One turn ---- */
+/* ---- Running ---- */
 
-typedef struct {
-    const Context *context;
-    const Region *region;
-    const Piece *pieces;
-    Range stacks;
-} Turn;
-
-static void *piece_address(const Turn *turn, PieceKind kind)
+static void *part_address(const Context *context, const Node *node, const Value *value, int part)
 {
-    const Piece *piece = &turn->pieces[kind];
-    return context_workspace(turn->context, turn->region) + piece->offset +
-           piece_bytes(piece, kind >= SCORES ? 0 : turn->stacks.begin);
+    size_t channel = (size_t)node->attributes.attention.offsets[part];
+    return (char *)context_address(context, value) +
+           channel * (size_t)context->program->storage.element_bytes;
 }
 
-typedef enum {
-    AS_THEY_ARE,
-    LEFT_TRANSPOSED,
-    RIGHT_TRANSPOSED,
-} Transposition;
-
-static int64_t piece_step(const Piece *piece)
+static void find_gradients(const Context *context, const Region *region, void **addresses)
 {
-    return (int64_t)piece->rows * piece->stride;
-}
-
-/* A result that was not planned is not wanted. */
-static bool multiply(const Turn *turn, PieceKind result, PieceKind left, PieceKind right,
-                     Transposition how)
-{
-    const Piece *pieces = turn->pieces;
-    Gemm gemm = {
-        .precision = turn->context->program->key.precision,
-        .rows = pieces[result].rows,
-        .columns = pieces[result].columns,
-        .depth = how == LEFT_TRANSPOSED ? pieces[left].rows : pieces[left].columns,
-        .left = {piece_address(turn, left), pieces[left].stride, how == LEFT_TRANSPOSED},
-        .right = {piece_address(turn, right), pieces[right].stride, how == RIGHT_TRANSPOSED},
-        .result = piece_address(turn, result),
-        .result_stride = pieces[result].stride,
-        .result_is_fp32 = pieces[result].element_bytes == sizeof(float),
-    };
-    GemmBatch batch = {(int)(turn->stacks.end - turn->stacks.begin), piece_step(&pieces[left]),
-                       piece_step(&pieces[right]), piece_step(&pieces[result])};
-    return gemm.rows == 0 ||
-           gpu_multiply_batch(turn->context->gpu, &gemm, batch, turn->context->error);
-}
-
-static bool take_softmax(const Turn *turn)
-{
-    const Context *context = turn->context;
-    const Node *node = turn->region->nodes;
-    int sharers = attention_sharers(&node->attributes.attention);
-    AttentionScores scores = {
-        .attention = node->attributes.attention,
-        .planes = {turn->stacks.begin * sharers, turn->stacks.end * sharers},
-        .stride = turn->pieces[SCORES].stride,
-        .state = context->step_state,
-        .stream = node->attributes.stream,
-        .rate = attention_rate(node),
-        .scores = piece_address(turn, SCORES),
-        .shares = piece_address(turn, SHARES),
-    };
-    const Value *mask = node_operand(node, ATTENTION_MASK);
-    if (mask) {
-        scores.mask = context_address(context, mask);
-        scores.mask_extent = context_extent(context, mask);
-        scores.mask_extent.rows = value_has_batch(mask) ? (int)shape_rows(mask->shape) : 0;
-        scores.mask_is_narrow = context->queue.narrow && mask->type.scalar == SCALAR_ACTIVATION;
+    const AttentionPlan *plan = region->plan;
+    const Node *node = region->nodes;
+    for (int id = FUSED_QUERY_GRADIENT; id < FUSED_TENSOR_COUNT; id++) {
+        addresses[id] = context_workspace(context, region) + plan->offsets[id];
     }
-    if (node->pass != PASS_FORWARD) {
-        scores.share_gradient = piece_address(turn, SHARE_GRADIENT);
-        scores.score_gradient = piece_address(turn, SCORE_GRADIENT);
-    }
-    return CUDA_CALL(context->error, launch_attention_softmax(context->queue, &scores));
-}
-
-static bool forward_turn(const Turn *turn)
-{
-    return multiply(turn, SCORES, QUERIES, KEYS, RIGHT_TRANSPOSED) && take_softmax(turn) &&
-           multiply(turn, OUTPUT, SHARES, VALUES, AS_THEY_ARE);
-}
-
-static bool backward_turn(const Turn *turn)
-{
-    return multiply(turn, SCORES, QUERIES, KEYS, RIGHT_TRANSPOSED) &&
-           multiply(turn, SHARE_GRADIENT, OUTPUT, VALUES, RIGHT_TRANSPOSED) && take_softmax(turn) &&
-           multiply(turn, VALUE_GRADIENT, SHARES, OUTPUT, LEFT_TRANSPOSED) &&
-           multiply(turn, QUERY_GRADIENT, SCORE_GRADIENT, KEYS, AS_THEY_ARE) &&
-           multiply(turn, KEY_GRADIENT, SCORE_GRADIENT, QUERIES, LEFT_TRANSPOSED);
-}
-
-/* ---- Heads in and out ---- */
-
-static HeadTensor heads_of(const Turn *all, PieceKind kind, const Value *value)
-{
-    const Context *context = all->context;
-    const Attention *attention = &all->region->nodes->attributes.attention;
-    int part = kind == OUTPUT ? ATTENTION_QUERY : (int)kind % ATTENTION_PARTS;
-    int stride = context_extent(context, value).stride;
-    return (HeadTensor){
-        .joined = context_address(context, value),
-        .split = piece_address(all, kind),
-        .groups = context->program->key.batch * attention->groups,
-        .rows = attention_rows(attention, part),
-        .stride = stride,
-        .first_channel = kind == OUTPUT ? 0 : attention->offsets[part],
-        .heads = attention_heads(attention, part),
-        .width = kind == OUTPUT ? attention->value_width : attention_width(attention, part),
-        .padded_width = all->pieces[kind].stride,
-        .written = stride,
-    };
-}
-
-/* Parts that share a gradient divide its channels: each writes up to where the next begins. */
-static void divide_channels(HeadTensors *heads)
-{
-    const HeadTensor *end = heads->tensors + heads->count;
-    for (HeadTensor *own = heads->tensors; own < end; own++) {
-        int last = own->stride;
-        for (const HeadTensor *other = heads->tensors; other < end; other++) {
-            if (other->joined == own->joined && other->first_channel < own->first_channel) {
-                own->first_written = own->first_channel;
-            } else if (other->joined == own->joined && other != own) {
-                last = (int)smaller(last, other->first_channel);
-            }
-        }
-        own->written = last - own->first_written;
-    }
-}
-
-static bool split_sources(const Turn *all)
-{
-    const Node *node = all->region->nodes;
-    HeadTensors heads = {0};
+    addresses[FUSED_OUTPUT_GRADIENT] = context_address(context, node->inputs[0]);
     for (int part = 0; part < ATTENTION_PARTS; part++) {
-        heads.tensors[heads.count++] = heads_of(all, QUERIES + part, node_operand(node, part));
-    }
-    if (node->pass != PASS_FORWARD) {
-        heads.tensors[heads.count++] = heads_of(all, OUTPUT, node->inputs[0]);
-    }
-    return CUDA_CALL(all->context->error, launch_split_heads(all->context->queue, &heads));
-}
-
-static bool join_results(const Turn *all)
-{
-    const Node *node = all->region->nodes;
-    HeadTensors heads = {0};
-    if (node->pass == PASS_FORWARD) {
-        heads.tensors[heads.count++] = heads_of(all, OUTPUT, node->outputs[0]);
-    }
-    for (int part = 0; node->pass != PASS_FORWARD && part < ATTENTION_PARTS; part++) {
         const Value *gradient = op_attention_gradient(node, part);
         if (gradient) {
-            heads.tensors[heads.count++] = heads_of(all, QUERY_GRADIENT + part, gradient);
+            addresses[FUSED_QUERY_GRADIENT + part] = part_address(context, node, gradient, part);
         }
     }
-    divide_channels(&heads);
-    return CUDA_CALL(all->context->error, launch_join_heads(all->context->queue, &heads));
+}
+
+static bool bind(const Context *context, const Region *region)
+{
+    AttentionPlan *plan = region->plan;
+    const Node *node = region->nodes;
+    if (!plan->engine) {
+        return true;
+    }
+    void *addresses[FUSED_TENSOR_COUNT] = {[FUSED_OUTPUT] =
+                                               context_address(context, node_result(node, 0))};
+    for (int part = 0; part < ATTENTION_PARTS; part++) {
+        addresses[FUSED_QUERY + part] = part_address(context, node, node_operand(node, part), part);
+    }
+    if (context->program->key.purpose == PURPOSE_TRAIN) {
+        addresses[FUSED_STATISTICS] = context_address(context, node_saved(node));
+    }
+    if (node->pass != PASS_FORWARD) {
+        find_gradients(context, region, addresses);
+    }
+    engines_unbind(plan->operands);
+    plan->operands = fused_attention_bind(plan->fused, node->pass, addresses,
+                                          context_workspace(context, region), context->error);
+    return plan->operands != NULL;
+}
+
+static bool clear_gaps(const Context *context, const Node *node)
+{
+    bool going = true;
+    for (int i = 0; going && node->pass != PASS_FORWARD && i < ATTENTION_PARTS; i++) {
+        going =
+            !op_attention_leaves_gaps(node, i) ||
+            CUDA_CALL(context->error,
+                      cudaMemsetAsync(context_address(context, node->outputs[i]), 0,
+                                      bytes_of(context, node->outputs[i]), context->queue.stream));
+    }
+    return going;
 }
 
 static bool run(const Context *context, const Region *region)
 {
     const AttentionPlan *plan = region->plan;
-    const Turn all = {context, region, plan->pieces, {0, plan->stacks}};
-    bool going = split_sources(&all);
-    for (int64_t first = 0; going && first < plan->stacks; first += plan->stacks_in_turn) {
-        Turn turn = all;
-        turn.stacks = (Range){first, smaller(first + plan->stacks_in_turn, plan->stacks)};
-        going = region->nodes->pass == PASS_FORWARD ? forward_turn(&turn) : backward_turn(&turn);
+    if (!plan->engine) {
+        return batched_attention_run(context, region);
     }
-    return going && join_results(&all);
+    return clear_gaps(context, region->nodes) &&
+           CUDNN_CALL(context->error,
+                      cudnnBackendExecute(context->gpu->cudnn, plan->engine->plan, plan->operands));
 }
 
-const Rule cuda_attention = {&op_attention, .plan = plan_attention,
-                             .plan_bytes = sizeof(AttentionPlan), .run = run};
+static void release(const Context *context, void *region_plan)
+{
+    AttentionPlan *plan = region_plan;
+    engines_unbind(plan->operands);
+    fused_attention_release(context->attentions, plan->fused);
+}
+
+const Rule cuda_attention = {
+    &op_attention, .plan = plan_attention, .plan_bytes = sizeof(AttentionPlan),
+    .run = run,    .bind = bind,           .release = release};

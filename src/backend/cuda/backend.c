@@ -16,6 +16,7 @@ typedef struct {
     Feed feed;
     Flight flight;
     ConvolutionCache convolutions;
+    FusedAttentionCache attentions;
 } CudaBackend;
 
 static Context context_of(Backend *backend, const Program *program, Error *error)
@@ -29,6 +30,7 @@ static Context context_of(Backend *backend, const Program *program, Error *error
         .step_state = cuda->flight.step_state,
         .mailbox = cuda->flight.mapped_mailbox,
         .convolutions = &cuda->convolutions,
+        .attentions = &cuda->attentions,
         .program = program,
         .queue = {.stream = cuda->gpu.stream, .narrow = program->key.precision == PRECISION_BF16},
         .error = error,

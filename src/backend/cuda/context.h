@@ -2,6 +2,7 @@
 #ifndef BACKEND_CUDA_CONTEXT_H
 #define BACKEND_CUDA_CONTEXT_H
 
+#include "backend/cuda/attention_graph.h"
 #include "backend/cuda/convolution.h"
 #include "backend/cuda/state.h"
 
@@ -16,6 +17,7 @@ typedef struct {
     StepState *step_state;
     StepMailbox *mailbox; /* as the device addresses it */
     ConvolutionCache *convolutions;
+    FusedAttentionCache *attentions;
 
     const Program *program;
     Queue queue;

@@ -25,27 +25,7 @@ Descriptor convolution_bind(ProductOperands operands, void *workspace, Error *er
 {
     int64_t ids[ROLE_COUNT] = {ROLE_INPUT, ROLE_WEIGHTS, ROLE_OUTPUT};
     void *pointers[ROLE_COUNT] = {operands.input, operands.weights, operands.output};
-    Descriptor pack = NULL;
-    if (CUDNN_CALL(error,
-                   cudnnBackendCreateDescriptor(CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR, &pack)) &&
-        CUDNN_CALL(error, cudnnBackendSetAttribute(pack, CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS,
-                                                   CUDNN_TYPE_INT64, ROLE_COUNT, ids)) &&
-        CUDNN_CALL(error, cudnnBackendSetAttribute(pack, CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS,
-                                                   CUDNN_TYPE_VOID_PTR, ROLE_COUNT, pointers)) &&
-        CUDNN_CALL(error, cudnnBackendSetAttribute(pack, CUDNN_ATTR_VARIANT_PACK_WORKSPACE,
-                                                   CUDNN_TYPE_VOID_PTR, 1, &workspace)) &&
-        CUDNN_CALL(error, cudnnBackendFinalize(pack))) {
-        return pack;
-    }
-    convolution_unbind(pack);
-    return NULL;
-}
-
-void convolution_unbind(Descriptor operands)
-{
-    if (operands) {
-        cudnnBackendDestroyDescriptor(operands);
-    }
+    return engines_bind(ROLE_COUNT, ids, pointers, workspace, error);
 }
 
 static bool execute(const void *subject, Error *error)
@@ -81,7 +61,7 @@ static bool time_candidate(const Gpu *gpu, const Candidate *candidate, ProductOp
                            workspace ? convolution_bind(operands, workspace, error) : NULL};
     bool timed =
         execution.operands && gpu_time(gpu, (Trial){execute, &execution}, milliseconds, error);
-    convolution_unbind(execution.operands);
+    engines_unbind(execution.operands);
     cudaFree(workspace);
     return timed;
 }

@@ -27,9 +27,8 @@ typedef struct {
     void *output;
 } ProductOperands;
 
-/* Returns NULL on failure, which convolution_unbind() accepts. */
+/* Returns NULL on failure, which engines_unbind() accepts. */
 Descriptor convolution_bind(ProductOperands operands, void *workspace, Error *error);
-void convolution_unbind(Descriptor operands);
 
 bool convolution_run(const Gpu *gpu, const Convolution *convolution, Descriptor operands,
                      Error *error);

@@ -1,5 +1,6 @@
-/* After a call has failed, the helpers here do nothing, so that a description reads straight on. */
 #include "backend/cuda/engines.h"
+
+#include "backend/cuda/descriptors.h"
 
 enum {
     RANK = 4,
@@ -36,46 +37,6 @@ static const Direction directions[] = {
                       NAMED(BWD_FILTER_ALPHA),
                       NAMED(BWD_FILTER_BETA)},
 };
-
-#define ATTEMPT(search, call)                                                                      \
-    ((search)->failed = (search)->failed || !CUDNN_CALL((search)->error, call))
-
-static Descriptor create(EngineSearch *search, cudnnBackendDescriptorType_t type)
-{
-    Descriptor descriptor = NULL;
-    ATTEMPT(search, cudnnBackendCreateDescriptor(type, &descriptor));
-    if (descriptor) {
-        *APPEND(search->owned, search->owned_count) = descriptor;
-    }
-    return descriptor;
-}
-
-static void set(EngineSearch *search, Descriptor descriptor, cudnnBackendAttributeName_t name,
-                cudnnBackendAttributeType_t type, int64_t count, const void *values)
-{
-    ATTEMPT(search, cudnnBackendSetAttribute(descriptor, name, type, count, values));
-}
-
-static void set_descriptor(EngineSearch *search, Descriptor descriptor,
-                           cudnnBackendAttributeName_t name, Descriptor value)
-{
-    set(search, descriptor, name, CUDNN_TYPE_BACKEND_DESCRIPTOR, 1, &value);
-}
-
-/* Returns how many values there were, up to `most`. */
-static int get(EngineSearch *search, Descriptor descriptor, cudnnBackendAttributeName_t name,
-               cudnnBackendAttributeType_t type, int64_t most, void *values)
-{
-    int64_t count = 0;
-    ATTEMPT(search, cudnnBackendGetAttribute(descriptor, name, type, most, &count, values));
-    return search->failed ? 0 : (int)(values ? smaller(count, most) : count);
-}
-
-static Descriptor finalized(EngineSearch *search, Descriptor descriptor)
-{
-    ATTEMPT(search, cudnnBackendFinalize(descriptor));
-    return descriptor;
-}
 
 /* In memory: `count` images of the shape. */
 typedef struct {
@@ -290,6 +251,32 @@ void engines_close(EngineSearch *search)
     free(search->owned);
     free(search->configurations);
     *search = (EngineSearch){0};
+}
+
+Descriptor engines_bind(int count, const int64_t *ids, void *const *pointers, void *workspace,
+                        Error *error)
+{
+    Descriptor pack = NULL;
+    if (CUDNN_CALL(error,
+                   cudnnBackendCreateDescriptor(CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR, &pack)) &&
+        CUDNN_CALL(error, cudnnBackendSetAttribute(pack, CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS,
+                                                   CUDNN_TYPE_INT64, count, ids)) &&
+        CUDNN_CALL(error, cudnnBackendSetAttribute(pack, CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS,
+                                                   CUDNN_TYPE_VOID_PTR, count, pointers)) &&
+        CUDNN_CALL(error, cudnnBackendSetAttribute(pack, CUDNN_ATTR_VARIANT_PACK_WORKSPACE,
+                                                   CUDNN_TYPE_VOID_PTR, 1, &workspace)) &&
+        CUDNN_CALL(error, cudnnBackendFinalize(pack))) {
+        return pack;
+    }
+    engines_unbind(pack);
+    return NULL;
+}
+
+void engines_unbind(Descriptor operands)
+{
+    if (operands) {
+        cudnnBackendDestroyDescriptor(operands);
+    }
 }
 
 json_t *engines_describe_card(const Gpu *gpu)

@@ -58,6 +58,11 @@ void engines_close(EngineSearch *search);
 
 size_t engines_tensor_bytes(const ConvolutionProblem *problem, Role role);
 
+/* Gives tensors their addresses. Returns NULL on failure, which engines_unbind() accepts. */
+Descriptor engines_bind(int count, const int64_t *ids, void *const *pointers, void *workspace,
+                        Error *error);
+void engines_unbind(Descriptor operands);
+
 /* cuDNN's own description of the card, for the caller to free; NULL if it gives none. */
 json_t *engines_describe_card(const Gpu *gpu);
 

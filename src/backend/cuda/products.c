@@ -260,7 +260,7 @@ static bool bind(const Context *context, const Region *region)
     if (!plan->convolution) {
         return true;
     }
-    convolution_unbind(plan->operands);
+    engines_unbind(plan->operands);
     char *workspace = context_workspace(context, region);
     ProductOperands shown =
         framing_operands(&plan->framing, operands_of(context, region), workspace);
@@ -278,7 +278,7 @@ static bool nominate(const Context *context, const Region *region, Nominee *nomi
 static void release(const Context *context, void *region_plan)
 {
     ProductPlan *plan = region_plan;
-    convolution_unbind(plan->operands);
+    engines_unbind(plan->operands);
     convolution_release(context->convolutions, plan->convolution);
 }
 

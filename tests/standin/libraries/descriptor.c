@@ -1,4 +1,4 @@
-/* Remembers the attributes that a convolution's arithmetic depends on. See descriptor.h. */
+/* Remembers the attributes that a graph's arithmetic depends on. See descriptor.h. */
 #include "descriptor.h"
 
 #include "../runtime/handles.h"
@@ -51,6 +51,12 @@ static cudnnStatus_t note_tensor(struct described_tensor *tensor, struct attribu
         return keep_array(tensor->strides, TENSOR_RANK, attribute);
     case CUDNN_ATTR_TENSOR_UNIQUE_ID:
         return keep_array(&tensor->unique_id, 1, attribute);
+    case CUDNN_ATTR_TENSOR_IS_VIRTUAL:
+        tensor->is_virtual = *(const bool *)attribute.elements;
+        return CUDNN_STATUS_SUCCESS;
+    case CUDNN_ATTR_TENSOR_IS_BY_VALUE:
+        tensor->is_by_value = *(const bool *)attribute.elements;
+        return CUDNN_STATUS_SUCCESS;
     case CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT:
         return keep_array(&tensor->alignment, 1, attribute);
     default:
@@ -113,6 +119,66 @@ static void note_operation(struct problem *problem, struct attribute attribute)
     }
 }
 
+static void note_primitive(struct operation *operation, struct attribute attribute)
+{
+    switch (attribute.name) {
+    case CUDNN_ATTR_POINTWISE_MODE:
+        operation->mode = *(const cudnnPointwiseMode_t *)attribute.elements;
+        break;
+    case CUDNN_ATTR_POINTWISE_AXIS:
+        operation->axis = *(const int64_t *)attribute.elements;
+        break;
+    case CUDNN_ATTR_REDUCTION_OPERATOR:
+        operation->reduction = *(const cudnnReduceTensorOp_t *)attribute.elements;
+        break;
+    case CUDNN_ATTR_OPERATION_POINTWISE_PW_DESCRIPTOR:
+        operation->mode = named_by(attribute)->operation.mode;
+        operation->axis = named_by(attribute)->operation.axis;
+        break;
+    case CUDNN_ATTR_OPERATION_REDUCTION_DESC:
+        operation->reduction = named_by(attribute)->operation.reduction;
+        break;
+    case CUDNN_ATTR_OPERATION_MATMUL_ADESC:
+    case CUDNN_ATTR_OPERATION_POINTWISE_XDESC:
+    case CUDNN_ATTR_OPERATION_REDUCTION_XDESC:
+    case CUDNN_ATTR_OPERATION_RESHAPE_XDESC:
+        operation->inputs[0] = named_by(attribute)->tensor;
+        break;
+    case CUDNN_ATTR_OPERATION_MATMUL_BDESC:
+    case CUDNN_ATTR_OPERATION_POINTWISE_BDESC:
+        operation->inputs[1] = named_by(attribute)->tensor;
+        break;
+    case CUDNN_ATTR_OPERATION_POINTWISE_TDESC:
+        operation->inputs[2] = named_by(attribute)->tensor;
+        break;
+    case CUDNN_ATTR_OPERATION_MATMUL_CDESC:
+    case CUDNN_ATTR_OPERATION_POINTWISE_YDESC:
+    case CUDNN_ATTR_OPERATION_REDUCTION_YDESC:
+    case CUDNN_ATTR_OPERATION_RESHAPE_YDESC:
+        operation->output = named_by(attribute)->tensor;
+        break;
+    default:
+        break;
+    }
+}
+
+static cudnnStatus_t note_fusion(struct problem *problem, struct attribute attribute)
+{
+    REQUIRE(attribute.count <= MAX_FUSED_OPERATIONS, CUDNN_STATUS_NOT_SUPPORTED,
+            "graphs of %ld operations are not modelled", attribute.count);
+    const cudnnBackendDescriptor_t *handles = attribute.elements;
+    struct fusion fusion = {.count = (int)attribute.count};
+    for (int index = 0; index < fusion.count; index++) {
+        attribute.elements = handles + index;
+        fusion.operations[index] = named_by(attribute)->operation;
+        fusion.operations[index].type = named_by(attribute)->type;
+        REQUIRE(operation_is_modelled(&fusion.operations[index]), CUDNN_STATUS_NOT_SUPPORTED,
+                "operation %d of this fused graph is not modelled", index);
+    }
+    problem->fusion = fusion_keep(&fusion);
+    return CUDNN_STATUS_SUCCESS;
+}
+
 static cudnnStatus_t note_planning(struct descriptor *descriptor, struct attribute attribute)
 {
     switch (attribute.name) {
@@ -120,7 +186,9 @@ static cudnnStatus_t note_planning(struct descriptor *descriptor, struct attribu
     case CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH:
     case CUDNN_ATTR_ENGINE_OPERATION_GRAPH:
     case CUDNN_ATTR_ENGINECFG_ENGINE:
-        REQUIRE(attribute.count == 1, CUDNN_STATUS_NOT_SUPPORTED, "fused graphs are not modelled");
+        if (attribute.count > 1) {
+            return note_fusion(&descriptor->problem, attribute);
+        }
         descriptor->problem = named_by(attribute)->problem;
         return CUDNN_STATUS_SUCCESS;
     case CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG:
@@ -135,13 +203,21 @@ static cudnnStatus_t note_planning(struct descriptor *descriptor, struct attribu
     }
 }
 
+static cudnnStatus_t keep_list(void *kept, int64_t *count, struct attribute attribute)
+{
+    REQUIRE(attribute.count <= MAX_PACK_ENTRIES, CUDNN_STATUS_NOT_SUPPORTED,
+            "variant packs of %ld tensors are not modelled", attribute.count);
+    *count = attribute.count;
+    return keep_array(kept, attribute.count, attribute);
+}
+
 static cudnnStatus_t note_pack(struct variant_pack *pack, struct attribute attribute)
 {
     switch (attribute.name) {
     case CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS:
-        return keep_array(pack->unique_ids, ROLE_COUNT, attribute);
+        return keep_list(pack->unique_ids, &pack->id_count, attribute);
     case CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS:
-        return keep_array(pack->pointers, ROLE_COUNT, attribute);
+        return keep_list(pack->pointers, &pack->pointer_count, attribute);
     case CUDNN_ATTR_VARIANT_PACK_WORKSPACE:
         return keep_array(&pack->workspace, 1, attribute);
     default:
@@ -155,6 +231,7 @@ cudnnStatus_t descriptor_note(struct descriptor *descriptor, cudnnBackendAttribu
     /* No name belongs to two types of descriptor, so at most one of these acts. */
     const struct attribute attribute = {name, type, count, elements};
     note_operation(&descriptor->problem, attribute);
+    note_primitive(&descriptor->operation, attribute);
     TRY(note_tensor(&descriptor->tensor, attribute));
     TRY(note_window(&descriptor->problem.window, attribute));
     TRY(note_planning(descriptor, attribute));

@@ -7,15 +7,8 @@
 #define STANDIN_DESCRIPTOR_H
 
 #include "convolution.h"
+#include "fusion.h"
 #include "planner.h"
-
-struct described_tensor {
-    cudnnDataType_t type;
-    int64_t sizes[TENSOR_RANK]; /* in cuDNN's order: N, C, H, W */
-    int64_t strides[TENSOR_RANK];
-    int64_t unique_id;
-    int64_t alignment;
-};
 
 struct problem {
     struct described_tensor tensors[ROLE_COUNT];
@@ -23,12 +16,15 @@ struct problem {
     struct window window;
     float alpha;
     float beta;
+    const struct fusion *fusion; /* in place of a convolution; or null */
     int64_t rank; /* in the heuristics' results, which tells one engine's configurations apart */
 };
 
 struct variant_pack {
-    int64_t unique_ids[ROLE_COUNT];
-    void *pointers[ROLE_COUNT];
+    int64_t id_count;
+    int64_t pointer_count;
+    int64_t unique_ids[MAX_PACK_ENTRIES];
+    void *pointers[MAX_PACK_ENTRIES];
     void *workspace;
 };
 
@@ -40,6 +36,7 @@ struct descriptor {
     bool has_handle;
     bool has_description; /* a device descriptor that was given JSON */
     struct described_tensor tensor;
+    struct operation operation;
     struct problem problem;
     struct engine_facts engine;
     int64_t workspace_bytes;
