@@ -17,6 +17,11 @@ Label dataset_spare_name(int output)
     return text_label("output %d", output);
 }
 
+bool dataset_skips_row(const Dataset *dataset, size_t row)
+{
+    return json_is_false(json_array_get(json_array_get(dataset->row_names, row), 1));
+}
+
 double dataset_own_units(const Dataset *dataset, double value, int channel)
 {
     const PixelScaling *pixels = &dataset->pixel_targets;

@@ -149,6 +149,9 @@ const char *dataset_class_name(const Dataset *dataset, int class_number);
 /* For an output past the dataset's classes, which a model that is too wide can predict. */
 Label dataset_spare_name(int output);
 
+/* For prediction from files: whether this row of `row_names` gave no sample. */
+bool dataset_skips_row(const Dataset *dataset, size_t row);
+
 /* A value of one channel of the targets, in their own units. */
 double dataset_own_units(const Dataset *dataset, double value, int channel);
 

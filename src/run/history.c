@@ -151,8 +151,10 @@ Label history_epoch_name(const EpochEvent *epoch)
 static void take_epoch(History *history, const EpochEvent *epoch)
 {
     int64_t step = epoch->step.is_present ? within_range(epoch->step.value) : history->step;
-    double accuracy = 100 * number_or_nan(epoch->val_accuracy);
-    history->has_accuracy |= isfinite(accuracy);
+    double percent =
+        100 * number_or_nan(epoch->val_miou.is_present ? epoch->val_miou : epoch->val_accuracy);
+    history->has_accuracy |= isfinite(percent);
+    history->has_miou |= epoch->val_miou.is_present;
     history->is_by_label |= epoch->by_label;
     if (history->partial_step > 0) {
         series_retract(&history->series[SERIES_VALIDATION], history->partial_step);
@@ -161,7 +163,7 @@ static void take_epoch(History *history, const EpochEvent *epoch)
     history->partial_step = epoch->partial ? step : 0;
     add_value(history, SERIES_VALIDATION, step, step, number_or_nan(epoch->val_loss));
     add_value(history, SERIES_METRIC, step, step,
-              isfinite(accuracy) ? accuracy : number_or_nan(epoch->val_mae));
+              isfinite(percent) ? percent : number_or_nan(epoch->val_mae));
     if (epoch->best) {
         schema_free(&epoch_schema, history->best_epoch);
         history->best_epoch = schema_clone(&epoch_schema, epoch);

@@ -18,7 +18,7 @@ typedef enum {
     SERIES_RATE,
     SERIES_MEMORY,
     SERIES_VALIDATION,
-    SERIES_METRIC, /* accuracy in percent, or MAE */
+    SERIES_METRIC, /* accuracy or mean IoU in percent, or MAE */
     SERIES_COUNT,
 } SeriesKind;
 
@@ -70,6 +70,7 @@ typedef struct {
     Stretch recent;         /* weighted towards the last second */
     Series series[SERIES_COUNT];
     bool has_accuracy; /* SERIES_METRIC is not MAE */
+    bool has_miou;     /* it is that, and not accuracy */
     bool is_by_label;  /* it counts each of a sample's labels by itself */
 
     Edit edits[HISTORY_EDITS]; /* the latest, oldest first */

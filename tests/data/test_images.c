@@ -1,5 +1,6 @@
 /* Image folders, from files that the test draws. */
 #include "data/dataset.h"
+#include "data/picture/picture.h"
 
 #include <jpeglib.h>
 #include <png.h>
@@ -179,11 +180,35 @@ static void the_cache_serves_until_a_file_changes(void **state)
     dataset_free(&dataset);
 }
 
+static void a_picture_is_cut_and_made_grey_for_a_model_that_asks(void **state)
+{
+    (void)state;
+    const char *path = "tests/data/pictures/large.jpg";
+    DataRequest request = {.name = path,
+                           .for_prediction = true,
+                           .inputs = {{{"x", .rank = 3, .sizes = {1, SIDE / 2, SIDE}}}, 1}};
+    Dataset dataset;
+    Error error;
+    uint8_t square[SIDE * SIDE][PICTURE_CHANNELS];
+    assert_true(dataset_load(&dataset, &request, &error));
+    assert_true(picture_load(path, &(Square){.side = SIDE, .pixels = *square}, &error));
+    assert_true(shape_equal(dataset.task.input, shape_image(SIDE / 2, SIDE, 1)));
+
+    const uint8_t *grey = dataset.parts[PART_TRAIN].inputs[0].values;
+    for (int i = 0; i < SIDE / 2 * SIDE; i++) {
+        const uint8_t *colour = square[SIDE / 4 * SIDE + i];
+        assert_true(fabs(grey[i] - (0.299 * colour[0] + 0.587 * colour[1] + 0.114 * colour[2])) <
+                    0.51);
+    }
+    dataset_free(&dataset);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_form_decodes_to_the_same_pixels),
         cmocka_unit_test(the_cache_serves_until_a_file_changes),
+        cmocka_unit_test(a_picture_is_cut_and_made_grey_for_a_model_that_asks),
     };
     return cmocka_run_group_tests(tests, make_folders, remove_folders);
 }

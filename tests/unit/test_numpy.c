@@ -134,6 +134,69 @@ TEST(images_have_channels_first_or_last)
     }
 }
 
+/* Of 48 values that count up in each sample. */
+static Dataset load_for(InputRequest input, const char *type, const char *shape)
+{
+    double values[ROWS * 48];
+    for (int i = 0; i < COUNT_OF(values); i++) {
+        values[i] = i % 48;
+    }
+    Path path =
+        save_pair(array_of(type, false, shape, values, COUNT_OF(values)), labels_of("<i8", 2));
+    DataRequest request = {.name = path.text, .inputs = {{input}, 1}};
+    Dataset dataset;
+    Error error;
+    expect_success(dataset_load(&dataset, &request, &error), &error);
+    return dataset;
+}
+
+TEST(a_models_sizes_settle_how_an_array_is_read)
+{
+    const struct {
+        InputRequest input;
+        const char *type;
+        const char *array;
+        Shape shape;
+        float second_row; /* its first channel */
+    } cases[] = {
+        {{"a", .rank = 3, .sizes = {3, 4, 4}}, "<f4", "3, 3, 4, 4", shape_image(4, 4, 3), 1},
+        {{"a", .rank = 3, .sizes = {4, 3, 4}}, "<f4", "3, 3, 4, 4", shape_image(3, 4, 4), 4},
+        {{"a", .rank = 3, .sizes = {6, 0, 0}}, "<f4", "3, 6, 2, 4", shape_image(2, 4, 6), 1},
+        {{"a", .rank = 3, .sizes = {1, 6, 8}}, "<f4", "3, 6, 8", shape_image(6, 8, 1), 1},
+        {{"a", true, .rank = 2, .sizes = {6, 8}}, "|u1", "3, 6, 8", shape_sequence(6, 8), 8},
+    };
+    for (int i = 0; i < COUNT_OF(cases); i++) {
+        Dataset dataset = load_for(cases[i].input, cases[i].type, cases[i].array);
+        assert_true(shape_equal(dataset.task.input, cases[i].shape));
+        assert_true(reading_value(&dataset, 1, 1, 0) == cases[i].second_row);
+        assert_int_equal(dataset.task.ids, cases[i].input.is_whole ? 48 : 0);
+        dataset_free(&dataset);
+    }
+    Dataset flat = load_for((InputRequest){"a", .rank = 1, .sizes = {48}}, "<f8", "3, 3, 4, 4");
+    assert_true(shape_equal(flat.task.input, shape_vector(48)));
+    assert_true(reading_value(&flat, 2, 0, 47) == 47);
+    dataset_free(&flat);
+}
+
+TEST(whole_numbers_are_held_exactly_or_refused)
+{
+    for (int beyond = 0; beyond <= 1; beyond++) {
+        double values[ROWS] = {-2, 1 - MAX_IDS - beyond, -7};
+        Path path = save_pair(array_of("<i4", false, "3,", values, ROWS), labels_of("<i8", 2));
+        DataRequest request = {.name = path.text, .inputs = {{{"a", .is_whole = true}}, 1}};
+        Dataset dataset;
+        Error error;
+        bool loaded = dataset_load(&dataset, &request, &error);
+        if (beyond) {
+            expect_refusal(loaded, &error, "has -16777216 in row 1");
+        } else {
+            assert_true(loaded && dataset.task.ids == 1);
+            assert_true(reading_value(&dataset, 1, 0, 0) == values[1]);
+        }
+        dataset_free(&dataset);
+    }
+}
+
 TEST(headers_are_not_trusted)
 {
     static const char *const lies[][3] = {
@@ -245,6 +308,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_type_reads_in_both_byte_orders_and_both_axis_orders),
         cmocka_unit_test(images_have_channels_first_or_last),
+        cmocka_unit_test(a_models_sizes_settle_how_an_array_is_read),
+        cmocka_unit_test(whole_numbers_are_held_exactly_or_refused),
         cmocka_unit_test(headers_are_not_trusted),
 #ifndef __SANITIZE_ADDRESS__
         cmocka_unit_test(an_array_too_large_to_hold_is_paged_through_the_disk),

@@ -1,12 +1,15 @@
 /* How the model does on the validation samples: class by class, or as a spread of errors. */
 #include "ui/views/views.h"
 
+#include <limits.h>
 #include <math.h>
 #include <string.h>
 
 enum {
     NAME_WIDTH = 14,
     CELL_WIDTH = 5,
+    IOU_WIDTH = 6,
+    DENSE_COUNT_WIDTH = 13, /* of pixels or positions */
     LARGEST_SIDE = 64,
     NARROWEST_PICTURE = 14,
     CAPTION_ROWS = 2,
@@ -19,6 +22,15 @@ typedef struct {
     int blue;
 } Colour;
 
+/* In four characters, up to a thousand million. */
+static Label label_count(double count)
+{
+    if (count < 10000) {
+        return text_label("%.0f", count);
+    }
+    return count < 999500 ? text_label("%.0fk", count / 1e3) : text_label("%.0fM", count / 1e6);
+}
+
 static void draw_confusion(Pen *pen, const IntegerList *counts, int label, double samples)
 {
     for (int i = 0; i < counts->count && pen_room(pen) >= CELL_WIDTH; i++) {
@@ -28,23 +40,40 @@ static void draw_confusion(Pen *pen, const IntegerList *counts, int label, doubl
                   : count >= samples / 100 ? INK_WARNING
                                            : INK_DIM;
         pen_right(pen, CELL_WIDTH, count > 0 ? ink : INK_BORDER,
-                  count == 0      ? "·"
-                  : count < 10000 ? text_label("%.0f", count).text
-                                  : text_label("%.0fk", count / 1000).text);
+                  count == 0 ? "·" : label_count(count).text);
     }
+}
+
+/* The class in a place of the list, where those that have no samples come last. */
+static int class_in_place(const ClassScoreList *classes, int place)
+{
+    for (int i = 0; i < 2 * classes->count; i++) {
+        bool wants_empty = i >= classes->count;
+        if ((classes->items[i % classes->count].samples == 0) == wants_empty && place-- == 0) {
+            return i % classes->count;
+        }
+    }
+    return 0;
 }
 
 static void draw_classes(Canvas *canvas, Rect area, App *app, const EvaluationEvent *evaluation)
 {
-    const ClassScore *classes = evaluation->classes.items;
-    int count = evaluation->classes.count;
-    int side = count > 0 ? classes[0].predicted_as.count : 0;
+    const ClassScoreList *classes = &evaluation->classes;
+    int side = classes->count > 0 ? classes->items[0].predicted_as.count : 0;
+    bool has_iou = evaluation->miou.is_present;
+    int iou = has_iou ? IOU_WIDTH + 2 : 0;
     Panel panel = panel_draw(canvas, area, INK_BORDER, "Classes");
-    int matrix = side * CELL_WIDTH + NAME_WIDTH + 12 <= panel.inside.width ? side * CELL_WIDTH : 0;
-    const TableColumn columns[] = {{"class", NAME_WIDTH + 2, false, 0},
-                                   {"right", 6, true, 0},
-                                   {"", matrix ? 12 : 24, false, matrix ? matrix + 40 : 0},
-                                   {"samples", 7, true, matrix + 60}};
+    int matrix =
+        side * CELL_WIDTH + NAME_WIDTH + 12 + iou <= panel.inside.width ? side * CELL_WIDTH : 0;
+    int count_width = evaluation->counts ? DENSE_COUNT_WIDTH : 7;
+    const TableColumn columns[] = {
+        {"class", NAME_WIDTH + 2, false, 0},
+        {"right", 6, true, 0},
+        {"IoU", IOU_WIDTH, true, has_iou ? 0 : INT_MAX},
+        {"", matrix ? 12 : 24, false, matrix ? matrix + iou + 40 : 0},
+        {evaluation->counts ? evaluation->counts : "samples", count_width, true,
+         matrix + iou + count_width + 53},
+    };
 
     Rect heading = rect_take_top(&panel.inside, 1);
     TableRow row = table_row(canvas, &heading, columns, false);
@@ -54,22 +83,29 @@ static void draw_classes(Canvas *canvas, Rect area, App *app, const EvaluationEv
     for (int i = 0; matrix && i < side; i++) {
         pen_right(&row.pen, CELL_WIDTH, INK_DIM, text_label("→%d", i).text);
     }
-    int first = app_scroll(app, VIEW_EVALUATION, count, panel.inside.height);
-    scroll_note(&panel.title, first, panel.inside.height, count);
-    pen_offer(&panel.title, INK_DIM, " %s samples ", text_count(evaluation->samples).text);
+    int first = app_scroll(app, VIEW_EVALUATION, classes->count, panel.inside.height);
+    scroll_note(&panel.title, first, panel.inside.height, classes->count);
+    if (has_iou) {
+        pen_offer(&panel.title, INK_STRONG, " mean IoU %s",
+                  label_percent(evaluation->miou.value).text);
+    }
+    pen_offer(&panel.title, INK_DIM, " %s%s samples ", has_iou ? "· " : "",
+              text_count(evaluation->samples).text);
     pen_offer(&panel.title, INK_DIM, "%s", matrix ? "· →N: taken for class N " : "");
 
-    for (int i = first; i < count && panel.inside.height > 0; i++) {
-        const ClassScore *class = &classes[i];
+    for (int place = first; place < classes->count && panel.inside.height > 0; place++) {
+        int label = class_in_place(classes, place);
+        const ClassScore *class = &classes->items[label];
         double samples = (double)class->samples;
         double share = (double)class->right / samples;
         row = table_row(canvas, &panel.inside, columns, false);
-        row_cell(&row, INK_PLAIN, text_label("%d %.80s", i, class->name).text);
-        row_cell(&row, INK_STRONG, label_percent(share).text);
-        row_meter(&row, INK_VALIDATION, share);
+        row_cell(&row, INK_PLAIN, text_label("%d %.80s", label, class->name).text);
+        row_cell(&row, has_iou ? INK_PLAIN : INK_STRONG, label_percent(share).text);
+        row_cell(&row, INK_STRONG, label_percent(number_or_nan(class->iou)).text);
+        row_meter(&row, INK_VALIDATION, has_iou ? number_or_nan(class->iou) : share);
         row_cell(&row, INK_DIM, text_count(class->samples).text);
         if (matrix) {
-            draw_confusion(&row.pen, &class->predicted_as, i, samples);
+            draw_confusion(&row.pen, &class->predicted_as, label, samples);
         }
     }
 }

@@ -104,15 +104,17 @@ static Standing standing_of(const char *state, const StoredStatus *status)
 {
     const EpochEvent *kept = status_kept_epoch(status);
     EpochEvent scores = kept ? *kept : (EpochEvent){0};
-    double accuracy = number_or_nan(scores.val_accuracy);
+    bool has_miou = scores.val_miou.is_present;
+    double share = number_or_nan(has_miou ? scores.val_miou : scores.val_accuracy);
     return (Standing){.state = state,
                       .step = status->step,
                       .loss = text_label("%s%.30s", status_keeps_best(status) ? "best " : "",
                                          label_measure(number_or_nan(scores.val_loss)).text),
-                      .metric = isfinite(accuracy)
-                                    ? text_label("%.30s%s", label_percent(accuracy).text,
-                                                 scores.by_label ? " by label" : "")
-                                    : label_measure(number_or_nan(scores.val_mae))};
+                      .metric = isfinite(share) ? text_label("%.30s%s", label_percent(share).text,
+                                                             has_miou          ? " mIoU"
+                                                             : scores.by_label ? " by label"
+                                                                               : "")
+                                                : label_measure(number_or_nan(scores.val_mae))};
 }
 
 /* The list is as it was when the view was opened, but for the present run's row. */

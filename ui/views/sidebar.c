@@ -29,10 +29,11 @@ static void draw_numbers(Canvas *canvas, Rect area, const App *app)
 
     double value = metric ? metric->mean : NAN;
     field_draw(canvas, &inside,
-               !metric            ? "validation"
-               : is_by_label(app) ? "accuracy by label"
-               : classifies(app)  ? "accuracy"
-                                  : "MAE",
+               !metric             ? "validation"
+               : history->has_miou ? "mean IoU"
+               : is_by_label(app)  ? "accuracy by label"
+               : classifies(app)   ? "accuracy"
+                                   : "MAE",
                INK_VALIDATION,
                metric && classifies(app) ? text_label("%.2f%%", value).text
                                          : label_measure(value).text);
@@ -52,10 +53,11 @@ static void draw_metric(Canvas *canvas, Rect area, const App *app)
     const History *history = app->link->history;
     const Series *series = &history->series[SERIES_METRIC];
     Panel panel = panel_draw(canvas, area, INK_BORDER,
-                             series->count == 0 ? "Validation"
-                             : is_by_label(app) ? "Accuracy by label"
-                             : classifies(app)  ? "Accuracy"
-                                                : "Mean absolute error");
+                             series->count == 0  ? "Validation"
+                             : history->has_miou ? "Mean IoU"
+                             : is_by_label(app)  ? "Accuracy by label"
+                             : classifies(app)   ? "Accuracy"
+                                                 : "Mean absolute error");
     if (series->count == 0) {
         bool validates = app_latest(app)->start.val_samples > 0;
         placeholder_draw(canvas, panel.inside,
