@@ -691,8 +691,7 @@ static bool build_rnn(Builder *builder, const LayerSpec *spec)
 
 static const Spelling spellings[] = {
     {"lstm", OPTIONS(STACK_OPTIONS), .build = build_lstm, .may_join = true},
-    {"gru", OPTIONS(STACK_OPTIONS), .build = build_gru, .may_join = true,
-     .yields_to_blocks = true},
+    {"gru", OPTIONS(STACK_OPTIONS), .build = build_gru, .may_join = true, .yields_to_blocks = true},
     {"rnn", OPTIONS(STACK_OPTIONS, "nonlinearity"), .build = build_rnn, .may_join = true,
      .yields_to_blocks = true},
     {0},
@@ -713,8 +712,8 @@ static const OpCase cases[] = {
     {"lstm, 128 units", "{type: lstm, hidden: 128}", SEQUENCE(4, 5), .batch = 3},
     {"lstm, 129 units", "{type: lstm, hidden: 129}", SEQUENCE(4, 5), .batch = 3},
     {"lstm, 512 units", "{type: lstm, hidden: 512}", SEQUENCE(4, 5), .batch = 3},
-    {"lstm, no bias", "{type: lstm, hidden: 11, bidirectional: true, bias: false}",
-     SEQUENCE(4, 5), .batch = 3},
+    {"lstm, no bias", "{type: lstm, hidden: 11, bidirectional: true, bias: false}", SEQUENCE(4, 5),
+     .batch = 3},
     {"lstm, states",
      STATES(11) "{type: lstm, from: [source, h, c], hidden: 11, bidirectional: true, "
                 "output: states}",
