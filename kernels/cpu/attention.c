@@ -13,12 +13,16 @@
 
 enum {
     BLOCK = ATTENTION_QUERY_BLOCK, /* and the floats between the rows of everything in scratch */
-    KEY_BLOCK = 96,
+    KEY_BLOCK = 192,
     DIAGONAL_KEYS = 16, /* a causal diagonal is followed in steps of this many */
     ROW_STATISTICS = 3,
+    /* Rows as far apart as a packed projection's share a few sets of the cache. When they are this
+     * many and this wide, that costs more than copying those of each block together. */
+    LEAST_KEYS_TO_COPY = 128,
+    LEAST_WIDTH_TO_COPY = 33,
 };
 
-/* One block of queries. All of it lies in scratch. */
+/* One block of queries, and its places in scratch. */
 typedef struct {
     const AttentionHead *head;
     Range queries;
@@ -27,9 +31,13 @@ typedef struct {
     float *result;          /* (Dv, BLOCK) of the output, or (D, BLOCK) of the query's gradient */
     float *scores;          /* (KEY_BLOCK, BLOCK) */
     float *slopes;          /* (KEY_BLOCK, BLOCK) */
-    float *peak;            /* (BLOCK); each query's greatest score */
-    float *sum;             /* (BLOCK); of exp(score - peak), or going backward its inverse */
-    float *mean_slope;      /* (BLOCK) */
+    float *room;            /* (2, KEY_BLOCK + BLOCK, D or Dv), for copies of rows */
+    HeadRows
+        rows[ATTENTION_PARTS]; /* the strip's own queries, and its latest patch's keys and values */
+    HeadRows gradient_rows;    /* the strip's own, of the output's gradient */
+    float *peak;               /* (BLOCK); each query's greatest score */
+    float *sum;                /* (BLOCK); of exp(score - peak), or going backward its inverse */
+    float *mean_slope;         /* (BLOCK) */
 } Strip;
 
 /* Some keys, and those of a strip's queries that see any of them. */
@@ -48,10 +56,15 @@ static float *row_at(HeadRows rows, int64_t row)
     return rows.first + row * rows.stride;
 }
 
+static int64_t widest_row(const Attention *attention)
+{
+    return round_up(larger(attention->key_width, attention->value_width), LANES);
+}
+
 static size_t scratch_floats(const Attention *attention)
 {
-    size_t widest = (size_t)larger(attention->key_width, attention->value_width);
-    return (3 * widest + 2 * KEY_BLOCK + ROW_STATISTICS) * BLOCK;
+    size_t widest = (size_t)widest_row(attention);
+    return (3 * widest + 2 * KEY_BLOCK + ROW_STATISTICS) * BLOCK + 2 * (KEY_BLOCK + BLOCK) * widest;
 }
 
 /* Puts a strip's rows into lanes. */
@@ -71,6 +84,32 @@ static void transpose_out(const Strip *strip, int64_t width, HeadRows rows)
                              row_at(rows, strip->queries.begin), rows.stride);
 }
 
+/* Some rows, counted from the first of them. A copy starts at this row of the strip's room. */
+static HeadRows fetch_rows(const Strip *strip, HeadRows from, Range rows, int64_t width,
+                           int64_t place)
+{
+    const Attention *attention = strip->head->attention;
+    if (attention->keys < LEAST_KEYS_TO_COPY || width < LEAST_WIDTH_TO_COPY) {
+        return (HeadRows){row_at(from, rows.begin), from.stride};
+    }
+    HeadRows copy = {strip->room + place * widest_row(attention), round_up(width, LANES)};
+    for (int64_t row = 0; row < length_of(rows); row++) {
+        for (int64_t column = 0; column < width; column += LANES) {
+            store(row_at(copy, row) + column, load(row_at(from, rows.begin + row) + column));
+        }
+    }
+    return copy;
+}
+
+static void fetch_keys(Strip *strip, Patch patch)
+{
+    for (int part = ATTENTION_KEY; part < ATTENTION_PARTS; part++) {
+        strip->rows[part] = fetch_rows(strip, strip->head->parts[part], patch.keys,
+                                       attention_width(strip->head->attention, part),
+                                       (part - ATTENTION_KEY) * KEY_BLOCK);
+    }
+}
+
 INLINE void scale_lanes(float *lanes, int64_t rows, Vector factor)
 {
     for (int64_t row = 0; row < rows; row++) {
@@ -81,7 +120,7 @@ INLINE void scale_lanes(float *lanes, int64_t rows, Vector factor)
 static Strip begin_strip(const AttentionHead *head, int64_t first_query)
 {
     const Attention *attention = head->attention;
-    int64_t matrix = larger(attention->key_width, attention->value_width) * BLOCK;
+    int64_t matrix = widest_row(attention) * BLOCK;
     Strip strip = {head,
                    {first_query, smaller(first_query + BLOCK, attention->queries)},
                    .peak = head->scratch};
@@ -92,6 +131,7 @@ static Strip begin_strip(const AttentionHead *head, int64_t first_query)
     strip.scores = strip.result + matrix;
     strip.slopes = strip.scores + KEY_BLOCK * BLOCK;
     strip.output_gradient = strip.slopes + KEY_BLOCK * BLOCK;
+    strip.room = strip.output_gradient + matrix;
 
     transpose_in(&strip, head->parts[ATTENTION_QUERY], attention->key_width, strip.query);
     for (int64_t lane = 0; lane < length_of(strip.queries); lane += LANES) {
@@ -122,12 +162,12 @@ static Patch patch_at(const Strip *strip, int64_t key)
 static void multiply_by_keys(const Strip *strip, Patch patch, int part, const float *from,
                              float *to, bool adds)
 {
-    HeadRows rows = strip->head->parts[part];
+    HeadRows rows = strip->rows[part];
     gemm_kernels.multiply(&(Gemm){.rows = length_of(patch.keys),
                                   .columns = length_of(patch.lanes),
                                   .segments = 1,
                                   .depth = attention_width(strip->head->attention, part),
-                                  .a = row_at(rows, patch.keys.begin),
+                                  .a = rows.first,
                                   .a_row = rows.stride,
                                   .a_step = 1,
                                   .b = from + patch.lanes.begin,
@@ -141,12 +181,12 @@ static void multiply_by_keys(const Strip *strip, Patch patch, int part, const fl
 /* result (width, lanes) += the transpose of a part's rows times from (keys, lanes) */
 static void sum_over_keys(const Strip *strip, Patch patch, int part, const float *from)
 {
-    HeadRows rows = strip->head->parts[part];
+    HeadRows rows = strip->rows[part];
     gemm_kernels.multiply(&(Gemm){.rows = attention_width(strip->head->attention, part),
                                   .columns = length_of(patch.lanes),
                                   .segments = 1,
                                   .depth = length_of(patch.keys),
-                                  .a = row_at(rows, patch.keys.begin),
+                                  .a = rows.first,
                                   .a_row = 1,
                                   .a_step = rows.stride,
                                   .b = from + patch.lanes.begin,
@@ -175,7 +215,7 @@ static void sum_over_queries(const Strip *strip, Patch patch, int part, const fl
                                   .a = from + patch.lanes.begin,
                                   .a_row = BLOCK,
                                   .a_step = 1,
-                                  .b = row_at(rows, strip->queries.begin + patch.lanes.begin),
+                                  .b = row_at(rows, patch.lanes.begin),
                                   .b_panel = PANEL_COLUMNS,
                                   .b_step = rows.stride,
                                   .c = row_at(gradient, patch.keys.begin),
@@ -327,6 +367,7 @@ static void forward(const AttentionHead *head, Range queries)
         Strip strip = begin_strip(head, first);
         for (Patch patch = patch_at(&strip, 0); length_of(patch.keys) > 0;
              patch = patch_at(&strip, patch.keys.end)) {
+            fetch_keys(&strip, patch);
             take_scores(&strip, patch);
             for (int64_t lane = patch.lanes.begin; lane < patch.lanes.end; lane += LANES) {
                 if (head->dropout.rate > 0) {
@@ -344,12 +385,16 @@ static void forward(const AttentionHead *head, Range queries)
 /* ---- Backward ---- */
 
 /* The mean of a query's slopes under its softmax is its output times that output's gradient. */
-static void recall_strip(const Strip *strip)
+static void recall_strip(Strip *strip)
 {
     const AttentionHead *head = strip->head;
     int64_t width = head->attention->value_width;
     int64_t count = length_of(strip->queries);
     const float *saved = head->saved + strip->queries.begin;
+    strip->rows[ATTENTION_QUERY] = fetch_rows(strip, head->parts[ATTENTION_QUERY], strip->queries,
+                                              head->attention->key_width, 2 * KEY_BLOCK);
+    strip->gradient_rows =
+        fetch_rows(strip, head->output_gradient, strip->queries, width, 2 * KEY_BLOCK + BLOCK);
     transpose_in(strip, head->output_gradient, width, strip->output_gradient);
     transpose_in(strip, head->output, width, strip->result);
     for (int64_t lane = 0; lane < count; lane += LANES) {
@@ -393,8 +438,8 @@ static void backward_patch(const Strip *strip, Patch patch)
             through_softmax(strip, patch, lane, false);
         }
     }
-    sum_over_queries(strip, patch, ATTENTION_VALUE, strip->scores, head->output_gradient);
-    sum_over_queries(strip, patch, ATTENTION_KEY, strip->slopes, head->parts[ATTENTION_QUERY]);
+    sum_over_queries(strip, patch, ATTENTION_VALUE, strip->scores, strip->gradient_rows);
+    sum_over_queries(strip, patch, ATTENTION_KEY, strip->slopes, strip->rows[ATTENTION_QUERY]);
     if (head->gradients[ATTENTION_QUERY].first) {
         sum_over_keys(strip, patch, ATTENTION_KEY, strip->slopes);
     }
@@ -422,6 +467,7 @@ static void backward(const AttentionHead *head)
         recall_strip(&strip);
         for (Patch patch = patch_at(&strip, 0); length_of(patch.keys) > 0;
              patch = patch_at(&strip, patch.keys.end)) {
+            fetch_keys(&strip, patch);
             backward_patch(&strip, patch);
         }
         if (head->gradients[ATTENTION_QUERY].first) {

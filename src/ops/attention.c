@@ -581,7 +581,7 @@ static const Spelling spellings[] = {
 
 static const OpCase cases[] = {
     {"packed", "{type: attention, heads: 2}", SEQUENCE(7, 10), .batch = 3},
-    {"long, causal", "{type: dot_product_attention, heads: 1, causal: true}", SEQUENCE(167, 9),
+    {"long, causal", "{type: dot_product_attention, heads: 1, causal: true}", SEQUENCE(135, 9),
      .batch = 1},
     {"shared keys, dropout",
      "{type: dot_product_attention, heads: 4, kv_heads: 2, groups: 2, dropout: 0.3}",
@@ -592,9 +592,14 @@ static const OpCase cases[] = {
      SEQUENCE(19, 68), .batch = 1},
     {"fused", "{type: dot_product_attention, heads: 4, kv_heads: 2, groups: 2, causal: true}",
      SEQUENCE(22, 64), .batch = 2},
-    {"cross, more keys",
-     "{type: matmul, name: query, rows: 2}, {type: attention, heads: 2, from: [query, source]}",
-     SEQUENCE(101, 4), .batch = 2},
+    {"cross, causal",
+     "{type: matmul, name: query, rows: 3}, "
+     "{type: attention, heads: 2, causal: true, from: [query, source]}",
+     SEQUENCE(5, 6), .batch = 2},
+    {"many keys",
+     "{type: matmul, name: query, rows: 2}, "
+     "{type: dot_product_attention, heads: 1, from: [query, source, source]}",
+     SEQUENCE(197, 35), .batch = 2},
     {"mask, wide values",
      "{type: linear, name: mask, units: 3}, {type: linear, name: value, units: 34}, "
      "{type: dot_product_attention, heads: 2, groups: 2, scale: 0.7, "

@@ -1,5 +1,5 @@
-/* What YAML cannot reach in attention and matmul: masks that hold -inf or lie in another order,
- * products of weights alone, and nodes that do not fit. */
+/* What their own cases cannot reach in attention and matmul: work for several threads, masks that
+ * hold -inf or lie in another order, products of weights alone, and nodes that do not fit. */
 #include "diagnose/selftest.h"
 #include "graph/cases.h"
 #include "setups.h"
@@ -49,7 +49,9 @@ static void expect_step_to_agree(const OpCase *test, Change *change, Setup setup
     Error error;
     open_case(&run, test, setup);
     reference_close(&run.reference);
-    change(&run);
+    if (change) {
+        change(&run);
+    }
     reference_open(&run.reference, &run.job.model, NULL);
     selftest_share(&run, STATE_PARAMETERS);
     selftest_share(&run, STATE_STATISTICS);
@@ -80,6 +82,22 @@ static void expect_agreement(const OpCase *test, Change *change)
         }
     }
     expect_step_to_agree(test, change, setup_of_standin());
+}
+
+/* ---- Threads ---- */
+
+/* Two samples suit two threads and not three. */
+static void threads_share_samples_or_heads(void **state __attribute__((unused)))
+{
+    const OpCase test = {
+        "threads",
+        "{type: dot_product_attention, heads: 4, kv_heads: 2, causal: true, dropout: 0.2}, "
+        "{type: matmul, rows: 30, groups: 2, broadcast: first}, {type: matmul, columns: 70, "
+        "groups: 2}",
+        SEQUENCE(134, 8 * 36), .batch = 2};
+    for (int threads = 2; threads <= MAX_TEST_THREADS; threads++) {
+        expect_step_to_agree(&test, NULL, (Setup){"cpu", "", "", threads});
+    }
 }
 
 /* ---- Masks ---- */
@@ -193,6 +211,7 @@ static void nodes_that_do_not_fit_are_refused(void **state __attribute__((unused
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(threads_share_samples_or_heads),
         cmocka_unit_test(masks_may_hide_keys_and_whole_rows),
         cmocka_unit_test(masks_may_have_any_strides),
         cmocka_unit_test(both_factors_may_lack_a_batch),
