@@ -2,7 +2,8 @@
  * alike. A NaN passes through wherever it does in PyTorch.
  *
  * Whoever includes this has defined the type Real; FORMULA, which goes before a function; splat(),
- * choose(), at_least(), at_most() and gated(), as cpu/vector.h has them; and the real_ functions. */
+ * choose(), at_least(), at_most() and gated(), as cpu/vector.h has them; and the real_ functions.
+ */
 #ifndef KERNELS_FORMULAS_H
 #define KERNELS_FORMULAS_H
 

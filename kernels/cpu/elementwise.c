@@ -1,4 +1,4 @@
-/* Activations, dropout, addition and multiplication. A result may be written over its source. */
+/* Activations, dropout and addition. A result may be written over its source. */
 #include "cpu/curves.h"
 #include "cpu/families.h"
 
@@ -28,7 +28,8 @@ INLINE void take_all_back(const Curve curve, const float *gradient, const float 
     static void backward_##KIND(Curve curve, const float *gradient, const float *kept,             \
                                 float *result, int64_t count)                                      \
     {                                                                                              \
-        take_all_back((Curve){ACTIVATION_##KIND, curve.a, curve.b}, gradient, kept, result, count); \
+        take_all_back((Curve){ACTIVATION_##KIND, curve.a, curve.b}, gradient, kept, result,        \
+                      count);                                                                      \
     }
 EACH_CURVE(DEFINE_LOOPS)
 
@@ -65,13 +66,4 @@ static void add(const float *a, const float *b, float *sum, int64_t count)
     }
 }
 
-static void multiply(const float *a, const float *b, float *product, int64_t count)
-{
-    for (int64_t i = 0; i < count; i += LANES) {
-        Vector value = load_some(a + i, count - i) * load_some(b + i, count - i);
-        store_some(product + i, value, count - i);
-    }
-}
-
-const ElementwiseKernels elementwise_kernels = {activate, activation_gradient, dropout, add,
-                                                multiply};
+const ElementwiseKernels elementwise_kernels = {activate, activation_gradient, dropout, add};

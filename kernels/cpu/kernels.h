@@ -160,7 +160,6 @@ typedef struct {
     void (*dropout)(DropoutMask mask, uint32_t first, const float *source, float *result,
                     int64_t count);
     void (*add)(const float *a, const float *b, float *sum, int64_t count);
-    void (*multiply)(const float *a, const float *b, float *product, int64_t count);
 } ElementwiseKernels;
 
 /* One sample of a pooling layer. Without `places` it averages. */

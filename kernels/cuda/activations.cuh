@@ -94,8 +94,8 @@ static __device__ __attribute__((noinline, unused)) float called_value(Curve cur
     return formulas::curve_at(curve, x);
 }
 
-static __device__ __attribute__((noinline, unused)) float called_gradient(Curve curve,
-                                                                          float gradient, float kept)
+static __device__ __attribute__((noinline, unused)) float
+called_gradient(Curve curve, float gradient, float kept)
 {
     return formulas::curve_gradient(curve, gradient, kept);
 }
@@ -156,7 +156,7 @@ __device__ inline void clear_padding(Packet<T> &values, unsigned index, Extent e
     if (extent.channels == extent.stride) {
         return;
     }
-    const int first = index % (extent.stride / LANES<T>) * LANES<T>;
+    const int first = index % (extent.stride / LANES<T>)*LANES<T>;
     UNROLLED
     for (int lane = 0; lane < LANES<T>; lane++) {
         values[lane] = first + lane < extent.channels ? values[lane] : 0.0f;

@@ -1,4 +1,4 @@
-/* Bias with activation in both directions, dropout, addition and multiplication. */
+/* Bias with activation in both directions, dropout and addition. */
 #include "cuda/activations.cuh"
 #include "cuda/columns.cuh"
 
@@ -110,20 +110,6 @@ __global__ void add_tensors(const void *a, const void *b, void *sum, unsigned co
     }
 }
 
-template <typename T>
-__global__ void multiply_tensors(const void *a, const void *b, void *product, unsigned count)
-{
-    for (unsigned index = first_index(); index < count; index += index_stride()) {
-        Packet<T> values = load_packet<T>(a, index);
-        const Packet<T> factor = load_packet<T>(b, index);
-        UNROLLED
-        for (int lane = 0; lane < LANES<T>; lane++) {
-            values[lane] *= factor[lane];
-        }
-        store_packet(product, index, values);
-    }
-}
-
 __global__ void add_floats(const float *a, const float *b, float *sum, unsigned count)
 {
     for (unsigned index = first_index(); index < count; index += index_stride()) {
@@ -163,12 +149,6 @@ cudaError_t launch_dropout(Queue queue, const Dropout *dropout)
 cudaError_t launch_add(Queue queue, Extent extent, const void *a, const void *b, void *sum)
 {
     return launch_over(queue, packets_of(queue, extent), FOR_TYPE(queue, add_tensors), a, b, sum);
-}
-
-cudaError_t launch_multiply(Queue queue, Extent extent, const void *a, const void *b, void *product)
-{
-    return launch_over(queue, packets_of(queue, extent), FOR_TYPE(queue, multiply_tensors), a, b,
-                       product);
 }
 
 cudaError_t launch_add_floats(Queue queue, int count, const float *a, const float *b, float *sum)

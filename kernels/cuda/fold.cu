@@ -54,7 +54,8 @@ __global__ void fold_extremes(const Folding work, int width, unsigned count)
 
         Extreme extreme = {0, 0, 0};
         for (int n = member; n < length; n += width) {
-            extreme = better_of(extreme, {sign * load_place(work.input, start + n * fold.inner), n, 1});
+            extreme =
+                better_of(extreme, {sign * load_place(work.input, start + n * fold.inner), n, 1});
         }
         for (int distance = width / 2; distance > 0; distance /= 2) {
             extreme = better_of(extreme, {__shfl_xor_sync(WHOLE_WARP, extreme.best, distance),
@@ -64,13 +65,14 @@ __global__ void fold_extremes(const Folding work, int width, unsigned count)
 
         if (work.forward && member == 0 && length > 0) {
             const bool gives_place = reduction_gives_places(work.reduction);
-            store_place(work.result, line, gives_place ? (float)extreme.place : sign * extreme.best);
+            store_place(work.result, line,
+                        gives_place ? (float)extreme.place : sign * extreme.best);
         }
         const bool shares = reduction_shares(work.reduction);
         for (int n = member; !work.forward && n < length; n += width) {
             const unsigned place = start + n * fold.inner;
-            const bool takes =
-                n == extreme.place || (shares && sign * load_place(work.input, place) == extreme.best);
+            const bool takes = n == extreme.place ||
+                               (shares && sign * load_place(work.input, place) == extreme.best);
             const float share = shares ? (float)extreme.equals : 1.0f;
             store_place(work.result, place, takes ? load_place(work.gradient, line) / share : 0.0f);
         }
@@ -123,8 +125,8 @@ cudaError_t launch_folding(Queue queue, const Folding *folding)
     while (width < widest && 2 * width * LEAST_ELEMENTS <= fold.count) {
         width *= 2;
     }
-    return launch_over(queue, (unsigned)round_up(lines * width, WARP_LANES), fold_extremes, *folding,
-                       width);
+    return launch_over(queue, (unsigned)round_up(lines * width, WARP_LANES), fold_extremes,
+                       *folding, width);
 }
 
 cudaError_t launch_noise(Queue queue, const Noise *noise)

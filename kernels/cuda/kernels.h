@@ -194,8 +194,6 @@ cudaError_t launch_dropout(Queue queue, const Dropout *dropout);
 
 /* All are (R, S). */
 cudaError_t launch_add(Queue queue, Extent extent, const void *a, const void *b, void *sum);
-cudaError_t launch_multiply(Queue queue, Extent extent, const void *a, const void *b,
-                            void *product);
 
 /* For gradients of SCALAR_FLOAT, which have no padding. */
 cudaError_t launch_add_floats(Queue queue, int count, const float *a, const float *b, float *sum);
@@ -244,8 +242,6 @@ typedef struct {
 } Movement;
 
 cudaError_t launch_pool(Queue queue, const Movement *pool);
-cudaError_t launch_flatten(Queue queue, const Movement *flatten);
-cudaError_t launch_last_step(Queue queue, const Movement *last_step, bool reverse);
 
 /* The recurrence of a small fp32 LSTM: a block for each sequence, with the hidden weights in its
  * registers throughout. */

@@ -176,8 +176,8 @@ __device__ inline Slot<WIDTH> evaluate(const Plan &plan, const Turn &turn)
         EACH_COMMON_FORMULA(LANES_FORMULA_CASE)
     default:
         if constexpr (WIDTH == 1) {
-            a.lanes[0] =
-                formulas::any_formula(sweep.formula, sweep.curve, a.lanes[0], b.lanes[0], c.lanes[0]);
+            a.lanes[0] = formulas::any_formula(sweep.formula, sweep.curve, a.lanes[0], b.lanes[0],
+                                               c.lanes[0]);
         }
     }
     return a;
@@ -242,9 +242,10 @@ template <int WIDTH>
 __global__ void __launch_bounds__(BLOCK_THREADS) sum_slots(const Plan plan)
 {
     const unsigned in_block = BLOCK_THREADS / plan.members;
-    const unsigned member = plan.members_adjoin ? threadIdx.x % plan.members : threadIdx.x / in_block;
-    const unsigned index = blockIdx.x * in_block +
-                           (plan.members_adjoin ? threadIdx.x / plan.members : threadIdx.x % in_block);
+    const unsigned member =
+        plan.members_adjoin ? threadIdx.x % plan.members : threadIdx.x / in_block;
+    const unsigned index = blockIdx.x * in_block + (plan.members_adjoin ? threadIdx.x / plan.members
+                                                                        : threadIdx.x % in_block);
     const bool leads = member == 0 && index < plan.slots;
     const Turn turn = index < plan.slots ? find_turn<WIDTH>(plan, index) : Turn{};
 

@@ -28,7 +28,7 @@ enum {
     GRADIENT_OF_LARGER, /* all of it where a > b, and half where they are equal */
     GRADIENT_OF_MODULUS,
     GRADIENT_OF_PRELU,
-    GRADIENT_OF_LEAK, /* its b */
+    GRADIENT_OF_LEAK,  /* its b */
     GRADIENT_BY_INPUT, /* through the curve at a, for one that keeps its input */
     GRADIENT_BY_OUTPUT,
 };

@@ -74,6 +74,28 @@ static void backward(Interpreter *interpreter, const Node *node)
 static const OpCase cases[] = {
     {"vectors", "tanh, relu, sigmoid, gelu", VECTOR(37), .batch = 13},
     {"images", "gelu, relu, tanh, sigmoid", IMAGE(5, 7, 16), .batch = 3},
+    {"smooth",
+     "silu, mish, {type: gelu, approximate: tanh}, log_sigmoid, {type: celu, alpha: 2}, "
+     "softsign, tanhshrink, {type: affine, scale: 40, shift: 1}, {type: softplus, beta: 2, "
+     "threshold: 3}",
+     VECTOR(19), .batch = 5},
+    {"with corners",
+     "selu, {type: affine, scale: 3}, hardswish, elu, leaky_relu, "
+     "{type: leaky_relu, negative_slope: -2}, relu6, hardsigmoid",
+     VECTOR(19), .batch = 5},
+    {"with bounds",
+     "softshrink, hardshrink, {type: clamp, max: 1.25}, {type: hardtanh, min_val: -0.9}, "
+     "{type: threshold, threshold: -0.7, value: 2}, abs",
+     VECTOR(19), .batch = 5},
+    {"plain functions",
+     "sin, expm1, exp, sqrt, log1p, rsqrt, reciprocal, log, cos, tan, atan, erf, "
+     "{type: power, exponent: 3}, {type: power, exponent: -1.5}",
+     VECTOR(19), .batch = 5},
+    {"steps",
+     "{type: floor, name: a}, {type: ceil, name: b, from: source}, {type: round, name: c, "
+     "from: source}, {type: trunc, name: d, from: source}, {type: sign, name: e, from: source}, "
+     "{type: add, from: [a, b, c, d, e, source]}",
+     VECTOR(19), .batch = 5},
     {0},
 };
 

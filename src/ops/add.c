@@ -1,6 +1,18 @@
-/* The sum of two values of one shape. Differentiation sums gradients with it too, in nodes of the
- * backward pass that have no primal. */
+/* The sum of two batches of activations of one shape; any other is a map. Differentiation sums
+ * gradients of every type with it too, in nodes of the backward pass that have no primal. */
 #include "ops/op_file.h"
+
+static int infer(const Node *node, Type *outputs, Misfit *misfit)
+{
+    for (int i = 0; i < 2; i++) {
+        if (node->inputs[i]->type.scalar != SCALAR_ACTIVATION) {
+            misfit->input = i;
+            TEXT_COPY(misfit->wanted.text, "real numbers that depend on the sample");
+            return 0;
+        }
+    }
+    return infer_like_both(node, outputs, misfit);
+}
 
 static void differentiate(Tape *tape, const Node *node)
 {
@@ -21,7 +33,7 @@ static void add(Interpreter *interpreter, const Node *node)
 
 static bool build(Builder *builder, const LayerSpec *spec)
 {
-    return builder_fold(builder, spec, &op_add);
+    return layer_combine(builder, spec, FUNCTION_ADD);
 }
 
 static const Spelling spellings[] = {
@@ -39,7 +51,7 @@ static const OpCase cases[] = {
 
 const OpType op_add = {
     .name = "add",
-    .infer = infer_like_both,
+    .infer = infer,
     .differentiate = differentiate,
     .flops = flops_for_each_output,
     .reference = {add, add},

@@ -95,7 +95,7 @@ static bool build_global(Builder *builder, const LayerSpec *spec)
     Window whole = {window_axis(image.height, 1, 0), window_axis(image.width, 1, 0)};
     Node node = {&op_avgpool, .attributes.window = whole, .inputs = {spec->sources[0]}};
     return builder_apply(builder, spec, node) &&
-           builder_apply(builder, spec, (Node){&op_flatten, .inputs = {builder->last}});
+           builder_apply(builder, spec, op_map_flattening(builder->last));
 }
 
 static const Spelling spellings[] = {

@@ -50,7 +50,7 @@ static void either_way(Interpreter *interpreter, const Node *node)
 }
 
 /* More sources than a node can take are joined in turn. */
-static bool build(Builder *builder, const LayerSpec *spec)
+static bool join_channels(Builder *builder, const LayerSpec *spec)
 {
     const Value *so_far = spec->sources[0];
     for (int next = 1; next < spec->source_count; so_far = builder->last) {
@@ -65,8 +65,63 @@ static bool build(Builder *builder, const LayerSpec *spec)
     return true;
 }
 
+/* Whether two shapes of one kind differ at most along that axis. */
+static bool differ_only_at(const Value *a, const Value *b, int axis)
+{
+    bool alike = a->type.rank == b->type.rank;
+    for (int i = 1; i < a->type.rank; i++) {
+        alike &= i == axis || a->type.axes[i].size == b->type.axes[i].size;
+    }
+    return alike;
+}
+
+/* To stack is to join along a new axis. */
+static bool join_along(Builder *builder, const LayerSpec *spec, int axis, bool stacks)
+{
+    View parts[MAX_SOURCES];
+    for (int i = 0; i < spec->source_count; i++) {
+        if (!differ_only_at(spec->sources[0], spec->sources[i], stacks ? 0 : axis)) {
+            Misfit misfit = {0};
+            Label first = shape_label(spec->sources[0]->shape);
+            if (stacks) {
+                TEXT_FORMAT(misfit.wanted.text, "inputs of one shape, here %s", first.text);
+            } else {
+                TEXT_FORMAT(misfit.wanted.text, "inputs that differ from %s only along axis %d",
+                            first.text, axis);
+            }
+            return builder_refuse(builder, spec, &(Node){.inputs = {spec->sources[i]}}, &misfit);
+        }
+        parts[i] = layer_view(builder, spec->sources[i]);
+        parts[i] = stacks ? view_insert_axis(&parts[i], axis) : parts[i];
+    }
+    Composer composer = {.model = builder->model};
+    return layer_conclude(builder, spec, &composer,
+                          compose_concat(&composer, parts, spec->source_count, axis));
+}
+
+static bool build_concat(Builder *builder, const LayerSpec *spec)
+{
+    const Value *first = spec->sources[0];
+    int of_channels = first->shape.kind == SHAPE_SEQUENCE ? 2 : 1;
+    Numbers axes = {1, {of_channels}};
+    if (spec_node(spec, "axis") && !layer_axes(builder, spec, first->type.rank, 1, &axes)) {
+        return false;
+    }
+    return axes.items[0] == of_channels ? join_channels(builder, spec)
+                                        : join_along(builder, spec, axes.items[0], false);
+}
+
+static bool build_stack(Builder *builder, const LayerSpec *spec)
+{
+    Numbers axes = {1, {1}};
+    return (!spec_node(spec, "axis") ||
+            layer_axes(builder, spec, spec->sources[0]->type.rank + 1, 1, &axes)) &&
+           join_along(builder, spec, axes.items[0], true);
+}
+
 static const Spelling spellings[] = {
-    {"concat", .build = build, .joins = true, .yields_to_blocks = true},
+    {"concat", OPTIONS("axis"), build_concat, .joins = true, .yields_to_blocks = true},
+    {"stack", OPTIONS("axis"), build_stack, .joins = true, .yields_to_blocks = true},
     {0},
 };
 

@@ -110,9 +110,7 @@ static bool build_gelu(Builder *builder, const LayerSpec *spec)
 }
 
 const Spelling curve_spellings[] = {
-    {"relu", .build = build},
-    {"tanh", .build = build},
-    {"sigmoid", .build = build},
-    {"gelu", OPTIONS("approximate"), .build = build_gelu},
+    {"relu", .build = build},        {"tanh", .build = build},
+    {"sigmoid", .build = build},     {"gelu", OPTIONS("approximate"), .build = build_gelu},
     EACH_LATER_TYPE(SPELLING_OF){0},
 };

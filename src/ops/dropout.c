@@ -26,19 +26,55 @@ static void either_way(Interpreter *interpreter, const Node *node)
     }
 }
 
+typedef enum {
+    BY_ELEMENT,
+    BY_CHANNEL,
+    BY_SAMPLE,
+} Grain;
+
+/* Drops from a vector of ones, and multiplies each row by what is left. */
+static bool drop_rows(Builder *builder, const LayerSpec *spec, Node dropout, int width)
+{
+    Node ones = {&op_map, .attributes = {.loops = {1, {width}, {{0}}}, .constants = {1}}};
+    ones.attributes.result = type_of_batch(SCALAR_ACTIVATION, shape_vector(width));
+    if (!builder_apply(builder, spec, ones)) {
+        return false;
+    }
+    dropout.inputs[0] = builder->last;
+    if (!builder_apply(builder, spec, dropout)) {
+        return false;
+    }
+    LayerSpec product = *spec;
+    product.sources = (const Value *[]){spec->sources[0], builder->last};
+    product.source_count = 2;
+    return layer_combine(builder, &product, FUNCTION_MULTIPLY);
+}
+
 static bool build(Builder *builder, const LayerSpec *spec)
 {
+    const YamlNode *given = NULL;
+    int grain = BY_ELEMENT;
     double rate = 0.5;
-    if (!spec_number(builder, spec, "rate", 0, 1, &rate)) {
+    if (!spec_number(builder, spec, "rate", 0, 1, &rate) ||
+        !spec_option(builder, spec, "by", &given) ||
+        !yaml_choice(given, "by", OPTIONS("element", "channel", "sample"), &grain,
+                     builder->error)) {
         return false;
     }
     Attributes attributes = {.rate = (float)rate, .stream = builder->model->layer_count - 1};
-    return builder_apply(
-        builder, spec, (Node){&op_dropout, .attributes = attributes, .inputs = {spec->sources[0]}});
+    Node node = {&op_dropout, .attributes = attributes, .inputs = {spec->sources[0]}};
+    if (grain == BY_ELEMENT || rate == 0) {
+        return builder_apply(builder, spec, node);
+    }
+    return drop_rows(builder, spec, node,
+                     grain == BY_CHANNEL ? spec->sources[0]->shape.channels : 1);
 }
 
 static const OpCase cases[] = {
     {"odd", "{type: dropout, rate: 0.3}", SEQUENCE(3, 37), .batch = 11},
+    {"by channel and sample",
+     "{type: dropout, by: channel}, {type: dropout, rate: 0.2, by: sample}", IMAGE(3, 2, 9),
+     .batch = 7},
     {0},
 };
 
@@ -50,6 +86,6 @@ const OpType op_dropout = {
     .is_view = is_view,
     .flops = flops_for_each_output,
     .reference = {either_way, either_way},
-    .spellings = (const Spelling[]){{"dropout", OPTIONS("rate"), .build = build}, {0}},
+    .spellings = (const Spelling[]){{"dropout", OPTIONS("rate", "by"), .build = build}, {0}},
     .cases = cases,
 };

@@ -1,15 +1,16 @@
 /* y (B, T, C) holds the rows of weight (V, C) that the ids x name, as torch.nn.Embedding.
  *
- * x has a batch and any shape, and T counts all of one sample's ids in the order of memory. It is of
- * SCALAR_ID or SCALAR_FLOAT; an id outside the table stands for 0. The weight has no batch, and may
- * be computed. The attribute `padding_row`, if not 0, is 1 + the row that gets no gradient. */
+ * x has a batch and any shape, and T counts all of one sample's ids in the order of memory. It is
+ * of SCALAR_ID or SCALAR_FLOAT; an id outside the table stands for 0. The weight has no batch, and
+ * may be computed. The attribute `padding_row`, if not 0, is 1 + the row that gets no gradient. */
 #include "ops/op_file.h"
 
 static int infer(const Node *node, Type *outputs, Misfit *misfit)
 {
     const Value *ids = node->inputs[OPERAND_SOURCE];
     const Type *weight = node->inputs[OPERAND_WEIGHT] ? &node->inputs[OPERAND_WEIGHT]->type : NULL;
-    if (!value_has_batch(ids) || (ids->type.scalar != SCALAR_ID && ids->type.scalar != SCALAR_FLOAT)) {
+    if (!value_has_batch(ids) ||
+        (ids->type.scalar != SCALAR_ID && ids->type.scalar != SCALAR_FLOAT)) {
         TEXT_COPY(misfit->wanted.text, "ids for each sample");
         return 0;
     }
@@ -26,8 +27,8 @@ static int infer(const Node *node, Type *outputs, Misfit *misfit)
         misfit->remedy = "'vocabulary: auto' adapts";
         return 0;
     }
-    outputs[0] =
-        type_of_batch(SCALAR_ACTIVATION, shape_sequence((int)shape_size(ids->shape), (int)table[1].size));
+    outputs[0] = type_of_batch(SCALAR_ACTIVATION,
+                               shape_sequence((int)shape_size(ids->shape), (int)table[1].size));
     return 1;
 }
 
@@ -111,7 +112,8 @@ static bool build(Builder *builder, const LayerSpec *spec)
     }
     int padding = 0;
     if (!spec_option(builder, spec, "padding_idx", &given) ||
-        !yaml_integer(given, "padding_idx", -vocabulary, vocabulary - 1, &padding, builder->error)) {
+        !yaml_integer(given, "padding_idx", -vocabulary, vocabulary - 1, &padding,
+                      builder->error)) {
         return false;
     }
     Node node = {&op_embedding, .inputs = {spec->sources[0]}};
@@ -147,6 +149,7 @@ static void describe(const Node *node, Phrase *problem)
 static const OpCase cases[] = {
     {"repeated ids", "{type: embedding, units: 37}", VECTOR(9), .batch = 13, .ids = 7},
     {"unused ids", "{type: embedding, units: 8}", VECTOR(5), .batch = 3, .ids = 301},
+    {"padding", "{type: embedding, units: 5, padding_idx: 2}", VECTOR(9), .batch = 3, .ids = 4},
     {0},
 };
 

@@ -70,7 +70,8 @@ static const char *operand_misfit(const Node *node, int index)
     if (!loops_stay_within(&attributes->loops, index, shape_size(operand->shape))) {
         return "an operand that has every element that it reads";
     }
-    return loops_are_nested(&attributes->loops, index) ? NULL : "a view that does not overlap itself";
+    return loops_are_nested(&attributes->loops, index) ? NULL
+                                                       : "a view that does not overlap itself";
 }
 
 static const char *attribute_misfit(const Node *node)
@@ -121,7 +122,8 @@ static bool blocks_gradient(const Node *node, int input)
 {
     const Attributes *attributes = &node->attributes;
     return !(functions[attributes->function].differentiable >> input & 1) ||
-           node->inputs[input]->type.scalar == SCALAR_ID || attributes->result.scalar == SCALAR_ID ||
+           node->inputs[input]->type.scalar == SCALAR_ID ||
+           attributes->result.scalar == SCALAR_ID ||
            (attributes->function == FUNCTION_ACTIVATE &&
             curve_keeps(node_curve(node)) == KEEPS_NOTHING);
 }
@@ -345,6 +347,34 @@ static void describe(const Node *node, Phrase *problem)
 }
 
 static const OpCase cases[] = {
+    {"gate, square",
+     "{type: sigmoid, name: a}, {type: multiply, name: b, from: [a, source]}, "
+     "{type: multiply, from: [b, b]}",
+     SEQUENCE(5, 19), .batch = 7},
+    {"flatten", "flatten", IMAGE(5, 7, 19), .batch = 3},
+    {"last step", "{type: lstm, hidden: 19, output: last}", SEQUENCE(5, 3), .batch = 7},
+    {"by channel, by pixel",
+     "{type: mean, name: a, axis: [2, 3]}, {type: sum, name: b, axis: 1, keepdim: true, "
+     "from: source}, {type: multiply, from: [source, a, b]}",
+     IMAGE(5, 3, 24), .batch = 3},
+    {"token, positions, scale",
+     "{type: parameter, name: t, shape: [1, 16]}, {type: concat, name: a, axis: 1, from: [t, "
+     "source]}, {type: parameter, name: p, shape: auto}, {type: subtract, name: b, from: [a, p]}, "
+     "{type: parameter, name: s, shape: 16, value: 1}, {type: divide, from: [b, s]}",
+     SEQUENCE(40, 16), .batch = 9},
+    {"shuffle, slices",
+     "{type: reshape, shape: [3, 2, 20]}, {type: permute, axes: [0, 1, 3, 2]}, "
+     "{type: reshape, shape: [3, 40]}, {type: slice, axis: 2, start: 8, end: -8}, "
+     "{type: slice, axis: -1, start: 1, step: 3}",
+     SEQUENCE(3, 40), .batch = 3},
+    {"extremes, prelu",
+     "{type: tanh, name: a}, {type: maximum, name: b, from: [a, source]}, {type: minimum, from: "
+     "[b, a, input]}, prelu, {type: prelu, num_parameters: auto}",
+     IMAGE(3, 3, 5), .batch = 5},
+    {"of parameters",
+     "{type: parameter, name: p, shape: [7, 5], std: 1}, {type: parameter, name: q, shape: 5}, "
+     "{type: multiply, name: a, from: [p, q]}, {type: add, from: [a, source]}",
+     SEQUENCE(7, 5), .batch = 3},
     {0},
 };
 
@@ -358,5 +388,6 @@ const OpType op_map = {
     .flops = flops,
     .reference = {forward, backward},
     .rounding = rounding,
+    .spellings = map_spellings,
     .cases = cases,
 };

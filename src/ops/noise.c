@@ -3,10 +3,13 @@
  * dropout key and the attribute `stream`, which no other noise or dropout node should have. */
 #include "ops/op_file.h"
 
+static const char *const names[] = {"uniform", "normal", NULL};
+
 static int infer(const Node *node, Type *outputs, Misfit *misfit)
 {
     const Type *result = &node->attributes.result;
-    if (node->inputs[0] || !type_is_sound(result) || result->scalar == SCALAR_ID) {
+    if (node->inputs[0] || !type_is_sound(result) || result->scalar == SCALAR_ID ||
+        (unsigned)node->attributes.distribution > DISTRIBUTION_NORMAL) {
         TEXT_COPY(misfit->wanted.text, "no input, and a result of real numbers");
         return 0;
     }
@@ -32,11 +35,34 @@ static void forward(Interpreter *interpreter, const Node *node)
 
 static void describe(const Node *node, Phrase *problem)
 {
-    bool is_normal = node->attributes.distribution == DISTRIBUTION_NORMAL;
-    TEXT_APPEND(problem->text, ", %s", is_normal ? "normal" : "uniform");
+    TEXT_APPEND(problem->text, ", %s", names[node->attributes.distribution]);
 }
 
+/* It takes only the shape of its source. */
+static bool build(Builder *builder, const LayerSpec *spec)
+{
+    const YamlNode *given = NULL;
+    int distribution = DISTRIBUTION_NORMAL;
+    if (!spec_option(builder, spec, "distribution", &given) ||
+        !yaml_choice(given, "distribution", names, &distribution, builder->error)) {
+        return false;
+    }
+    Attributes attributes = {.distribution = (Distribution)distribution,
+                             .result = type_of_batch(SCALAR_ACTIVATION, spec->sources[0]->shape),
+                             .stream = builder->model->layer_count - 1};
+    return builder_apply(builder, spec, (Node){&op_noise, .attributes = attributes});
+}
+
+static const Spelling spellings[] = {
+    {"noise", OPTIONS("distribution"), build, .yields_to_blocks = true},
+    {0},
+};
+
 static const OpCase cases[] = {
+    {"normal and uniform",
+     "{type: noise, name: a}, {type: noise, name: b, distribution: uniform}, "
+     "{type: multiply, from: [source, a, b]}",
+     SEQUENCE(3, 7), .batch = 5},
     {0},
 };
 
@@ -48,5 +74,6 @@ const OpType op_noise = {
     .describe = describe,
     .flops = flops_for_each_output,
     .reference = {forward},
+    .spellings = spellings,
     .cases = cases,
 };

@@ -640,9 +640,10 @@ static bool add_final_states(Builder *builder, const LayerSpec *spec, Output out
     const Value *states[2 * DIRECTIONS];
     int count = 0;
     for (int i = 0; output != OUTPUT_CELL && i < directions->count; i++) {
-        if (!add_helper(builder, spec,
-                        (Node){&op_last_step, .attributes.reverse = i > 0,
-                               .inputs = {directions->sequences[i]}})) {
+        const Value *sequence = directions->sequences[i];
+        Node last = op_map_time_step(sequence, i > 0 ? 0 : sequence->shape.height - 1);
+        builder_begin_layer(builder, spec)->type = "last step";
+        if (!builder_apply(builder, spec, last)) {
             return false;
         }
         states[count++] = builder->last;

@@ -8,7 +8,7 @@
  * passes through places or ids. */
 #include "ops/op_file.h"
 
-static const char *const names[REDUCTION_COUNT] = {
+static const char *const names[REDUCTION_COUNT + 1] = {
     "sum", "mean", "max", "min", "first max", "first min", "argmax", "argmin", "cumsum",
 };
 
@@ -33,7 +33,8 @@ static const char *misfit_of(const Node *node)
     if (value_has_batch(node->inputs[0]) != type_has_batch(result)) {
         return "an input that has a batch if, and only if, its result has";
     }
-    bool rounds = reduction_gives_places(attributes->reduction) && result->scalar == SCALAR_ACTIVATION;
+    bool rounds =
+        reduction_gives_places(attributes->reduction) && result->scalar == SCALAR_ACTIVATION;
     return rounds ? "a result that holds whole numbers exactly" : NULL;
 }
 
@@ -185,18 +186,59 @@ static double flops(const Node *node)
 static Rounding rounding(const Node *node, int batch)
 {
     (void)batch;
-    return (Rounding){reduction_selects(node->attributes.reduction) ? 0 : node->attributes.fold.count,
-                      1};
+    return (Rounding){
+        reduction_selects(node->attributes.reduction) ? 0 : node->attributes.fold.count, 1};
 }
 
 static void describe(const Node *node, Phrase *problem)
 {
     Fold fold = node->attributes.fold;
-    TEXT_APPEND(problem->text, ", %s of %d, %d apart", names[node->attributes.reduction], fold.count,
-                fold.inner);
+    TEXT_APPEND(problem->text, ", %s of %d, %d apart", names[node->attributes.reduction],
+                fold.count, fold.inner);
 }
 
+static bool build(Builder *builder, const LayerSpec *spec)
+{
+    View view = layer_view(builder, spec->sources[0]);
+    Numbers axes;
+    bool keeps_axes = false;
+    if (!layer_axes(builder, spec, view.rank, MAX_RANK - 1, &axes) ||
+        !spec_switch(builder, spec, "keepdim", &keeps_axes)) {
+        return false;
+    }
+    unsigned chosen = 0;
+    for (int i = 0; i < axes.count; i++) {
+        chosen |= 1U << axes.items[i];
+    }
+    Composer composer = {.model = builder->model};
+    view = compose_reduce(&composer, view, chosen, (Reduction)text_find_name(names, spec->type));
+    for (int axis = view.rank - 1; !keeps_axes && axis > 0; axis--) {
+        view = chosen >> axis & 1 ? view_remove_axis(&view, axis) : view;
+    }
+    return layer_conclude(builder, spec, &composer, view);
+}
+
+static const Spelling spellings[] = {
+    {"sum", OPTIONS("axis", "keepdim"), build, .yields_to_blocks = true},
+    {"mean", OPTIONS("axis", "keepdim"), build, .yields_to_blocks = true},
+    {"max", OPTIONS("axis", "keepdim"), build, .yields_to_blocks = true},
+    {"min", OPTIONS("axis", "keepdim"), build, .yields_to_blocks = true},
+    {0},
+};
+
 static const OpCase cases[] = {
+    {"mean of pixels", "{type: mean, axis: [2, 3]}", IMAGE(5, 7, 19), .batch = 3},
+    {"long sums", "{type: sum, axis: 1}, {type: mean, axis: 1}", SEQUENCE(301, 8), .batch = 2},
+    {"over channels",
+     "{type: mean, name: a, axis: 1}, {type: max, name: b, axis: 1, from: source}, "
+     "{type: add, from: [a, b]}",
+     IMAGE(3, 2, 37), .batch = 3},
+    {"extremes of rows", "relu, {type: max, axis: 2}, {type: min, axis: 1}", IMAGE(19, 3, 3),
+     .batch = 5},
+    {"of a parameter",
+     "{type: parameter, name: p, shape: [5, 9], std: 1}, {type: max, name: a, axis: 1}, "
+     "{type: mean, name: b, axis: 1, from: p}, {type: multiply, from: [a, b, source]}",
+     VECTOR(9), .batch = 3},
     {0},
 };
 
@@ -209,5 +251,6 @@ const OpType op_reduce = {
     .flops = flops,
     .reference = {forward, backward},
     .rounding = rounding,
+    .spellings = spellings,
     .cases = cases,
 };

@@ -49,7 +49,8 @@ static void place(NodeSweep *work, int tensor, const Value *value, const Access 
     Sweep *sweep = &work->sweep;
     work->values[tensor] = value;
     sweep->offsets[tensor] = access->offset;
-    sweep->loops[0].strides[tensor] = value_has_batch(value) ? (int32_t)shape_size(value->shape) : 0;
+    sweep->loops[0].strides[tensor] =
+        value_has_batch(value) ? (int32_t)shape_size(value->shape) : 0;
     for (int loop = 1; loop < sweep->count; loop++) {
         sweep->loops[loop].strides[tensor] = access->strides[loop - 1];
     }

@@ -5,6 +5,8 @@
 #include "graph/tape.h"
 #include "ops/ops.h"
 
+#include <string.h>
+
 Graph program_step_graph(const Model *model, bool training, bool differentiates)
 {
     Graph graph = graph_borrow(&model->graph);
@@ -57,6 +59,35 @@ static void remove_views(Graph *graph, Buffer *buffers, Storage storage)
         }
     }
     graph->node_count = remaining;
+}
+
+static bool is_of_weights_alone(const Node *node)
+{
+    bool is_alone = node->op->role == ROLE_LAYER && node->pass == PASS_FORWARD;
+    for (int i = 0; i < MAX_OPERANDS; i++) {
+        is_alone &= !node->inputs[i] || !value_has_batch(node->inputs[i]);
+    }
+    return is_alone;
+}
+
+/* A front end may copy a weight for every sample, and then find that its readers need no copy. */
+static void remove_unread_weights(Graph *graph)
+{
+    bool *is_read = memory_new((size_t)graph->value_count + 1, sizeof *is_read);
+    Node *first_kept = graph->nodes + graph->node_count;
+    for (int index = graph->node_count - 1; index >= 0; index--) {
+        const Node node = graph->nodes[index];
+        if (is_of_weights_alone(&node) && !is_read[node.outputs[0]->id]) {
+            continue;
+        }
+        for (int i = 0; i < MAX_OPERANDS; i++) {
+            is_read[node.inputs[i] ? node.inputs[i]->id : graph->value_count] = true;
+        }
+        *--first_kept = node;
+    }
+    graph->node_count -= (int)(first_kept - graph->nodes);
+    memmove(graph->nodes, first_kept, (size_t)graph->node_count * sizeof *first_kept);
+    free(is_read);
 }
 
 static Buffer *home_of(Buffer *buffers, const Value *value)
@@ -139,6 +170,7 @@ bool program_compile(Program *program, const Model *model, ProgramKey key, Stora
         graph_add_node(&graph,
                        (Node){key.accumulates ? &op_accumulate : &op_update, .layer = NO_LAYER});
     }
+    remove_unread_weights(&graph);
     *program = (Program){.model = model, .key = key, .storage = storage};
     adopt_graph(program, graph);
 

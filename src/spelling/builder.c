@@ -181,7 +181,7 @@ static Phrase origin_of(const Builder *builder, const Value *input)
     return origin;
 }
 
-static bool refuse(Builder *builder, const LayerSpec *spec, const Node *node, const Misfit *misfit)
+bool builder_refuse(Builder *builder, const LayerSpec *spec, const Node *node, const Misfit *misfit)
 {
     const Value *input = node->inputs[misfit->input];
     Phrase remedy = remedy_for(builder, input, misfit);
@@ -242,6 +242,12 @@ static bool scalars_fit(const Builder *builder, const Node *node, Misfit *misfit
     return true;
 }
 
+bool builder_check_scalars(Builder *builder, const LayerSpec *spec, const Node *node)
+{
+    Misfit misfit = {0};
+    return scalars_fit(builder, node, &misfit) || builder_refuse(builder, spec, node, &misfit);
+}
+
 /* ---- Nodes ---- */
 
 bool builder_apply(Builder *builder, const LayerSpec *spec, Node node)
@@ -255,7 +261,7 @@ bool builder_apply(Builder *builder, const LayerSpec *spec, Node node)
     choose_input_scalar(builder, &node);
     int count = scalars_fit(builder, &node, &misfit) ? node.op->infer(&node, types, &misfit) : 0;
     if (count == 0) {
-        return refuse(builder, spec, &node, &misfit);
+        return builder_refuse(builder, spec, &node, &misfit);
     }
     for (int i = 0; i < count; i++) {
         node.outputs[i] = graph_add_value(graph, types[i]);

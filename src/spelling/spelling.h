@@ -87,6 +87,12 @@ const Value *builder_filters(Builder *builder, const LayerSpec *spec, const int6
 /* Adds a node, and gives it outputs by its op's shape rule. */
 bool builder_apply(Builder *builder, const LayerSpec *spec, Node node);
 
+/* Reports that an input does not fit a node, and returns false. */
+bool builder_refuse(Builder *builder, const LayerSpec *spec, const Node *node, const Misfit *misfit);
+
+/* Refuses ids where the node's op takes real numbers, and the reverse. */
+bool builder_check_scalars(Builder *builder, const LayerSpec *spec, const Node *node);
+
 /* Applies an op of two inputs, whose order does not matter, to all of the entry's sources. */
 bool builder_fold(Builder *builder, const LayerSpec *spec, const OpType *op);
 

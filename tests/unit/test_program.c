@@ -52,7 +52,7 @@ TEST(what_moves_nothing_is_left_out)
 
     compile(&subject, layers, "", PURPOSE_TRAIN, 4); /* which pads the rows */
     assert_int_equal(count_nodes(&subject, &op_dropout, PASS_FORWARD), 1);
-    assert_int_equal(count_nodes(&subject, &op_flatten, PASS_FORWARD), 1);
+    assert_int_equal(count_nodes(&subject, &op_map, PASS_FORWARD), 1);
     discard(&subject);
 }
 

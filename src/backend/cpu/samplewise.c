@@ -94,13 +94,6 @@ static void run_add(const Stage *stage, const Tile *tile)
                                           result_of(stage, tile), source_count(stage, tile));
 }
 
-static void run_multiply(const Stage *stage, const Tile *tile)
-{
-    tile->step->kernels->elementwise->multiply(
-        source_of(stage, tile), tile_address(tile, stage->node->inputs[1]),
-        tile_address(tile, node_first_output(stage->node)), source_count(stage, tile));
-}
-
 static void run_concat(const Stage *stage, const Tile *tile)
 {
     const Node *node = stage->node;
@@ -117,35 +110,6 @@ static void run_concat(const Stage *stage, const Tile *tile)
                    (size_t)channels * sizeof(float));
         }
         whole += channels;
-    }
-}
-
-static void run_flatten(const Stage *stage, const Tile *tile)
-{
-    Shape image = node_operand(stage->node, 0)->shape;
-    int64_t rows = is_forward(stage) ? shape_rows(image) : image.channels;
-    int64_t columns = shape_size(image) / rows;
-    for (int64_t at = 0; at < source_count(stage, tile); at += shape_size(image)) {
-        tile->step->kernels->matrix->transpose(source_of(stage, tile) + at, columns, rows, columns,
-                                               result_of(stage, tile) + at, rows);
-    }
-}
-
-static void run_last_step(const Stage *stage, const Tile *tile)
-{
-    Shape sequence = node_operand(stage->node, 0)->shape;
-    bool forward = is_forward(stage);
-    float *result = result_of(stage, tile);
-    int time = stage->node->attributes.reverse ? 0 : sequence.height - 1;
-    size_t row_bytes = (size_t)sequence.channels * sizeof(float);
-    if (!forward) {
-        memset(result, 0, (size_t)tile_samples(tile) * sequence.height * row_bytes);
-    }
-    for (int64_t i = 0; i < tile_samples(tile); i++) {
-        int64_t in_sequence = (i * sequence.height + time) * sequence.channels;
-        int64_t alone = i * sequence.channels;
-        memcpy(result + (forward ? alone : in_sequence),
-               source_of(stage, tile) + (forward ? in_sequence : alone), row_bytes);
     }
 }
 
@@ -183,8 +147,5 @@ const Rule cpu_avgpool = {&op_avgpool, .stage = &(const StageCalls){.run = run_p
 const Rule cpu_activation = {&op_activation, .stage = &(const StageCalls){.run = run_activation}};
 const Rule cpu_dropout = {&op_dropout, .stage = &(const StageCalls){.run = run_dropout}};
 const Rule cpu_add = {&op_add, .stage = &(const StageCalls){.run = run_add}};
-const Rule cpu_multiply = {&op_multiply, .stage = &(const StageCalls){.run = run_multiply}};
 const Rule cpu_concat = {&op_concat, .stage = &(const StageCalls){.run = run_concat}};
-const Rule cpu_flatten = {&op_flatten, .stage = &(const StageCalls){.run = run_flatten}};
-const Rule cpu_last_step = {&op_last_step, .stage = &(const StageCalls){.run = run_last_step}};
 const Rule cpu_loss = {&op_loss, .stage = &(const StageCalls){.run = run_loss}};

@@ -24,7 +24,6 @@
     DO(cpu_embedding)                                                                              \
     DO(cpu_sum_of_gradients)                                                                       \
     DO(cpu_add)                                                                                    \
-    DO(cpu_multiply)                                                                               \
     DO(cpu_concat)                                                                                 \
     DO(cpu_activation)                                                                             \
     DO(cpu_map_by_sample)                                                                          \
@@ -32,8 +31,6 @@
     DO(cpu_dropout)                                                                                \
     DO(cpu_maxpool)                                                                                \
     DO(cpu_avgpool)                                                                                \
-    DO(cpu_flatten)                                                                                \
-    DO(cpu_last_step)                                                                              \
     DO(cpu_gather)                                                                                 \
     DO(cpu_loss)                                                                                   \
     DO(cpu_accumulate)                                                                             \

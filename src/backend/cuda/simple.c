@@ -81,15 +81,6 @@ static bool run_add(const Context *context, const Region *region)
     return CUDA_CALL(context->error, launch_add_floats(context->queue, count, a, b, sum));
 }
 
-static bool run_multiply(const Context *context, const Region *region)
-{
-    return CUDA_CALL(context->error,
-                     launch_multiply(context->queue, source_extent(context, region),
-                                     source_of(context, region),
-                                     context_address(context, region->nodes->inputs[1]),
-                                     result_of(context, region)));
-}
-
 static bool run_concat(const Context *context, const Region *region)
 {
     const Node *node = region->nodes;
@@ -147,26 +138,10 @@ static bool run_pool(const Context *context, const Region *region)
     return CUDA_CALL(context->error, launch_pool(context->queue, &movement));
 }
 
-static bool run_flatten(const Context *context, const Region *region)
-{
-    Movement movement = movement_of(context, region);
-    return CUDA_CALL(context->error, launch_flatten(context->queue, &movement));
-}
-
-static bool run_last_step(const Context *context, const Region *region)
-{
-    Movement movement = movement_of(context, region);
-    return CUDA_CALL(context->error, launch_last_step(context->queue, &movement,
-                                                      region->nodes->attributes.reverse));
-}
-
 const Rule cuda_embedding = {&op_embedding, .run = run_embedding};
 const Rule cuda_activation = {&op_activation, .run = run_activation};
 const Rule cuda_dropout = {&op_dropout, .run = run_dropout};
 const Rule cuda_add = {&op_add, .run = run_add};
-const Rule cuda_multiply = {&op_multiply, .run = run_multiply};
 const Rule cuda_concat = {&op_concat, .run = run_concat};
 const Rule cuda_maxpool = {&op_maxpool, .plan = plan_maxpool, .run = run_pool};
 const Rule cuda_avgpool = {&op_avgpool, .run = run_pool};
-const Rule cuda_flatten = {&op_flatten, .run = run_flatten};
-const Rule cuda_last_step = {&op_last_step, .run = run_last_step};

@@ -16,7 +16,6 @@
     DO(cuda_matmul)                                                                                \
     DO(cuda_embedding)                                                                             \
     DO(cuda_add)                                                                                   \
-    DO(cuda_multiply)                                                                              \
     DO(cuda_concat)                                                                                \
     DO(cuda_activation)                                                                            \
     DO(cuda_sweep)                                                                                 \
@@ -25,8 +24,6 @@
     DO(cuda_dropout)                                                                               \
     DO(cuda_maxpool)                                                                               \
     DO(cuda_avgpool)                                                                               \
-    DO(cuda_flatten)                                                                               \
-    DO(cuda_last_step)                                                                             \
     DO(cuda_gather)                                                                                \
     DO(cuda_loss)                                                                                  \
     DO(cuda_accumulate)                                                                            \
