@@ -98,11 +98,18 @@ INLINE void fill_rows(const int formula, const Plane *plane)
     }
 }
 
-/* The copy of the plane is one that no store can change, so it stays in registers. */
+/* No store can change the copy of the plane, so it stays in registers. The commonest strides are set
+ * again as constants, which gives them loops that test none. */
 INLINE void run_plane(const int formula, const Plane *given)
 {
-    const Plane plane = *given;
-    if (plane.columns.strides[SWEEP_TARGET] == 0) {
+    Plane plane = *given;
+    int32_t *strides = plane.columns.strides;
+    bool is_contiguous = strides[0] == 1 && (formula == FUNCTION_COPY || strides[1] == 1) &&
+                         strides[SWEEP_TARGET] == 1;
+    if (is_contiguous && formula != RARE_FORMULA) {
+        strides[0] = strides[1] = strides[SWEEP_TARGET] = 1;
+        fill_rows(formula, &plane);
+    } else if (strides[SWEEP_TARGET] == 0) {
         sum_rows(formula, &plane);
     } else {
         fill_rows(formula, &plane);

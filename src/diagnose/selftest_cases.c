@@ -35,6 +35,13 @@ const SelftestCase selftest_cases[] = {
      LINEAR(37) "relu, " LINEAR(17) "tanh, " LINEAR(65) "sigmoid, " LINEAR(9) "gelu, " HEAD,
      "loss: cross_entropy, optimizer: adam, lr: 0.01, batch_size: 13",
      {VECTOR(5), CLASSES(19)}, .samples = 29},
+    {"maps, means and noise",
+     "{type: linear, name: a, units: 7}, {type: mean, name: b, axis: 1}, {type: noise, name: c}, "
+     "{type: parameter, name: d, shape: [5, 1], std: 1}, "
+     "{type: multiply, name: e, from: [a, b, d]}, {type: subtract, from: [e, c]}, "
+     "{type: slice, axis: 1, index: 2}, " HEAD,
+     "loss: mse, optimizer: sgd, lr: 0.1, batch_size: 5",
+     {SEQUENCE(5, 3), VECTOR(2), .classes = 0}, .samples = 7},
     {"many rows", LINEAR(37) "tanh, " DROPOUT(0.2) LINEAR(50) "gelu, " HEAD,
      "loss: bce, optimizer: adam, lr: 0.01, weight_decay: 0.1, batch_size: 701",
      {VECTOR(8), CLASSES(2)}, .samples = 730},

@@ -29,6 +29,13 @@ bool op_is_relu(const Node *node)
     return node->op == &op_activation && node->attributes.activation == ACTIVATION_RELU;
 }
 
+bool op_activation_is_gentle(const Node *node)
+{
+    Activation kind = node->attributes.activation;
+    bool jumps = kind == ACTIVATION_HARDSHRINK || kind == ACTIVATION_THRESHOLD;
+    return (kind < ACTIVATION_EXP && !jumps) || kind == ACTIVATION_ABS || kind == ACTIVATION_AFFINE;
+}
+
 static bool blocks_gradient(const Node *node, int input)
 {
     (void)input;

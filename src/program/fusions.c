@@ -1,5 +1,6 @@
 #include "program/fusions.h"
 
+#include "ops/curves.h"
 #include "ops/ops.h"
 
 bool node_is_product(const Node *node)
@@ -101,8 +102,9 @@ Fusion fusion_of_product(const Program *program, int first)
         return (Fusion){0};
     }
     const Node *activation = only_reader_of(program, product, &op_activation, product->pass);
-    bool is_taken = fusion_of_batchnorm(program, first + 1).length > 0;
-    return with_length((Fusion){.main = product, .activation = is_taken ? NULL : activation});
+    bool joins = activation && op_activation_is_gentle(activation) &&
+                 fusion_of_batchnorm(program, first + 1).length == 0;
+    return with_length((Fusion){.main = product, .activation = joins ? activation : NULL});
 }
 
 Fusion fusion_of_bias_gradient(const Program *program, int first)
