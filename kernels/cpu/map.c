@@ -98,8 +98,8 @@ INLINE void fill_rows(const int formula, const Plane *plane)
     }
 }
 
-/* No store can change the copy of the plane, so it stays in registers. The commonest strides are set
- * again as constants, which gives them loops that test none. */
+/* No store can change the copy of the plane, so it stays in registers. The commonest strides are
+ * set again as constants, which gives them loops that test none. */
 INLINE void run_plane(const int formula, const Plane *given)
 {
     Plane plane = *given;

@@ -218,6 +218,13 @@ static bool check_names_differ(const ParameterStore *store, const char *file, Er
     return differ;
 }
 
+/* Whether it copies a weight for each sample, and its readers took the weight itself. */
+static bool is_bypassed(const Node *node, const bool *is_read)
+{
+    const Value *source = node->inputs[0];
+    return source && !value_has_batch(source) && is_read[source->id];
+}
+
 /* A layer that leads nowhere would silently never train. */
 static bool check_all_used(const Model *model, const char *file, Error *error)
 {
@@ -231,6 +238,7 @@ static bool check_all_used(const Model *model, const char *file, Error *error)
         for (int result = 0; result < node_result_count(node); result++) {
             unused = is_read[node->outputs[result]->id] ? NULL : unused;
         }
+        unused = is_bypassed(node, is_read) ? NULL : unused;
         for (int input = 0; input < MAX_OPERANDS; input++) {
             if (node->inputs[input]) {
                 is_read[node->inputs[input]->id] = true;

@@ -26,8 +26,8 @@ bool curve_is_sound(Curve curve);
 /* Appends ", hardtanh 0 6". */
 void curve_describe(Curve curve, Phrase *problem);
 
-/* Whether an activation's node has no jump or pole, at which it would magnify the rounding of a node
- * that it was fused with past what a check of the two allows. */
+/* Whether an activation's node has no jump or pole, at which it would magnify the rounding of a
+ * node that it was fused with past what a check of the two allows. */
 bool op_activation_is_gentle(const Node *node);
 
 extern const Spelling curve_spellings[];

@@ -72,9 +72,8 @@ static bool build(Builder *builder, const LayerSpec *spec)
 
 static const OpCase cases[] = {
     {"odd", "{type: dropout, rate: 0.3}", SEQUENCE(3, 37), .batch = 11},
-    {"by channel, sample",
-     "{type: dropout, by: channel}, {type: dropout, rate: 0.2, by: sample}", IMAGE(3, 2, 9),
-     .batch = 7},
+    {"by channel, sample", "{type: dropout, by: channel}, {type: dropout, rate: 0.2, by: sample}",
+     IMAGE(3, 2, 9), .batch = 7},
     {0},
 };
 

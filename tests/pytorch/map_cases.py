@@ -194,4 +194,5 @@ def class_token() -> Case:
 
 
 def map_cases() -> list[Case]:
+    torch.manual_seed(SEED)  # so that cases added before these change none of their numbers
     return [*function_cases(), excited_channels(), class_token()]
