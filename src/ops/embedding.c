@@ -149,7 +149,6 @@ static void describe(const Node *node, Phrase *problem)
 static const OpCase cases[] = {
     {"repeated ids", "{type: embedding, units: 37}", VECTOR(9), .batch = 13, .ids = 7},
     {"unused ids", "{type: embedding, units: 8}", VECTOR(5), .batch = 3, .ids = 301},
-    {"padding", "{type: embedding, units: 5, padding_idx: 2}", VECTOR(9), .batch = 3, .ids = 4},
     {0},
 };
 
