@@ -32,6 +32,10 @@ need_header png.h libpng-dev
 need_header webp/decode.h libwebp-dev
 need_header libexif/exif-data.h libexif-dev
 need_header utf8proc.h libutf8proc-dev
+need_header protobuf-c/protobuf-c.h libprotobuf-c-dev
+[ -x "${DEPENDENCIES:-}/bin/protoc-c" ] || need_command "${PROTOC_C:-protoc-c}" protobuf-c-compiler
+[ -f "${ONNX_PROTO:-${DEPENDENCIES:-/usr/local}/include/onnx/onnx.proto}" ] ||
+    [ -f /usr/include/onnx/onnx.proto ] || missing="$missing libonnx-dev"
 
 need_venv() {
     python3 -c 'import ensurepip' 2>/dev/null || missing="$missing python3-venv"
@@ -51,6 +55,7 @@ if [ "$purpose" = test ] || [ "$purpose" = lint ]; then
     need_command pgrep procps
 fi
 case $purpose in
+test) need_venv ;;
 lint)
     need_command git git
     need_command clang-format clang-format

@@ -12,7 +12,7 @@ override CFLAGS += -std=gnu11 -Wall -Wextra -fopenmp -fPIC -fno-math-errno $(if 
 # clang reports each loop that it was asked to vectorise and, under a sanitizer say, could not.
 override CFLAGS += $(if $(findstring clang,$(CC)),-Wno-pass-failed)
 LIBS := -ldnnl -lyaml -ljansson -larchive -lnettle -lcsv -ljpeg -lpng -lwebpdemux -lwebp -lexif \
-        -lutf8proc -lz -lncursesw $(or $(LIBS_OF_PREFIX),-ltinfo) -fopenmp -pthread -ldl -lm
+        -lutf8proc -lprotobuf-c -lz -lncursesw $(or $(LIBS_OF_PREFIX),-ltinfo) -fopenmp -pthread -ldl -lm
 LIBS += -Wl,--dynamic-list=src/ops/exports.list
 
 PROGRAM := $(BUILD)/nntui
@@ -31,7 +31,25 @@ KERNEL_OBJECTS := $(foreach set,$(KERNEL_SETS), \
     $(patsubst %.c,$(BUILD)/objects/%-$(set).o,$(wildcard kernels/cpu/*.c)))
 
 LIBRARY_SOURCES := $(filter-out src/cli/% src/backend/cuda/%,$(shell find src -name '*.c'))
-LIBRARY_OBJECTS := $(call objects_of,$(LIBRARY_SOURCES)) $(KERNEL_OBJECTS) $(BUILD)/objects/builtins.o
+MESSAGES := onnx tensorboard
+MESSAGE_HEADERS := $(MESSAGES:%=$(BUILD)/generated/%.pb-c.h)
+LIBRARY_OBJECTS := $(call objects_of,$(LIBRARY_SOURCES)) $(KERNEL_OBJECTS) $(BUILD)/objects/builtins.o \
+                   $(MESSAGES:%=$(BUILD)/objects/%.pb-c.o)
+
+# protoc-c turns ONNX's own schema, and our part of TensorBoard's, into C.
+ONNX_PROTO ?= $(firstword $(wildcard $(DEPENDENCIES:%=%/include/onnx/onnx.proto) \
+                  /usr/local/include/onnx/onnx.proto) /usr/include/onnx/onnx.proto)
+PROTOC_C ?= $(firstword $(wildcard $(DEPENDENCIES:%=%/bin/protoc-c)) protoc-c)
+$(BUILD)/generated/onnx.pb-c.h: $(ONNX_PROTO)
+$(BUILD)/generated/tensorboard.pb-c.h: src/export/tensorboard.proto
+$(MESSAGE_HEADERS):
+	@mkdir -p $(@D)
+	@$(PROTOC_C) --proto_path=$(<D) --c_out=$(@D) $<
+$(call objects_of,$(wildcard src/onnx/*.c src/export/*.c)): | $(MESSAGE_HEADERS)
+
+$(BUILD)/objects/%.pb-c.o: $(BUILD)/generated/%.pb-c.h
+	@mkdir -p $(@D)
+	@$(CC) $(CPPFLAGS) $(CFLAGS) $(SANITIZE) -c $(<:.h=.c) -o $@
 
 # So that a new op is one new file, the list of ops is made from the files.
 OP_LIST := $(BUILD)/generated/op_list.h

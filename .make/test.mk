@@ -35,6 +35,21 @@ $(BUILD)/tests/libraries/choose: $(call objects_of,tests/libraries/choose.c) $(L
 	@echo "  LD  $@"
 	@$(CC) $(SANITIZE) $(LDFLAGS) $^ -Wl,--as-needed $(LIBS) -o $@
 
+# Exports are read back by onnxruntime and TensorBoard. Where pip cannot get them, those tests skip.
+READERS := build/readers
+export NNTUI_PYTHON ?= $(abspath $(READERS))/bin/python
+TEST_PREREQUISITES += $(BUILD)/tests/export/write_cases
+
+$(READERS)/installed: tests/export/requirements.txt
+	@echo "  PIP $<"
+	@python3 -m venv $(READERS) && $(READERS)/bin/pip install --quiet -r $< && touch $@ || true
+
+$(BUILD)/tests/export/write_cases: \
+    $(call objects_of,$(wildcard tests/export/*.c) tests/numerics/random_model.c) $(LIBRARY)
+	@mkdir -p $(@D)
+	@echo "  LD  $@"
+	@$(CC) $(SANITIZE) $(LDFLAGS) $^ -Wl,--as-needed $(LIBS) -o $@
+
 .PHONY: test check test-sanitized test-threads lint bench gpu-check capture soak fuzz
 
 test:
@@ -44,7 +59,8 @@ test:
 # ONLY=word runs the tests whose path holds that word.
 chosen = $(foreach test,$(1),$(if $(findstring $(or $(ONLY),/),$(test)),$(test)))
 
-check: $(PROGRAM) $(call chosen,$(TEST_PROGRAMS)) $(TEST_PREREQUISITES)
+check: $(PROGRAM) $(call chosen,$(TEST_PROGRAMS)) $(TEST_PREREQUISITES) \
+       $(if $(call chosen,$(wildcard tests/export/test_*.sh)),$(READERS)/installed)
 	@tests/run.sh $(BUILD) $(call chosen,$(TEST_PROGRAMS) $(TEST_SCRIPTS) $(UNBUILT_TESTS))
 
 ADDRESS_SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
@@ -64,7 +80,7 @@ test-threads:
 	@$(RUN_WITH_TSAN) $(BUILD)/tsan/tests/unit/test_ring tests/runs/test_steering.sh tests/runs/test_soak.sh \
 	    tests/runs/test_mishaps.sh
 
-lint: $(OP_LIST)
+lint: $(OP_LIST) $(MESSAGE_HEADERS)
 	@.make/packages.sh lint
 	@.make/lint.sh '$(CPPFLAGS) -std=gnu11 -fopenmp' '$(CUDA_LINT_FLAGS)'
 

@@ -19,6 +19,7 @@ typedef enum {
     OPTION_SWEEP,
     OPTION_FAIL_ABOVE,
     OPTION_CHECKPOINT,
+    OPTION_FORMAT,
     OPTION_OUTPUT,
     OPTION_FROM,
     OPTION_CARD,
@@ -28,11 +29,13 @@ typedef enum {
 
 typedef struct {
     const char *name;
-    const char *value; /* what to call its value; NULL if it takes none */
-    const char *help;  /* NULL for one that is not for users */
+    const char *value;          /* what to call its value; NULL if it takes none */
+    const char *help;           /* NULL for one that is not for users */
+    const char *const *choices; /* for completion; or NULL */
 } Option;
 
 extern const Option options_table[OPTION_COUNT];
+extern const char *const export_format_names[];
 
 enum {
     MAX_WORDS = 64
@@ -109,6 +112,7 @@ int command_set(const Arguments *arguments);
 int command_stop(const Arguments *arguments);
 int command_eval(const Arguments *arguments);
 int command_predict(const Arguments *arguments);
+int command_export(const Arguments *arguments);
 int command_bench(const Arguments *arguments);
 int command_doctor(const Arguments *arguments);
 int command_compare(const Arguments *arguments);

@@ -50,15 +50,26 @@ static const CommandInfo *command_called(const char *word)
     return commands_table;
 }
 
+static void print_choices(const char *const *choices)
+{
+    for (; choices && *choices; choices++) {
+        puts(*choices);
+    }
+}
+
 int command_complete(const Arguments *arguments)
 {
     const char *last = arguments->word_count > 0 ? arguments->words[arguments->word_count - 1] : "";
     const Setting *setting = text_starts_with(last, "--") ? setting_find(last + 2, NULL) : NULL;
     if (setting) {
-        for (int i = 0; setting->choices && setting->choices[i]; i++) {
-            puts(setting->choices[i]);
-        }
+        print_choices(setting->choices);
         return STATUS_DONE;
+    }
+    for (const Option *option = options_table; option < options_table + OPTION_COUNT; option++) {
+        if (option->choices && text_equal(last, flag_for(option->name).text)) {
+            print_choices(option->choices);
+            return STATUS_DONE;
+        }
     }
 
     const CommandInfo *command = command_called(arguments->words[0]);

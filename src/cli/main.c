@@ -39,6 +39,8 @@ const CommandInfo commands_table[] = {
      "score a trained model"},
     {"predict", "RUN DATASET", 2, 2, TAKES_SETTINGS, WITH(CHECKPOINT) | WITH(OUTPUT),
      command_predict, "write a trained model's predictions as CSV"},
+    {"export", "RUN", 1, 1, TAKES_NO_SETTINGS, WITH(FORMAT) | WITH(OUTPUT) | WITH(CHECKPOINT),
+     command_export, "write weights, an ONNX model or TensorBoard's curves to --output"},
     {"bench", "MODEL [DATASET]", 1, 2, TAKES_SETTING_LISTS, WITH(JSON) | WITH(BUDGET) | WITH(TRACE),
      command_bench, "time steps; --mode, --precision and --batch-size take lists"},
     {"doctor", "MODEL [DATASET]", 1, 2, TAKES_SETTINGS,

@@ -138,6 +138,11 @@ typedef struct {
 bool dataset_load(Dataset *dataset, const DataRequest *request, Error *error);
 void dataset_free(Dataset *dataset);
 
+/* The dataset of the request's `preparation`, with no samples: enough to build its model. The
+ * second adds the scaling of its training part, for which only the oldest runs need their data. */
+void dataset_recall(Dataset *dataset, const DataRequest *request, const Task *task);
+bool dataset_recall_scaling(Dataset *dataset, const DataRequest *request, Error *error);
+
 /* Reads "1,28,28" (channels, height, width), "30,4" (time, features) or "784". */
 bool sample_shape_parse(const char *text, Shape *shape, Error *error);
 

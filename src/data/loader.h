@@ -52,6 +52,9 @@ bool loader_shape_samples(Loader *loader, int64_t values, const char *source, Sh
  */
 bool loader_scale_pixels(Loader *loader, const YamlNode *model_images);
 
+/* A key of the preparation for several inputs: a list that says it of each. */
+#define INPUTS_ARE_BYTES "inputs_are_bytes"
+
 enum {
     FIRST_IMAGE_RULES = 1,
     NEWEST_IMAGE_RULES = 2,

@@ -177,6 +177,13 @@ static void record(const Loader *loader, const Scaling *scaling)
     }
     json_object_set_new(dataset->preparation, "pixels", channels);
     record_set_flag(dataset->preparation, "scale_follows_type", scaling->scale == 0);
+    if (loader->inputs.count > 1) {
+        json_t *bytes = json_array();
+        for (int i = 0; i < loader->inputs.count; i++) {
+            json_array_append_new(bytes, json_boolean(dataset->parts[PART_TRAIN].inputs[i].bytes));
+        }
+        json_object_set_new(dataset->preparation, INPUTS_ARE_BYTES, bytes);
+    }
     if (dataset->task.input.kind == SHAPE_IMAGE) {
         record_set_integer(dataset->preparation, "image_rules", loader_image_rules(loader));
     }

@@ -9,6 +9,8 @@ typedef struct Tape Tape;
 typedef struct Interpreter Interpreter;
 typedef struct Spelling Spelling;
 typedef struct OpCase OpCase;
+typedef struct Onnx Onnx;
+typedef const char *OnnxTensor; /* its name */
 
 /* An op's part in a step. */
 typedef enum {
@@ -83,6 +85,10 @@ struct OpType {
 
     /* Its layer types in YAML, ending with one that has no name. May be NULL. */
     const Spelling *spellings;
+
+    /* Its spelling in ONNX (onnx/builder.h): adds what a forward node does in evaluation, and
+     * returns its first output, or NULL if ONNX cannot. Every op of ROLE_LAYER has one. */
+    OnnxTensor (*onnx)(Onnx *onnx, const Node *node);
 };
 
 static inline bool node_uses_batch(const Node *node, bool training)

@@ -78,6 +78,11 @@ static void backward(Interpreter *interpreter, const Node *node)
     }
 }
 
+static OnnxTensor onnx_spelling(Onnx *onnx, const Node *node)
+{
+    return curve_onnx(onnx, node_curve(node), onnx_operand(onnx, node, 0));
+}
+
 static const OpCase cases[] = {
     {"vectors", "tanh, relu, sigmoid, gelu", VECTOR(37), .batch = 13},
     {"images", "gelu, relu, tanh, sigmoid", IMAGE(5, 7, 16), .batch = 3},
@@ -116,4 +121,5 @@ const OpType op_activation = {
     .reference = {forward, backward},
     .spellings = curve_spellings,
     .cases = cases,
+    .onnx = onnx_spelling,
 };

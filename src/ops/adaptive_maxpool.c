@@ -1,6 +1,7 @@
 /* The maximum over each window of adaptive pooling, for an image (B, C, H, W) or along the time of
  * a sequence (B, T, C). Of the attribute `resampling` it uses only `down.size` and `across.size`,
  * which is 1 for a sequence. A tie goes to the first. It saves where each maximum was. */
+#include "base/memory.h"
 #include "ops/resample_file.h"
 
 static int infer(const Node *node, Type *outputs, Misfit *misfit)
@@ -83,6 +84,35 @@ static const Spelling spellings[] = {
     {0},
 };
 
+/* Gathers each window, and repeats the last position of a short one. */
+static OnnxTensor onnx_along(Onnx *onnx, OnnxTensor x, int axis, int inputs, int outputs)
+{
+    if (inputs == outputs) {
+        return x;
+    }
+    int64_t taps = divide_up(inputs, outputs) + 1;
+    int64_t *positions = memory_new((size_t)(outputs * taps), sizeof *positions);
+    for (int64_t i = 0; i < outputs * taps; i++) {
+        Range window = adaptive_window(i / taps, inputs, outputs);
+        positions[i] = smaller(window.begin + i % taps, window.end - 1);
+    }
+    x = onnx_gather(onnx, x, axis, onnx_indices(onnx, INTEGERS(outputs, taps), positions));
+    free(positions);
+    x = onnx_reduce(onnx, "ReduceMax", x, INTEGERS(axis + 1));
+    onnx_set_integer(onnx, "keepdims", false);
+    return x;
+}
+
+static OnnxTensor onnx_spelling(Onnx *onnx, const Node *node)
+{
+    const Value *source = node->inputs[0];
+    Shape result = node->outputs[0]->shape;
+    int down = onnx_down_axis(source);
+    OnnxTensor x =
+        onnx_along(onnx, onnx_operand(onnx, node, 0), down, source->shape.height, result.height);
+    return onnx_along(onnx, x, down + 1, source->shape.width, result.width);
+}
+
 static const OpCase cases[] = {
     {"images", "{type: adaptive_maxpool, size: [3, 7]}", IMAGE(8, 5, 19), .batch = 2},
     {"sequences", "{type: adaptive_maxpool, size: 1}", SEQUENCE(23, 5), .batch = 3},
@@ -97,4 +127,5 @@ const OpType op_adaptive_maxpool = {
     .reference = {forward, backward},
     .spellings = spellings,
     .cases = cases,
+    .onnx = onnx_spelling,
 };

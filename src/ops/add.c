@@ -41,6 +41,11 @@ static const Spelling spellings[] = {
     {0},
 };
 
+static OnnxTensor onnx_spelling(Onnx *onnx, const Node *node)
+{
+    return onnx_apply_to_operands(onnx, "Add", node);
+}
+
 static const OpCase cases[] = {
     {"branches", "{type: tanh, name: a}, {type: add, from: [a, source, a]}", SEQUENCE(5, 19),
      .batch = 7},
@@ -57,4 +62,5 @@ const OpType op_add = {
     .reference = {add, add},
     .spellings = spellings,
     .cases = cases,
+    .onnx = onnx_spelling,
 };

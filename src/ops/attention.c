@@ -16,6 +16,7 @@
 #include "ops/attention.h"
 
 #include "base/memory.h"
+#include "onnx/strided.h"
 #include "ops/op_file.h"
 
 static const char *const part_names[] = {"queries", "keys", "values"};
@@ -579,6 +580,63 @@ static const Spelling spellings[] = {
     {0},
 };
 
+/* ---- ONNX ---- */
+
+/* (B, G, rows, kv_heads, the heads that share one, channels), with its axes put in this order. */
+static OnnxTensor onnx_part(Onnx *onnx, const Node *node, int part, Integers order)
+{
+    const Attention *attention = &node->attributes.attention;
+    const Value *operand = node->inputs[part];
+    Range channels = attention_channels(attention, part);
+    OnnxTensor x = onnx_to_memory_order(onnx, onnx_operand(onnx, node, part), operand);
+    if (channels.end - channels.begin < operand->shape.channels) {
+        x = onnx_slice(onnx, x, -1, channels);
+    }
+    Integers shape = INTEGERS(
+        ONNX_SAME, attention->groups, attention_rows(attention, part), attention->kv_heads,
+        attention_heads(attention, part) / attention->kv_heads, attention_width(attention, part));
+    return onnx_transpose(onnx, onnx_reshape(onnx, x, shape), order);
+}
+
+static OnnxTensor onnx_masked(Onnx *onnx, const Node *node, OnnxTensor scores)
+{
+    const Attention *attention = &node->attributes.attention;
+    if (node->inputs[ATTENTION_MASK]) {
+        MaskAccess mask = attention->mask;
+        int sharers = attention_sharers(attention);
+        Loops loops = {
+            5,
+            {attention->groups, attention->kv_heads, sharers, attention->queries, attention->keys},
+            {{mask.offset, {mask.group, mask.head * sharers, mask.head, mask.query, mask.key}}}};
+        scores = ONNX(onnx, "Add", scores, onnx_strided_operand(onnx, node, ATTENTION_MASK, loops));
+    }
+    if (!attention->causal) {
+        return scores;
+    }
+    OnnxTensor queries = onnx_reshape(onnx, onnx_range(onnx, (Range){0, attention->queries}),
+                                      INTEGERS(ONNX_REST, 1));
+    OnnxTensor is_later =
+        ONNX(onnx, "Less", queries, onnx_range(onnx, (Range){0, attention->keys}));
+    return ONNX(onnx, "Where", is_later, onnx_number(onnx, -INFINITY), scores);
+}
+
+static OnnxTensor onnx_spelling(Onnx *onnx, const Node *node)
+{
+    const Attention *attention = &node->attributes.attention;
+    Integers heads_first = INTEGERS(0, 1, 3, 4, 2, 5);
+    OnnxTensor queries = onnx_part(onnx, node, ATTENTION_QUERY, heads_first);
+    OnnxTensor keys = onnx_part(onnx, node, ATTENTION_KEY, INTEGERS(0, 1, 3, 4, 5, 2));
+    OnnxTensor values = onnx_part(onnx, node, ATTENTION_VALUE, heads_first);
+
+    OnnxTensor scores = ONNX(onnx, "MatMul", queries, keys);
+    scores = onnx_masked(onnx, node, onnx_with_number(onnx, "Mul", scores, attention->scale));
+    OnnxTensor shares = node->inputs[ATTENTION_MASK] ? onnx_softmax(onnx, scores, -1, false)
+                                                     : ONNX(onnx, "Softmax", scores);
+    OnnxTensor y =
+        onnx_transpose(onnx, ONNX(onnx, "MatMul", shares, values), INTEGERS(0, 1, 4, 2, 3, 5));
+    return onnx_from_memory_order(onnx, y, node->outputs[0]);
+}
+
 static const OpCase cases[] = {
     {"packed", "{type: attention, heads: 2}", SEQUENCE(7, 10), .batch = 3},
     {"long, causal", "{type: dot_product_attention, heads: 1, causal: true}", SEQUENCE(135, 9),
@@ -624,4 +682,5 @@ const OpType op_attention = {
     .spellings = spellings,
     .rounding = rounding,
     .cases = cases,
+    .onnx = onnx_spelling,
 };

@@ -1,6 +1,7 @@
 /* The mean under a window, as torch.nn.AvgPool1d and AvgPool2d, with the attributes `window`, which
  * has no dilation, `ceil_mode` and `averaging`. It takes images, or sequences with the window's
  * `across` at window_axis(1, 1, 0). */
+#include "base/memory.h"
 #include "graph/window.h"
 #include "ops/op_file.h"
 
@@ -112,6 +113,34 @@ static Rounding rounding(const Node *node, int batch)
     return (Rounding){window_taps(node->attributes.window), 1};
 }
 
+/* From the mean over all of a window's taps to the node's own. */
+static OnnxTensor onnx_redivide(Onnx *onnx, const Node *node, OnnxTensor y)
+{
+    Shape output = node->outputs[0]->shape;
+    float *factors = memory_new((size_t)shape_rows(output), sizeof *factors);
+    bool differs = false;
+    for (int64_t row = 0; row < shape_rows(output); row++) {
+        factors[row] = (float)(window_taps(node->attributes.window) / divisor_of(node, row));
+        differs |= factors[row] != 1;
+    }
+    if (differs) {
+        Integers shape = onnx_spatial(node->outputs[0], output.height, output.width);
+        y = ONNX(onnx, "Mul", y, onnx_numbers(onnx, shape, factors));
+    }
+    free(factors);
+    return y;
+}
+
+static OnnxTensor onnx_spelling(Onnx *onnx, const Node *node)
+{
+    const Value *source = node->inputs[0];
+    OnnxTensor y =
+        ONNX(onnx, "AveragePool", onnx_swap_time(onnx, onnx_operand(onnx, node, 0), source));
+    onnx_set_window(onnx, onnx_pool_window(node), source);
+    onnx_set_integer(onnx, "count_include_pad", true);
+    return onnx_swap_time(onnx, onnx_redivide(onnx, node, y), source);
+}
+
 static const OpCase cases[] = {
     {"overlapping", "{type: avgpool, kernel: 3, stride: 2, padding: 1}", IMAGE(9, 8, 19),
      .batch = 3},
@@ -136,4 +165,5 @@ const OpType op_avgpool = {
     .spellings = spellings,
     .rounding = rounding,
     .cases = cases,
+    .onnx = onnx_spelling,
 };

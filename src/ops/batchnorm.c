@@ -215,6 +215,26 @@ static Rounding rounding(const Node *node, int batch)
     return (Rounding){batch * shape_rows(node_operand(node, 0)->shape), 1};
 }
 
+static OnnxTensor onnx_spelling(Onnx *onnx, const Node *node)
+{
+    const Value *source = node->inputs[OPERAND_SOURCE];
+    float epsilon = node->attributes.epsilon;
+    OnnxTensor x = onnx_swap_time(onnx, onnx_operand(onnx, node, OPERAND_SOURCE), source);
+    if (!has_running_statistics(node)) {
+        Integers axes = INTEGERS(0, 2, 3);
+        axes.count = source->type.rank - 1;
+        x = onnx_standardise(onnx, x, axes, epsilon, true);
+        return norm_onnx_affine(onnx, node, onnx_swap_time(onnx, x, source));
+    }
+    OnnxTensor weight = onnx_channel_operand(onnx, node, OPERAND_WEIGHT, 1);
+    OnnxTensor bias = onnx_channel_operand(onnx, node, OPERAND_BIAS, 0);
+    OnnxTensor mean = onnx_operand(onnx, node, OPERAND_RUNNING_MEAN);
+    OnnxTensor variance = onnx_operand(onnx, node, OPERAND_RUNNING_VARIANCE);
+    OnnxTensor y = ONNX(onnx, "BatchNormalization", x, weight, bias, mean, variance);
+    onnx_set_number(onnx, "epsilon", epsilon);
+    return onnx_swap_time(onnx, y, source);
+}
+
 static const OpCase cases[] = {
     {"vectors", "{type: batchnorm, momentum: 0.3, eps: 0.01}", VECTOR(35), .batch = 33},
     {"one row", NULL, VECTOR(9), .batch = 1},
@@ -240,4 +260,5 @@ const OpType op_batchnorm = {
     .spellings = spellings,
     .rounding = rounding,
     .cases = cases,
+    .onnx = onnx_spelling,
 };

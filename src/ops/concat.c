@@ -125,6 +125,13 @@ static const Spelling spellings[] = {
     {0},
 };
 
+static OnnxTensor onnx_spelling(Onnx *onnx, const Node *node)
+{
+    OnnxTensor y = onnx_apply_to_operands(onnx, "Concat", node);
+    onnx_set_integer(onnx, "axis", onnx_channel_axis(node->outputs[0]));
+    return y;
+}
+
 static const OpCase cases[] = {
     {"vectors", "{type: linear, name: a, units: 8}, {type: concat, from: [a, source, input, a]}",
      VECTOR(13), .batch = 7},
@@ -140,4 +147,5 @@ const OpType op_concat = {
     .reference = {either_way, either_way},
     .spellings = spellings,
     .cases = cases,
+    .onnx = onnx_spelling,
 };

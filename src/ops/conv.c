@@ -372,6 +372,34 @@ static Rounding rounding(const Node *node, int batch)
     return (Rounding){terms[geometry.pass], may_transform ? WINOGRAD_GROWTH : 1};
 }
 
+/* ONNX's output padding must be less than the stride, so it takes the place of padding first. */
+static int64_t give_way(WindowAxis *axis, int output_padding)
+{
+    int shared = (int)smaller(axis->after, output_padding);
+    axis->after -= shared;
+    return output_padding - shared;
+}
+
+static OnnxTensor onnx_spelling(Onnx *onnx, const Node *node)
+{
+    const Attributes *attributes = &node->attributes;
+    const Value *source = node->inputs[OPERAND_SOURCE];
+    bool is_transposed = node->op == &op_conv_transpose;
+    OnnxTensor x = onnx_swap_time(onnx, onnx_operand(onnx, node, OPERAND_SOURCE), source);
+    OnnxTensor weight = onnx_operand(onnx, node, OPERAND_WEIGHT);
+    OnnxTensor y = ONNX(onnx, is_transposed ? "ConvTranspose" : "Conv", x, weight,
+                        onnx_operand(onnx, node, OPERAND_BIAS));
+    Window window = attributes->window;
+    if (is_transposed) {
+        int64_t down = give_way(&window.down, attributes->output_padding[0]);
+        int64_t across = give_way(&window.across, attributes->output_padding[1]);
+        onnx_set_integers(onnx, "output_padding", onnx_spatial(source, down, across));
+    }
+    onnx_set_window(onnx, window, source);
+    onnx_set_integer(onnx, "group", attributes->groups);
+    return onnx_swap_time(onnx, y, source);
+}
+
 static const OpCase cases[] = {
     {"strides, padding", "{type: conv, channels: 7, kernel: 5, stride: 2, padding: 2}",
      IMAGE(17, 14, 3), .batch = 3},
@@ -430,6 +458,7 @@ const OpType op_conv = {
     .spellings = spellings,
     .rounding = rounding,
     .cases = cases,
+    .onnx = onnx_spelling,
 };
 
 const OpType op_conv_transpose = {
@@ -442,4 +471,5 @@ const OpType op_conv_transpose = {
     .spellings = transposed_spellings,
     .rounding = rounding,
     .cases = transposed_cases,
+    .onnx = onnx_spelling,
 };

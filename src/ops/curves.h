@@ -30,6 +30,8 @@ void curve_describe(Curve curve, Phrase *problem);
  * node that it was fused with past what a check of the two allows. */
 bool op_activation_is_gentle(const Node *node);
 
+OnnxTensor curve_onnx(Onnx *onnx, Curve curve, OnnxTensor x);
+
 extern const Spelling curve_spellings[];
 
 #endif

@@ -70,6 +70,11 @@ static bool build(Builder *builder, const LayerSpec *spec)
                      grain == BY_CHANNEL ? spec->sources[0]->shape.channels : 1);
 }
 
+static OnnxTensor onnx_spelling(Onnx *onnx, const Node *node)
+{
+    return onnx_operand(onnx, node, 0);
+}
+
 static const OpCase cases[] = {
     {"odd", "{type: dropout, rate: 0.3}", SEQUENCE(3, 37), .batch = 11},
     {"by channel, sample", "{type: dropout, by: channel}, {type: dropout, rate: 0.2, by: sample}",
@@ -87,4 +92,5 @@ const OpType op_dropout = {
     .reference = {either_way, either_way},
     .spellings = (const Spelling[]){{"dropout", OPTIONS("rate", "by"), .build = build}, {0}},
     .cases = cases,
+    .onnx = onnx_spelling,
 };

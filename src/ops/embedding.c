@@ -146,6 +146,16 @@ static void describe(const Node *node, Phrase *problem)
     }
 }
 
+static OnnxTensor onnx_spelling(Onnx *onnx, const Node *node)
+{
+    const Value *source = node->inputs[OPERAND_SOURCE];
+    OnnxTensor ids = onnx_whole_operand(onnx, node, OPERAND_SOURCE);
+    if (source->shape.kind != SHAPE_VECTOR) {
+        ids = ONNX(onnx, "Flatten", onnx_to_memory_order(onnx, ids, source));
+    }
+    return onnx_gather(onnx, onnx_operand(onnx, node, OPERAND_WEIGHT), 0, ids);
+}
+
 static const OpCase cases[] = {
     {"repeated ids", "{type: embedding, units: 37}", VECTOR(9), .batch = 13, .ids = 7},
     {"unused ids", "{type: embedding, units: 8}", VECTOR(5), .batch = 3, .ids = 301},
@@ -163,4 +173,5 @@ const OpType op_embedding = {
     .spellings = spellings,
     .rounding = rounding,
     .cases = cases,
+    .onnx = onnx_spelling,
 };

@@ -151,6 +151,17 @@ static Rounding rounding(const Node *node, int batch)
     return (Rounding){larger(group_size(node), rows), 1};
 }
 
+static OnnxTensor onnx_spelling(Onnx *onnx, const Node *node)
+{
+    const Value *source = node->inputs[OPERAND_SOURCE];
+    OnnxTensor x = onnx_swap_time(onnx, onnx_operand(onnx, node, OPERAND_SOURCE), source);
+    OnnxTensor groups =
+        onnx_reshape(onnx, x, INTEGERS(ONNX_SAME, node->attributes.norm.groups, ONNX_REST));
+    groups = onnx_standardise(onnx, groups, INTEGERS(2), node->attributes.epsilon, true);
+    x = ONNX(onnx, "Reshape", groups, ONNX(onnx, "Shape", x));
+    return norm_onnx_affine(onnx, node, onnx_swap_time(onnx, x, source));
+}
+
 static const OpCase cases[] = {
     {"images", "{type: groupnorm, groups: 3, eps: 0.01}", IMAGE(5, 7, 21), .batch = 3},
     {"vectors", "{type: groupnorm, groups: 2}", VECTOR(74), .batch = 5},
@@ -168,4 +179,5 @@ const OpType op_groupnorm = {
     .spellings = spellings,
     .rounding = rounding,
     .cases = cases,
+    .onnx = onnx_spelling,
 };

@@ -128,6 +128,23 @@ static Rounding rounding(const Node *node, int batch)
     return (Rounding){larger(x.channels, rows), 1};
 }
 
+static OnnxTensor onnx_spelling(Onnx *onnx, const Node *node)
+{
+    const Value *source = node->inputs[OPERAND_SOURCE];
+    float epsilon = node->attributes.epsilon;
+    OnnxTensor x = onnx_operand(onnx, node, OPERAND_SOURCE);
+    if (node->attributes.norm.root_mean_square) {
+        x = onnx_standardise(onnx, x, INTEGERS(onnx_channel_axis(source)), epsilon, false);
+        return norm_onnx_affine(onnx, node, x);
+    }
+    x = onnx_to_memory_order(onnx, x, source);
+    OnnxTensor weight = onnx_channel_operand(onnx, node, OPERAND_WEIGHT, 1);
+    OnnxTensor y =
+        ONNX(onnx, "LayerNormalization", x, weight, onnx_operand(onnx, node, OPERAND_BIAS));
+    onnx_set_number(onnx, "epsilon", epsilon);
+    return source->shape.kind == SHAPE_IMAGE ? onnx_transpose(onnx, y, INTEGERS(0, 3, 1, 2)) : y;
+}
+
 static const OpCase cases[] = {
     {"vectors", "layernorm", VECTOR(37), .batch = 13},
     {"wide sequences", "layernorm", SEQUENCE(5, 1031), .batch = 3},
@@ -148,4 +165,5 @@ const OpType op_layernorm = {
     .spellings = spellings,
     .rounding = rounding,
     .cases = cases,
+    .onnx = onnx_spelling,
 };

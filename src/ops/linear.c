@@ -131,6 +131,20 @@ static Rounding rounding(const Node *node, int batch)
     return (Rounding){terms[node->pass], 1};
 }
 
+static OnnxTensor onnx_spelling(Onnx *onnx, const Node *node)
+{
+    if (node->inputs[OPERAND_SOURCE]->shape.kind == SHAPE_VECTOR) {
+        OnnxTensor y = onnx_apply_to_operands(onnx, "Gemm", node);
+        onnx_set_integer(onnx, "transB", true);
+        return y;
+    }
+    OnnxTensor weight =
+        onnx_transpose(onnx, onnx_operand(onnx, node, OPERAND_WEIGHT), INTEGERS(1, 0));
+    OnnxTensor y = ONNX(onnx, "MatMul", onnx_operand(onnx, node, OPERAND_SOURCE), weight);
+    OnnxTensor bias = onnx_operand(onnx, node, OPERAND_BIAS);
+    return bias ? ONNX(onnx, "Add", y, bias) : y;
+}
+
 static const OpCase cases[] = {
     {"batch 1", "{type: linear, units: 3}", VECTOR(7), .batch = 1},
     {"sequences", "{type: linear, units: 17, bias: false}", SEQUENCE(5, 33), .batch = 7},
@@ -152,4 +166,5 @@ const OpType op_linear = {
     .spellings = (const Spelling[]){{"linear", OPTIONS("units", "bias"), .build = build}, {0}},
     .rounding = rounding,
     .cases = cases,
+    .onnx = onnx_spelling,
 };

@@ -16,6 +16,7 @@
  * Each operand's gradient is one backward node. It is summed over strides of 0, and over the batch
  * if the operand has none, and is zero where the operand was not read. None passes through ids, a
  * comparison, a condition or FUNCTION_DETACH. A copy that moves nothing is a view. */
+#include "onnx/strided.h"
 #include "ops/curves.h"
 #include "ops/op_file.h"
 
@@ -346,6 +347,61 @@ static void describe(const Node *node, Phrase *problem)
     }
 }
 
+/* Mod gives the sign of a. */
+static OnnxTensor onnx_modulo(Onnx *onnx, OnnxTensor a, OnnxTensor b)
+{
+    OnnxTensor rest = ONNX(onnx, "Mod", a, b);
+    onnx_set_integer(onnx, "fmod", true);
+    OnnxTensor agreement = ONNX(onnx, "Mul", rest, ONNX(onnx, "Sign", b));
+    OnnxTensor differs = onnx_with_number(onnx, "Less", agreement, 0);
+    return ONNX(onnx, "Where", differs, ONNX(onnx, "Add", rest, b), rest);
+}
+
+static OnnxTensor onnx_function(Onnx *onnx, const Node *node, OnnxTensor operands[LOOP_OPERANDS])
+{
+    static const char *const names[FUNCTION_COUNT] = {
+        [FUNCTION_ADD] = "Add",      [FUNCTION_SUBTRACT] = "Sub",
+        [FUNCTION_MULTIPLY] = "Mul", [FUNCTION_DIVIDE] = "Div",
+        [FUNCTION_POWER] = "Pow",    [FUNCTION_MAXIMUM] = "Max",
+        [FUNCTION_MINIMUM] = "Min",  [FUNCTION_EQUAL] = "Equal",
+        [FUNCTION_LESS] = "Less",    [FUNCTION_LESS_EQUAL] = "LessOrEqual",
+    };
+    Function function = node->attributes.function;
+    for (int i = 0; i < functions[function].operands; i++) {
+        operands[i] = operands[i] ? operands[i] : onnx_number(onnx, node->attributes.constants[i]);
+    }
+    OnnxTensor a = operands[0];
+    OnnxTensor b = operands[1];
+    switch (function) {
+    case FUNCTION_COPY:
+    case FUNCTION_DETACH:
+        return a;
+    case FUNCTION_ACTIVATE:
+        return curve_onnx(onnx, node_curve(node), a);
+    case FUNCTION_PRELU: {
+        OnnxTensor is_positive = onnx_with_number(onnx, "Greater", a, 0);
+        return ONNX(onnx, "Where", is_positive, a, ONNX(onnx, "Mul", a, b));
+    }
+    case FUNCTION_REMAINDER:
+        return onnx_modulo(onnx, a, b);
+    case FUNCTION_WHERE:
+        return ONNX(onnx, "Where", onnx_with_number(onnx, "Equal", a, 0), operands[2], b);
+    case FUNCTION_NOT_EQUAL:
+        return onnx_cast(onnx, ONNX(onnx, "Not", ONNX(onnx, "Equal", a, b)), ONNX_FLOAT);
+    case FUNCTION_EQUAL:
+    case FUNCTION_LESS:
+    case FUNCTION_LESS_EQUAL:
+        return onnx_cast(onnx, ONNX(onnx, names[function], a, b), ONNX_FLOAT);
+    default:
+        return names[function] ? ONNX(onnx, names[function], a, b) : NULL;
+    }
+}
+
+static OnnxTensor onnx_spelling(Onnx *onnx, const Node *node)
+{
+    return onnx_over_loops(onnx, node, node->attributes.loops, onnx_function);
+}
+
 static const OpCase cases[] = {
     {"gate, square",
      "{type: sigmoid, name: a}, {type: multiply, name: b, from: [a, source]}, "
@@ -390,4 +446,5 @@ const OpType op_map = {
     .rounding = rounding,
     .spellings = map_spellings,
     .cases = cases,
+    .onnx = onnx_spelling,
 };

@@ -308,6 +308,26 @@ static const Spelling spellings[] = {
     {0},
 };
 
+/* (B or 1, G or 1, M, K), or likewise (K, N). */
+static OnnxTensor onnx_factor(Onnx *onnx, const Node *node, int factor)
+{
+    const Matmul *matmul = &node->attributes.matmul;
+    Shape matrix = stored_matrix(matmul, factor);
+    OnnxTensor x =
+        onnx_to_memory_order(onnx, onnx_operand(onnx, node, factor), node->inputs[factor]);
+    x = onnx_reshape(
+        onnx, x,
+        INTEGERS(ONNX_REST, stored_groups(matmul, factor), matrix.height, matrix.channels));
+    return matmul->transposed[factor] ? onnx_transpose(onnx, x, INTEGERS(0, 1, 3, 2)) : x;
+}
+
+static OnnxTensor onnx_spelling(Onnx *onnx, const Node *node)
+{
+    OnnxTensor first = onnx_factor(onnx, node, 0);
+    OnnxTensor product = ONNX(onnx, "MatMul", first, onnx_factor(onnx, node, 1));
+    return onnx_from_memory_order(onnx, product, node->outputs[0]);
+}
+
 static const OpCase cases[] = {
     {"scores and their use",
      "{type: matmul, name: scores, transpose: second, groups: 2, from: [source, source]}, "
@@ -339,4 +359,5 @@ const OpType op_matmul = {
     .spellings = spellings,
     .rounding = rounding,
     .cases = cases,
+    .onnx = onnx_spelling,
 };

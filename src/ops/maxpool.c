@@ -79,6 +79,29 @@ static const Spelling spellings[] = {
     {0},
 };
 
+/* Runtimes refuse padding of as many places as there are taps, which dilation allows. */
+static OnnxTensor onnx_pad_apart(Onnx *onnx, OnnxTensor x, const Value *source, int axis,
+                                 WindowAxis *window)
+{
+    if (larger(window->before, window->after) >= window->size) {
+        x = onnx_pad(onnx, x, source, axis, window->before, window->after, -INFINITY);
+        window->before = window->after = 0;
+    }
+    return x;
+}
+
+static OnnxTensor onnx_spelling(Onnx *onnx, const Node *node)
+{
+    const Value *source = node->inputs[0];
+    Window window = onnx_pool_window(node);
+    OnnxTensor x = onnx_operand(onnx, node, 0);
+    x = onnx_pad_apart(onnx, x, source, onnx_down_axis(source), &window.down);
+    x = onnx_pad_apart(onnx, x, source, onnx_down_axis(source) + 1, &window.across);
+    OnnxTensor y = ONNX(onnx, "MaxPool", onnx_swap_time(onnx, x, source));
+    onnx_set_window(onnx, window, source);
+    return onnx_swap_time(onnx, y, source);
+}
+
 static const OpCase cases[] = {
     {"overlapping", "{type: maxpool, kernel: 3, stride: 2, padding: 1}", IMAGE(9, 8, 19),
      .batch = 3},
@@ -100,4 +123,5 @@ const OpType op_maxpool = {
     .reference = {forward, backward},
     .spellings = spellings,
     .cases = cases,
+    .onnx = onnx_spelling,
 };

@@ -58,6 +58,14 @@ static const Spelling spellings[] = {
     {0},
 };
 
+/* The numbers are the runtime's own. */
+static OnnxTensor onnx_spelling(Onnx *onnx, const Node *node)
+{
+    bool is_normal = node->attributes.distribution == DISTRIBUTION_NORMAL;
+    OnnxTensor zeros = onnx_expand(onnx, onnx_number(onnx, 0), onnx_shape_of(node->outputs[0]));
+    return ONNX(onnx, is_normal ? "RandomNormalLike" : "RandomUniformLike", zeros);
+}
+
 static const OpCase cases[] = {
     {"normal and uniform",
      "{type: noise, name: a}, {type: noise, name: b, distribution: uniform}, "
@@ -76,4 +84,5 @@ const OpType op_noise = {
     .reference = {forward},
     .spellings = spellings,
     .cases = cases,
+    .onnx = onnx_spelling,
 };

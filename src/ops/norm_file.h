@@ -110,4 +110,12 @@ static inline bool spec_norm(Builder *builder, const LayerSpec *spec, bool is_af
 /* PyTorch's, for all but the RMS norm. */
 #define DEFAULT_NORM_EPSILON 1e-5f
 
+/* Scales and shifts a normalised tensor by whichever of those operands the node has. */
+static inline OnnxTensor norm_onnx_affine(Onnx *onnx, const Node *node, OnnxTensor x)
+{
+    const Value *source = node->inputs[OPERAND_SOURCE];
+    x = onnx_by_channel(onnx, "Mul", x, onnx_operand(onnx, node, OPERAND_WEIGHT), source);
+    return onnx_by_channel(onnx, "Add", x, onnx_operand(onnx, node, OPERAND_BIAS), source);
+}
+
 #endif

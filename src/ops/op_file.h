@@ -6,6 +6,7 @@
 #include "graph/interpreter.h"
 #include "graph/rules.h"
 #include "graph/tape.h"
+#include "onnx/patterns.h"
 #include "ops/layer_views.h"
 #include "ops/ops.h"
 #include "spelling/spelling.h"

@@ -704,6 +704,59 @@ static const Spelling spellings[] = {
     "{type: linear, name: c, from: flat, units: " #units "}, "
 #define STATE(units) "{type: flatten}, {type: linear, name: h, units: " #units "}, "
 
+/* ---- ONNX ---- */
+
+/* A weight, a bias or a state, behind an axis for the direction and with ONNX's order of gates. */
+static OnnxTensor onnx_for_one_direction(Onnx *onnx, const Node *node, int operand)
+{
+    OnnxTensor tensor = onnx_operand(onnx, node, operand);
+    int gates = cell_gates(node->attributes.cell);
+    if (gates > 1 && operand <= OPERAND_HIDDEN_BIAS) {
+        Integers order = node->attributes.cell == CELL_LSTM
+                             ? INTEGERS(LSTM_INPUT, LSTM_OUTPUT, LSTM_FORGET, LSTM_CANDIDATE)
+                             : INTEGERS(GRU_UPDATE, GRU_RESET, GRU_CANDIDATE);
+        tensor = onnx_reshape(onnx, tensor, INTEGERS(gates, ONNX_REST));
+        tensor = onnx_gather(onnx, tensor, 0, onnx_list(onnx, order));
+        tensor = onnx_reshape(onnx, tensor, onnx_shape_of(node->inputs[operand]));
+    }
+    return ONNX(onnx, "Unsqueeze", tensor, onnx_list(onnx, INTEGERS(0)));
+}
+
+static OnnxTensor onnx_spelling(Onnx *onnx, const Node *node)
+{
+    static const char *const ops[CELL_KINDS] = {
+        [CELL_LSTM] = "LSTM", [CELL_GRU] = "GRU", [CELL_TANH] = "RNN", [CELL_RELU] = "RNN"};
+    const Attributes *attributes = &node->attributes;
+    OnnxTensor operands[OPERAND_FIRST_CELL + 1] = {0};
+    for (int i = OPERAND_INPUT_WEIGHT; i <= OPERAND_FIRST_CELL; i++) {
+        operands[i] = node->inputs[i] ? onnx_for_one_direction(onnx, node, i) : NULL;
+    }
+    OnnxTensor biases = operands[OPERAND_INPUT_BIAS]
+                            ? onnx_concat(onnx, operands + OPERAND_INPUT_BIAS, 2, 1)
+                            : NULL;
+    Integers time_first = INTEGERS(1, 0, 2);
+    OnnxTensor x = onnx_transpose(onnx, onnx_operand(onnx, node, OPERAND_SOURCE), time_first);
+
+    OnnxTensor y = ONNX(onnx, ops[attributes->cell], x, operands[OPERAND_INPUT_WEIGHT],
+                        operands[OPERAND_HIDDEN_WEIGHT], biases, NULL,
+                        operands[OPERAND_FIRST_HIDDEN], operands[OPERAND_FIRST_CELL]);
+    onnx_set_integer(onnx, "hidden_size", hidden_size(node));
+    onnx_set_text(onnx, "direction", attributes->reverse ? "reverse" : "forward");
+    if (attributes->cell == CELL_GRU) {
+        onnx_set_integer(onnx, "linear_before_reset", true);
+    } else if (attributes->cell == CELL_RELU) {
+        onnx_set_texts(onnx, "activations", OPTIONS("Relu"), 1);
+    }
+    if (attributes->gives_cell) {
+        onnx_next_output(onnx); /* the final h */
+        OnnxTensor cell = onnx_next_output(onnx);
+        onnx_define(onnx, node->outputs[1],
+                    ONNX(onnx, "Squeeze", cell, onnx_list(onnx, INTEGERS(0))));
+    }
+    y = ONNX(onnx, "Squeeze", y, onnx_list(onnx, INTEGERS(1)));
+    return onnx_transpose(onnx, y, time_first);
+}
+
 /* On a GPU, the method changes after 64 units and after 128. On the CPU, threads divide the units
  * of an LSTM above 200, and of a GRU above 230. */
 static const OpCase cases[] = {
@@ -748,4 +801,5 @@ const OpType op_recurrent = {
     .spellings = spellings,
     .rounding = rounding,
     .cases = cases,
+    .onnx = onnx_spelling,
 };

@@ -197,6 +197,38 @@ static void describe(const Node *node, Phrase *problem)
                 fold.count, fold.inner);
 }
 
+static OnnxTensor onnx_fold(Onnx *onnx, Reduction reduction, OnnxTensor x, int axis)
+{
+    bool is_least = reduction_sign(reduction) < 0;
+    if (reduction == REDUCTION_CUMSUM) {
+        return ONNX(onnx, "CumSum", x, onnx_integer(onnx, axis));
+    }
+    if (reduction_gives_places(reduction)) {
+        OnnxTensor places = ONNX(onnx, is_least ? "ArgMin" : "ArgMax", x);
+        onnx_set_integer(onnx, "axis", axis);
+        return onnx_cast(onnx, places, ONNX_FLOAT);
+    }
+    const char *extreme = is_least ? "ReduceMin" : "ReduceMax";
+    const char *total = reduction == REDUCTION_MEAN ? "ReduceMean" : "ReduceSum";
+    return onnx_reduce(onnx, reduction_selects(reduction) ? extreme : total, x, INTEGERS(axis));
+}
+
+/* An image's pixels are folded where they lie in ONNX. */
+static OnnxTensor onnx_spelling(Onnx *onnx, const Node *node)
+{
+    const Value *input = node->inputs[0];
+    const Value *result = node->outputs[0];
+    Fold fold = node->attributes.fold;
+    OnnxTensor x = onnx_operand(onnx, node, 0);
+    bool folds_pixels = input->shape.kind == SHAPE_IMAGE && fold.outer == 1 &&
+                        fold.inner == input->shape.channels &&
+                        node->attributes.reduction != REDUCTION_CUMSUM;
+    x = folds_pixels ? onnx_reshape(onnx, x, INTEGERS(ONNX_REST, fold.inner, fold.count))
+                     : onnx_reshape(onnx, onnx_to_memory_order(onnx, x, input),
+                                    INTEGERS(ONNX_REST, fold.outer, fold.count, fold.inner));
+    return onnx_from_memory_order(onnx, onnx_fold(onnx, node->attributes.reduction, x, 2), result);
+}
+
 static bool build(Builder *builder, const LayerSpec *spec)
 {
     View view = layer_view(builder, spec->sources[0]);
@@ -253,4 +285,5 @@ const OpType op_reduce = {
     .rounding = rounding,
     .spellings = spellings,
     .cases = cases,
+    .onnx = onnx_spelling,
 };

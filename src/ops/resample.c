@@ -8,6 +8,7 @@
  * - Average is adaptive average pooling.
  * - The paddings are torch.nn.functional.pad, with `before` at the top or the left and the rest of
  *   `size` after. Either amount may be negative. The constant is `fill`. */
+#include "base/memory.h"
 #include "ops/resample_file.h"
 
 static const char *const mode_words[] = {
@@ -278,6 +279,103 @@ static Rounding rounding(const Node *node, int batch)
     return (Rounding){terms_of(node, node->pass), 1};
 }
 
+/* ---- ONNX ---- */
+
+/* Elsewhere, runtimes round positions otherwise than PyTorch does. */
+static bool is_like_onnx_resize(const AxisMap *map)
+{
+    bool is_exact = map->axis.factor == 0 || map->axis.factor * map->inputs == map->axis.size;
+    int ratio = map->axis.size / map->inputs;
+    bool doubles = map->axis.size % map->inputs == 0 && (ratio & (ratio - 1)) == 0;
+    return is_exact && (map->mode == RESAMPLE_LINEAR || (map->mode == RESAMPLE_NEAREST && doubles));
+}
+
+static OnnxTensor onnx_resize(Onnx *onnx, const Node *node, OnnxTensor x)
+{
+    const Resampling *resampling = &node->attributes.resampling;
+    bool is_linear = resampling->mode == RESAMPLE_LINEAR;
+    const char *linear = resampling->aligns_corners ? "align_corners" : "half_pixel";
+    OnnxTensor sizes = onnx_full_shape(onnx, onnx_shape_of(node->outputs[0]));
+    OnnxTensor y = ONNX(onnx, "Resize", x, NULL, NULL, sizes);
+    onnx_set_text(onnx, "mode", is_linear ? "linear" : "nearest");
+    onnx_set_text(onnx, "coordinate_transformation_mode", is_linear ? linear : "asymmetric");
+    onnx_set_text(onnx, "nearest_mode", "floor");
+    return y;
+}
+
+static OnnxTensor onnx_fill(Onnx *onnx, const Node *node, OnnxTensor x, int axis,
+                            const AxisMap *map)
+{
+    int before = map->axis.before;
+    int after = map->axis.size - before - map->inputs;
+    if (before > 0 || after > 0) {
+        x = onnx_pad(onnx, x, node->inputs[0], axis, (int)larger(before, 0), (int)larger(after, 0),
+                     node->attributes.resampling.fill);
+    }
+    int64_t first = larger(-before, 0);
+    return before < 0 || after < 0
+               ? onnx_slice(onnx, x, axis, (Range){first, first + map->axis.size})
+               : x;
+}
+
+/* Gathers each position's taps and sums them by their weights. Missing taps weigh nothing. */
+static OnnxTensor onnx_sum_taps(Onnx *onnx, const Value *source, OnnxTensor x, int axis,
+                                const AxisMap *map)
+{
+    int size = map->axis.size;
+    int64_t taps = 1;
+    for (int position = 0; position < size; position++) {
+        taps = larger(taps, axis_tap_count(map, position));
+    }
+    int64_t *positions = memory_new((size_t)(size * taps), sizeof *positions);
+    float *weights = memory_new((size_t)(size * taps), sizeof *weights);
+    for (int position = 0; position < size; position++) {
+        for (int i = 0; i < axis_tap_count(map, position); i++) {
+            Tap tap = axis_tap(map, position, i);
+            positions[position * taps + i] = tap.position;
+            weights[position * taps + i] = tap.weight;
+        }
+    }
+
+    Integers shape = taps > 1 ? INTEGERS(size, taps) : INTEGERS(size);
+    x = onnx_gather(onnx, x, axis, onnx_indices(onnx, shape, positions));
+    if (taps > 1) {
+        Integers over_later_axes = axis + 1 < source->type.rank ? INTEGERS(size, taps, 1) : shape;
+        x = ONNX(onnx, "Mul", x, onnx_numbers(onnx, over_later_axes, weights));
+        x = onnx_reduce(onnx, "ReduceSum", x, INTEGERS(axis + 1));
+        onnx_set_integer(onnx, "keepdims", false);
+    }
+    free(positions);
+    free(weights);
+    return x;
+}
+
+static OnnxTensor onnx_spelling(Onnx *onnx, const Node *node)
+{
+    const Resampling *resampling = &node->attributes.resampling;
+    const Value *source = node->inputs[0];
+    const AxisMap maps[] = {
+        {resampling->mode, resampling->aligns_corners, source->shape.height, resampling->down},
+        {resampling->mode, resampling->aligns_corners, source->shape.width, resampling->across},
+    };
+    bool is_image = source->shape.kind == SHAPE_IMAGE;
+    OnnxTensor x = onnx_operand(onnx, node, 0);
+    if (is_image && is_like_onnx_resize(&maps[0]) && is_like_onnx_resize(&maps[1])) {
+        return onnx_resize(onnx, node, x);
+    }
+    if (is_image && resampling->mode == RESAMPLE_AVERAGE &&
+        shape_rows(node->outputs[0]->shape) == 1) {
+        return ONNX(onnx, "GlobalAveragePool", x);
+    }
+    for (int i = 0; i < (is_image ? 2 : 1); i++) {
+        int axis = onnx_down_axis(source) + i;
+        x = resampling->mode == RESAMPLE_PAD_CONSTANT
+                ? onnx_fill(onnx, node, x, axis, &maps[i])
+                : onnx_sum_taps(onnx, source, x, axis, &maps[i]);
+    }
+    return x;
+}
+
 static const OpCase cases[] = {
     {"nearest", "{type: upsample, scale: 2}, {type: upsample, size: [5, 7], mode: nearest-exact}",
      IMAGE(4, 3, 19), .batch = 2},
@@ -308,4 +406,5 @@ const OpType op_resample = {
     .spellings = spellings,
     .rounding = rounding,
     .cases = cases,
+    .onnx = onnx_spelling,
 };

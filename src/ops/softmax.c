@@ -88,6 +88,12 @@ static Rounding rounding(const Node *node, int batch)
     return (Rounding){node->inputs[0]->shape.channels, 1};
 }
 
+static OnnxTensor onnx_spelling(Onnx *onnx, const Node *node)
+{
+    return onnx_softmax(onnx, onnx_operand(onnx, node, 0), onnx_channel_axis(node->inputs[0]),
+                        node->attributes.logarithmic);
+}
+
 static const OpCase cases[] = {
     {"short rows", "softmax, log_softmax", SEQUENCE(7, 17), .batch = 5},
     {"pixels", "log_softmax, softmax", IMAGE(3, 5, 3), .batch = 3},
@@ -105,4 +111,5 @@ const OpType op_softmax = {
     .spellings = spellings,
     .rounding = rounding,
     .cases = cases,
+    .onnx = onnx_spelling,
 };

@@ -1,5 +1,6 @@
 #include "run/trained.h"
 
+#include "model/weights.h"
 #include "run/launch.h"
 #include "run/stored_task.h"
 
@@ -113,6 +114,12 @@ static bool weights_fit(Job *job, const Task *trained, Task now)
     return fit;
 }
 
+static bool refuse_stored_task(const RunInfo *run, Error *error)
+{
+    return error_input(error, "%s/" RUN_DESCRIPTION " does not say what shapes the model takes",
+                       run->path.text);
+}
+
 /* The dataset's inputs, with the targets and classes that the trained model gives for them. */
 static bool find_task(Trained *trained, Task *task, Error *error)
 {
@@ -120,8 +127,7 @@ static bool find_task(Trained *trained, Task *task, Error *error)
     Task stored;
     if (!stored_task_read(trained->run.description->task, &stored) ||
         stored.further_count != dataset->task.further_count) {
-        return error_input(error, "%s/" RUN_DESCRIPTION " does not say what shapes the model takes",
-                           trained->run.path.text);
+        return refuse_stored_task(&trained->run, error);
     }
     memcpy(stored.names, dataset->task.names, sizeof stored.names);
     *task = dataset->task;
@@ -191,22 +197,35 @@ static void choose_settings(Trained *trained, const TrainedRequest *request)
     job->loss_is_firm = true;
 }
 
-bool trained_open(Trained *trained, const TrainedRequest *request, Error *error)
+static bool open_job(Trained *trained, const TrainedRequest *request, Error *error)
 {
-    Job *job = &trained->job;
     if (!run_find(&trained->run, request->run, error)) {
         return false;
     }
     Story story = story_read(trained->run.path.text);
     bool found = find_checkpoint(trained, &story, request, error);
     story_free(&story);
-    if (!found || !launch_open_stored_job(job, &trained->run, error)) {
+    if (!found || !launch_open_stored_job(&trained->job, &trained->run, error)) {
         return false;
     }
     choose_settings(trained, request);
+    return true;
+}
 
-    DataRequest data = job_data_request(job, request->progress);
+static DataRequest stored_request(const Trained *trained, Progress progress)
+{
+    DataRequest data = job_data_request(&trained->job, progress);
     data.preparation = trained->run.description->preparation;
+    return data;
+}
+
+bool trained_open(Trained *trained, const TrainedRequest *request, Error *error)
+{
+    Job *job = &trained->job;
+    if (!open_job(trained, request, error)) {
+        return false;
+    }
+    DataRequest data = stored_request(trained, request->progress);
     data.is_other_data = request->dataset != NULL;
     data.for_prediction = request->for_prediction;
     data.validation_share = request->dataset ? 0 : data.validation_share;
@@ -218,8 +237,47 @@ bool trained_open(Trained *trained, const TrainedRequest *request, Error *error)
                        path_join(trained->checkpoint.path.text, CHECKPOINT_WEIGHTS).text, error);
 }
 
+static bool read_weights(Trained *trained, const Progress *progress, Error *error)
+{
+    const Model *model = &trained->job.model;
+    size_t floats = (size_t)(model->store.parameter_floats + model->store.statistic_floats);
+    if (!block_allocate(&trained->memory, floats * sizeof(float), "the model's weights", error)) {
+        return false;
+    }
+    float *start = trained->memory.data;
+    trained->weights = (Weights){start, .statistics = start + model->store.parameter_floats};
+    store_initialise(&model->store, (uint32_t)trained->job.settings.seed, trained->weights);
+    return weights_load(model, path_join(trained->checkpoint.path.text, CHECKPOINT_WEIGHTS).text,
+                        trained->weights, progress, error);
+}
+
+bool trained_open_on_host(Trained *trained, const TrainedRequest *request, Error *error)
+{
+    Job *job = &trained->job;
+    if (!open_job(trained, request, error)) {
+        return false;
+    }
+    DataRequest data = stored_request(trained, request->progress);
+    Task task;
+    if (!stored_task_read(trained->run.description->task, &task) ||
+        task_input_count(&task) != larger(data.inputs.count, 1)) {
+        return refuse_stored_task(&trained->run, error);
+    }
+    dataset_recall(&job->dataset, &data, &task);
+    job->settings.class_weights[0] = '\0';
+    return job_build(job, &job->dataset, &request->progress, error) &&
+           read_weights(trained, &request->progress, error);
+}
+
+bool trained_recall_scaling(Trained *trained, const Progress *progress, Error *error)
+{
+    DataRequest data = stored_request(trained, *progress);
+    return dataset_recall_scaling(&trained->job.dataset, &data, error);
+}
+
 void trained_close(Trained *trained)
 {
+    block_free(&trained->memory);
     engine_close(&trained->engine);
     job_free(&trained->job);
     run_info_free(&trained->run);

@@ -19,10 +19,20 @@ typedef struct {
     CheckpointInfo checkpoint;
     Job job;
     Engine engine;
+
+    /* In place of the engine, when it is opened on the host. */
+    Weights weights;
+    Block memory;
 } Trained;
 
 /* `trained` must start zeroed, and be closed whether or not this succeeds. */
 bool trained_open(Trained *trained, const TrainedRequest *request, Error *error);
+
+/* The same with no device, and without the run's data: the dataset is only recalled. The second
+ * adds that dataset's scaling. */
+bool trained_open_on_host(Trained *trained, const TrainedRequest *request, Error *error);
+bool trained_recall_scaling(Trained *trained, const Progress *progress, Error *error);
+
 void trained_close(Trained *trained);
 
 #endif

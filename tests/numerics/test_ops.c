@@ -183,10 +183,20 @@ static void every_cpu_path_agrees(void **state __attribute__((unused)))
     printf("measured: the CPU's paths use up to %.3f of an op's tolerance\n", largest_share);
 }
 
+static void every_layer_op_has_an_onnx_spelling(void **state __attribute__((unused)))
+{
+    for (const OpType *const *op = ALL_OPS; *op; op++) {
+        if ((*op)->role == ROLE_LAYER && !(*op)->onnx) {
+            fail_msg("%s has no ONNX spelling", (*op)->name);
+        }
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_op_has_cases),
+        cmocka_unit_test(every_layer_op_has_an_onnx_spelling),
         cmocka_unit_test(gradient_rules_match_finite_differences),
         cmocka_unit_test(every_cpu_path_agrees),
     };

@@ -1,0 +1,88 @@
+/* What an export must never replace. */
+#include "export/export.h"
+
+#include "model/frozen.h"
+
+#include <string.h>
+#include <sys/stat.h>
+
+/* With every link followed, in as much of it as exists. */
+static Path resolve(const char *path)
+{
+    Path absolute = path_absolute(path);
+    Path folder = path_folder(absolute.text);
+    if (file_exists(path) || strlen(folder.text) >= strlen(absolute.text)) {
+        return absolute;
+    }
+    return path_join(resolve(folder.text).text, path_name(absolute.text));
+}
+
+/* Whether the path is, or lies in, one of the things that a run keeps in its folder. */
+static bool is_kept_by_run(const char *path)
+{
+    static const char *const own[] = {
+        RUN_DESCRIPTION, RUN_MODEL,  "model.pt2", RUN_EVENTS,  RUN_STATUS, RUN_VIEWS,
+        RUN_CHECKPOINTS, RUN_SOCKET, RUN_LOCK,    FROZEN_FILE, NULL,
+    };
+    Path folder = path_folder(path);
+    if (strlen(folder.text) >= strlen(path)) {
+        return false;
+    }
+    return (text_find_name(own, path_name(path)) >= 0 &&
+            file_exists(path_join(folder.text, RUN_DESCRIPTION).text)) ||
+           is_kept_by_run(folder.text);
+}
+
+/* Whether an existing file is `source`, or is in that folder. Earlier exports may lie among data.
+ */
+static bool is_part_of(const char *path, const char *source)
+{
+    Path place = path_absolute(source);
+    bool is_export = text_has_suffix(path, ".onnx") || text_has_suffix(path, ".onnx.data") ||
+                     text_has_suffix(path, ".safetensors") ||
+                     strstr(path_name(path), TENSORBOARD_MARK);
+    return text_equal(path, place.text) ||
+           (!is_export && text_starts_with(path, place.text) && path[strlen(place.text)] == '/');
+}
+
+static bool is_data(const char *path, const char *source)
+{
+    if (is_part_of(path, source)) {
+        return true;
+    }
+    YamlDocument document;
+    Error ignored;
+    if (!yaml_is_file_name(source) || !yaml_load(&document, source, &ignored)) {
+        return false;
+    }
+    bool is_named = false;
+    for (const char *const *key = (const char *const[]){"path", "test", NULL}; *key; key++) {
+        const YamlNode *node = yaml_get(document.root, *key);
+        is_named |= node && node->kind == YAML_TEXT &&
+                    is_part_of(path, path_join(path_folder(source).text, node->text).text);
+    }
+    yaml_close(&document);
+    return is_named;
+}
+
+bool export_check_destination(const RunInfo *run, const char *path, Error *error)
+{
+    Path resolved = resolve(path);
+    if (is_kept_by_run(resolved.text)) {
+        return error_input(error, "--output %s would overwrite a run's own files", path);
+    }
+    struct stat status;
+    if (stat(path, &status) != 0 || S_ISDIR(status.st_mode)) {
+        return true;
+    }
+    if (!S_ISREG(status.st_mode)) {
+        return error_input(error, "--output %s is not an ordinary file", path);
+    }
+    if (is_data(resolved.text, run->description->dataset)) {
+        return error_input(error, "--output %s would overwrite the run's data", path);
+    }
+    const char *weights = run->description->weights;
+    return !*weights || !text_equal(resolved.text, path_absolute(weights).text) ||
+           error_input(error, "--output %s would overwrite the weights that the run started from",
+                       path);
+}

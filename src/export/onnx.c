@@ -1,0 +1,135 @@
+/* A trained model as an ONNX file, between what nntui does to its inputs and to its outputs. */
+#include "export/export.h"
+
+#include "export/onnx_table.h"
+
+#define ONLY_INPUT "input"
+
+/* One number for each channel, in a shape that broadcasts over a batch of the value. */
+static OnnxTensor by_channel(Onnx *onnx, const Value *value,
+                             const float numbers[MAX_PIXEL_CHANNELS])
+{
+    int channels = value->shape.channels;
+    if (channels > MAX_PIXEL_CHANNELS) {
+        return onnx_number(onnx, numbers[0]);
+    }
+    bool is_image = value->shape.kind == SHAPE_IMAGE;
+    return onnx_numbers(onnx, is_image ? INTEGERS(channels, 1, 1) : INTEGERS(channels), numbers);
+}
+
+static void add_array(Onnx *onnx, const Job *job, int index)
+{
+    const Task *task = &job->model.task;
+    const Value *input = job->model.binding.inputs[index];
+    const char *name = task_input_count(task) == 1 ? ONLY_INPUT : task->names[index];
+    if (task_input(task, index).ids > 0) {
+        onnx_define_whole(onnx, input,
+                          onnx_add_input(onnx, name, ONNX_INT64, onnx_shape_of(input)));
+        return;
+    }
+    OnnxTensor x = onnx_add_input(onnx, name, ONNX_FLOAT, onnx_shape_of(input));
+    const StoredValues *stored = &job->dataset.parts[PART_TRAIN].inputs[index];
+    if (stored->scaled) {
+        x = ONNX(onnx, "Mul", x, by_channel(onnx, input, stored->scale));
+        x = ONNX(onnx, "Add", x, by_channel(onnx, input, stored->shift));
+    }
+    onnx_define(onnx, input, x);
+}
+
+static void add_arrays(Onnx *onnx, const Job *job, const Progress *progress)
+{
+    for (int i = 0; i < task_input_count(&job->model.task); i++) {
+        if (job->model.binding.inputs[i]) {
+            add_array(onnx, job, i);
+        }
+    }
+    if (json_object_get(job->dataset.preparation, "image_size")) {
+        progress_notice(
+            progress,
+            "the file takes pictures that are already resized and cropped, as %s from 0 to 255",
+            shape_label(job->model.task.input).text);
+    }
+}
+
+/* As dataset_own_units(). */
+static OnnxTensor in_own_units(Onnx *onnx, OnnxTensor y, const Job *job)
+{
+    const Dataset *dataset = &job->dataset;
+    const PixelScaling *pixels = &dataset->pixel_targets;
+    if (job->model.objective.classifies) {
+        return y;
+    }
+    if (pixels->applies) {
+        y = ONNX(onnx, "Sub", y, by_channel(onnx, job->model.output, pixels->shift));
+        return ONNX(onnx, "Div", y, by_channel(onnx, job->model.output, pixels->scale));
+    }
+    if (dataset->target_scale == 1 && dataset->target_shift == 0) {
+        return y;
+    }
+    y = onnx_with_number(onnx, "Mul", y, (float)dataset->target_scale);
+    return onnx_with_number(onnx, "Add", y, (float)dataset->target_shift);
+}
+
+/* What is needed to read the output. */
+static void add_metadata(Onnx *onnx, const Job *job)
+{
+    onnx_add_metadata(onnx, "loss", loss_names[job->model.objective.kind]);
+    const json_t *classes = json_object_get(job->dataset.preparation, "classes");
+    if (json_is_array(classes)) {
+        char *names = json_dumps(classes, 0);
+        onnx_add_metadata(onnx, "classes", text_or_empty(names));
+        free(names);
+    }
+}
+
+static bool build(Onnx *onnx, const OnnxRequest *request, Error *error)
+{
+    const Job *job = request->job;
+    const json_t *recipe = json_object_get(job->dataset.preparation, "table");
+    OnnxTable table = {0};
+    onnx_set_scope(onnx, "preprocessing");
+    if (recipe) {
+        const Value *input = job->model.binding.inputs[0];
+        if (!input || !onnx_table_fits(recipe, input)) {
+            return error_input(error, "the run's stored description of its table is damaged");
+        }
+        table = onnx_table_encode(onnx, recipe, input, &request->progress);
+        onnx_define(onnx, input, table.samples);
+    } else {
+        add_arrays(onnx, job, &request->progress);
+    }
+
+    OnnxTensor y = onnx_add_model(onnx, error);
+    if (!y) {
+        return false;
+    }
+    onnx_set_scope(onnx, "postprocessing");
+    y = onnx_table_blank(onnx, table, in_own_units(onnx, y, job));
+    onnx_add_output(onnx, y, onnx_shape_of(job->model.output));
+    add_metadata(onnx, job);
+    return true;
+}
+
+static bool write_files(Onnx *onnx, const OnnxRequest *request, const char *path, Error *error)
+{
+    if (onnx_constant_bytes(onnx) <= request->max_inline_bytes) {
+        return onnx_write(onnx, path, false, error);
+    }
+    Path data = onnx_data_path(path);
+    if ((request->run && !export_check_destination(request->run, data.text, error)) ||
+        !onnx_write(onnx, path, true, error)) {
+        return false;
+    }
+    progress_notice(&request->progress,
+                    "the weights are too large for an ONNX file, and are in %s; keep it beside %s",
+                    data.text, path);
+    return true;
+}
+
+bool export_onnx(const OnnxRequest *request, const char *path, Error *error)
+{
+    Onnx *onnx = onnx_new(&request->job->model, request->weights, request->job->model_name);
+    bool written = build(onnx, request, error) && write_files(onnx, request, path, error);
+    onnx_free(onnx);
+    return written;
+}

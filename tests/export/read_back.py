@@ -1,0 +1,159 @@
+"""Reads nntui's exports with the tools that they are for.
+
+read_back.py cases FOLDER                      what write_cases wrote, against the reference
+read_back.py predictions MODEL DATA SHEET      a table or an .npz, against predict's CSV
+read_back.py describe MODEL                    its inputs, output, initialisers and metadata, as JSON
+read_back.py curves FOLDER                     a TensorBoard log, as JSON
+"""
+
+import csv
+import json
+import sys
+from pathlib import Path
+
+import numpy as np
+
+TOLERANCE = 1e-4
+ELEMENTS = {"tensor(float)": np.float32, "tensor(int64)": np.int64, "tensor(string)": object}
+
+
+def open_model(path):
+    import onnx
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()
+    onnx.checker.check_model(str(path), full_check=True)
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    return onnxruntime.InferenceSession(str(path), options, providers=["CPUExecutionProvider"])
+
+
+def shaped(values, port):
+    return np.array(values, ELEMENTS[port.type]).reshape(-1, *port.shape[1:])
+
+
+def expect_close(found, wanted):
+    """Each value may be off by a share of its own size plus the typical one. NaN stands for
+    whatever is not finite."""
+    found = np.where(np.isfinite(found), found, np.nan)
+    sizes = np.abs(wanted[np.isfinite(wanted) & (wanted != 0)])
+    typical = np.median(sizes) if sizes.size else 0
+    assert found.shape == wanted.shape, (found.shape, wanted.shape)
+    np.testing.assert_allclose(found, wanted, rtol=TOLERANCE, atol=TOLERANCE * typical)
+
+
+def check_case(path):
+    case = json.loads(path.read_text())
+    try:
+        session = open_model(path.with_suffix(".onnx"))
+        ports = zip(session.get_inputs(), case["inputs"], strict=True)
+        feeds = {port.name: shaped(values, port) for port, values in ports}
+        (found,) = session.run(["output"], feeds)
+        wanted = shaped(case["output"], session.get_outputs()[0])
+        if not case["is_random"]:
+            expect_close(found, wanted)
+        elif wanted.size > 1000:
+            moments = [[each.mean(), each.std()] for each in (found, wanted)]
+            np.testing.assert_allclose(*moments, atol=0.1)
+        assert found.shape == wanted.shape
+    except Exception as error:  # noqa: BLE001
+        print(f"{path.stem}, {case['name']}: {error}"[:600])
+        return False
+    return True
+
+
+def cases(folder):
+    results = [check_case(path) for path in sorted(Path(folder).glob("*.json"))]
+    print(f"measured: {sum(results)} of {len(results)} ONNX files agree with the reference")
+    sys.exit(not results or not all(results))
+
+
+def number(cell):
+    try:
+        return float(cell)
+    except ValueError:
+        return np.nan
+
+
+def read_feeds(session, path):
+    ports = session.get_inputs()
+    if path.endswith(".npz"):
+        arrays = np.load(path)
+        return {
+            port.name: arrays["x" if port.name == "input" else port.name].astype(
+                ELEMENTS[port.type]
+            )
+            for port in ports
+        }
+    with open(path, newline="", encoding="utf-8") as file:
+        rows = list(csv.DictReader(file))
+    feeds = {}
+    for port in ports:
+        cells = [row[port.name if port.name in row else port.name[:-2]] for row in rows]
+        is_text = port.type == "tensor(string)"
+        feeds[port.name] = shaped(cells if is_text else [number(cell) for cell in cells], port)
+    return feeds
+
+
+def as_predict_writes(output, metadata):
+    if output.ndim == 4:
+        output = output.transpose(0, 2, 3, 1)
+    if metadata["loss"] == "cross_entropy":
+        powers = np.exp(output - output.max(-1, keepdims=True))
+        output = powers / powers.sum(-1, keepdims=True)
+    elif metadata["loss"] == "bce":
+        output = 1 / (1 + np.exp(-output))
+        if "classes" in metadata and output.shape[-1] == 1:
+            output = np.concatenate([1 - output, output], -1)
+    return output.reshape(len(output), -1)
+
+
+def predictions(model, data, sheet):
+    session = open_model(model)
+    metadata = session.get_modelmeta().custom_metadata_map
+    (output,) = session.run(["output"], read_feeds(session, data))
+    with open(sheet, newline="", encoding="utf-8") as file:
+        header, *rows = csv.reader(file)
+    skipped = ("file", "prediction") if "classes" in metadata else ("file",)
+    columns = [i for i, name in enumerate(header) if not name.endswith(skipped)]
+    wanted = np.array([[number(row[i]) for i in columns] for row in rows])
+    assert np.nanstd(wanted, axis=0).max() > 0, "the predictions are all alike"
+    expect_close(as_predict_writes(output.astype(np.float64), metadata), wanted)
+
+
+def describe(path):
+    import onnx
+
+    session = open_model(path)
+    model = onnx.load(path)
+    description = {
+        "inputs": [[port.name, port.type, port.shape] for port in session.get_inputs()],
+        "outputs": [[port.name, port.type, port.shape] for port in session.get_outputs()],
+        "opsets": {each.domain: each.version for each in model.opset_import},
+        "weights": {
+            each.name: list(each.dims) for each in model.graph.initializer if each.name[0] != "/"
+        },
+        "metadata": session.get_modelmeta().custom_metadata_map,
+    }
+    print(json.dumps(description))
+
+
+def curves(folder):
+    from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+    log = EventAccumulator(folder, size_guidance={"scalars": 0, "tensors": 0}).Reload()
+    found = {
+        tag: [[point.step, point.value] for point in log.Scalars(tag)]
+        for tag in log.Tags()["scalars"]
+    }
+    for tag in log.Tags()["tensors"]:
+        assert log.SummaryMetadata(tag).plugin_data.plugin_name == "text"
+        found[tag] = [
+            [each.step, each.tensor_proto.string_val[0].decode()] for each in log.Tensors(tag)
+        ]
+    print(json.dumps(found))
+
+
+if __name__ == "__main__":
+    commands = {each.__name__: each for each in (cases, predictions, describe, curves)}
+    commands[sys.argv[1]](*sys.argv[2:])
