@@ -73,7 +73,10 @@ static const char *kind_of_yaml(const char *path, Phrase *description, Error *er
         return NULL;
     }
     bool is_dataset = dataset_is_described_by(&document);
-    const char *kind = yaml_get(document.root, "layers") ? "model" : is_dataset ? "dataset" : NULL;
+    const char *kind = yaml_get(document.root, "layers") || yaml_get(document.root, MODEL_TORCH_KEY)
+                           ? "model"
+                       : is_dataset ? "dataset"
+                                    : NULL;
     TEXT_COPY(description->text, description_in(&document));
     yaml_close(&document);
     if (!kind) {
@@ -92,6 +95,7 @@ static void find_files(Channel *answers, const void *context)
         const char *name = listing.names[i];
         Phrase description = {""};
         const char *kind = is_yaml(name) ? kind_of_yaml(name, &description, &ignored)
+                           : text_has_suffix(name, ".pt2") ? "model"
                            : dataset_looks_like_data(name) ? "dataset"
                                                            : NULL;
         bool is_ambiguous = *name == '-' || builtin_find(builtin_datasets, name);
@@ -315,8 +319,10 @@ bool catalogue_select_path(Catalogue *catalogue, const char *path, Error *error)
         return error_input(error, "there is no file or folder called '%s'", path);
     }
     Phrase description = {""};
-    const char *kind =
-        is_yaml(place.text) ? kind_of_yaml(place.text, &description, error) : "dataset";
+    const char *kind = is_yaml(place.text) ? kind_of_yaml(place.text, &description, error)
+                       : archive_is_meant(place.text) && !dataset_looks_like_data(place.text)
+                           ? "model"
+                           : "dataset";
     if (kind) {
         bool is_model = text_equal(kind, "model");
         add_choice(is_model ? &catalogue->models : &catalogue->datasets, place.text,

@@ -24,9 +24,13 @@ typedef struct {
     ErrorKind kind;
     char text[768];
     char brief[96]; /* for a list, where the cause alone has room: the text without its contexts */
+    char lines[3072]; /* further ones, each ending in a line break, for where there is room */
 } Error;
 
 void error_set(Error *error, ErrorKind kind, const char *format, ...) PRINTF_LIKE(3);
+
+/* Adds to `lines`. When they are full, the last says that some are left out. */
+void error_add_line(Error *error, const char *format, ...) PRINTF_LIKE(2);
 
 /* Puts "context: " before the message. */
 void error_add_context(Error *error, const char *format, ...) PRINTF_LIKE(2);

@@ -10,6 +10,7 @@
 #define BASE_SCHEMA_H
 
 #include "base/record.h"
+#include "base/text.h"
 
 #include <math.h>
 #include <stddef.h>
@@ -53,11 +54,6 @@ static inline double number_or_nan(OptionalNumber number)
 static inline double integer_or_nan(OptionalInteger integer)
 {
     return integer.is_present ? (double)integer.value : NAN;
-}
-
-static inline const char *text_or_empty(const char *text)
-{
-    return text ? text : "";
 }
 
 /* Every list is a struct of this form, whatever its items. */

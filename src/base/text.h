@@ -38,6 +38,11 @@ bool text_copy(char *buffer, size_t size, const char *text);
 #define TEXT_FORMAT(array, ...) text_format(array, sizeof(array), __VA_ARGS__)
 #define TEXT_APPEND(array, ...) text_append(array, sizeof(array), __VA_ARGS__)
 
+static inline const char *text_or_empty(const char *text)
+{
+    return text ? text : "";
+}
+
 bool text_equal(const char *a, const char *b);
 bool text_starts_with(const char *text, const char *prefix);
 bool text_has_suffix(const char *text, const char *suffix); /* in any letter case */

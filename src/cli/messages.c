@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 
+#include <string.h>
 #include <unistd.h>
 
 #define PROGRESS_SECONDS 0.2
@@ -58,6 +59,9 @@ int cli_fail(const Error *error)
     Error rewritten;
     error = file_mappings_are_intact(&rewritten) ? error : &rewritten;
     show_notice(NULL, error->text);
+    for (const char *line = error->lines; *line; line += strcspn(line, "\n") + 1) {
+        fprintf(stderr, "  %.*s\n", (int)strcspn(line, "\n"), line);
+    }
     return status_for(error);
 }
 

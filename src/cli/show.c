@@ -201,7 +201,7 @@ static bool names_dataset(const char *name)
         return builtin_find(builtin_datasets, name) != NULL;
     }
     if (!yaml_is_file_name(name)) {
-        return true;
+        return !archive_is_meant(name) || dataset_looks_like_data(name);
     }
     YamlDocument document;
     Error ignored;

@@ -33,6 +33,15 @@ Value *graph_add_state(Graph *graph, const ParameterStore *store, int parameter,
     return value;
 }
 
+const Value *graph_value_of_parameter(const Graph *graph, int parameter)
+{
+    int id = 0;
+    while (graph->values[id]->parameter != parameter) {
+        id++;
+    }
+    return graph->values[id];
+}
+
 Node *graph_add_node(Graph *graph, Node node)
 {
     Node *added = APPEND(graph->nodes, graph->node_count);

@@ -106,6 +106,9 @@ Value *graph_add_input(Graph *graph, const char *name, Type type);
 /* A value that stands for a parameter, or with STATE_GRADIENTS for its gradient. */
 Value *graph_add_state(Graph *graph, const ParameterStore *store, int parameter, StateKind state);
 
+/* The first value that stands for it, which there must be. */
+const Value *graph_value_of_parameter(const Graph *graph, int parameter);
+
 /* The pointer holds until the next node is added. */
 Node *graph_add_node(Graph *graph, Node node);
 

@@ -10,6 +10,10 @@ void model_free(Model *model)
     graph_free(&model->graph);
     store_free(&model->store);
     free(model->layers);
+    for (int i = 0; i < model->text_count; i++) {
+        free(model->texts[i]);
+    }
+    free(model->texts);
     free(model->notices);
     *model = (Model){0};
 }
@@ -28,6 +32,11 @@ void model_notice(Model *model, const char *format, ...)
         }
     }
     *APPEND(model->notices, model->notice_count) = notice;
+}
+
+const char *model_keep_text(Model *model, const char *text)
+{
+    return *APPEND(model->texts, model->text_count) = memory_copy_text(text);
 }
 
 bool model_bind(Model *model, const char *dataset, Error *error)
@@ -82,12 +91,54 @@ bool model_is_recurrent(const Model *model)
     return false;
 }
 
+static bool reads_weights(const Model *model, const Node *node)
+{
+    for (int i = 0; i < MAX_OPERANDS; i++) {
+        const Value *input = node->inputs[i];
+        if (input && value_is_state(input) &&
+            parameter_weight_count(model_parameter(model, input)) > 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static int count_readers(const Graph *graph, const Value *value)
+{
+    int count = 0;
+    for (const Node *node = graph->nodes; node < graph->nodes + graph->node_count; node++) {
+        for (int i = 0; i < MAX_OPERANDS; i++) {
+            count += node->inputs[i] == value;
+        }
+    }
+    return count;
+}
+
+const Node *model_head(const Model *model)
+{
+    int index = model->graph.node_count - 1;
+    while (index > 0 && !reads_weights(model, &model->graph.nodes[index])) {
+        index--;
+    }
+    const Node *node = &model->graph.nodes[index];
+    bool is_head = node->op->can_be_head;
+    for (int i = 1; is_head && i < MAX_OPERANDS && node->inputs[i]; i++) {
+        is_head =
+            value_is_state(node->inputs[i]) && count_readers(&model->graph, node->inputs[i]) == 1;
+    }
+    return is_head ? node : NULL;
+}
+
+Label layer_shape(const Layer *layer)
+{
+    return layer->shape ? text_label("%s", layer->shape) : shape_label(layer->output->shape);
+}
+
 int64_t layer_weight_count(const Model *model, const Layer *layer)
 {
     int64_t count = 0;
     for (int64_t i = layer->parameters.begin; i < layer->parameters.end; i++) {
-        const Parameter *parameter = &model->store.parameters[i];
-        count += parameter->state == STATE_PARAMETERS ? parameter->size : 0;
+        count += parameter_weight_count(&model->store.parameters[i]);
     }
     return count;
 }

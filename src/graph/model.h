@@ -14,8 +14,10 @@ enum {
 /* Where some nodes came from. Each is a row in `show` and in the profile. */
 typedef struct {
     char name[MAX_NAME_LENGTH];
-    const char *type; /* as its user would write it */
-    int line;         /* in its file */
+    const char *type;   /* as its user would write it */
+    int line;           /* in its file */
+    const char *source; /* "file:line", and perhaps that line's code; or NULL */
+    const char *shape;  /* of its output as its user sees that; NULL for the value's own */
     const Value *output;
     Range parameters; /* in the store: those that it made, not those that it shares */
     bool frozen;
@@ -34,6 +36,8 @@ typedef struct {
     Objective objective;
     Phrase *notices; /* about what is allowed, but may not be what its user meant */
     int notice_count;
+    char **texts; /* that layers point to */
+    int text_count;
 } Model;
 
 /* What a model is built to fit. */
@@ -50,6 +54,9 @@ typedef struct {
 } ModelRequest;
 
 void model_free(Model *model);
+
+/* A copy that lasts as long as the model. */
+const char *model_keep_text(Model *model, const char *text);
 
 /* Adds a notice, unless it has the same one. */
 void model_notice(Model *model, const char *format, ...) PRINTF_LIKE(2);
@@ -78,6 +85,10 @@ const Node *model_find_node(const Model *model, const OpType *op);
 /* Whether any of its ops is. */
 bool model_is_recurrent(const Model *model);
 
+/* The last node that has weights, if those are its own and say how many outputs it has; or NULL. */
+const Node *model_head(const Model *model);
+
+Label layer_shape(const Layer *layer);
 int64_t layer_weight_count(const Model *model, const Layer *layer);
 
 #endif

@@ -8,6 +8,7 @@
 typedef struct Tape Tape;
 typedef struct Interpreter Interpreter;
 typedef struct Spelling Spelling;
+typedef struct AtenSpelling AtenSpelling;
 typedef struct OpCase OpCase;
 typedef struct Onnx Onnx;
 typedef const char *OnnxTensor; /* its name */
@@ -46,6 +47,9 @@ struct OpType {
     const char *name;
     OpRole role;
     Dependence dependence;
+    /* Its weight's axis `outputs_axis` counts its outputs, so that it can be made for others. */
+    bool can_be_head;
+    int outputs_axis;
     bool takes_ids;    /* as its first input; every other op takes real numbers */
     bool is_recurrent; /* it takes steps, each from the rounded results of the one before */
 
@@ -89,11 +93,19 @@ struct OpType {
     /* Its spelling in ONNX (onnx/builder.h): adds what a forward node does in evaluation, and
      * returns its first output, or NULL if ONNX cannot. Every op of ROLE_LAYER has one. */
     OnnxTensor (*onnx)(Onnx *onnx, const Node *node);
+    /* Likewise, the calls of an exported PyTorch program that it stands behind. */
+    const AtenSpelling *aten;
 };
 
 static inline bool node_uses_batch(const Node *node, bool training)
 {
     return node->op->dependence == DEPENDS_ON_BATCH && node->op->uses_batch(node, training);
+}
+
+static inline bool node_passes_gradient(const Node *node, int input)
+{
+    return node->inputs[input] &&
+           !(node->op->blocks_gradient && node->op->blocks_gradient(node, input));
 }
 
 static inline double node_flops(const Node *node)

@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define UNKNOWN_DEVIATION 0.1f
+
 int store_find(const ParameterStore *store, const char *name)
 {
     for (int i = 0; i < store->count; i++) {
@@ -28,7 +30,7 @@ static int64_t place(ParameterStore *store, StateKind state, bool frozen, int64_
         if (parameter->state == state && parameter->frozen == frozen) {
             parameter->offset = offset;
             offset += round_up(parameter->size, PARAMETER_ALIGNMENT);
-            store->weight_count += state == STATE_PARAMETERS ? parameter->size : 0;
+            store->weight_count += parameter_weight_count(parameter);
         }
     }
     return offset;
@@ -58,6 +60,9 @@ int64_t store_floats(const ParameterStore *store, StateKind kind)
 
 void store_free(ParameterStore *store)
 {
+    for (int i = 0; i < store->count; i++) {
+        block_free(&store->parameters[i].given);
+    }
     free(store->parameters);
     free(store->aliases);
     *store = (ParameterStore){0};
@@ -81,6 +86,18 @@ bool parameter_trains(const Parameter *parameter)
 bool parameter_is_constant(const Parameter *parameter)
 {
     return parameter->state == STATE_PARAMETERS && parameter->frozen;
+}
+
+bool parameter_is_counter(const Parameter *parameter)
+{
+    return parameter->state == STATE_STATISTICS && parameter->rank == 0;
+}
+
+int64_t parameter_weight_count(const Parameter *parameter)
+{
+    return parameter->state == STATE_PARAMETERS && parameter->kind == PARAMETER_WEIGHT
+               ? parameter->size
+               : 0;
 }
 
 Type parameter_type(const Parameter *parameter)
@@ -123,6 +140,10 @@ static float initial_value(Fill fill, uint32_t key, uint32_t index)
         return random_between(key, index, -fill.amount, fill.amount);
     case FILL_NORMAL:
         return fill.amount * random_normal(key, index);
+    case FILL_RANGE:
+        return (float)index;
+    case FILL_UNKNOWN:
+        return UNKNOWN_DEVIATION * random_normal(key, index);
     default:
         return fill.amount;
     }
@@ -133,11 +154,12 @@ void store_initialise(const ParameterStore *store, uint32_t seed, Weights weight
     for (int i = 0; i < store->count; i++) {
         const Parameter *parameter = &store->parameters[i];
         float *values = weights_of(weights, parameter);
+        const float *given = parameter->given.data;
         uint32_t key = random_key(seed, STREAM_WEIGHTS, (uint64_t)i);
 
 #pragma omp parallel for if (parameter->size > 100000)
         for (int64_t j = 0; j < parameter->size; j++) {
-            values[j] = initial_value(parameter->fill, key, (uint32_t)j);
+            values[j] = given ? given[j] : initial_value(parameter->fill, key, (uint32_t)j);
         }
         if (parameter->zero_row > 0) {
             int64_t width = parameter->size / parameter->dimensions[0];

@@ -3,6 +3,7 @@
 #ifndef GRAPH_PARAMETERS_H
 #define GRAPH_PARAMETERS_H
 
+#include "base/memory.h"
 #include "graph/type.h"
 
 enum {
@@ -25,6 +26,8 @@ typedef enum {
     FILL_CONSTANT,
     FILL_UNIFORM, /* within plus or minus `amount` */
     FILL_NORMAL,  /* with deviation `amount` */
+    FILL_RANGE,   /* 0, 1, 2 and so on */
+    FILL_UNKNOWN, /* a file has its values; small random numbers stand in for them */
 } FillKind;
 
 typedef struct {
@@ -32,14 +35,21 @@ typedef struct {
     float amount;
 } Fill;
 
+typedef enum {
+    PARAMETER_WEIGHT,   /* or a statistic of a YAML layer */
+    PARAMETER_BUFFER,   /* saved with the weights, but not counted among them */
+    PARAMETER_CONSTANT, /* part of the graph, and in no file of weights */
+} ParameterKind;
+
 typedef struct {
     char text[MAX_NAME_LENGTH + 32];
 } ParameterName;
 
 /* A weight, or a statistic that a step updates. Name and dimensions are PyTorch's, and so is the
- * order in files. Rank 0 is a counter, which files hold as an integer. */
+ * order in files. */
 typedef struct {
     char name[sizeof(ParameterName)];
+    ParameterKind kind;
     StateKind state; /* parameters or statistics */
     int rank;
     int64_t dimensions[MAX_RANK];
@@ -48,8 +58,9 @@ typedef struct {
     int64_t offset; /* in floats; also into the gradients and each moment */
     Fill fill;
     int zero_row; /* that starts as zeros instead, counted from 1; 0 for none */
-    bool frozen; /* it has no gradient or moments; a statistic still moves */
-    int layer;   /* that made it */
+    Block given;  /* its first values, in place of the fill; the store's own */
+    bool frozen;  /* it has no gradient or moments; a statistic still moves */
+    int layer;    /* that made it; NO_LAYER if none reads it */
 } Parameter;
 
 /* Another name of a shared parameter. */
@@ -82,7 +93,9 @@ void store_free(ParameterStore *store);
 Label dimensions_label(const int64_t *dimensions, int rank);
 
 bool parameter_trains(const Parameter *parameter);
-bool parameter_is_constant(const Parameter *parameter); /* frozen, and no statistic */
+bool parameter_is_constant(const Parameter *parameter);     /* frozen, and no statistic */
+bool parameter_is_counter(const Parameter *parameter);      /* which files hold as an integer */
+int64_t parameter_weight_count(const Parameter *parameter); /* as PyTorch counts them */
 Type parameter_type(const Parameter *parameter);
 
 /* Where element `index`, counted in PyTorch's order, is stored. */

@@ -26,15 +26,9 @@ static bool is_wanted(const Tape *tape, const Value *value)
     return value && account_of(tape, value)->wanted;
 }
 
-static bool passes_gradient(const Node *node, int input)
-{
-    return node->inputs[input] &&
-           !(node->op->blocks_gradient && node->op->blocks_gradient(node, input));
-}
-
 static bool is_wanted_of(const Tape *tape, const Node *node, int input)
 {
-    return passes_gradient(node, input) && is_wanted(tape, node->inputs[input]);
+    return node_passes_gradient(node, input) && is_wanted(tape, node->inputs[input]);
 }
 
 static void find_what_is_wanted(Tape *tape)
@@ -76,7 +70,7 @@ static void count_readers(Tape *tape)
         const Node *node = &forward->nodes[index];
         bool is_reached = has_readers(tape, node);
         for (int i = 0; is_reached && i < MAX_OPERANDS; i++) {
-            if (passes_gradient(node, i)) {
+            if (node_passes_gradient(node, i)) {
                 account_of(tape, node->inputs[i])->readers_left++;
             }
         }
@@ -161,7 +155,7 @@ void tape_derive(Tape *tape, Derivative derivative)
     }
     for (int64_t i = derivative.of.begin; i < derivative.of.end; i++) {
         const Value *input = primal->inputs[i];
-        if (passes_gradient(primal, (int)i) &&
+        if (node_passes_gradient(primal, (int)i) &&
             (is_weight(input) ? gives_parameters : is_wanted(tape, input))) {
             const Account *account = account_of(tape, input);
             bool is_whole = account->wanted && account->readers_left == 1 && !account->gradient;

@@ -25,10 +25,10 @@ static void factors_append(Factors *list, Factor factor)
     }
 }
 
-static Factors factors_of(const Axis *axes, int count)
+static Factors factors_of(const ViewAxis *axes, int count)
 {
     Factors list = {0};
-    for (const Axis *axis = axes; axis < axes + count; axis++) {
+    for (const ViewAxis *axis = axes; axis < axes + count; axis++) {
         for (int i = 0; i < axis->count; i++) {
             factors_append(&list, axis->factors[i]);
         }
@@ -36,7 +36,7 @@ static Factors factors_of(const Axis *axes, int count)
     return list;
 }
 
-static bool axis_append(Axis *axis, Factor factor)
+static bool axis_append(ViewAxis *axis, Factor factor)
 {
     if (axis->count == MAX_FACTORS) {
         return false;
@@ -54,9 +54,9 @@ static Factor split_off(Factor *factor, int32_t size)
     return (Factor){size, size > 1 ? factor->stride * factor->size : 0, false};
 }
 
-static Axis axis_of(Dimension size, int32_t stride)
+static ViewAxis axis_of(Dimension size, int32_t stride)
 {
-    Axis axis = {0};
+    ViewAxis axis = {0};
     if (size.per_sample) {
         axis_append(&axis, batch_factor);
     }
@@ -64,7 +64,7 @@ static Axis axis_of(Dimension size, int32_t stride)
     return axis;
 }
 
-Axis axis_repeating(Dimension size)
+ViewAxis axis_repeating(Dimension size)
 {
     return axis_of(size, 0);
 }
@@ -146,8 +146,34 @@ int view_batch_axis(const View *view)
     return axis;
 }
 
+int64_t view_batch_place(const View *view)
+{
+    Factors list = factors_of(view->axes, view->rank);
+    int64_t before = 1;
+    for (int i = 0; i < list.count; i++) {
+        if (list.factors[i].is_batch) {
+            return before;
+        }
+        before *= list.factors[i].size;
+    }
+    return 0;
+}
+
+Label view_sample_label(const View *view)
+{
+    int64_t sizes[MAX_VIEW_RANK];
+    int rank = 0;
+    for (int i = 0; i < view->rank; i++) {
+        Dimension size = view_size(view, i);
+        if (!size.per_sample || size.size > 1) {
+            sizes[rank++] = size.size;
+        }
+    }
+    return dimensions_label(sizes, rank);
+}
+
 /* The least of its strides, leaving out 0; or 0. */
-static int32_t inner_stride(const Axis *axis)
+static int32_t inner_stride(const ViewAxis *axis)
 {
     int32_t least = 0;
     for (int i = 0; i < axis->count; i++) {
@@ -186,9 +212,9 @@ bool view_covers_value(const View *view)
            distinct == shape_size(view->value->shape);
 }
 
-Order view_memory_order(const View *view)
+AxisOrder view_memory_order(const View *view)
 {
-    Order order = {{0}};
+    AxisOrder order = {{0}};
     int64_t keys[MAX_VIEW_RANK];
     for (int axis = 0; axis < view->rank; axis++) {
         int32_t stride = inner_stride(&view->axes[axis]);
@@ -228,7 +254,7 @@ Phrase sizes_label(const Sizes *sizes)
 
 /* ---- Changing ---- */
 
-View view_permute(const View *view, Order order)
+View view_permute(const View *view, AxisOrder order)
 {
     View result = *view;
     for (int i = 0; i < view->rank; i++) {
@@ -237,7 +263,7 @@ View view_permute(const View *view, Order order)
     return result;
 }
 
-View view_unpermute(const View *view, Order order)
+View view_unpermute(const View *view, AxisOrder order)
 {
     View result = *view;
     for (int i = 0; i < view->rank; i++) {
@@ -268,21 +294,24 @@ View view_move_axis(const View *view, int from, int to)
 View view_insert_axis(const View *view, int axis)
 {
     View longer = *view;
-    longer.axes[longer.rank++] = (Axis){0};
+    longer.axes[longer.rank++] = (ViewAxis){0};
     return view_move_axis(&longer, view->rank, axis);
 }
 
 View view_remove_axis(const View *view, int axis)
 {
+    if (axis >= view->rank) {
+        return *view;
+    }
     View result = view_move_axis(view, axis, view->rank - 1);
-    result.axes[--result.rank] = (Axis){0};
+    result.axes[--result.rank] = (ViewAxis){0};
     return result;
 }
 
 /* Moves factors from `*next` on to an axis, until it has that size. */
-static bool fill_axis(Axis *axis, Dimension wanted, Factors *list, int *next)
+static bool fill_axis(ViewAxis *axis, Dimension wanted, Factors *list, int *next)
 {
-    *axis = (Axis){0};
+    *axis = (ViewAxis){0};
     while (!dimension_is_one(wanted)) {
         if (*next == list->count) {
             return false;
@@ -334,20 +363,6 @@ bool view_slice(View *view, int axis, Slice slice)
 
 /* ---- For the nodes that read views ---- */
 
-/* Where the batch stands, as the product of the sizes before it; 0 if that is of no account. */
-static int64_t batch_place(const View *view)
-{
-    Factors list = factors_of(view->axes, view->rank);
-    int64_t before = 1;
-    for (int i = 0; view_has_samples(view) && i < list.count; i++) {
-        if (list.factors[i].is_batch) {
-            return before;
-        }
-        before *= list.factors[i].size;
-    }
-    return 0;
-}
-
 static Factors factors_within_sample(const View *view)
 {
     Factors all = factors_of(view->axes, view->rank);
@@ -368,7 +383,7 @@ bool views_loops(const View *views, int count, Loops *loops)
     int64_t place = 0;
     *loops = (Loops){0};
     for (int i = 0; i < count; i++) {
-        int64_t own = batch_place(&views[i]);
+        int64_t own = view_has_samples(&views[i]) ? view_batch_place(&views[i]) : 0;
         if ((own && place && own != place) || view_count(&views[i]) != view_count(views)) {
             return false;
         }

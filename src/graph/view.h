@@ -26,7 +26,7 @@ typedef struct {
 typedef struct {
     int count;
     Factor factors[MAX_FACTORS];
-} Axis;
+} ViewAxis;
 
 /* With no batch among its axes, a view of a value that has one is the same in every sample. */
 typedef struct {
@@ -35,7 +35,7 @@ typedef struct {
     bool is_whole; /* integers or truth values, which must stay exact in every precision */
     int32_t offset;
     int rank;
-    Axis axes[MAX_VIEW_RANK];
+    ViewAxis axes[MAX_VIEW_RANK];
 } View;
 
 typedef struct {
@@ -46,7 +46,7 @@ typedef struct {
 /* Axis i of a permuted view is axis `axes[i]` of the original. */
 typedef struct {
     int axes[MAX_VIEW_RANK];
-} Order;
+} AxisOrder;
 
 typedef struct {
     int64_t start;
@@ -68,6 +68,10 @@ Dimension view_size(const View *view, int axis);
 Sizes view_sizes(const View *view);
 int64_t view_count(const View *view);  /* of elements in one sample */
 int view_batch_axis(const View *view); /* or -1 */
+/* How many places come before the batch's in the order of its elements; 0 if it has no batch. */
+int64_t view_batch_place(const View *view);
+/* As PyTorch would print it, without the batch. */
+Label view_sample_label(const View *view);
 /* Whether it is the same all along that axis. */
 bool view_repeats(const View *view, int axis);
 /* Whether its value is exactly its elements, in the order of its axes. */
@@ -75,7 +79,7 @@ bool view_is_dense(const View *view);
 /* Whether it shows each element of its value once, in whatever order. */
 bool view_covers_value(const View *view);
 /* Its axes from the outermost in memory to the innermost. Those with no stride come first. */
-Order view_memory_order(const View *view);
+AxisOrder view_memory_order(const View *view);
 
 /* Saturates just past MAX_TENSOR_ELEMENTS. */
 int64_t sizes_count(const Sizes *sizes);
@@ -99,8 +103,8 @@ static inline bool dimension_is_one(Dimension dimension)
 
 /* ---- Changing; axes must be in range ---- */
 
-View view_permute(const View *view, Order order);
-View view_unpermute(const View *view, Order order);
+View view_permute(const View *view, AxisOrder order);
+View view_unpermute(const View *view, AxisOrder order);
 View view_transpose(const View *view, int first, int second);
 View view_move_axis(const View *view, int from, int to);
 /* The new axis has size 1. The rank must be below MAX_VIEW_RANK. */
@@ -108,7 +112,7 @@ View view_insert_axis(const View *view, int axis);
 /* Keeps index 0 of that axis. */
 View view_remove_axis(const View *view, int axis);
 /* An axis along which nothing changes. */
-Axis axis_repeating(Dimension size);
+ViewAxis axis_repeating(Dimension size);
 
 /* These return false, and change nothing, where strides cannot express the result. */
 bool view_reshape(View *view, const Sizes *sizes);

@@ -12,7 +12,7 @@ static bool save_part(const ParameterStore *store, const char *path, Weights wei
     int count = 0;
     for (int i = 0; i < store->count; i++) {
         const Parameter *parameter = &store->parameters[i];
-        if (parameter_is_constant(parameter) == frozen) {
+        if (parameter_is_constant(parameter) == frozen && parameter->kind != PARAMETER_CONSTANT) {
             *APPEND(tensors, count) =
                 (OutgoingTensor){"", parameter->name, parameter, weights_of(weights, parameter)};
         }

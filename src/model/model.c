@@ -51,13 +51,18 @@ static bool check_inputs(const YamlNode *inputs, Error *error)
 
 bool model_check_document(const YamlDocument *document, Error *error)
 {
-    static const char *const keys[] = {"description", "layers", "blocks", "conv_init",
-                                       "images",      "train",  "inputs", NULL};
+    static const char *const keys[] = {"description", "layers",        "blocks",
+                                       "conv_init",   "images",        "train",
+                                       "inputs",      MODEL_TORCH_KEY, NULL};
     const YamlNode *root = document->root;
     if (!yaml_check_keys(root, keys, "a model", error)) {
         return false;
     }
-    if (!yaml_get(root, "layers")) {
+    const YamlNode *torch = yaml_get(root, MODEL_TORCH_KEY);
+    if (torch && (yaml_get(root, "layers") || yaml_get(root, "inputs"))) {
+        return yaml_error(error, torch, "a model from a .pt2 file has no 'layers' or 'inputs'");
+    }
+    if (!torch && !yaml_get(root, "layers")) {
         return yaml_error(error, root, "a model needs 'layers'");
     }
     const YamlNode *blocks = yaml_get(root, "blocks");
@@ -74,6 +79,10 @@ bool model_open(YamlDocument *document, const char *name, Error *error)
     if (!builtin && !file_exists(name) && !strpbrk(name, "./")) {
         return error_input(error, "there is no model or file called '%s'; %s", name,
                            builtin_suggest(builtin_models, name).text);
+    }
+    if (!builtin && archive_is_meant(name)) {
+        static const char stand_in[] = MODEL_TORCH_KEY ": " MODEL_TORCH_FILE "\n";
+        return yaml_parse(document, name, stand_in, strlen(stand_in), error);
     }
     if (!(builtin ? builtin_parse(builtin, document, error) : yaml_load(document, name, error))) {
         return false;
@@ -138,6 +147,16 @@ static bool refuse_frozen_name(const Model *model, const char *name, Error *erro
     return false;
 }
 
+static bool covers_parameter(const Model *model, const char *name)
+{
+    for (int i = 0; i < model->store.count; i++) {
+        if (name_covers(name, model->store.parameters[i].name)) {
+            return true;
+        }
+    }
+    return false;
+}
+
 static bool has_layer(const void *owner, const char *name)
 {
     const Model *model = owner;
@@ -146,7 +165,7 @@ static bool has_layer(const void *owner, const char *name)
             return true;
         }
     }
-    return false;
+    return covers_parameter(model, name);
 }
 
 /* A shared parameter is frozen if any layer that reads it is. */
@@ -182,8 +201,11 @@ static bool freeze_layers(Model *model, const char *freeze, Error *error)
         for (int i = 0; i < model->layer_count; i++) {
             model->layers[i].frozen |= name_covers(name, model->layers[i].name);
         }
+        for (int i = 0; i < model->store.count; i++) {
+            model->store.parameters[i].frozen |= name_covers(name, model->store.parameters[i].name);
+        }
         known = has_layer(model, name) || refuse_frozen_name(model, name, error);
-        if (known && !covers_weights(model, name)) {
+        if (known && !covers_weights(model, name) && !covers_parameter(model, name)) {
             model_notice(model, "freeze: '%s' has no weights, so naming it freezes nothing", name);
         }
     }
@@ -324,19 +346,49 @@ static bool build_layers(Model *model, const YamlNode *root, const ModelRequest 
            fit_output(model, request, layers, error);
 }
 
+static bool finish(Model *model, bool built, const char *file, const ModelRequest *request,
+                   Error *error)
+{
+    built = built && freeze_layers(model, request->freeze, error) &&
+            lay_out_state(&model->store, file, error) && model_bind(model, request->dataset, error);
+    if (!built) {
+        model_free(model);
+    }
+    return built;
+}
+
 bool model_build(Model *model, const YamlDocument *document, const ModelRequest *request,
                  Error *error)
 {
     *model = (Model){.task = request->task};
     bool built = build_layers(model, document->root, request, error) &&
-                 check_names_differ(&model->store, document->file, error) &&
-                 freeze_layers(model, request->freeze, error) &&
-                 lay_out_state(&model->store, document->file, error) &&
-                 model_bind(model, request->dataset, error);
-    if (!built) {
-        model_free(model);
+                 check_names_differ(&model->store, document->file, error);
+    return finish(model, built, document->file, request, error);
+}
+
+bool model_open_torch(TorchModel **torch, const YamlDocument *document, const char *copy,
+                      Error *error)
+{
+    const YamlNode *node = yaml_get(document->root, MODEL_TORCH_KEY);
+    const char *name = NULL;
+    *torch = NULL;
+    if (!node || !yaml_text(node, MODEL_TORCH_KEY, &name, error)) {
+        return !node;
     }
-    return built;
+    Path beside = path_join(path_folder(document->file).text, name);
+    *torch = torch_open(copy                               ? copy
+                        : archive_is_meant(document->file) ? document->file
+                                                           : beside.text,
+                        error);
+    return *torch != NULL;
+}
+
+bool model_build_torch(Model *model, const TorchModel *torch, const ModelRequest *request,
+                       Error *error)
+{
+    *model = (Model){0};
+    return finish(model, torch_build(model, torch, request, error), torch->archive.path.text,
+                  request, error);
 }
 
 /* Blocks and their parameters can hide which layer reads an input, so the layers are followed, as

@@ -1,9 +1,14 @@
-/* The YAML front end: from a model's file to its graph. */
+/* From a model's file to its graph. The file is YAML, which has layers or names a .pt2 file; or a
+ * .pt2 file by itself, for which a line of YAML stands in. */
 #ifndef MODEL_MODEL_H
 #define MODEL_MODEL_H
 
 #include "base/yaml.h"
 #include "graph/model.h"
+#include "torch/torch.h"
+
+#define MODEL_TORCH_KEY "torch"
+#define MODEL_TORCH_FILE "graph.pt2" /* in a run's folder */
 
 /* Reads the YAML of a built-in model or a file, and checks its top level. */
 bool model_open(YamlDocument *document, const char *name, Error *error);
@@ -14,5 +19,12 @@ InputList model_inputs(const YamlDocument *document);
 
 bool model_build(Model *model, const YamlDocument *document, const ModelRequest *request,
                  Error *error);
+
+/* Opens the .pt2 file that the document stands for, or `copy` in its place if that is not NULL.
+ * It gives NULL for a document with layers. */
+bool model_open_torch(TorchModel **torch, const YamlDocument *document, const char *copy,
+                      Error *error);
+bool model_build_torch(Model *model, const TorchModel *torch, const ModelRequest *request,
+                       Error *error);
 
 #endif

@@ -194,11 +194,6 @@ void safetensors_read(const StoredTensor *stored, const Parameter *tensor, float
     }
 }
 
-static bool is_counter(const Parameter *tensor)
-{
-    return tensor->rank == 0;
-}
-
 /* Counters come first: being wider than floats, they keep every array aligned that way. */
 static json_t *make_header(const OutgoingTensor *tensors, int count)
 {
@@ -206,7 +201,7 @@ static json_t *make_header(const OutgoingTensor *tensors, int count)
     json_int_t counter_offset = 0;
     json_int_t float_offset = 0;
     for (int i = 0; i < count; i++) {
-        float_offset += is_counter(tensors[i].tensor) ? (json_int_t)sizeof(int64_t) : 0;
+        float_offset += parameter_is_counter(tensors[i].tensor) ? (json_int_t)sizeof(int64_t) : 0;
     }
 
     for (int i = 0; i < count; i++) {
@@ -215,16 +210,17 @@ static json_t *make_header(const OutgoingTensor *tensors, int count)
         for (int axis = 0; axis < tensor->rank; axis++) {
             json_array_append_new(shape, json_integer(tensor->dimensions[axis]));
         }
-        json_int_t *offset = is_counter(tensor) ? &counter_offset : &float_offset;
+        json_int_t *offset = parameter_is_counter(tensor) ? &counter_offset : &float_offset;
         json_int_t begin = *offset;
-        *offset +=
-            tensor->size * (json_int_t)(is_counter(tensor) ? sizeof(int64_t) : sizeof(float));
+        *offset += tensor->size *
+                   (json_int_t)(parameter_is_counter(tensor) ? sizeof(int64_t) : sizeof(float));
 
         Phrase name;
         TEXT_FORMAT(name.text, "%s%s", tensors[i].prefix, tensors[i].name);
         json_object_set_new(header, name.text,
-                            json_pack("{sssos[II]}", "dtype", is_counter(tensor) ? "I64" : "F32",
-                                      "shape", shape, "data_offsets", begin, *offset));
+                            json_pack("{sssos[II]}", "dtype",
+                                      parameter_is_counter(tensor) ? "I64" : "F32", "shape", shape,
+                                      "data_offsets", begin, *offset));
     }
     return header;
 }
@@ -273,12 +269,12 @@ bool safetensors_write_with(const char *path, const OutgoingTensor *tensors, int
     json_decref(header);
 
     for (int i = 0; i < count; i++) {
-        if (is_counter(tensors[i].tensor)) {
+        if (parameter_is_counter(tensors[i].tensor)) {
             write_integer((uint64_t)fminf(fmaxf(tensors[i].values[0], 0), 1e18f), file.stream);
         }
     }
     for (int i = 0; i < count; i++) {
-        if (!is_counter(tensors[i].tensor)) {
+        if (!parameter_is_counter(tensors[i].tensor)) {
             write_floats(&tensors[i], file.stream);
         }
     }

@@ -13,18 +13,14 @@
  * outputs; else NULL. */
 static const Parameter *resized_head(const Model *model, const Safetensors *file)
 {
-    const Node *head = &model->graph.nodes[model->graph.node_count - 1];
-    while (!node_has_parameters(head)) {
-        head--;
-    }
-    const Parameter *weight = model_parameter(model, head->inputs[OPERAND_WEIGHT]);
-    const StoredTensor *stored = safetensors_find(file, weight->name);
-    if ((head->op != &op_linear && head->op != &op_conv) || weight->layer != head->layer ||
-        !stored || stored->rank == 0) {
+    const Node *head = model_head(model);
+    const Parameter *weight = head ? model_parameter(model, head->inputs[OPERAND_WEIGHT]) : NULL;
+    const StoredTensor *stored = head ? safetensors_find(file, weight->name) : NULL;
+    if (!stored || stored->rank != weight->rank) {
         return NULL;
     }
     Parameter resized = *weight;
-    resized.dimensions[0] = stored->dimensions[0];
+    resized.dimensions[head->op->outputs_axis] = stored->dimensions[head->op->outputs_axis];
     bool is_resized =
         !safetensors_same_shape(stored, weight) && safetensors_same_shape(stored, &resized);
     return is_resized ? weight : NULL;
@@ -97,7 +93,8 @@ static bool load_tensor(const StoredTensor *stored, const Parameter *tensor, flo
                            dimensions_label(tensor->dimensions, tensor->rank).text);
     }
     bool integer = stored->format.kind == ELEMENT_SIGNED || stored->format.kind == ELEMENT_UNSIGNED;
-    if (integer && tensor->rank > 0) {
+    bool is_weight = tensor->kind == PARAMETER_WEIGHT && !parameter_is_counter(tensor);
+    if (integer && is_weight) {
         return error_input(error,
                            "tensor '%s' holds integers; weights must be F32, F16, BF16 or F64",
                            tensor->name);
@@ -105,11 +102,18 @@ static bool load_tensor(const StoredTensor *stored, const Parameter *tensor, flo
 
     safetensors_read(stored, tensor, values);
     for (int64_t i = 0; i < tensor->size; i++) {
-        if (!isfinite(values[i])) {
+        if (!isfinite(values[i]) &&
+            !(tensor->kind == PARAMETER_BUFFER && tensor->state == STATE_PARAMETERS)) {
             return error_input(error, "tensor '%s' holds NaN or infinity", tensor->name);
         }
     }
     return true;
+}
+
+/* PyTorch too accepts a batchnorm without its counter. */
+static bool may_be_missing(const Parameter *tensor)
+{
+    return parameter_is_counter(tensor) || tensor->kind == PARAMETER_CONSTANT;
 }
 
 static bool load_tensors(const Model *model, Safetensors *file, Weights weights,
@@ -119,9 +123,10 @@ static bool load_tensors(const Model *model, Safetensors *file, Weights weights,
 
     for (int i = 0; i < model->store.count; i++) {
         const Parameter *tensor = &model->store.parameters[i];
-        const StoredTensor *stored = take_stored(&model->store, i, file);
-        if (!stored && tensor->rank == 0) {
-            continue; /* PyTorch too accepts a batchnorm without its counter */
+        const StoredTensor *stored =
+            tensor->kind == PARAMETER_CONSTANT ? NULL : take_stored(&model->store, i, file);
+        if (!stored && may_be_missing(tensor)) {
+            continue;
         }
         if (!stored) {
             return refuse_missing(file, tensor, error);
@@ -164,7 +169,7 @@ static bool has_every_name(const Model *model, const Safetensors *file, size_t s
     const ParameterStore *store = &model->store;
     for (int index = 0; index < store->count; index++) {
         const Parameter *tensor = &store->parameters[index];
-        bool found = tensor->rank == 0 || has_name(file, skipped, tensor->name);
+        bool found = may_be_missing(tensor) || has_name(file, skipped, tensor->name);
         for (int i = 0; !found && i < store->alias_count; i++) {
             const Alias *alias = &store->aliases[i];
             found = alias->parameter == index && has_name(file, skipped, alias->name.text);
@@ -259,13 +264,16 @@ bool weights_load(const Model *model, const char *path, Weights weights, const P
 bool weights_save(const Model *model, const char *path, Weights weights, Error *error)
 {
     const ParameterStore *store = &model->store;
-    int count = store->count + store->alias_count;
-    OutgoingTensor *tensors = memory_new((size_t)count, sizeof *tensors);
-    for (int i = 0; i < count; i++) {
+    OutgoingTensor *tensors = NULL;
+    int count = 0;
+    for (int i = 0; i < store->count + store->alias_count; i++) {
         const Alias *alias = i < store->count ? NULL : &store->aliases[i - store->count];
         const Parameter *parameter = &store->parameters[alias ? alias->parameter : i];
-        tensors[i] = (OutgoingTensor){"", alias ? alias->name.text : parameter->name, parameter,
-                                      weights_of(weights, parameter)};
+        if (parameter->kind != PARAMETER_CONSTANT) {
+            *APPEND(tensors, count) =
+                (OutgoingTensor){"", alias ? alias->name.text : parameter->name, parameter,
+                                 weights_of(weights, parameter)};
+        }
     }
     bool saved = safetensors_write(path, tensors, count, error);
     free(tensors);

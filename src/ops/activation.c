@@ -120,6 +120,7 @@ const OpType op_activation = {
     .flops = flops_for_each_output,
     .reference = {forward, backward},
     .spellings = curve_spellings,
+    .aten = curve_calls,
     .cases = cases,
     .onnx = onnx_spelling,
 };

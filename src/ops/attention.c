@@ -681,6 +681,7 @@ const OpType op_attention = {
     .reference = {either_way, either_way},
     .spellings = spellings,
     .rounding = rounding,
+    .aten = attention_calls,
     .cases = cases,
     .onnx = onnx_spelling,
 };

@@ -141,6 +141,23 @@ static OnnxTensor onnx_spelling(Onnx *onnx, const Node *node)
     return onnx_swap_time(onnx, onnx_redivide(onnx, node, y), source);
 }
 
+static void read_avgpool(Call *call)
+{
+    View input = call_tensor(call, "self");
+    Node node = {&op_avgpool, .inputs = {compose_image(call->composer, input)}};
+    node.attributes.window = call_window(call, &input, NULL);
+    node.attributes.ceil_mode = call_integer(call, "ceil_mode", false);
+    node.attributes.averaging = (Averaging){!call_integer(call, "count_include_pad", true),
+                                            call_entry(call, "divisor_override", 0, 0)};
+    call_return(call, image_result(&input, compose_node(call->composer, node)));
+}
+
+static const AtenSpelling aten[] = {
+    {"avg_pool1d", .read = read_avgpool},
+    {"avg_pool2d", .read = read_avgpool},
+    {0},
+};
+
 static const OpCase cases[] = {
     {"overlapping", "{type: avgpool, kernel: 3, stride: 2, padding: 1}", IMAGE(9, 8, 19),
      .batch = 3},
@@ -164,6 +181,7 @@ const OpType op_avgpool = {
     .reference = {either_pass, either_pass},
     .spellings = spellings,
     .rounding = rounding,
+    .aten = aten,
     .cases = cases,
     .onnx = onnx_spelling,
 };

@@ -8,6 +8,8 @@
  * and the counter must lie in the state, as statistics. */
 #include "ops/norm_file.h"
 
+#include <string.h>
+
 typedef struct {
     double mean;
     double variance;
@@ -235,6 +237,42 @@ static OnnxTensor onnx_spelling(Onnx *onnx, const Node *node)
     return onnx_swap_time(onnx, y, source);
 }
 
+/* It is no argument of the call, but lies beside the running mean in the state_dict. */
+static const Value *counter_beside(const Model *model, const Value *mean)
+{
+    const char *name = model_parameter(model, mean)->name;
+    const char *dot = strrchr(name, '.');
+    ParameterName wanted;
+    TEXT_FORMAT(wanted.text, "%.*snum_batches_tracked", dot ? (int)(dot + 1 - name) : 0, name);
+    int index = store_find(&model->store, wanted.text);
+    return index != NO_PARAMETER && parameter_is_counter(&model->store.parameters[index])
+               ? graph_value_of_parameter(&model->graph, index)
+               : NULL;
+}
+
+static void read_batchnorm(Call *call)
+{
+    View view = compose_distinct(call->composer, call_tensor(call, "self"));
+    Rows rows = compose_rows(call->composer, view, call_axis(call, "", 1, view.rank));
+    Node node = {&op_batchnorm, .inputs = {rows.value}};
+    const Value **inputs = node.inputs;
+    inputs[OPERAND_WEIGHT] =
+        call_weight(call, "weight", LAYOUT_ROW_MAJOR, (Fill){FILL_CONSTANT, 1});
+    inputs[OPERAND_BIAS] = call_weight(call, "bias", LAYOUT_ROW_MAJOR, (Fill){FILL_CONSTANT, 0});
+    inputs[OPERAND_RUNNING_MEAN] = call_statistic(call, "running_mean", 0);
+    inputs[OPERAND_RUNNING_VARIANCE] = call_statistic(call, "running_var", 1);
+    if (inputs[OPERAND_RUNNING_MEAN]) {
+        inputs[OPERAND_BATCHES_TRACKED] =
+            counter_beside(call->composer->model, inputs[OPERAND_RUNNING_MEAN]);
+    }
+    node.attributes.norm.is_frozen = !call_integer(call, "training", true);
+    node.attributes.momentum = (float)call_number(call, "momentum", 0.1);
+    node.attributes.epsilon = (float)call_number(call, "eps", 1e-5);
+    call_return(call, rows_result(&rows, compose_node(call->composer, node)));
+}
+
+static const AtenSpelling aten[] = {{"batch_norm", .read = read_batchnorm}, {0}};
+
 static const OpCase cases[] = {
     {"vectors", "{type: batchnorm, momentum: 0.3, eps: 0.01}", VECTOR(35), .batch = 33},
     {"one row", NULL, VECTOR(9), .batch = 1},
@@ -259,6 +297,7 @@ const OpType op_batchnorm = {
     .reference = {forward, backward},
     .spellings = spellings,
     .rounding = rounding,
+    .aten = aten,
     .cases = cases,
     .onnx = onnx_spelling,
 };

@@ -400,6 +400,32 @@ static OnnxTensor onnx_spelling(Onnx *onnx, const Node *node)
     return onnx_swap_time(onnx, y, source);
 }
 
+static void read_convolution(Call *call)
+{
+    bool is_transposed = call->variant;
+    View input = call_tensor(call, "self");
+    View weight = call_tensor(call, "weight");
+    Fill fill = fill_for_inputs(view_count(&weight) / view_size(&weight, 0).size);
+    Node node = {is_transposed ? &op_conv_transpose : &op_conv,
+                 .inputs = {compose_image(call->composer, input)}};
+    node.inputs[OPERAND_WEIGHT] = call_weight(call, "weight", LAYOUT_CHANNELS_LAST, fill);
+    node.inputs[OPERAND_BIAS] = call_weight(call, "bias", LAYOUT_ROW_MAJOR, fill);
+    node.attributes.window = call_window(call, &input, &weight);
+    node.attributes.groups = call_entry(call, "groups", 0, 1);
+    for (int i = 0; i < smaller(input.rank - 2, 2); i++) {
+        node.attributes.output_padding[i] = call_entry(call, "output_padding", i, 0);
+    }
+    call_return(call, image_result(&input, compose_node(call->composer, node)));
+}
+
+static const AtenSpelling aten[] = {
+    {"conv1d", read_convolution, false},
+    {"conv2d", read_convolution, false},
+    {"conv_transpose1d", read_convolution, true},
+    {"conv_transpose2d", read_convolution, true},
+    {0},
+};
+
 static const OpCase cases[] = {
     {"strides, padding", "{type: conv, channels: 7, kernel: 5, stride: 2, padding: 2}",
      IMAGE(17, 14, 3), .batch = 3},
@@ -450,6 +476,7 @@ static const OpCase transposed_cases[] = {
 
 const OpType op_conv = {
     .name = "conv",
+    .can_be_head = true,
     .infer = infer,
     .differentiate = differentiate_product,
     .describe = describe,
@@ -457,11 +484,14 @@ const OpType op_conv = {
     .reference = {forward, backward, weights},
     .spellings = spellings,
     .rounding = rounding,
+    .aten = aten,
     .cases = cases,
     .onnx = onnx_spelling,
 };
 
 const OpType op_conv_transpose = {
+    .can_be_head = true,
+    .outputs_axis = 1,
     .name = "conv_transpose",
     .infer = infer,
     .differentiate = differentiate_product,

@@ -2,6 +2,7 @@
 #ifndef OPS_CURVES_H
 #define OPS_CURVES_H
 
+#include "spelling/aten.h"
 #include "spelling/spelling.h"
 
 /* What a derivative is worked out from. */
@@ -33,5 +34,6 @@ bool op_activation_is_gentle(const Node *node);
 OnnxTensor curve_onnx(Onnx *onnx, Curve curve, OnnxTensor x);
 
 extern const Spelling curve_spellings[];
+extern const AtenSpelling curve_calls[];
 
 #endif

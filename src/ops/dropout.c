@@ -75,6 +75,65 @@ static OnnxTensor onnx_spelling(Onnx *onnx, const Node *node)
     return onnx_operand(onnx, node, 0);
 }
 
+View op_dropout_apply(Call *call, View view, double rate, int stream)
+{
+    if (!(rate >= 0 && rate <= 1)) {
+        call_fail(call, "needs a rate from 0 to 1");
+    }
+    if (rate == 0) {
+        return view;
+    }
+    view.is_whole = false;
+    view = call_with_fixed_batch(call, view);
+    view = compose_distinct(call->composer, view);
+    Node node = {&op_dropout, .attributes = {.rate = (float)rate, .stream = stream},
+                 .inputs = {view.value}};
+    view.value = compose_node(call->composer, node);
+    return view;
+}
+
+/* Each element is 0, or 1 over the share that is kept. */
+static View random_mask(Call *call, Sizes sizes, double rate)
+{
+    return op_dropout_apply(call, compose_expand(call->composer, view_of_number(1), sizes), rate,
+                            call->stream);
+}
+
+static void read_dropout(Call *call)
+{
+    bool by_channel = call->variant;
+    View view = call_tensor(call, "self");
+    double rate = call_integer(call, "train", true) ? call_number(call, "p", 0) : 0;
+    Sizes channels = view_sizes(&view);
+    for (int i = 2; i < channels.rank; i++) {
+        channels.axes[i] = (Dimension){1, false};
+    }
+    call_return(call, by_channel && rate != 0
+                          ? compose_binary(call->composer, FUNCTION_MULTIPLY, view,
+                                           random_mask(call, channels, rate))
+                          : op_dropout_apply(call, view, rate, call->stream));
+}
+
+/* Stochastic depth divides this by the share kept. Being dropout, it then follows dropout_scale,
+ * and is 1 in evaluation. */
+static void read_bernoulli(Call *call)
+{
+    if (!call_has(call, "p") && !call->is_in_place) {
+        call_fail(call, "is supported with one probability for all elements");
+    }
+    double kept = call_number(call, "p", 0.5);
+    View mask = random_mask(call, call_created_sizes(call), 1 - kept);
+    call_return(call,
+                compose_binary(call->composer, FUNCTION_MULTIPLY, mask, view_of_number(kept)));
+}
+
+static const AtenSpelling aten[] = {
+    {"dropout", read_dropout, false},
+    {"feature_dropout", read_dropout, true},
+    {"bernoulli", .read = read_bernoulli},
+    {0},
+};
+
 static const OpCase cases[] = {
     {"odd", "{type: dropout, rate: 0.3}", SEQUENCE(3, 37), .batch = 11},
     {"by channel, sample", "{type: dropout, by: channel}, {type: dropout, rate: 0.2, by: sample}",
@@ -91,6 +150,7 @@ const OpType op_dropout = {
     .flops = flops_for_each_output,
     .reference = {either_way, either_way},
     .spellings = (const Spelling[]){{"dropout", OPTIONS("rate", "by"), .build = build}, {0}},
+    .aten = aten,
     .cases = cases,
     .onnx = onnx_spelling,
 };

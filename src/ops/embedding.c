@@ -156,6 +156,53 @@ static OnnxTensor onnx_spelling(Onnx *onnx, const Node *node)
     return onnx_gather(onnx, onnx_operand(onnx, node, OPERAND_WEIGHT), 0, ids);
 }
 
+/* Ids that only repeat are looked up once. */
+View op_embedding_look_up(Call *call, View table, View ids, int64_t padding)
+{
+    Composer *composer = call->composer;
+    Sizes sizes = view_sizes(&ids);
+    if (table.rank == 0 || ids.rank + table.rank > MAX_VIEW_RANK ||
+        view_size(&table, 0).size > MAX_IDS) {
+        call_fail(call, "takes a table of at most %s rows, and %d axes in all",
+                  text_count(MAX_IDS).text, MAX_VIEW_RANK);
+        return ids;
+    }
+    for (int i = 0; i < ids.rank; i++) {
+        ids.axes[i] = view_repeats(&ids, i) ? (ViewAxis){0} : ids.axes[i];
+    }
+    Type list = type_of_batch(SCALAR_ID, shape_vector((int)view_count(&ids)));
+    list.ids = (int)view_size(&table, 0).size;
+    View matrix = compose_merge(composer, view_insert_axis(&table, 1), 1, table.rank);
+    Node node = {&op_embedding, .attributes.padding_row = (int)clamped(padding + 1, 0, list.ids),
+                 .inputs = {compose_value(composer, ids, list),
+                            compose_weight(composer, matrix, LAYOUT_ROW_MAJOR)}};
+    for (int i = 1; i < table.rank; i++) {
+        ids.axes[ids.rank++] = table.axes[i];
+        sizes.axes[sizes.rank++] = view_size(&table, i);
+    }
+    ids.is_whole = false;
+    return compose_expand(composer, view_dense(&ids, compose_node(composer, node)), sizes);
+}
+
+static void read_embedding(Call *call)
+{
+    View table = call_tensor(call, "weight");
+    if (call_integer(call, "scale_grad_by_freq", false)) {
+        call_fail(call, "is supported without scale_grad_by_freq");
+    }
+    int64_t padding =
+        clamped(call_integer(call, "padding_idx", -1), -1, view_size(&table, 0).size - 1);
+    call_initialises(call, &table, (Fill){FILL_NORMAL, 1});
+    if (table.rank == 2 && view_is_dense(&table) && value_is_state(table.value)) {
+        Parameter *parameter = &call->composer->model->store.parameters[table.value->parameter];
+        parameter->zero_row =
+            parameter->dimensions[0] == view_size(&table, 0).size ? (int)padding + 1 : 0;
+    }
+    call_return(call, op_embedding_look_up(call, table, call_tensor(call, "indices"), padding));
+}
+
+static const AtenSpelling aten[] = {{"embedding", .read = read_embedding}, {0}};
+
 static const OpCase cases[] = {
     {"repeated ids", "{type: embedding, units: 37}", VECTOR(9), .batch = 13, .ids = 7},
     {"unused ids", "{type: embedding, units: 8}", VECTOR(5), .batch = 3, .ids = 301},
@@ -172,6 +219,7 @@ const OpType op_embedding = {
     .reference = {[PASS_FORWARD] = forward, [PASS_WEIGHTS] = weights},
     .spellings = spellings,
     .rounding = rounding,
+    .aten = aten,
     .cases = cases,
     .onnx = onnx_spelling,
 };

@@ -162,6 +162,32 @@ static OnnxTensor onnx_spelling(Onnx *onnx, const Node *node)
     return norm_onnx_affine(onnx, node, onnx_swap_time(onnx, x, source));
 }
 
+static void read_groupnorm(Call *call)
+{
+    View view = call_tensor(call, "self");
+    if (call_has(call, "running_mean")) {
+        call_fail(call, "is supported without running statistics");
+    }
+    View image = view.rank > 4    ? compose_merge(call->composer, view, 3, view.rank - 3)
+                 : view.rank == 2 ? view_insert_axis(&view, 2)
+                                  : view;
+    Node node = {&op_groupnorm, .inputs = {compose_image(call->composer, image)}};
+    node.inputs[OPERAND_WEIGHT] =
+        call_weight(call, "weight", LAYOUT_ROW_MAJOR, (Fill){FILL_CONSTANT, 1});
+    node.inputs[OPERAND_BIAS] =
+        call_weight(call, "bias", LAYOUT_ROW_MAJOR, (Fill){FILL_CONSTANT, 0});
+    node.attributes.norm.groups = call_entry(call, "num_groups", 0, (int)view_size(&view, 1).size);
+    node.attributes.epsilon = (float)call_number(call, "eps", 1e-5);
+    View result = image_result(&image, compose_node(call->composer, node));
+    call_return(call, compose_reshape(call->composer, result, view_sizes(&view)));
+}
+
+static const AtenSpelling aten[] = {
+    {"group_norm", .read = read_groupnorm},
+    {"instance_norm", .read = read_groupnorm},
+    {0},
+};
+
 static const OpCase cases[] = {
     {"images", "{type: groupnorm, groups: 3, eps: 0.01}", IMAGE(5, 7, 21), .batch = 3},
     {"vectors", "{type: groupnorm, groups: 2}", VECTOR(74), .batch = 5},
@@ -178,6 +204,7 @@ const OpType op_groupnorm = {
     .reference = {forward, backward},
     .spellings = spellings,
     .rounding = rounding,
+    .aten = aten,
     .cases = cases,
     .onnx = onnx_spelling,
 };

@@ -24,7 +24,7 @@ View layer_view(const Builder *builder, const Value *value)
     const Value *original = original_of(&builder->model->graph, value);
     if (original) {
         view.value = original;
-        view.axes[0] = (Axis){0};
+        view.axes[0] = (ViewAxis){0};
     }
     return view;
 }

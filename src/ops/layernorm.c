@@ -145,6 +145,38 @@ static OnnxTensor onnx_spelling(Onnx *onnx, const Node *node)
     return source->shape.kind == SHAPE_IMAGE ? onnx_transpose(onnx, y, INTEGERS(0, 3, 1, 2)) : y;
 }
 
+static const Value *flat_weight(Call *call, const char *name, float start)
+{
+    if (!call_has(call, name)) {
+        return NULL;
+    }
+    View weight = call_tensor(call, name);
+    call_initialises(call, &weight, (Fill){FILL_CONSTANT, start});
+    return compose_weight(call->composer, compose_merge(call->composer, weight, 0, weight.rank),
+                          LAYOUT_ROW_MAJOR);
+}
+
+static void read_layernorm(Call *call)
+{
+    View view = call_tensor(call, "self");
+    int count = call_sizes(call, "normalized_shape").rank;
+    int axis = call_axis(call, "", -count, view.rank);
+    Rows rows =
+        compose_rows(call->composer, compose_merge(call->composer, view, axis, count), axis);
+    Node node = {&op_layernorm, .inputs = {rows.value, flat_weight(call, "weight", 1),
+                                           flat_weight(call, "bias", 0)}};
+    node.attributes.norm.root_mean_square = call->variant;
+    node.attributes.epsilon = (float)call_number(call, "eps", call->variant ? FLT_EPSILON : 1e-5);
+    View result = rows_result(&rows, compose_node(call->composer, node));
+    call_return(call, compose_reshape(call->composer, result, view_sizes(&view)));
+}
+
+static const AtenSpelling aten[] = {
+    {"layer_norm", read_layernorm, false},
+    {"rms_norm", read_layernorm, true},
+    {0},
+};
+
 static const OpCase cases[] = {
     {"vectors", "layernorm", VECTOR(37), .batch = 13},
     {"wide sequences", "layernorm", SEQUENCE(5, 1031), .batch = 3},
@@ -164,6 +196,7 @@ const OpType op_layernorm = {
     .reference = {forward, backward, weights},
     .spellings = spellings,
     .rounding = rounding,
+    .aten = aten,
     .cases = cases,
     .onnx = onnx_spelling,
 };

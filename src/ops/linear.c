@@ -145,6 +145,19 @@ static OnnxTensor onnx_spelling(Onnx *onnx, const Node *node)
     return bias ? ONNX(onnx, "Add", y, bias) : y;
 }
 
+static void read_linear(Call *call)
+{
+    View weight = call_tensor(call, "weight");
+    View bias = call_has(call, "bias") ? call_tensor(call, "bias") : view_of_constant(0);
+    Fill fill = fill_for_inputs(view_size(&weight, 1).size);
+    call_initialises(call, &weight, fill);
+    call_initialises(call, &bias, fill);
+    call_return(call, compose_linear(call->composer, call_tensor(call, "self"), weight,
+                                     call_has(call, "bias") ? &bias : NULL));
+}
+
+static const AtenSpelling aten[] = {{"linear", .read = read_linear}, {0}};
+
 static const OpCase cases[] = {
     {"batch 1", "{type: linear, units: 3}", VECTOR(7), .batch = 1},
     {"sequences", "{type: linear, units: 17, bias: false}", SEQUENCE(5, 33), .batch = 7},
@@ -159,12 +172,14 @@ static const OpCase cases[] = {
 
 const OpType op_linear = {
     .name = "linear",
+    .can_be_head = true,
     .infer = infer,
     .differentiate = differentiate_product,
     .flops = flops,
     .reference = {forward, backward, weights},
     .spellings = (const Spelling[]){{"linear", OPTIONS("units", "bias"), .build = build}, {0}},
     .rounding = rounding,
+    .aten = aten,
     .cases = cases,
     .onnx = onnx_spelling,
 };

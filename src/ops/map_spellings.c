@@ -84,7 +84,7 @@ static bool build_permute(Builder *builder, const LayerSpec *spec)
     if (!layer_numbers(builder, spec, "axes", MAX_RANK, &axes)) {
         return false;
     }
-    Order order = {{0}};
+    AxisOrder order = {{0}};
     unsigned seen = 0;
     for (int i = 0; i < axes.count; i++) {
         order.axes[i] = axes.items[i] < 0 ? axes.items[i] + view.rank : axes.items[i];

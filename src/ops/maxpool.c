@@ -102,6 +102,24 @@ static OnnxTensor onnx_spelling(Onnx *onnx, const Node *node)
     return onnx_swap_time(onnx, y, source);
 }
 
+static void read_maxpool(Call *call)
+{
+    View input = call_tensor(call, "self");
+    Node node = {&op_maxpool, .inputs = {compose_image(call->composer, input)}};
+    node.attributes.window = call_window(call, &input, NULL);
+    node.attributes.ceil_mode = call_integer(call, "ceil_mode", false);
+    call_return(call, image_result(&input, compose_node(call->composer, node)));
+    call_refuse_second_result(call);
+}
+
+static const AtenSpelling aten[] = {
+    {"max_pool1d", .read = read_maxpool},
+    {"max_pool2d", .read = read_maxpool},
+    {"max_pool1d_with_indices", .read = read_maxpool},
+    {"max_pool2d_with_indices", .read = read_maxpool},
+    {0},
+};
+
 static const OpCase cases[] = {
     {"overlapping", "{type: maxpool, kernel: 3, stride: 2, padding: 1}", IMAGE(9, 8, 19),
      .batch = 3},
@@ -122,6 +140,7 @@ const OpType op_maxpool = {
     .flops = window_flops,
     .reference = {forward, backward},
     .spellings = spellings,
+    .aten = aten,
     .cases = cases,
     .onnx = onnx_spelling,
 };

@@ -66,6 +66,39 @@ static OnnxTensor onnx_spelling(Onnx *onnx, const Node *node)
     return ONNX(onnx, is_normal ? "RandomNormalLike" : "RandomUniformLike", zeros);
 }
 
+static View drawn(Call *call, Sizes sizes, Distribution distribution)
+{
+    View like =
+        call_with_fixed_batch(call, compose_expand(call->composer, view_of_constant(0), sizes));
+    Node node = {&op_noise, .attributes = {.distribution = distribution, .stream = call->stream}};
+    node.attributes.result = view_type(&like, view_batch_axis(&like) >= 0);
+    return view_dense(&like, compose_node(call->composer, node));
+}
+
+static void read_noise(Call *call)
+{
+    Distribution distribution = (Distribution)call->variant;
+    View noise = drawn(call, call_created_sizes(call), distribution);
+    double start = call_number(call, distribution == DISTRIBUTION_NORMAL ? "mean" : "from", 0);
+    double spread = distribution == DISTRIBUTION_NORMAL ? call_number(call, "std", 1)
+                                                        : call_number(call, "to", 1) - start;
+    bool is_standard = start == 0 && spread == 1;
+    call_return(call, is_standard
+                          ? noise
+                          : call_curve(call, noise,
+                                       (Curve){ACTIVATION_AFFINE, (float)spread, (float)start}));
+}
+
+static const AtenSpelling aten[] = {
+    {"rand", read_noise, DISTRIBUTION_UNIFORM},
+    {"rand_like", read_noise, DISTRIBUTION_UNIFORM},
+    {"uniform", read_noise, DISTRIBUTION_UNIFORM},
+    {"randn", read_noise, DISTRIBUTION_NORMAL},
+    {"randn_like", read_noise, DISTRIBUTION_NORMAL},
+    {"normal", read_noise, DISTRIBUTION_NORMAL},
+    {0},
+};
+
 static const OpCase cases[] = {
     {"normal and uniform",
      "{type: noise, name: a}, {type: noise, name: b, distribution: uniform}, "
@@ -83,6 +116,7 @@ const OpType op_noise = {
     .flops = flops_for_each_output,
     .reference = {forward},
     .spellings = spellings,
+    .aten = aten,
     .cases = cases,
     .onnx = onnx_spelling,
 };

@@ -9,6 +9,7 @@
 #include "onnx/patterns.h"
 #include "ops/layer_views.h"
 #include "ops/ops.h"
+#include "spelling/aten.h"
 #include "spelling/spelling.h"
 
 /* Whether a value can be the weight or bias of a product: fp32 of this rank, with no batch. */
@@ -32,6 +33,8 @@ static inline bool product_bias_fits(const Node *node, int channels, Misfit *mis
     }
     return true;
 }
+/* Spellings that are long enough for a file of their own. */
+extern const AtenSpelling attention_calls[], recurrent_calls[], resample_calls[];
 
 /* The gradient rule of an op that multiplies its source by a weight and may add a bias. */
 static inline void differentiate_product(Tape *tape, const Node *node)

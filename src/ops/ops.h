@@ -4,6 +4,7 @@
 
 #include "graph/window.h"
 
+#include "graph/view.h"
 #include "op_list.h"
 
 #define DECLARE_OP(name) extern const OpType name;
@@ -31,6 +32,11 @@ enum {
 };
 
 /* ---- What is asked of single ops elsewhere ---- */
+
+/* The rows of a table that ids name; the row `padding`, unless it is -1, gets no gradient. */
+typedef struct Call Call;
+View op_embedding_look_up(Call *call, View table, View ids, int64_t padding);
+View op_dropout_apply(Call *call, View view, double rate, int stream);
 
 /* The one of its forward values that an activation's derivative is worked out from. */
 const Value *op_activation_kept(const Node *node);

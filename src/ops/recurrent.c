@@ -800,6 +800,7 @@ const OpType op_recurrent = {
     .reference = {forward, backward},
     .spellings = spellings,
     .rounding = rounding,
+    .aten = recurrent_calls,
     .cases = cases,
     .onnx = onnx_spelling,
 };

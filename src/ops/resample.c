@@ -405,6 +405,7 @@ const OpType op_resample = {
     .reference = {apply, apply},
     .spellings = spellings,
     .rounding = rounding,
+    .aten = resample_calls,
     .cases = cases,
     .onnx = onnx_spelling,
 };

@@ -94,6 +94,20 @@ static OnnxTensor onnx_spelling(Onnx *onnx, const Node *node)
                         node->attributes.logarithmic);
 }
 
+static void read_softmax(Call *call)
+{
+    View view = call_tensor(call, "self");
+    Rows rows = compose_rows(call->composer, view, call_axis(call, "dim", -1, view.rank));
+    Node node = {&op_softmax, .attributes.logarithmic = call->variant, .inputs = {rows.value}};
+    call_return(call, rows_result(&rows, compose_node(call->composer, node)));
+}
+
+static const AtenSpelling aten[] = {
+    {"softmax", read_softmax, false},       {"_softmax", read_softmax, false},
+    {"_safe_softmax", read_softmax, false}, {"log_softmax", read_softmax, true},
+    {"_log_softmax", read_softmax, true},   {0},
+};
+
 static const OpCase cases[] = {
     {"short rows", "softmax, log_softmax", SEQUENCE(7, 17), .batch = 5},
     {"pixels", "log_softmax, softmax", IMAGE(3, 5, 3), .batch = 3},
@@ -110,6 +124,7 @@ const OpType op_softmax = {
     .reference = {forward, backward},
     .spellings = spellings,
     .rounding = rounding,
+    .aten = aten,
     .cases = cases,
     .onnx = onnx_spelling,
 };

@@ -18,8 +18,9 @@ enum {
     MAX_NAME_ATTEMPTS = 1000
 };
 
-static const char *const run_files[] = {RUN_DESCRIPTION, RUN_MODEL,       RUN_EVENTS, RUN_STATUS,
-                                        RUN_VIEWS,       RUN_CHECKPOINTS, RUN_SOCKET, FROZEN_FILE};
+static const char *const run_files[] = {RUN_DESCRIPTION, RUN_MODEL,   RUN_EVENTS,
+                                        RUN_STATUS,      RUN_VIEWS,   RUN_CHECKPOINTS,
+                                        RUN_SOCKET,      FROZEN_FILE, MODEL_TORCH_FILE};
 
 Path runs_home(void)
 {

@@ -58,7 +58,7 @@ static RunDescription *describe(const Launch *launch)
 
     const Job *job = &launch->job;
     RunDescription description = {
-        .format = RUN_FORMAT_WHOLE, /* until the model is built */
+        .format = job->torch ? RUN_FORMAT_TORCH : RUN_FORMAT_WHOLE, /* until the model is built */
         .name = launch->folder.name,
         .created = (double)now.tv_sec + 1e-6 * (double)now.tv_usec,
         .host = host,
@@ -72,6 +72,14 @@ static RunDescription *describe(const Launch *launch)
     RunDescription *copy = schema_clone(&description_schema, &description);
     json_decref(description.settings);
     return copy;
+}
+
+static bool copy_model(const Job *job, const RunFolder *folder, Error *error)
+{
+    return file_write(folder_file(folder, RUN_MODEL).text, job->document.source,
+                      job->document.source_size, error) &&
+           (!job->torch ||
+            archive_save(&job->torch->archive, folder_file(folder, MODEL_TORCH_FILE).text, error));
 }
 
 bool launch_claim_folder(Launch *launch, const LaunchRequest *request, Error *error)
@@ -88,9 +96,7 @@ bool launch_claim_folder(Launch *launch, const LaunchRequest *request, Error *er
                               "hold, so this run cannot be resumed");
     }
 
-    claimed = claimed &&
-              file_write(folder_file(folder, RUN_MODEL).text, job->document.source,
-                         job->document.source_size, error) &&
+    claimed = claimed && copy_model(job, folder, error) &&
               schema_save(&description_schema, launch->description,
                           folder_file(folder, RUN_DESCRIPTION).text, error);
     if (!claimed) {
@@ -123,6 +129,8 @@ bool launch_open_stored_job(Job *job, const RunInfo *run, Error *error)
     text_make_printable(job->model_name);
     job->dataset_source = path_format("%s", description->dataset);
     return model_open(&job->document, path_join(run->path.text, RUN_MODEL).text, error) &&
+           model_open_torch(&job->torch, &job->document,
+                            path_join(run->path.text, MODEL_TORCH_FILE).text, error) &&
            (settings_from_json(&job->settings, description->settings, error) ||
             error_within(error, "%s/" RUN_DESCRIPTION, run->path.text));
 }

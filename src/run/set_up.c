@@ -105,9 +105,10 @@ static bool take_frozen(Launch *launch, Engine *engine, Error *error)
         return false;
     }
     if (frozen->values.data && !launch->resumes) {
-        launch->description->format = RUN_FORMAT_FROZEN_APART;
+        launch->description->format = larger(launch->description->format, RUN_FORMAT_FROZEN_APART);
     }
-    frozen->is_apart = launch->description->format == RUN_FORMAT_FROZEN_APART;
+    frozen->is_apart =
+        frozen->values.data && launch->description->format >= RUN_FORMAT_FROZEN_APART;
     if (frozen->is_apart && *launch->checkpoint.path.text) {
         frozen->checksum = file_checksum(folder_file(&launch->folder, FROZEN_FILE).text);
     }

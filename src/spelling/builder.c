@@ -34,15 +34,6 @@ int builder_find_input(const Builder *builder, const Value *value)
 
 /* ---- Parameters ---- */
 
-static const Value *value_of_parameter(const Graph *graph, int parameter)
-{
-    int id = 0;
-    while (graph->values[id]->parameter != parameter) {
-        id++;
-    }
-    return graph->values[id];
-}
-
 /* An output layer that is tied to an embedding needs a unit for each of its rows, but `auto` ends
  * the one at the largest label and the other at the largest id. */
 static Phrase remedy_for_tie(const Builder *builder, const Parameter *table, const Parameter *head)
@@ -95,7 +86,7 @@ static const Value *share(Builder *builder, const LayerSpec *spec, const Paramet
     TEXT_COPY(alias->name.text, wanted->name);
     alias->parameter = index;
     sharing->found++;
-    return value_of_parameter(&builder->model->graph, index);
+    return graph_value_of_parameter(&builder->model->graph, index);
 }
 
 static const Value *add_parameter(Builder *builder, const LayerSpec *spec, const char *suffix,

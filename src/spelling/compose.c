@@ -55,6 +55,31 @@ const Value *compose_node(Composer *composer, Node node)
     return node.outputs[0];
 }
 
+bool compose_is_learnt(const Composer *composer, const Value *value)
+{
+    if (!value || composer->has_failed) {
+        return false;
+    }
+    const Graph *graph = &composer->model->graph;
+    bool *is_reached = memory_new((size_t)graph->value_count, sizeof *is_reached);
+    is_reached[value->id] = true;
+    for (int index = graph->node_count - 1; index >= 0; index--) {
+        const Node *node = &graph->nodes[index];
+        for (int i = 0; is_reached[node->outputs[0]->id] && i < MAX_OPERANDS; i++) {
+            if (node_passes_gradient(node, i)) {
+                is_reached[node->inputs[i]->id] = true;
+            }
+        }
+    }
+    bool is_learnt = false;
+    for (int id = 0; id < graph->value_count; id++) {
+        is_learnt |= is_reached[id] && value_is_state(graph->values[id]) &&
+                     parameter_trains(model_parameter(composer->model, graph->values[id]));
+    }
+    free(is_reached);
+    return is_learnt;
+}
+
 /* ---- Copies ---- */
 
 static bool is_same_copy(const Node *a, const Node *b)
@@ -103,11 +128,12 @@ View compose_dense(Composer *composer, View view)
 
 View compose_distinct(Composer *composer, View view)
 {
-    if (view_covers_value(&view) && view_has_samples(&view)) {
+    if (view_covers_value(&view) && view.value->type.scalar == SCALAR_ACTIVATION) {
         return view;
     }
-    Order order = view_memory_order(&view);
+    AxisOrder order = view_memory_order(&view);
     View ordered = view_permute(&view, order);
+    ordered.is_whole = false;
     ordered = view_dense(&ordered, add_copy(composer, &ordered, view_type(&ordered, true)));
     return view_unpermute(&ordered, order);
 }
@@ -197,14 +223,33 @@ View compose_reshape(Composer *composer, View view, Sizes sizes)
     return view;
 }
 
+View compose_merge(Composer *composer, View view, int first, int count)
+{
+    Sizes sizes = view_sizes(&view);
+    if (count < 1 || first + count > view.rank) {
+        compose_fail(composer, "merges axes that %s does not have", sizes_label(&sizes).text);
+        return view;
+    }
+    for (int i = first + 1; i < view.rank; i++) {
+        if (i < first + count) {
+            sizes.axes[first].size *= sizes.axes[i].size;
+            sizes.axes[first].per_sample |= sizes.axes[i].per_sample;
+        } else {
+            sizes.axes[i - count + 1] = sizes.axes[i];
+        }
+    }
+    sizes.rank -= count - 1;
+    return compose_reshape(composer, view, sizes);
+}
+
 View compose_slice(Composer *composer, View view, int axis, Slice slice)
 {
     Dimension size = view_size(&view, axis);
-    int64_t last = slice.start + (slice.count - 1) * slice.step;
+    double last = (double)slice.start + ((double)slice.count - 1) * (double)slice.step;
     if (size.per_sample) {
         compose_fail(composer, "picks out some of the batch's samples");
-    } else if (slice.count < 1 || smaller(slice.start, last) < 0 ||
-               larger(slice.start, last) >= size.size) {
+    } else if (slice.count < 1 || fmin((double)slice.start, last) < 0 ||
+               fmax((double)slice.start, last) >= (double)size.size) {
         compose_fail(composer, "takes %s from an axis of %lld",
                      slice.count < 1 ? "nothing" : "too much", (long long)size.size);
     }
@@ -309,9 +354,9 @@ Rows compose_rows(Composer *composer, View view, int axis)
     int last = view.rank - 1;
     View distinct = view;
     for (int i = 0; i < view.rank; i++) {
-        distinct.axes[i] = i != axis && view_repeats(&view, i) ? (Axis){0} : view.axes[i];
+        distinct.axes[i] = i != axis && view_repeats(&view, i) ? (ViewAxis){0} : view.axes[i];
     }
-    Order order = view_memory_order(&distinct);
+    AxisOrder order = view_memory_order(&distinct);
     int place = 0;
     while (order.axes[place] != axis) {
         place++;
@@ -341,7 +386,7 @@ View rows_result(const Rows *rows, const Value *result)
     }
     View view = rows->view;
     view.value = result;
-    for (Axis *axis = view.axes; axis < view.axes + view.rank; axis++) {
+    for (ViewAxis *axis = view.axes; axis < view.axes + view.rank; axis++) {
         for (Factor *factor = axis->factors; factor < axis->factors + axis->count; factor++) {
             factor->stride = factor->stride / rows->value->shape.channels * result->shape.channels;
         }

@@ -24,7 +24,12 @@ void compose_fail(Composer *composer, const char *format, ...) PRINTF_LIKE(2);
 /* Adds a node, with outputs by its op's shape rule, and returns the first. */
 const Value *compose_node(Composer *composer, Node node);
 
+/* Whether a gradient could pass from this value, which may be NULL, to a parameter that trains. */
+bool compose_is_learnt(const Composer *composer, const Value *value);
+
 View compose_reshape(Composer *composer, View view, Sizes sizes);
+/* Makes one axis of `count`, from `first` on. */
+View compose_merge(Composer *composer, View view, int first, int count);
 View compose_slice(Composer *composer, View view, int axis, Slice slice);
 View compose_insert_axis(Composer *composer, View view, int axis);
 /* Broadcasts, with axes matched from the last. */
@@ -70,5 +75,11 @@ View compose_activation(Composer *composer, View view, Attributes attributes);
 /* Bit i of `axes` stands for axis i. Those axes stay, with size 1. */
 View compose_reduce(Composer *composer, View view, unsigned axes, Reduction reduction);
 View compose_concat(Composer *composer, const View *parts, int count, int axis);
+
+/* ---- compose_products.c ---- */
+
+/* As torch.nn.functional.linear, whose `bias` may be NULL; and as torch.matmul. */
+View compose_linear(Composer *composer, View input, View weight, const View *bias);
+View compose_matmul(Composer *composer, View a, View b);
 
 #endif

@@ -36,7 +36,7 @@ typedef struct {
     View views[LOOP_OPERANDS];
     int count;
     Sizes sizes; /* before they were permuted */
-    Order order;
+    AxisOrder order;
 } Aligned;
 
 /* Axes along which all repeat are made of size 1; the result repeats along them too. */
@@ -53,7 +53,7 @@ static Aligned align(Composer *composer, const View *operands, int count)
             all_repeat &= view_repeats(&views[i], axis);
         }
         for (int i = 0; all_repeat && i < count; i++) {
-            views[i].axes[axis] = (Axis){0};
+            views[i].axes[axis] = (ViewAxis){0};
         }
     }
     aligned.order = view_memory_order(largest_of(views, count));
@@ -160,14 +160,14 @@ View compose_activation(Composer *composer, View view, Attributes attributes)
 /* ---- Along axes ---- */
 
 /* The order of memory, with the given axes gathered at the innermost of them. */
-static Order order_gathering(const View *view, unsigned axes)
+static AxisOrder order_gathering(const View *view, unsigned axes)
 {
-    Order memory = view_memory_order(view);
+    AxisOrder memory = view_memory_order(view);
     int end = view->rank;
     while (end > 0 && !(axes >> memory.axes[end - 1] & 1)) {
         end--;
     }
-    Order order = memory;
+    AxisOrder order = memory;
     int count = 0;
     for (unsigned chosen = 0; chosen <= 1; chosen++) {
         for (int i = 0; i < end; i++) {
@@ -188,7 +188,7 @@ View compose_reduce(Composer *composer, View view, unsigned axes, Reduction redu
     if (composer->has_failed || axes == 0) {
         return view;
     }
-    Order order = order_gathering(&view, axes);
+    AxisOrder order = order_gathering(&view, axes);
     View ordered = compose_dense(composer, view_permute(&view, order));
     Node node = {&op_reduce, .inputs = {ordered.value}};
     Fold fold = {1, 1, 1};
@@ -197,7 +197,7 @@ View compose_reduce(Composer *composer, View view, unsigned axes, Reduction redu
         int32_t size = (int32_t)view_size(&ordered, i).size;
         if (axes >> order.axes[i] & 1) {
             fold.count *= size;
-            ordered.axes[i] = (Axis){0};
+            ordered.axes[i] = (ViewAxis){0};
             is_past = true;
         } else {
             *(is_past ? &fold.inner : &fold.outer) *= size;
@@ -251,7 +251,7 @@ View compose_concat(Composer *composer, const View *parts, int count, int axis)
         return parts[0];
     }
     View joined = *largest_of(parts, count);
-    Order order = view_memory_order(&joined);
+    AxisOrder order = view_memory_order(&joined);
     int64_t rows = 1;
     for (int i = 0; order.axes[i] != axis; i++) {
         rows *= sizes.axes[order.axes[i]].size;

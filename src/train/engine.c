@@ -63,6 +63,17 @@ bool engine_open(Engine *engine, Job *job, Progress progress, unsigned flags, Er
     return opened && engine_check_settings(engine, settings, error);
 }
 
+/* A last layer that `path` has in another shape keeps its fresh values, not the .pt2 file's. */
+static bool read_weights(const Engine *engine, const char *path, Weights weights, Error *error)
+{
+    const Job *job = engine->job;
+    if (path) {
+        return weights_load(&job->model, path, weights, &engine->progress, error);
+    }
+    return !job->torch || torch_load_weights(job->torch, &job->model, job->settings.reinitialise,
+                                             (uint32_t)engine->settings->seed, weights, error);
+}
+
 static bool set_initial_weights(Engine *engine, const char *path, Error *error)
 {
     const Model *model = &engine->job->model;
@@ -76,7 +87,7 @@ static bool set_initial_weights(Engine *engine, const char *path, Error *error)
     store_initialise(&model->store, (uint32_t)engine->settings->seed, weights);
 
     Backend *backend = engine->backend;
-    bool set = (!path || weights_load(model, path, weights, &engine->progress, error)) &&
+    bool set = read_weights(engine, path, weights, error) &&
                backend->calls->write_state(backend, STATE_PARAMETERS, weights.parameters, error) &&
                backend->calls->write_state(backend, STATE_STATISTICS, weights.statistics, error);
     block_free(&block);

@@ -126,7 +126,7 @@ LayerSummaryList insight_outline(const Model *model)
         LayerSummary *row = &layers.items[i];
         schema_set_text(&row->name, layer->name);
         schema_set_text(&row->type, layer->type);
-        schema_set_text(&row->shape, shape_label(layer->output->shape).text);
+        schema_set_text(&row->shape, layer_shape(layer).text);
         row->params = layer_weight_count(model, layer);
         row->flops = layer->flops;
         row->frozen = layer->frozen;

@@ -55,7 +55,8 @@ bool job_open(Job *job, const char *model, const char *dataset, const Settings *
     }
     text_make_printable(job->model_name);
 
-    if (!settings_read_yaml(&job->settings, yaml_get(job->document.root, "train"), error) ||
+    if (!model_open_torch(&job->torch, &job->document, NULL, error) ||
+        !settings_read_yaml(&job->settings, yaml_get(job->document.root, "train"), error) ||
         !choose_dataset(job, model, dataset, error)) {
         job_free(job);
         return false;
@@ -79,6 +80,14 @@ static void keep_as_list(const Job *job, const char *key, char *text, size_t siz
     }
 }
 
+static InputList inputs_of(const Job *job)
+{
+    if (job->torch) {
+        return job->torch->signature.inputs;
+    }
+    return job->document.root ? model_inputs(&job->document) : (InputList){.count = 0};
+}
+
 DataRequest job_data_request(const Job *job, Progress progress)
 {
     const Settings *settings = &job->settings;
@@ -96,9 +105,26 @@ DataRequest job_data_request(const Job *job, Progress progress)
         .loss_is_firm = job->loss_is_firm,
         .images = yaml_get(job->document.root, "images"),
         .has_no_model = !job->document.root,
-        .inputs = job->document.root ? model_inputs(&job->document) : (InputList){.count = 0},
+        .inputs = inputs_of(job),
         .progress = progress,
     };
+}
+
+/* A PyTorch model with a single output says more about its loss than the data does. */
+static bool follow_single_output(Job *job, const Dataset *dataset, Error *error)
+{
+    int classes = dataset->task.classes;
+    if (!job->torch || job->torch->outputs != 1 || job->settings.loss != LOSS_AUTO ||
+        classes == 0) {
+        return true;
+    }
+    job->settings.loss = LOSS_BCE;
+    return classes == 2 ||
+           error_input(
+               error,
+               "the model gives one number, but the targets of %s look like %d classes; give "
+               "--loss mse if they are values, or --loss cross_entropy for a new last layer",
+               dataset->name, classes);
 }
 
 static void settle_loss(Job *job, const Dataset *dataset, const Progress *progress)
@@ -192,6 +218,9 @@ static void notice_spare_outputs(const Job *job, const Dataset *dataset, const P
 
 bool job_build(Job *job, const Dataset *dataset, const Progress *progress, Error *error)
 {
+    if (!follow_single_output(job, dataset, error)) {
+        return false;
+    }
     settle_loss(job, dataset, progress);
     SettingText freeze;
     TEXT_COPY(freeze.text, job->settings.freeze);
@@ -210,7 +239,8 @@ bool job_build(Job *job, const Dataset *dataset, const Progress *progress, Error
         request.largest_ids[i] = *dataset->largest_ids[i] ? dataset->largest_ids[i] : NULL;
         request.vocabularies[i] = job->vocabularies[i];
     }
-    if (!model_build(&job->model, &job->document, &request, error) ||
+    if (!(job->torch ? model_build_torch(&job->model, job->torch, &request, error)
+                     : model_build(&job->model, &job->document, &request, error)) ||
         !weigh_classes(job, dataset, error)) {
         return false;
     }
@@ -232,6 +262,8 @@ bool job_load(Job *job, Progress progress, bool outline_only, Error *error)
 void job_free(Job *job)
 {
     yaml_close(&job->document);
+    torch_close(job->torch);
+    job->torch = NULL;
     dataset_free(&job->dataset);
     model_free(&job->model);
     free(job->class_weights);

@@ -19,7 +19,7 @@ typedef enum {
 } DataPath;
 
 enum {
-    SETTING_COUNT = 43, /* the rows of settings_table */
+    SETTING_COUNT = 44, /* the rows of settings_table */
     SETTING_TEXT = 1024,
     MAX_BATCH_SIZE = 1 << 30,
     MAX_THREADS = 1024,
@@ -55,6 +55,7 @@ typedef struct {
     double val_split; /* counts only when given */
     bool paused;
     bool shuffle;
+    bool reinitialise;
     char freeze[SETTING_TEXT];
     char class_weights[SETTING_TEXT];
     DataOptions data;

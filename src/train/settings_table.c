@@ -68,6 +68,7 @@ const Setting settings_table[] = {
      "for the initial weights, the split, the order and dropout"},
     {"val_split", NUMBER(val_split, 0, 0.99), FIXED,
      "share of the training part to validate on; 0 for no validation"},
+    {"reinitialise", SWITCH(reinitialise), FIXED, "draw a .pt2 file's weights afresh"},
     {"shuffle", SWITCH(shuffle), FIXED, "take the samples in a new order each epoch"},
     {"target", TEXT(data.target), FIXED, "the table's column to predict; by default the last"},
     {"task", CHOICE(data.task, task_names), FIXED, "whether the targets are classes or values"},

@@ -1,0 +1,48 @@
+/* Goes through an exported program's calls in order, and has each one's spelling add its nodes. */
+#ifndef TORCH_CALLS_H
+#define TORCH_CALLS_H
+
+#include "torch/origin.h"
+#include "torch/symbols.h"
+
+/* Calls of one op that failed for one reason. */
+typedef struct {
+    Label op;
+    Phrase why;
+    Origin first;
+    int count;
+} Trouble;
+
+typedef struct {
+    Composer composer;
+    Symbols symbols;
+    /* If it is not 0, the inputs are the example's, with a batch of this size, and each result is
+     * compared with the shape that PyTorch found. */
+    int64_t example_batch;
+
+    /* A call that fails stops only those that depend on it. */
+    Trouble *troubles;
+    int trouble_count;
+    bool changes_state; /* one of those would write to a parameter or a buffer */
+
+    /* Private. */
+    const json_t *graph;
+    json_t *read_names; /* those that some call of that graph, or its output, reads */
+    int depth;
+    int calls;
+    Origin origin; /* of the last layer */
+} Reader;
+
+/* The graph's inputs must have symbols. */
+void calls_read(Reader *reader, const json_t *graph);
+
+/* The name in {"as_tensor": {"name": ...}} and its like; or NULL. */
+const char *reference_name(const json_t *argument);
+/* A size in tensor_values, as it was in the example. */
+int64_t size_hint(const json_t *size);
+
+/* The spellings that are made of views and general ops, and so belong to no one op's file. */
+extern const AtenSpelling aten_views[], aten_sizes[], aten_creation[], aten_arithmetic[],
+    aten_reductions[], aten_indexing[], aten_products[];
+
+#endif

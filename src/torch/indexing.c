@@ -1,0 +1,216 @@
+/* Joining tensors, and picking from them by others. */
+#include "torch/calls.h"
+
+#include "base/memory.h"
+#include "ops/ops.h"
+
+/* ---- Joining ---- */
+
+static void join(Call *call)
+{
+    const Argument *tensors = call_argument(call, "tensors");
+    if (!tensors || tensors->count == 0) {
+        call_fail(call, "is given no tensors");
+        return;
+    }
+    bool stacks = call->variant;
+    View *parts = memory_new((size_t)tensors->count, sizeof *parts);
+    int axis = call_axis(call, "dim", 0, item_tensor(call, tensors->items).rank + stacks);
+    for (int i = 0; i < tensors->count; i++) {
+        parts[i] = item_tensor(call, &tensors->items[i]);
+        parts[i] = stacks ? compose_insert_axis(call->composer, parts[i], axis) : parts[i];
+    }
+    call_return(call, compose_concat(call->composer, parts, tensors->count, axis));
+    free(parts);
+}
+
+static void roll(Call *call)
+{
+    View view = call_tensor(call, "self");
+    const Argument *axes = call_argument(call, "dims");
+    Sizes shifts = call_sizes(call, "shifts");
+    if (!axes || axes->count != shifts.rank) {
+        call_fail(call, "needs an axis for each shift");
+        return;
+    }
+    for (int i = 0; i < shifts.rank; i++) {
+        int axis = item_axis(call, &axes->items[i], view.rank);
+        int64_t size = view_size(&view, axis).size;
+        int64_t shift = (shifts.axes[i].size % size + size) % size;
+        if (shift > 0 || view_size(&view, axis).per_sample) {
+            View parts[] = {
+                compose_slice(call->composer, view, axis, (Slice){size - shift, shift, 1}),
+                compose_slice(call->composer, view, axis, (Slice){0, size - shift, 1})};
+            view = compose_concat(call->composer, parts, COUNT_OF(parts), axis);
+        }
+    }
+    call_return(call, view);
+}
+
+/* Windows that overlap are no view here, so they are joined. */
+static void unfold(Call *call)
+{
+    View view = call_tensor(call, "self");
+    int axis = call_axis(call, "dimension", 0, view.rank);
+    int64_t size = call_entry(call, "size", 0, 1);
+    int64_t step = larger(call_entry(call, "step", 0, 1), 1);
+    int64_t count = (view_size(&view, axis).size - size) / step + 1;
+    if (count < 1 || count > MAX_ITEMS || view.rank == MAX_VIEW_RANK) {
+        call_fail(call, "must give from 1 to %d windows, in at most %d axes", MAX_ITEMS,
+                  MAX_VIEW_RANK);
+        return;
+    }
+    View *windows = memory_new((size_t)count, sizeof *windows);
+    for (int64_t i = 0; i < count; i++) {
+        View window = compose_slice(call->composer, view, axis, (Slice){i * step, size, 1});
+        windows[i] = view_insert_axis(&window, axis);
+    }
+    View joined = compose_concat(call->composer, windows, (int)count, axis);
+    call_return(call, view_move_axis(&joined, axis + 1, view.rank));
+    free(windows);
+}
+
+/* ---- Picking ---- */
+
+static View wrapped(Call *call, View indices, int64_t size)
+{
+    View modulus = view_of_number((double)size);
+    modulus.is_whole = true;
+    return compose_binary(call->composer, FUNCTION_REMAINDER, indices, modulus);
+}
+
+/* One more axis, at the end. */
+static View one_hot_of(Call *call, View indices, int64_t classes)
+{
+    return compose_binary(call->composer, FUNCTION_EQUAL,
+                          compose_insert_axis(call->composer, indices, indices.rank),
+                          call_range(call, classes));
+}
+
+static void one_hot(Call *call)
+{
+    if (call_integer(call, "num_classes", -1) < 0) {
+        call_fail(call, "needs num_classes, or its size would depend on the data");
+    }
+    call_return(call,
+                one_hot_of(call, call_tensor(call, "self"), call_integer(call, "num_classes", 1)));
+}
+
+/* The elements at `indices` along an axis; the other axes are broadcast. */
+static View picked(Call *call, View view, int axis, View indices)
+{
+    Dimension size = view_size(&view, axis);
+    if (size.per_sample || indices.rank != view.rank) {
+        call_fail(call, "picks out some of the batch's samples");
+    }
+    if (call->composer->has_failed) {
+        return view;
+    }
+    View chosen = one_hot_of(call, wrapped(call, indices, size.size), size.size);
+    view = compose_insert_axis(call->composer, view, view.rank);
+    view = view_transpose(&view, axis, view.rank - 1);
+    View zero = view_of_number(0);
+    zero.is_whole = true;
+    unsigned last = 1U << (view.rank - 1);
+    View kept = compose_where(call->composer, chosen, view, zero);
+    return view_without_axes(compose_reduce(call->composer, kept, last, REDUCTION_SUM), last);
+}
+
+static void gather(Call *call)
+{
+    View view = call_tensor(call, "self");
+    View indices = call_tensor(call, call_has(call, "index") ? "index" : "indices");
+    int axis = call_axis(call, "dim", 0, view.rank);
+    for (int i = 0; call->variant && i < smaller(view.rank, indices.rank); i++) {
+        Dimension size = view_size(&indices, i);
+        if (i != axis && !size.per_sample && !view_size(&view, i).per_sample) {
+            view = compose_slice(call->composer, view, i, (Slice){0, size.size, 1});
+        }
+    }
+    call_return(call, picked(call, view, axis, indices));
+}
+
+/* The indices' axes take the place of that one. */
+static View looked_up(Call *call, View view, int axis, View indices)
+{
+    if (axis == 0 && !view_has_samples(&view) && view_batch_axis(&view) < 0) {
+        return op_embedding_look_up(call, view, wrapped(call, indices, view_size(&view, 0).size),
+                                    -1);
+    }
+    int index_rank = indices.rank;
+    indices = index_rank > 0 ? indices : view_insert_axis(&indices, 0);
+    int first = indices.rank - 1;
+    for (int i = 0; i < first; i++) {
+        view = compose_insert_axis(call->composer, view, axis);
+    }
+    for (int i = 0; indices.rank < view.rank && !call->composer->has_failed; i++) {
+        indices = compose_insert_axis(call->composer, indices, i < axis ? 0 : indices.rank);
+    }
+    View result = picked(call, view, (axis + first) % MAX_VIEW_RANK, indices);
+    return index_rank > 0 ? result : view_without_axes(result, 1U << axis);
+}
+
+static void select_indices(Call *call)
+{
+    View view = call_tensor(call, "self");
+    call_return(call, looked_up(call, view, call_axis(call, "dim", 0, view.rank),
+                                call_tensor(call, "index")));
+}
+
+/* Whether it is torch.arange(batch). */
+static bool counts_samples(const Call *call, const Item *item)
+{
+    const Value *value = item->tensor.value;
+    return item->kind == ITEM_SAMPLE_NUMBERS ||
+           (item->kind == ITEM_TENSOR && item->tensor.rank == 1 && view_is_dense(&item->tensor) &&
+            value_is_state(value) &&
+            model_parameter(call->composer->model, value)->fill.kind == FILL_RANGE &&
+            view_count(&item->tensor) == call->composer->fixed_batch);
+}
+
+/* x[torch.arange(batch), i] takes one place from each sample. */
+static View one_from_each_sample(Call *call, View view, View indices)
+{
+    while (indices.rank < view.rank) {
+        indices = view_insert_axis(&indices, indices.rank);
+    }
+    return view_without_axes(picked(call, view, 1, indices), 1U << 1);
+}
+
+static void index_by_tensors(Call *call)
+{
+    View view = call_tensor(call, "self");
+    const Argument *indices = call_argument(call, "indices");
+    int count = indices && indices->count <= view.rank ? indices->count : 0;
+    int given = 0;
+    int axis = 0;
+    for (int i = 0; i < count; i++) {
+        given += indices->items[i].kind != ITEM_NONE;
+        axis = indices->items[i].kind != ITEM_NONE ? i : axis;
+    }
+    if (call->reads_truth_values) {
+        call_fail(call, "picks by a mask, so that its size depends on the data");
+    } else if (given == 1) {
+        call_return(call, looked_up(call, view, axis, item_tensor(call, &indices->items[axis])));
+    } else if (given == 2 && axis == 1 && view_batch_axis(&view) == 0 &&
+               counts_samples(call, indices->items) && indices->items[1].tensor.rank == 1) {
+        call_return(call, one_from_each_sample(call, view, item_tensor(call, &indices->items[1])));
+    } else {
+        call_fail(call, "is supported with one tensor of indices, or as x[arange(batch), i]");
+    }
+}
+
+const AtenSpelling aten_indexing[] = {
+    {"cat", join, false},
+    {"concat", join, false},
+    {"concatenate", join, false},
+    {"stack", join, true},
+    {"roll", .read = roll},
+    {"unfold", .read = unfold},
+    {"one_hot", .read = one_hot},
+    {"gather", gather, true},
+    {"take_along_dim", gather, false},
+    {"index_select", .read = select_indices},
+    {"index", .read = index_by_tensors},
+    {0},
+};

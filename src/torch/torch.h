@@ -1,0 +1,27 @@
+/* The PyTorch front end: from a .pt2 file to its graph. docs/pytorch.md says what it takes. */
+#ifndef TORCH_TORCH_H
+#define TORCH_TORCH_H
+
+#include "graph/model.h"
+#include "torch/signature.h"
+
+typedef struct {
+    Archive archive;
+    Signature signature;
+    int outputs; /* its channels or features, as exported */
+} TorchModel;
+
+/* Follows the whole program for its example, and so finds what cannot be run before there is any
+ * data. The caller closes what this returns; NULL on failure. */
+TorchModel *torch_open(const char *path, Error *error);
+void torch_close(TorchModel *torch);
+
+/* Leaves the model with its objective, and nothing yet frozen by name or laid out. A last layer
+ * with another number of outputs than the task needs is made afresh. */
+bool torch_build(Model *model, const TorchModel *torch, const ModelRequest *request, Error *error);
+
+/* Replaces initialised weights by the file's. With `afresh` it leaves those that train. */
+bool torch_load_weights(const TorchModel *torch, const Model *model, bool afresh, uint32_t seed,
+                        Weights weights, Error *error);
+
+#endif
