@@ -361,6 +361,24 @@ bool view_slice(View *view, int axis, Slice slice)
     return true;
 }
 
+bool view_take_batch(View *view, int axis, int64_t repeats)
+{
+    Factors list = factors_of(&view->axes[axis], 1);
+    Factor *outer = &list.factors[0];
+    if (list.count == 0 || outer->size % repeats != 0 || (outer->stride != 0 && repeats > 1)) {
+        return false;
+    }
+    outer->size /= (int32_t)repeats;
+    ViewAxis taken = axis_repeating((Dimension){1, true});
+    for (int i = 0; i < list.count; i++) {
+        if (!axis_append(&taken, list.factors[i])) {
+            return false;
+        }
+    }
+    view->axes[axis] = taken;
+    return true;
+}
+
 /* ---- For the nodes that read views ---- */
 
 static Factors factors_within_sample(const View *view)

@@ -117,6 +117,8 @@ ViewAxis axis_repeating(Dimension size);
 /* These return false, and change nothing, where strides cannot express the result. */
 bool view_reshape(View *view, const Sizes *sizes);
 bool view_slice(View *view, int axis, Slice slice);
+/* Turns so many repeats, at the outside of an axis, into the batch. */
+bool view_take_batch(View *view, int axis, int64_t repeats);
 
 /* ---- For the nodes that read views ---- */
 

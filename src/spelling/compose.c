@@ -271,12 +271,13 @@ View compose_insert_axis(Composer *composer, View view, int axis)
     return view_insert_axis(&view, axis);
 }
 
-/* Whether an axis of a fixed batch's size can stand for the batch. */
-static bool can_become(const Composer *composer, const View *view, int axis, Dimension wanted)
+/* An axis that starts with as many repeats as a fixed batch has samples can stand for the batch. */
+static bool become_batch(const Composer *composer, View *view, int axis, Dimension wanted)
 {
     Dimension size = view_size(view, axis);
-    return wanted.per_sample && !size.per_sample && view_repeats(view, axis) &&
-           size.size == wanted.size * composer->fixed_batch;
+    return wanted.per_sample && !size.per_sample &&
+           size.size == wanted.size * composer->fixed_batch &&
+           view_take_batch(view, axis, composer->fixed_batch);
 }
 
 View compose_expand(Composer *composer, View view, Sizes sizes)
@@ -291,10 +292,11 @@ View compose_expand(Composer *composer, View view, Sizes sizes)
     }
     for (int i = 0; fits && i < sizes.rank; i++) {
         Dimension size = view_size(&view, i);
-        if (dimension_is_one(size) || can_become(composer, &view, i, sizes.axes[i])) {
+        if (dimension_is_one(size)) {
             view.axes[i] = axis_repeating(sizes.axes[i]);
         } else {
-            fits = dimension_equal(size, sizes.axes[i]);
+            fits = dimension_equal(size, sizes.axes[i]) ||
+                   become_batch(composer, &view, i, sizes.axes[i]);
         }
     }
     if (!fits) {

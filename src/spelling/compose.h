@@ -72,7 +72,7 @@ View compose_binary(Composer *composer, Function function, View a, View b);
 View compose_where(Composer *composer, View condition, View yes, View no);
 /* `attributes` name the activation and its parameters. */
 View compose_activation(Composer *composer, View view, Attributes attributes);
-/* Bit i of `axes` stands for axis i. Those axes stay, with size 1. */
+/* Bit i of `axes` stands for axis i. Those axes stay, with size 1 unless it is a running total. */
 View compose_reduce(Composer *composer, View view, unsigned axes, Reduction reduction);
 View compose_concat(Composer *composer, const View *parts, int count, int axis);
 

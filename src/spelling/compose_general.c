@@ -197,7 +197,7 @@ View compose_reduce(Composer *composer, View view, unsigned axes, Reduction redu
         int32_t size = (int32_t)view_size(&ordered, i).size;
         if (axes >> order.axes[i] & 1) {
             fold.count *= size;
-            ordered.axes[i] = (ViewAxis){0};
+            ordered.axes[i] = reduction == REDUCTION_CUMSUM ? ordered.axes[i] : (ViewAxis){0};
             is_past = true;
         } else {
             *(is_past ? &fold.inner : &fold.outer) *= size;

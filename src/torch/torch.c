@@ -16,7 +16,7 @@ TorchModel *torch_open(const char *path, Error *error)
     Import import = {&torch->archive, &torch->signature, .loss = LOSS_AUTO};
     bool opened = signature_read(&torch->signature, &torch->archive, error) &&
                   import_model(&trial, &import, error);
-    torch->outputs = opened ? model_output(&trial).channels : 0;
+    torch->output = opened ? model_output(&trial) : shape_vector(0);
     model_free(&trial);
     if (!opened) {
         torch_close(torch);

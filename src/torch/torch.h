@@ -8,7 +8,7 @@
 typedef struct {
     Archive archive;
     Signature signature;
-    int outputs; /* its channels or features, as exported */
+    Shape output; /* of one sample, as exported */
 } TorchModel;
 
 /* Follows the whole program for its example, and so finds what cannot be run before there is any

@@ -106,6 +106,7 @@ DataRequest job_data_request(const Job *job, Progress progress)
         .images = yaml_get(job->document.root, "images"),
         .has_no_model = !job->document.root,
         .inputs = inputs_of(job),
+        .output_rank = job->torch ? type_of_batch(SCALAR_FLOAT, job->torch->output).rank - 1 : 0,
         .progress = progress,
     };
 }
@@ -114,7 +115,7 @@ DataRequest job_data_request(const Job *job, Progress progress)
 static bool follow_single_output(Job *job, const Dataset *dataset, Error *error)
 {
     int classes = dataset->task.classes;
-    if (!job->torch || job->torch->outputs != 1 || job->settings.loss != LOSS_AUTO ||
+    if (!job->torch || job->torch->output.channels != 1 || job->settings.loss != LOSS_AUTO ||
         classes == 0) {
         return true;
     }
