@@ -36,6 +36,14 @@ test_every_op_agrees_with_its_reference() {
     compgen -G '*.onnx.data' >/dev/null
 }
 
+test_imported_models() {
+    local model files=$REPOSITORY/tests/torch/files
+    for model in mobilenet_v3 shufflenet convnext vit bidirectional_gru transformer_encoder tabular swin; do
+        train "$model" "$files/$model.pt2" "$files/$model.npz" --val-split 0
+        expect_as_predict "$model" "$files/$model.npz"
+    done
+}
+
 write_homes() {
     awk 'BEGIN {
         print "area,region,serial,grade,output,zone,sold,price"

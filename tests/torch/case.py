@@ -59,10 +59,13 @@ class Case:
     batch: int = 6
     rate: float = 0.01
     fixed_batch: int = 0  # that it is exported with; 0 for a free one
+    free_axes: tuple = (0,)
+    gives_probabilities: bool = False
+    trains: bool = True  # the mode that it is in
 
     def prepare(self):
         torch.manual_seed(1)
-        model = self.make_model().train()
+        model = self.make_model().train(self.trains)
         inputs = {name: make(self.batch) for name, make in self.inputs.items()}
         return model, inputs, self.targets(self.batch)
 
@@ -81,7 +84,8 @@ COMMON_FLAGS = [
 
 def export(case, model, inputs, path):
     example = tuple(tensor[: case.fixed_batch or 3].clone() for tensor in inputs.values())
-    free = None if case.fixed_batch else tuple({0: torch.export.Dim.AUTO} for _ in example)
+    axes = dict.fromkeys(case.free_axes, torch.export.Dim.AUTO)
+    free = None if case.fixed_batch else tuple(axes for _ in example)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         torch.export.save(torch.export.export(model, example, dynamic_shapes=free), path)
@@ -109,6 +113,8 @@ def first_tensor(output):
 
 
 def loss_of(case, output, targets):
+    if case.gives_probabilities:
+        return nn.functional.binary_cross_entropy(output, targets.float().view_as(output))
     if case.loss != "cross_entropy":
         return LOSSES[case.loss](output, targets.to(output.dtype).view_as(output))
     return LOSSES[case.loss](output.transpose(1, 2) if output.dim() == 3 else output, targets)

@@ -251,6 +251,23 @@ class LastValid(nn.Module):
         return self.head(torch.cat([last, (output * weights).sum(1) / weights.sum(1).clamp(min=1)], -1))
 
 
+class AnySize(nn.Module):
+    """Its height and width are free, and it does arithmetic on them."""
+
+    def __init__(self):
+        super().__init__()
+        self.conv, self.head = nn.Conv2d(3, 4, 3, 2), nn.Linear(4, 10)
+
+    def forward(self, x):
+        maps = F.interpolate(self.conv(x), size=x.shape[2:], mode="bilinear").relu()
+        area = maps.size(2) * maps.size(3)
+        return self.head(maps.reshape(x.size(0), 4, area).sum(2) / area)
+
+
+def perceptron(*last):
+    return nn.Sequential(nn.Linear(4, 8), nn.BatchNorm1d(8), nn.ReLU(), nn.Dropout(0.3), *last)
+
+
 def swin():
     """Shifted windows, whose number multiplies the batch, and a table of relative positions."""
     from torchvision.models import SwinTransformer
@@ -277,5 +294,8 @@ CASES = [
     Case("style_net", StyleNet, {"x": real(3, 8, 12)}, real(3, 8, 12), "mse"),
     Case("graph_net", GraphNet, {"x": real(5, 3)}, classes(3), fixed_batch=2),
     Case("last_valid", LastValid, {"x": padded(12, 6)}, classes(3)),
+    Case("any_size", AnySize, {"x": real(3, 9, 8)}, classes(10), free_axes=(0, 2, 3)),
+    Case("in_eval_mode", lambda: perceptron(nn.Linear(8, 3)), {"x": real(4)}, classes(3), trains=False),
+    Case("probabilities", lambda: perceptron(nn.Linear(8, 1), nn.Sigmoid()), {"x": real(4)}, classes(2), "bce", gives_probabilities=True),
     Case("swin", swin, {"x": real(3, 8, 8)}, classes(4)),
 ]
