@@ -177,6 +177,9 @@ static void settle_results(Reader *reader, const json_t *node, Call *call, const
         if (result->kind == ITEM_TENSOR && record) {
             result->tensor.is_whole = scalar_type_is_whole(record_integer(record, "dtype"));
             result->derivation.is_alias &= shares_memory(source, record, call->name);
+            if (reader->presumes_batch) {
+                result->tensor = call_with_fixed_batch(call, result->tensor);
+            }
             if (reader->example_batch > 0) {
                 check_shape(reader, &result->tensor, record);
             }

@@ -19,6 +19,7 @@ typedef struct {
     /* If it is not 0, the inputs are the example's, with a batch of this size, and each result is
      * compared with the shape that PyTorch found. */
     int64_t example_batch;
+    bool presumes_batch; /* as in Signature */
 
     /* A call that fails stops only those that depend on it. */
     Trouble *troubles;

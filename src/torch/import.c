@@ -209,6 +209,7 @@ bool import_model(Model *model, const Import *import, Error *error)
         (Composer){model, .fixed_batch = signature->has_fixed_batch ? signature->example_batch : 0};
     reader->symbols = (Symbols){&reader->composer, .names = json_object()};
     reader->example_batch = import->task ? 0 : signature->example_batch;
+    reader->presumes_batch = signature->presumes_batch;
     *APPEND(model->layers, model->layer_count) = (Layer){"input", .type = "reshape"};
 
     bool imported = stored_declare(&reader->symbols, import, error);

@@ -14,6 +14,9 @@ typedef struct {
     const char *symbols[MAX_INPUTS]; /* what the graph calls each */
     int64_t example_batch;
     bool has_fixed_batch;
+    /* A tensor that is broadcast to that size along its first axis has the batch there. Otherwise
+     * it gets it only on meeting one that has. For the caller to set. */
+    bool presumes_batch;
 
     const char *output; /* the first tensor that it returns */
     int output_count;

@@ -5,6 +5,23 @@
 #include "torch/import.h"
 #include "torch/stored.h"
 
+static bool try_example(TorchModel *torch, Error *error)
+{
+    Signature *signature = &torch->signature;
+    Import import = {&torch->archive, signature, .loss = LOSS_AUTO};
+    Model trial;
+    bool imported = import_model(&trial, &import, error);
+    if (!imported && signature->has_fixed_batch && signature->example_batch > 1) {
+        Error ignored;
+        model_free(&trial);
+        signature->presumes_batch = true;
+        imported = import_model(&trial, &import, &ignored);
+    }
+    torch->output = imported ? model_output(&trial) : shape_vector(0);
+    model_free(&trial);
+    return imported;
+}
+
 TorchModel *torch_open(const char *path, Error *error)
 {
     TorchModel *torch = NEW(TorchModel);
@@ -12,12 +29,8 @@ TorchModel *torch_open(const char *path, Error *error)
         free(torch);
         return NULL;
     }
-    Model trial = {0};
-    Import import = {&torch->archive, &torch->signature, .loss = LOSS_AUTO};
-    bool opened = signature_read(&torch->signature, &torch->archive, error) &&
-                  import_model(&trial, &import, error);
-    torch->output = opened ? model_output(&trial) : shape_vector(0);
-    model_free(&trial);
+    bool opened =
+        signature_read(&torch->signature, &torch->archive, error) && try_example(torch, error);
     if (!opened) {
         torch_close(torch);
         error_add_context(error, "%s", path);
