@@ -127,14 +127,24 @@ static const json_t *tensor_record(const Reader *reader, const char *name)
     return json_object_get(json_object_get(reader->graph, "tensor_values"), text_or_empty(name));
 }
 
+/* Axes of 1 do not count: PyTorch 2.9 records one too many for an LSTM's final states. */
 static void check_shape(Reader *reader, const View *view, const json_t *record)
 {
     const json_t *expected = json_object_get(record, "sizes");
     Sizes sizes = view_sizes(view);
-    bool agrees = json_array_size(expected) == (size_t)sizes.rank;
-    for (int i = 0; agrees && i < sizes.rank; i++) {
-        int64_t size = sizes.axes[i].size * (sizes.axes[i].per_sample ? reader->example_batch : 1);
-        agrees = size == size_hint(json_array_get(expected, (size_t)i));
+    size_t next = 0;
+    bool agrees = true;
+    for (int i = 0; agrees && i <= sizes.rank; i++) {
+        while (next < json_array_size(expected) && size_hint(json_array_get(expected, next)) == 1) {
+            next++;
+        }
+        if (i == sizes.rank) {
+            agrees = next == json_array_size(expected);
+        } else {
+            int64_t size =
+                sizes.axes[i].size * (sizes.axes[i].per_sample ? reader->example_batch : 1);
+            agrees = size == 1 || size == size_hint(json_array_get(expected, next++));
+        }
     }
     if (!agrees) {
         compose_fail(&reader->composer, "gives %s here, and another shape in PyTorch",

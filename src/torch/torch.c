@@ -82,7 +82,10 @@ static bool choose_head(const Model *model, const ModelRequest *request, NewHead
     bool is_one_of_two =
         request->task.classes == 2 && request->loss != LOSS_CROSS_ENTROPY && outputs == 1;
     head->outputs = objective_output_width(request);
-    if (outputs == head->outputs || is_one_of_two || !node ||
+    /* A text seldom has the last token of its vocabulary. */
+    bool is_vocabulary = request->task.classes > 0 && request->task.target.kind == SHAPE_SEQUENCE &&
+                         outputs > head->outputs;
+    if (outputs == head->outputs || is_one_of_two || is_vocabulary || !node ||
         node->outputs[0]->shape.channels != outputs) {
         return false;
     }
@@ -105,7 +108,7 @@ static void replace_head(Model *model, const Import *import, const ModelRequest 
         return;
     }
     int outputs = model_output(model).channels;
-    Label remedy = text_label("; --classes %d keeps it", outputs);
+    Label remedy = text_label("; 'classes: %d' in a dataset's YAML keeps it", outputs);
     bool can_keep = request->task.classes > 0 && request->task.classes < outputs;
     model_notice(
         &resized, "the last layer, '%s', is made afresh: it has %s outputs, and %s needs %s%s",

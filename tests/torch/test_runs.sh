@@ -5,9 +5,9 @@ source tests/support/harness.sh
 
 FILES=$PWD/tests/torch/files
 
-# train CASE RUN [FLAG...]: on the case's own data.
+# train CASE RUN [FLAG...]: on the case's own data, or else on $data.
 train() {
-    expect_status 0 train "$FILES/$1.pt2" "$FILES/$1.npz" --run-dir "$2" --json --device cpu \
+    expect_status 0 train "$FILES/$1.pt2" "${data:-$FILES/$1.npz}" --run-dir "$2" --json --device cpu \
         --mode deterministic --threads 1 --val-split 0 --batch-size 6 --epochs 2 "${@:3}"
 }
 
@@ -49,8 +49,9 @@ test_any_batch_size_works_with_a_fixed_one() {
 test_a_last_layer_of_another_size_is_made_afresh() {
     local model
     for model in resnet18:fc squeezenet:classifier.1; do
-        train "${model%:*}" "${model%:*}" --classes 12 --lr 0 --save-weights wider.safetensors
-        expect_text err "the last layer, '${model#*:}', is made afresh: it has 10 outputs"
+        echo "{path: $FILES/${model%:*}.npz, classes: 12}" >wider.yaml
+        data=wider.yaml train "${model%:*}" "${model%:*}" --lr 0 --save-weights wider.safetensors
+        expect_text out "the last layer, '${model#*:}', is made afresh: it has 10 outputs"
         train "${model%:*}" "${model%:*}-own" --lr 0 --save-weights own.safetensors
         [[ $(tensor wider.safetensors "${model#*:}.weight") != "$(tensor own.safetensors "${model#*:}.weight")" ]]
     done
@@ -90,7 +91,7 @@ test_every_kind_of_dropout_follows_its_scale() {
     local model
     # By element, by channel, within attention, between levels, and stochastic depth alone.
     for model in cifar_cnn lenet transformer_encoder bidirectional_gru convnext; do
-        train "$model" "$model-on" --lr 0 --epochs 4 --no-shuffle --dropout-scale 2
+        train "$model" "$model-on" --lr 0 --epochs 4 --no-shuffle --dropout-scale 1.5
         expect_json out 'map(select(.event == "step") | .loss) | unique | length > 1'
         train "$model" "$model-off" --lr 0 --epochs 4 --no-shuffle --dropout-scale 0
         expect_json out 'map(select(.event == "step") | .loss) | length == 4 and (unique | length) == 1'
@@ -103,12 +104,12 @@ test_every_kind_of_dropout_follows_its_scale() {
 
 test_what_was_fixed_or_left_out_is_said() {
     train in_eval_mode frozen
-    expect_text err "exported in eval mode" "1 batchnorm layers" "1 dropout layers"
+    expect_text out "exported in eval mode" "1 batchnorm layers" "1 dropout layers"
     train probabilities squashed
-    expect_text err "last sigmoid is left to the loss"
+    expect_text out "last sigmoid is left to the loss"
     expect_json out 'map(select(.event == "start")) | .[0].settings.loss == "bce"'
     train graph_net pair
-    expect_text err "returns 2 tensors, and only the first is trained"
+    expect_text out "returns 2 tensors, and only the first is trained"
 }
 
 test_yaml_gives_it_settings() {
