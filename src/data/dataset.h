@@ -130,8 +130,8 @@ typedef struct {
     char *paths[PART_COUNT];           /* absolute, of the data itself and not its YAML; or NULL */
 
     Block *blocks;
-    int block_count;
     MappedFile *files;
+    int block_count;
     int file_count;
 } Dataset;
 

@@ -176,6 +176,50 @@ static ErrorSpread *describe_errors(float *errors, int count, double units)
     return spread;
 }
 
+/* Errors from all over some images, since a prediction holds only that of the first pixel. */
+typedef struct {
+    const Samples *samples;
+    Subset subset;
+    uint32_t position;
+    int each; /* errors from one image */
+    float *errors;
+} PixelErrors;
+
+static void take_pixel_errors(void *receiver, const float *outputs, int samples)
+{
+    PixelErrors *taken = receiver;
+    int64_t size = shape_size(taken->samples->task.target);
+    for (int sample = 0; sample < samples; sample++, taken->position++, outputs += size) {
+        const float *targets =
+            taken->samples->targets + subset_sample(taken->subset, taken->position) * size;
+        for (int i = 0; i < taken->each; i++) {
+            int64_t at = taken->each < size ? random_bits(taken->position, (uint32_t)i) % size : i;
+            *taken->errors++ = outputs[at] - targets[at];
+        }
+    }
+}
+
+/* It evaluates one batch again. */
+static Event *describe_pixel_errors(Engine *engine, Subset subset, Error *error)
+{
+    const Dataset *dataset = &engine->job->dataset;
+    subset.count = (uint32_t)smaller(subset.count, engine_evaluation_batch(engine));
+    int each = (int)clamped(MAX_PREDICTIONS / subset.count, 1, shape_size(dataset->task.target));
+    int count = each * (int)subset.count;
+    float *errors = memory_new((size_t)count, sizeof *errors);
+    PixelErrors taken = {&dataset->parts[subset.part], subset, .each = each, .errors = errors};
+    Event *event = NULL;
+    Score unused;
+    if (engine_evaluate(engine, subset, &(OutputSink){take_pixel_errors, &taken}, &unused, error)) {
+        event = event_new(EVENT_EVALUATION);
+        event->evaluation.step = engine->position.steps;
+        event->evaluation.samples = subset.count;
+        event->evaluation.errors = describe_errors(errors, count, dataset->target_scale);
+    }
+    free(errors);
+    return event;
+}
+
 Event *insight_evaluation(Engine *engine, Subset subset, Error *error)
 {
     const Dataset *dataset = &engine->job->dataset;
@@ -184,6 +228,9 @@ Event *insight_evaluation(Engine *engine, Subset subset, Error *error)
     }
     if (engine->tally) {
         return describe_tally(engine, subset);
+    }
+    if (dataset->task.classes == 0 && dataset->task.target.kind == SHAPE_IMAGE) {
+        return describe_pixel_errors(engine, subset, error);
     }
     int count = (int)smaller(subset.count, MAX_PREDICTIONS);
     float *values = memory_new((size_t)count, sizeof *values);

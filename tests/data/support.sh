@@ -54,6 +54,15 @@ write_array() {
     printf '%b' "$bytes" >>"$1"
 }
 
+# write_filled FILE TYPE 'SIZE, SIZE...' VALUE
+write_filled() {
+    local values=() at
+    for ((at = 0; at < ${3//,/*}; at++)); do
+        values+=("$4")
+    done
+    write_array "$1" "$2" "$3" "${values[@]}"
+}
+
 # write_labelled FOLDER SHAPE LABELS...: thirty rows of two inputs, which take the LABELS in turn.
 write_labelled() {
     local labels=("${@:3}") x=() y=() row own

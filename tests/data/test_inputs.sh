@@ -49,9 +49,9 @@ test_both_inputs_are_learnt_from() {
     expect_status 0 predict both unlabelled
     expect_equal "$(sed -n 2,5p out | cut -d , -f 1 | xargs)" "3 2 1 0"
 
-    write_array pairs/words.npy u1 '40, 3' $(seq 1 120 | sed 's/.*/5/')
+    write_filled pairs/words.npy u1 '40, 3' 5
     expect_refusal "has changed since the run began" resume both --epochs 50
-    write_array pairs/words.npy u1 '40, 3' $(seq 1 120 | sed 's/.*/6/')
+    write_filled pairs/words.npy u1 '40, 3' 6
     expect_refusal "was trained for ids below 6" eval both pairs
 }
 
@@ -61,12 +61,12 @@ test_a_gpu_gives_the_same_resident_or_streamed() {
     write_pairs pairs
     write_model
     local flags=(both.yaml pairs --precision fp32 --batch-size 13)
-    losses_with "${flags[@]}" --device cpu | tr -d '[]' >cpu
-    losses_with "${flags[@]}" --device cuda --data-path resident | tr -d '[]' >resident
+    losses_with "${flags[@]}" --device cpu | tr -d '[]' >by-cpu
+    losses_with "${flags[@]}" --device cuda --data-path resident | tr -d '[]' >by-gpu
     losses_with "${flags[@]}" --device cuda --data-path stream | tr -d '[]' >streamed
-    expect_equal "$(wc -l <cpu)" 2
-    expect_near cpu resident
-    expect_equal "$(cat streamed)" "$(cat resident)"
+    expect_equal "$(wc -l <by-cpu)" 2
+    expect_near by-cpu by-gpu
+    expect_equal "$(cat streamed)" "$(cat by-gpu)"
 }
 
 test_data_that_does_not_suit_is_refused() {
@@ -78,7 +78,7 @@ test_data_that_does_not_suit_is_refused() {
     expect_refusal "is one array" train both.yaml pairs/size.npy
     write_array pairs/words.npy u1 '2, 1' 0 1
     expect_refusal "words.npy has 2 rows, but" train both.yaml pairs
-    write_array pairs/words.npy f4 '40, 1' $(seq 1 40 | sed 's/.*/0/')
+    write_filled pairs/words.npy f4 '40, 1' 0
     expect_refusal "the model's input 'words' takes ids" train both.yaml pairs
     rm pairs/words.npy
     expect_refusal "has no array 'words'; it needs one for each of the model's inputs (size, words)" \

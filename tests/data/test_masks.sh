@@ -80,7 +80,7 @@ test_a_mask_moves_with_its_image() {
     expect_text out "255 is taken for class 1"
     expect_json out 'map(select(.event == "epoch")) | last | .loss < 0.02 and .val_miou == 1'
 
-    write_array masks/y.npy u1 '12, 2, 3' $(seq 1 72 | sed 's/.*/1/')
+    write_filled masks/y.npy u1 '12, 2, 3' 1
     expect_refusal "crop shifts all of a sample's images alike" train pixels.yaml masks --crop 1
     expect_refusal "gives [2, 3, 4], but masks has 2 classes and so needs [2, 2, 3]" train pixels.yaml masks
 }

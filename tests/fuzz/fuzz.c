@@ -49,19 +49,31 @@ static void read_series(const char *path)
     dataset_free(&fitted);
 }
 
-static void read_dataset(const char *path)
+static void read_dataset_for(const char *path, InputList inputs)
 {
     Dataset dataset;
     DataRequest request = {.name = path,
                            .validation_share = -1,
                            .shuffle = true,
                            .loss = LOSS_AUTO,
+                           .has_no_model = inputs.count == 0,
+                           .inputs = inputs,
                            .outline_only = text_has_suffix(path, ".yaml")};
     if (dataset_load(&dataset, &request, &error) && !request.outline_only) {
         dataset_fingerprint(&dataset); /* which reads every byte that the dataset claims */
         free(dataset.task.classes > 0 ? dataset_count_classes(&dataset, dataset.train) : NULL);
     }
     dataset_free(&dataset);
+}
+
+/* As `show` does; and arrays also for a model that takes an image of whole numbers. */
+static void read_dataset(const char *path)
+{
+    read_dataset_for(path, (InputList){.count = 0});
+    if (text_has_suffix(path, ".npz") || text_has_suffix(path, ".npy")) {
+        InputRequest image = {"image", .is_whole = true, .rank = 3, .sizes = {1, 0, 0}};
+        read_dataset_for(path, (InputList){{image}, 1});
+    }
 }
 
 static void read_picture(const char *path)
