@@ -4,23 +4,31 @@
 
 #include "cpu/kernels.h"
 
-/* Rows of a batchnorm layer, with the operations around it that ride along. */
+/* What is fused with a norm. Forward, its output is added to and then activated. Backward, two
+ * gradients are added and then taken back through the activation. */
+typedef struct {
+    Curve curve;         /* of kind ACTIVATION_NONE if there is no activation */
+    bool keeps_output;   /* its derivative is worked out from its output, and not its input */
+    const float *addend; /* (R, C), or NULL */
+
+    /* Backward. */
+    const float *gradient; /* (R, C) */
+    const float *kept; /* (R, C); that output or input; NULL to work it out from the norm's input */
+    float *passed_gradient; /* (R, C); takes the gradient of the norm's output; or NULL */
+} NormNeighbours;
+
 typedef struct {
     int channels;
     const float *input; /* (R, C) */
     const float *mean;  /* (C) */
     const float *scale; /* (C); weight / deviation */
-
-    const float *bias;   /* (C) */
-    const float *addend; /* (R, C); to the result, or backward to the gradient */
-    bool relu;
+    const float *bias;  /* (C) */
+    NormNeighbours neighbours;
     float *result; /* (R, C) */
 
-    const float *gradient; /* (R, C) */
-    const float *gate;     /* (R, C); the ReLU's output, or NULL */
-    float *gated_gradient; /* (R, C); keeps the gradient after addend and gate; or NULL */
-    const float *offset;   /* (C); result = scale * gradient - offset - slope * (input - mean) */
-    const float *slope;    /* (C) */
+    /* Backward: result = scale * gradient - offset - slope * (input - mean). */
+    const float *offset; /* (C) */
+    const float *slope;  /* (C) */
 } Normalisation;
 
 /* These add to `sums`, which is (2, C). */

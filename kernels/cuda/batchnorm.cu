@@ -1,8 +1,7 @@
-/* Batchnorm with the addition and ReLU around it. Each direction is two launches: sums down the
- * columns, which end in coefficients for each channel, then one pass that applies them. */
-#include "cuda/activations.cuh"
+/* Batchnorm with the addition and the activation around it. Each direction is two launches: sums
+ * down the columns, which end in coefficients for each channel, then one pass that applies them. */
 #include "cuda/columns.cuh"
-#include "cuda/norms.h"
+#include "cuda/norm_neighbours.cuh"
 
 inline namespace nntui_kernels
 {
@@ -16,6 +15,7 @@ enum SavedRow {
 
 enum CoefficientRow {
     SCALE,
+    SHIFT,
     OFFSET,
     SLOPE,
 };
@@ -30,13 +30,20 @@ __device__ float *row_of(const Batchnorm &norm, CoefficientRow row)
     return norm.coefficients + (size_t)row * norm.extent.stride;
 }
 
-/* That of the padding is 0. */
-__device__ float weight_of(const Batchnorm &norm, int channel)
+/* Those of the padding are 0. */
+__device__ void settle_affine(const Batchnorm &norm, int channel, float inverse_deviation)
 {
-    if (channel >= norm.extent.channels) {
-        return 0;
-    }
-    return norm.weight ? norm.weight[channel] : 1.0f;
+    const bool real = channel < norm.extent.channels;
+    const float weight = real && norm.weight ? norm.weight[channel] : 1.0f;
+    row_of(norm, SCALE)[channel] = real ? weight * inverse_deviation : 0.0f;
+    row_of(norm, SHIFT)[channel] = real && norm.bias ? norm.bias[channel] : 0.0f;
+}
+
+template <typename T>
+__device__ Affine<T> settled_affine(const Batchnorm &norm, unsigned column)
+{
+    return {load_floats<T>(row_of(norm, MEAN), column), load_floats<T>(row_of(norm, SCALE), column),
+            load_floats<T>(row_of(norm, SHIFT), column)};
 }
 
 /* The sums are of differences from the middle row, which keeps the variance from cancelling. */
@@ -94,81 +101,46 @@ struct Moments {
 
         const float inverse_deviation = 1 / sqrtf(variance + norm.epsilon);
         row_of(norm, MEAN)[channel] = mean;
-        row_of(norm, INVERSE_DEVIATION)[channel] = inverse_deviation;
-        row_of(norm, SCALE)[channel] = weight_of(norm, channel) * inverse_deviation;
-        row_of(norm, OFFSET)[channel] = real && norm.bias ? norm.bias[channel] : 0.0f;
+        row_of(norm, INVERSE_DEVIATION)[channel] = real ? inverse_deviation : 0.0f;
+        settle_affine(norm, channel, inverse_deviation);
     }
 };
 
-template <typename T>
+template <typename T, bool ANY_CURVE>
 __global__ void normalise(const Batchnorm norm, unsigned count)
 {
     const unsigned columns = norm.extent.stride / LANES<T>;
     for (unsigned index = first_index(); index < count; index += index_stride()) {
-        const unsigned column = index % columns;
-        const Packet<T> mean = load_floats<T>(row_of(norm, MEAN), column);
-        const Packet<T> scale = load_floats<T>(row_of(norm, SCALE), column);
-        const Packet<T> offset = load_floats<T>(row_of(norm, OFFSET), column);
-        const Packet<T> addend = norm.addend ? load_packet<T>(norm.addend, index) : Packet<T>{};
-
-        Packet<T> values = load_packet<T>(norm.input, index);
-        UNROLLED
-        for (int lane = 0; lane < LANES<T>; lane++) {
-            const float value =
-                (values[lane] - mean[lane]) * scale[lane] + offset[lane] + addend[lane];
-            values[lane] = norm.relu ? relu(value) : value;
-        }
-        store_packet(norm.result, index, values);
+        const Packet<T> values =
+            settled_affine<T>(norm, index % columns).of(load_packet<T>(norm.input, index));
+        store_packet(norm.result, index,
+                     after_neighbours<T, ANY_CURVE>(norm.neighbours, norm.extent, index, values));
     }
 }
 
-/* The gradient of the normalised values: after the sum of two branches, and through the ReLU. */
-template <typename T>
-__device__ Packet<T> arriving_gradient(const Batchnorm &norm, unsigned index)
-{
-    Packet<T> gradient = load_packet<T>(norm.gradient, index);
-    if (!norm.relu) {
-        return gradient;
-    }
-    const Packet<T> addend = norm.addend ? load_packet<T>(norm.addend, index) : Packet<T>{};
-    const Packet<T> gate = load_packet<T>(norm.gate, index);
-    UNROLLED
-    for (int lane = 0; lane < LANES<T>; lane++) {
-        gradient[lane] = gated(gradient[lane] + addend[lane], gate[lane]);
-    }
-    return gradient;
-}
-
-template <typename T>
+template <typename T, bool ANY_CURVE>
 struct GradientSums {
     Batchnorm norm;
 
-    __device__ Packet<T> origin(unsigned column) const
+    __device__ Affine<T> origin(unsigned column) const
     {
-        return load_floats<T>(row_of(norm, MEAN), column);
+        return affine_from<T>(row_of(norm, MEAN), row_of(norm, INVERSE_DEVIATION), norm.weight,
+                              norm.bias, column, norm.extent.channels);
     }
 
-    __device__ void add(unsigned index, const Packet<T> &mean, ColumnSums<T> &sums) const
+    __device__ void add(unsigned index, const Affine<T> &affine, ColumnSums<T> &sums) const
     {
-        const Packet<T> input = load_packet<T>(norm.input, index);
-        const Packet<T> gradient = arriving_gradient<T>(norm, index);
-        if (norm.gated_gradient) {
-            store_packet(norm.gated_gradient, index, gradient);
-        }
-        UNROLLED
-        for (int lane = 0; lane < LANES<T>; lane++) {
-            sums.first[lane] += gradient[lane];
-            sums.second[lane] += gradient[lane] * (input[lane] - mean[lane]);
-        }
+        add_gradient_terms<T, ANY_CURVE>(norm.neighbours, affine, index,
+                                         load_packet<T>(norm.input, index), sums);
     }
 
     __device__ void finish(int channel, float sum, float centred_sum) const
     {
         const bool real = channel < norm.extent.channels;
         const float inverse = row_of(norm, INVERSE_DEVIATION)[channel];
-        const float scale = weight_of(norm, channel) * inverse;
+        settle_affine(norm, channel, inverse);
+        const float scale = row_of(norm, SCALE)[channel];
         const float per_row = norm.by_batch ? 1 / (float)norm.extent.rows : 0.0f;
-        row_of(norm, SCALE)[channel] = scale;
         row_of(norm, OFFSET)[channel] = scale * sum * per_row;
         row_of(norm, SLOPE)[channel] = scale * centred_sum * inverse * inverse * per_row;
         if (real && norm.bias_gradient) {
@@ -181,24 +153,20 @@ struct GradientSums {
 };
 
 template <typename T>
+using PlainGradientSums = GradientSums<T, false>;
+template <typename T>
+using CurvedGradientSums = GradientSums<T, true>;
+
+template <typename T, bool ANY_CURVE>
 __global__ void input_gradient(const Batchnorm norm, unsigned count)
 {
     const unsigned columns = norm.extent.stride / LANES<T>;
     for (unsigned index = first_index(); index < count; index += index_stride()) {
         const unsigned column = index % columns;
-        const Packet<T> mean = load_floats<T>(row_of(norm, MEAN), column);
-        const Packet<T> scale = load_floats<T>(row_of(norm, SCALE), column);
-        const Packet<T> offset = load_floats<T>(row_of(norm, OFFSET), column);
-        const Packet<T> slope = load_floats<T>(row_of(norm, SLOPE), column);
-        const Packet<T> input = load_packet<T>(norm.input, index);
-
-        Packet<T> values = norm.gated_gradient ? load_packet<T>(norm.gated_gradient, index)
-                                               : arriving_gradient<T>(norm, index);
-        UNROLLED
-        for (int lane = 0; lane < LANES<T>; lane++) {
-            const float centred = input[lane] - mean[lane];
-            values[lane] = values[lane] * scale[lane] - offset[lane] - slope[lane] * centred;
-        }
+        const Packet<T> values = gradient_of_input<T, ANY_CURVE>(
+            norm.neighbours, settled_affine<T>(norm, column), index,
+            load_packet<T>(norm.input, index), load_floats<T>(row_of(norm, OFFSET), column),
+            load_floats<T>(row_of(norm, SLOPE), column));
         store_packet(norm.result, index, values);
     }
 }
@@ -215,15 +183,22 @@ cudaError_t launch_batchnorm_forward(Queue queue, const Batchnorm *norm)
     if (status != cudaSuccess) {
         return status;
     }
-    return launch_over(queue, packets_of(queue, norm->extent), FOR_TYPE(queue, normalise), *norm);
+    return launch_over(queue, packets_of(queue, norm->extent),
+                       FOR_NEIGHBOURS(queue, norm->neighbours, normalise), *norm);
 }
 
 cudaError_t launch_batchnorm_backward(Queue queue, const Batchnorm *norm)
 {
-    const cudaError_t status = launch_column_sums<GradientSums>(queue, *norm, norm->extent);
+    const bool needs_sums = norm->by_batch || norm->weight_gradient || norm->bias_gradient ||
+                            norm->neighbours.passed_gradient;
+    Extent summed = norm->extent;
+    summed.rows = needs_sums ? summed.rows : 0;
+    const cudaError_t status = needs_any_curve(norm->neighbours)
+                                   ? launch_column_sums<CurvedGradientSums>(queue, *norm, summed)
+                                   : launch_column_sums<PlainGradientSums>(queue, *norm, summed);
     if (status != cudaSuccess || !norm->result) {
         return status;
     }
-    return launch_over(queue, packets_of(queue, norm->extent), FOR_TYPE(queue, input_gradient),
-                       *norm);
+    return launch_over(queue, packets_of(queue, norm->extent),
+                       FOR_NEIGHBOURS(queue, norm->neighbours, input_gradient), *norm);
 }

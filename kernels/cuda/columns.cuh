@@ -3,7 +3,7 @@
  * A block takes a tile of columns and a share of the rows. The last block of a tile to finish, as
  * told by an integer ticket, adds up the shares. What is summed is up to a job, which has
  *
- *     Packet<T> origin(column)                    a constant for each packet of a row
+ *     origin(column)                              constants for each packet of a row
  *     void add(index, origin, sums)               takes in packet `index` of the tensor
  *     void finish(channel, first, second)         called once for each channel, padding included
  */
@@ -115,7 +115,7 @@ __global__ void __launch_bounds__(BLOCK_THREADS)
 
     ColumnSums<T> sums = {};
     if (column < columns) {
-        const Packet<T> origin = job.origin(column);
+        const auto origin = job.origin(column);
 #pragma unroll 4
         for (unsigned row = blockIdx.y * blockDim.y + threadIdx.y; row < (unsigned)extent.rows;
              row += gridDim.y * blockDim.y) {

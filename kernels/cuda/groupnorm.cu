@@ -1,8 +1,9 @@
-/* Group normalisation. Each direction is three launches: sums down the columns of each sample, in
- * shares; a warp for each group, which turns those into coefficients for its channels; and one pass
- * that applies them. The parameters' gradients take a fourth. */
+/* Group normalisation, with the addition and the activation around it. Each direction is three
+ * launches: sums down the columns of each sample, in shares; a warp for each group, which turns
+ * those into coefficients for its channels; and one pass that applies them. The parameters'
+ * gradients take a fourth. */
 #include "cuda/columns.cuh"
-#include "cuda/norms.h"
+#include "cuda/norm_neighbours.cuh"
 
 inline namespace nntui_kernels
 {
@@ -51,27 +52,11 @@ __device__ const T *middle_row(const Groupnorm &norm, unsigned sample)
     return static_cast<const T *>(norm.input) + row * norm.sample.stride;
 }
 
-/* What turns one packet of a sample's input into the output. Its padding gives zeros. */
-template <typename T>
-struct Affine {
-    Packet<T> mean;
-    Packet<T> scale;
-    Packet<T> shift;
-};
-
 template <typename T>
 __device__ Affine<T> affine_of(const Groupnorm &norm, unsigned sample, unsigned column)
 {
-    const int channels = norm.sample.channels;
-    const Packet<T> weight = load_unpadded<T>(norm.weight, column, norm.weight ? channels : 0);
-    Affine<T> affine = {load_floats<T>(row_of(norm, sample, MEAN), column),
-                        load_floats<T>(row_of(norm, sample, INVERSE_DEVIATION), column),
-                        load_unpadded<T>(norm.bias, column, norm.bias ? channels : 0)};
-    UNROLLED
-    for (int lane = 0; lane < LANES<T>; lane++) {
-        affine.scale[lane] *= norm.weight ? weight[lane] : 1.0f;
-    }
-    return affine;
+    return affine_from<T>(row_of(norm, sample, MEAN), row_of(norm, sample, INVERSE_DEVIATION),
+                          norm.weight, norm.bias, column, norm.sample.channels);
 }
 
 /* Of differences from the middle row, and of their squares. */
@@ -97,7 +82,7 @@ struct SampleMoments {
 };
 
 /* Of the gradient, and of that times (input - mean). */
-template <typename T>
+template <typename T, bool ANY_CURVE>
 struct SampleGradients {
     Affine<T> affine;
 
@@ -108,13 +93,8 @@ struct SampleGradients {
 
     __device__ void add(const Groupnorm &norm, unsigned index, ColumnSums<T> &sums) const
     {
-        const Packet<T> input = load_packet<T>(norm.input, index);
-        const Packet<T> gradient = load_packet<T>(norm.gradient, index);
-        UNROLLED
-        for (int lane = 0; lane < LANES<T>; lane++) {
-            sums.first[lane] += gradient[lane];
-            sums.second[lane] += gradient[lane] * (input[lane] - affine.mean[lane]);
-        }
+        add_gradient_terms<T, ANY_CURVE>(norm.neighbours, affine, index,
+                                         load_packet<T>(norm.input, index), sums);
     }
 };
 
@@ -151,11 +131,11 @@ __global__ void __launch_bounds__(BLOCK_THREADS)
     sum_share<T, SampleMoments<T>>(norm, division);
 }
 
-template <typename T>
+template <typename T, bool ANY_CURVE>
 __global__ void __launch_bounds__(BLOCK_THREADS)
     sum_sample_gradients(const Groupnorm norm, Division division)
 {
-    sum_share<T, SampleGradients<T>>(norm, division);
+    sum_share<T, SampleGradients<T, ANY_CURVE>>(norm, division);
 }
 
 __device__ ColumnTotals totals_of(const Groupnorm &norm, Division division, unsigned sample,
@@ -264,24 +244,20 @@ __global__ void sum_group_parameters(const Groupnorm norm, Division division, un
     }
 }
 
-template <typename T>
+template <typename T, bool ANY_CURVE>
 __global__ void normalise_groups(const Groupnorm norm, unsigned count)
 {
     const unsigned columns = norm.sample.stride / LANES<T>;
     for (unsigned index = first_index(); index < count; index += index_stride()) {
         const Affine<T> affine =
             affine_of<T>(norm, index / columns / norm.sample.rows, index % columns);
-        Packet<T> values = load_packet<T>(norm.input, index);
-        UNROLLED
-        for (int lane = 0; lane < LANES<T>; lane++) {
-            values[lane] =
-                (values[lane] - affine.mean[lane]) * affine.scale[lane] + affine.shift[lane];
-        }
-        store_packet(norm.result, index, values);
+        const Packet<T> values = affine.of(load_packet<T>(norm.input, index));
+        store_packet(norm.result, index,
+                     after_neighbours<T, ANY_CURVE>(norm.neighbours, norm.sample, index, values));
     }
 }
 
-template <typename T>
+template <typename T, bool ANY_CURVE>
 __global__ void normalise_groups_backward(const Groupnorm norm, unsigned count)
 {
     const unsigned columns = norm.sample.stride / LANES<T>;
@@ -292,13 +268,9 @@ __global__ void normalise_groups_backward(const Groupnorm norm, unsigned count)
         const Packet<T> offset = load_floats<T>(row_of(norm, sample, OFFSET), column);
         const Packet<T> slope = load_floats<T>(row_of(norm, sample, SLOPE), column);
         const Packet<T> input = load_packet<T>(norm.input, index);
-        Packet<T> values = load_packet<T>(norm.gradient, index);
-        UNROLLED
-        for (int lane = 0; lane < LANES<T>; lane++) {
-            const float centred = input[lane] - affine.mean[lane];
-            values[lane] = values[lane] * affine.scale[lane] - offset[lane] - slope[lane] * centred;
-        }
-        store_packet(norm.result, index, values);
+        store_packet(
+            norm.result, index,
+            gradient_of_input<T, ANY_CURVE>(norm.neighbours, affine, index, input, offset, slope));
     }
 }
 
@@ -345,12 +317,13 @@ cudaError_t launch_groupnorm_forward(Queue queue, const Groupnorm *norm)
         return status;
     }
     return launch_over(queue, norm->batch * packets_of(queue, norm->sample),
-                       FOR_TYPE(queue, normalise_groups), *norm);
+                       FOR_NEIGHBOURS(queue, norm->neighbours, normalise_groups), *norm);
 }
 
 cudaError_t launch_groupnorm_backward(Queue queue, const Groupnorm *norm)
 {
-    cudaError_t status = launch_sample_sums(queue, *norm, FOR_TYPE(queue, sum_sample_gradients));
+    cudaError_t status = launch_sample_sums(
+        queue, *norm, FOR_NEIGHBOURS(queue, norm->neighbours, sum_sample_gradients));
     if (status == cudaSuccess && (norm->weight_gradient || norm->bias_gradient)) {
         status = launch_warps(queue, *norm, norm->sample.channels, sum_group_parameters);
     }
@@ -361,5 +334,5 @@ cudaError_t launch_groupnorm_backward(Queue queue, const Groupnorm *norm)
         return status;
     }
     return launch_over(queue, norm->batch * packets_of(queue, norm->sample),
-                       FOR_TYPE(queue, normalise_groups_backward), *norm);
+                       FOR_NEIGHBOURS(queue, norm->neighbours, normalise_groups_backward), *norm);
 }

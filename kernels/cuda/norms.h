@@ -9,37 +9,45 @@
 extern "C" {
 #endif
 
+/* What is fused with a norm. Forward, its output is added to and then activated. Backward, two
+ * gradients are added and then taken back through the activation. */
+typedef struct {
+    Curve curve;        /* of kind ACTIVATION_NONE if there is no activation */
+    bool keeps_output;  /* its derivative is worked out from its output, and not its input */
+    const void *addend; /* (R, S), or NULL */
+
+    /* Backward. */
+    const void *gradient; /* (R, S) */
+    const void *kept; /* (R, S); that output or input; NULL to work it out from the norm's input */
+    void *passed_gradient; /* (R, S); takes the gradient of the norm's output; or NULL */
+} NormNeighbours;
+
 enum {
     BATCHNORM_SAVED_ROWS = 2,
-    BATCHNORM_COEFFICIENT_ROWS = 3,
+    BATCHNORM_COEFFICIENT_ROWS = 4,
 };
 
-/* Batchnorm with the addition and ReLU around it. */
 typedef struct {
     Extent extent;
     bool by_batch;
     bool tracks; /* it moves the running statistics, and any counter */
-    bool relu;
+    NormNeighbours neighbours;
     float momentum;
     float epsilon;
     const void *input;   /* (R, S) */
-    const void *addend;  /* (R, S); to the output, or backward to the gradient; or NULL */
     void *result;        /* (R, S); going backward it may be NULL */
     const float *weight; /* (C) */
+    const float *bias;   /* (C) */
     float *saved;        /* (BATCHNORM_SAVED_ROWS, S) */
     float *coefficients; /* (BATCHNORM_COEFFICIENT_ROWS, S) */
     ColumnScratch scratch;
 
     /* Forward. */
-    const float *bias;       /* (C) */
     float *running_mean;     /* (C) */
     float *running_variance; /* (C) */
     float *batches_tracked;  /* (1) */
 
     /* Backward. */
-    const void *gradient;   /* (R, S) */
-    const void *gate;       /* (R, S); the ReLU's output */
-    void *gated_gradient;   /* (R, S); NULL if nothing else needs it */
     float *weight_gradient; /* (C) */
     float *bias_gradient;   /* (C) */
 } Batchnorm;
@@ -80,6 +88,7 @@ typedef struct {
     int batch;
     Extent sample; /* with the rows of just one */
     int groups;
+    NormNeighbours neighbours;
     float epsilon;
     const void *input;   /* (R, S) */
     const float *weight; /* (C) */
@@ -89,7 +98,6 @@ typedef struct {
     float *partials;     /* groupnorm_partials_bytes() of them */
 
     /* Backward. */
-    const void *gradient;   /* (R, S) */
     float *coefficients;    /* (B, GROUPNORM_COEFFICIENT_ROWS, S) */
     float *weight_gradient; /* (C) */
     float *bias_gradient;   /* (C) */

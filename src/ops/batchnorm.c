@@ -278,6 +278,14 @@ static const OpCase cases[] = {
     {"one row", NULL, VECTOR(9), .batch = 1},
     {"with ReLU", "relu", IMAGE(13, 11, 19), .batch = 5},
     {"residual", "relu, {type: residual, body: [batchnorm]}, relu", IMAGE(5, 3, 130), .batch = 3},
+    {"with activations",
+     "silu, batchnorm, relu6, batchnorm, hardswish, batchnorm, leaky_relu, batchnorm, gelu, "
+     "batchnorm, sigmoid",
+     IMAGE(3, 3, 19), .batch = 3},
+    {"branches",
+     "{type: tanh, name: a}, {type: residual, body: [batchnorm], shortcut: [batchnorm]}, "
+     "{type: mish, name: b}, {type: concat, from: [a, b]}",
+     SEQUENCE(5, 9), .batch = 3},
     {"bare", "{type: batchnorm, affine: false, statistics: none}", SEQUENCE(5, 19), .batch = 3},
     {"frozen statistics",
      "{type: batchnorm, statistics: frozen}, {type: batchnorm, statistics: frozen, affine: false}, "

@@ -22,6 +22,7 @@ static int infer(const Node *node, Type *outputs, Misfit *misfit)
     return infer_norm(node, outputs, misfit);
 }
 
+/* The bias is for an activation that is fused with it, whose input it then works out again. */
 static void differentiate(Tape *tape, const Node *node)
 {
     tape_derive(tape,
@@ -191,6 +192,10 @@ static const AtenSpelling aten[] = {
 static const OpCase cases[] = {
     {"images", "{type: groupnorm, groups: 3, eps: 0.01}", IMAGE(5, 7, 21), .batch = 3},
     {"vectors", "{type: groupnorm, groups: 2}", VECTOR(74), .batch = 5},
+    {"fused",
+     "{type: groupnorm, groups: 3}, silu, {type: residual, body: [{type: groupnorm, groups: 1}]}, "
+     "relu, instancenorm, sigmoid",
+     IMAGE(3, 5, 9), .batch = 3},
     {"instances", "instancenorm", SEQUENCE(601, 3), .batch = 2},
     {0},
 };

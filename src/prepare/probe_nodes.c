@@ -2,6 +2,12 @@
  */
 #include "prepare/probe.h"
 
+#include "ops/curves.h"
+#include "program/fusions.h"
+
+/* Far more than a norm's output is off by in fp32. */
+#define NEAR_A_CORNER 1e-3
+
 /* What a node saves has a form that only the device knows, so its forward pass runs first. A
  * recurrent ReLU may then have decided otherwise by rounding, so the device's output is taken. */
 static bool make_saved(Probe *probe, const Node *node, const StepInputs *inputs)
@@ -20,6 +26,39 @@ static bool make_saved(Probe *probe, const Node *node, const StepInputs *inputs)
     return probe_run(probe, program_region_of(program, program_index(program, forward)), inputs,
                      &unused) &&
            (!node->op->is_recurrent || probe_read(probe, forward->outputs[0]));
+}
+
+/* The device may find a value on the other side of a corner, so it is given no gradient there. */
+static bool avoid_corners(Probe *probe, const Node *activation, const Value *gradient)
+{
+    const double *input = array_of(&probe->plain, node_operand(activation, 0));
+    double *numbers = array_of(&probe->plain, gradient);
+    for (int64_t i = 0; i < count_of(&probe->plain, gradient); i++) {
+        if (fabs(curve_margin(node_curve(activation), input[i])) < NEAR_A_CORNER) {
+            numbers[i] = 0;
+        }
+    }
+    return probe_write(probe, gradient, numbers);
+}
+
+/* For a region that works an activation's input out again, after its norm's forward pass has run.
+ */
+static bool follow_recomputed(Probe *probe, const Region *region)
+{
+    Fusion fusion = fusion_of_norm(probe->program, region->first);
+    const Node *activation = fusion.activation;
+    if (fusion.length == 0 || !activation ||
+        !fusion_recomputes_at(probe->program, program_index(probe->program, activation))) {
+        return true;
+    }
+    if (!probe_provide_inputs(probe, activation->primal) ||
+        !probe_provide_inputs(probe, region->nodes)) {
+        return false;
+    }
+    interpreter_run(&probe->plain, activation->primal);
+    NormValues values = fusion_norm_values(probe->program, fusion);
+    return avoid_corners(probe, activation, values.gradient) &&
+           (!values.addend || avoid_corners(probe, activation, values.addend));
 }
 
 /* A copy of the distinct samples' values, each times its repeats to the given power. */
@@ -162,6 +201,7 @@ bool probe_nodes(Probe *probe, const Region *region)
     for (const Node *node = region->nodes; going && node < end; node++) {
         going = make_saved(probe, node, inputs);
     }
+    going = going && follow_recomputed(probe, region);
     for (const Node *node = region->nodes; going && node < end; node++) {
         going = follow(probe, node);
     }

@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "graph/tape.h"
 #include "ops/ops.h"
+#include "program/fusions.h"
 
 #include <string.h>
 
@@ -146,18 +147,27 @@ static bool check_size(const Program *program, const Node *node, Error *error)
                         text_count(MAX_TENSOR_ELEMENTS).text);
 }
 
-/* Takes the graph, which is final once views are out of it. */
-static void adopt_graph(Program *program, Graph graph)
+static void remove_recomputed_reads(const Program *program, Graph *graph)
 {
-    program->buffers = new_buffers(&graph, program->storage);
-    remove_views(&graph, program->buffers, program->storage);
-    keep_what_is_read_afterwards(program->model, program->key.purpose, program->buffers);
-    find_lifetimes(&graph, program->buffers);
-    program->reports = memory_new((size_t)graph.node_count, sizeof *program->reports);
+    for (int i = 0; i < graph->node_count; i++) {
+        if (fusion_recomputes_at(program, i)) {
+            graph->nodes[i].inputs[1] = NULL;
+        }
+    }
+}
 
-    Graph *own = NEW(Graph);
-    *own = graph;
-    program->graph = own;
+/* Takes the graph, which is final once views and recomputed reads are out of it. */
+static void adopt_graph(Program *program, Graph given)
+{
+    Graph *graph = NEW(Graph);
+    *graph = given;
+    program->graph = graph;
+    program->buffers = new_buffers(graph, program->storage);
+    remove_views(graph, program->buffers, program->storage);
+    remove_recomputed_reads(program, graph);
+    keep_what_is_read_afterwards(program->model, program->key.purpose, program->buffers);
+    find_lifetimes(graph, program->buffers);
+    program->reports = memory_new((size_t)graph->node_count, sizeof *program->reports);
 }
 
 bool program_compile(Program *program, const Model *model, ProgramKey key, Storage storage,

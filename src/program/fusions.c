@@ -60,39 +60,102 @@ static const Node *only_reader_of(const Program *program, const Node *node, cons
     return result && result->reads == 1 && !result->kept ? next : NULL;
 }
 
-static const Node *if_relu(const Node *activation)
-{
-    return activation && activation->attributes.activation == ACTIVATION_RELU ? activation : NULL;
-}
-
 static Fusion with_length(Fusion fusion)
 {
     fusion.length = fusion.main ? 1 + (fusion.add != NULL) + (fusion.activation != NULL) : 0;
     return fusion;
 }
 
-static Fusion batchnorm_forward(const Program *program, const Node *norm)
+static bool are_same_bytes(const Program *program, const Value *a, const Value *b)
 {
-    const Node *add = only_reader_of(program, norm, &op_add, PASS_FORWARD);
-    const Node *relu =
-        if_relu(only_reader_of(program, add ? add : norm, &op_activation, PASS_FORWARD));
-    return with_length((Fusion){.main = norm, .add = add, .activation = relu});
+    return program_buffer(program, a)->home == program_buffer(program, b)->home;
 }
 
-static Fusion batchnorm_backward(const Program *program, int first)
+static const Node *norm_at(const Program *program, int index, Pass pass)
+{
+    const Node *batchnorm = node_at(program, index, &op_batchnorm, pass);
+    return batchnorm ? batchnorm : node_at(program, index, &op_groupnorm, pass);
+}
+
+static const Node *if_gentle(const Node *activation)
+{
+    return activation && op_activation_is_gentle(activation) ? activation : NULL;
+}
+
+/* The next node, if it adds this one's result to another value, and nothing else reads that result.
+ */
+static const Node *only_adder_of(const Program *program, const Node *node)
+{
+    const Node *add = node_at(program, program_index(program, node) + 1, &op_add, PASS_FORWARD);
+    const Value *result = node->outputs[0];
+    const Buffer *buffer = program_buffer(program, result);
+    bool adds_it = add && (are_same_bytes(program, add->inputs[0], result) ||
+                           are_same_bytes(program, add->inputs[1], result));
+    return adds_it && buffer->reads == 1 && !buffer->kept ? add : NULL;
+}
+
+static Fusion norm_forward(const Program *program, const Node *norm)
+{
+    const Node *add = only_adder_of(program, norm);
+    const Node *activation =
+        if_gentle(only_reader_of(program, add ? add : norm, &op_activation, PASS_FORWARD));
+    return with_length((Fusion){.main = norm, .add = add, .activation = activation});
+}
+
+static Fusion norm_backward(const Program *program, int first)
 {
     const Node *add = node_at(program, first, &op_add, PASS_BACKWARD);
-    const Node *relu = if_relu(add ? only_reader_of(program, add, &op_activation, PASS_BACKWARD)
-                                   : node_at(program, first, &op_activation, PASS_BACKWARD));
-    const Node *norm = relu ? reader_of(program, relu, &op_batchnorm, PASS_BACKWARD)
-                            : node_at(program, first, &op_batchnorm, PASS_BACKWARD);
-    return with_length((Fusion){.main = norm, .add = add, .activation = relu});
+    const Node *activation =
+        if_gentle(add ? only_reader_of(program, add, &op_activation, PASS_BACKWARD)
+                      : node_at(program, first, &op_activation, PASS_BACKWARD));
+    const Node *norm = norm_at(program, activation ? program_index(program, activation) + 1 : first,
+                               PASS_BACKWARD);
+    if (norm && activation) {
+        norm = reader_of(program, activation, norm->op, PASS_BACKWARD);
+    }
+    return with_length((Fusion){.main = norm, .add = add, .activation = activation});
 }
 
-Fusion fusion_of_batchnorm(const Program *program, int first)
+Fusion fusion_of_norm(const Program *program, int first)
 {
-    const Node *norm = node_at(program, first, &op_batchnorm, PASS_FORWARD);
-    return norm ? batchnorm_forward(program, norm) : batchnorm_backward(program, first);
+    const Node *norm = norm_at(program, first, PASS_FORWARD);
+    return norm ? norm_forward(program, norm) : norm_backward(program, first);
+}
+
+NormValues fusion_norm_values(const Program *program, Fusion fusion)
+{
+    const Node *norm = fusion.main;
+    const Node *add = fusion.add;
+    const Node *activation = fusion.activation;
+    NormValues values = {
+        .curve = activation ? node_curve(activation) : (Curve){.kind = ACTIVATION_NONE},
+        .keeps_output = activation && op_activation_kept(activation) == node_result(activation, 0),
+    };
+    if (norm->pass == PASS_FORWARD) {
+        bool comes_first = add && are_same_bytes(program, add->inputs[0], norm->outputs[0]);
+        values.addend = add ? add->inputs[comes_first ? 1 : 0] : NULL;
+        values.result = norm[fusion.length - 1].outputs[0];
+        return values;
+    }
+    values.addend = add ? add->inputs[1] : NULL;
+    values.result = norm->outputs[OPERAND_SOURCE];
+    values.gradient = norm[1 - fusion.length].inputs[0];
+    if (activation) {
+        const Value *passed = activation->outputs[0];
+        values.kept = activation->inputs[1];
+        values.passed_gradient = program_buffer(program, passed)->reads > 1 ? passed : NULL;
+    }
+    return values;
+}
+
+bool fusion_recomputes_at(const Program *program, int first)
+{
+    if (!node_at(program, first, &op_activation, PASS_BACKWARD)) {
+        return false;
+    }
+    Fusion run = norm_backward(program, first);
+    return run.main &&
+           are_same_bytes(program, node_operand(run.activation, 0), node_result(run.main, 0));
 }
 
 Fusion fusion_of_product(const Program *program, int first)
@@ -103,7 +166,7 @@ Fusion fusion_of_product(const Program *program, int first)
     }
     const Node *activation = only_reader_of(program, product, &op_activation, product->pass);
     bool joins = activation && op_activation_is_gentle(activation) &&
-                 fusion_of_batchnorm(program, first + 1).length == 0;
+                 fusion_of_norm(program, first + 1).length == 0;
     return with_length((Fusion){.main = product, .activation = joins ? activation : NULL});
 }
 

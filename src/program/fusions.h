@@ -22,12 +22,34 @@ bool node_is_convolution(const Node *node); /* transposed or not */
  * is the same memory, since kernels and libraries work along rows. */
 Geometry product_geometry(const Node *node);
 
-/* Forward: batchnorm, then perhaps an addition, then perhaps a ReLU. Backward: perhaps a sum of
- * gradients and a ReLU's derivative, or only the latter; then batchnorm. */
-Fusion fusion_of_batchnorm(const Program *program, int first);
+/* Forward: a batchnorm or a groupnorm, then perhaps an addition, then perhaps an activation.
+ * Backward: perhaps a sum of gradients and an activation's derivative, or only the latter; then the
+ * norm. */
+Fusion fusion_of_norm(const Program *program, int first);
+
+/* What passes into and out of such a run, besides the norm's own operands. A value that is absent,
+ * or that stays inside the run, is NULL. */
+typedef struct {
+    Curve curve;       /* of kind ACTIVATION_NONE if there is no activation */
+    bool keeps_output; /* its derivative is worked out from its output, and not its input */
+    const Value *addend;
+    const Value *result; /* the run's output, or the gradient of the norm's input */
+
+    /* Backward. */
+    const Value *gradient;
+    const Value *kept;            /* that output or input; NULL if the run works it out again */
+    const Value *passed_gradient; /* of the norm's output */
+} NormValues;
+
+NormValues fusion_norm_values(const Program *program, Fusion fusion);
+
+/* Whether a run starts at this node with the derivative of an activation whose input was the norm's
+ * output. That is cheaper to work out again than to store and read, so a back end must run it as
+ * one, and program_compile() leaves the derivative without its second input. */
+bool fusion_recomputes_at(const Program *program, int first);
 
 /* A product, and perhaps the activation that alone takes its result. Going backward that is an
- * activation's derivative, unless a batchnorm would take it. */
+ * activation's derivative, unless a norm would take it. */
 Fusion fusion_of_product(const Program *program, int first);
 
 /* An activation's derivative, and then the gradients of a product's weights and bias. */

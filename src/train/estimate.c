@@ -39,7 +39,7 @@ size_t estimate_memory(const Job *job, const Dataset *dataset)
     for (int first = 0; first < program.graph->node_count;
          first = program_grouped_nodes(&program)) {
         int fused =
-            fusion_of_batchnorm(&program, first).length + fusion_of_product(&program, first).length;
+            fusion_of_norm(&program, first).length + fusion_of_product(&program, first).length;
         program_add_region(&program, (int)larger(fused, 1));
     }
     program_plan_memory(&program);

@@ -1,5 +1,5 @@
-/* Batchnorm with the addition and ReLU around it: one pass over the rows for the sums, one for the
- * result. Each thread keeps the same rows for both. */
+/* Batchnorm with the addition and the activation around it: one pass over the rows for the sums,
+ * one for the result. Each thread keeps the same rows for both. */
 #include "backend/cpu/rule.h"
 #include "cpu/norms.h"
 
@@ -7,7 +7,8 @@
 
 typedef struct {
     Plan plan;
-    Fusion fusion;
+    const Node *node;
+    NormValues values;
     size_t sums_bytes; /* each thread's */
     size_t coefficients_offset;
 } BatchnormPlan;
@@ -37,7 +38,7 @@ typedef struct {
 static Work work_of(const Step *step, const Region *region)
 {
     const BatchnormPlan *plan = region->plan;
-    const Node *node = plan->fusion.main;
+    const Node *node = plan->node;
     Shape shape = node_operand(node, OPERAND_SOURCE)->shape;
     int channels = shape.channels;
     float *saved = step_address(step, node_saved(node));
@@ -118,21 +119,33 @@ static void settle_scales(const Work *work, Share share)
     }
 }
 
+static Normalisation normalisation_of(const Work *work)
+{
+    const Step *step = work->step;
+    const NormValues *values = &((const BatchnormPlan *)work->region->plan)->values;
+    return (Normalisation){
+        .channels = work->channels,
+        .input = step_operand(step, work->node, OPERAND_SOURCE),
+        .mean = work->mean,
+        .scale = work->scale,
+        .bias = work->shift,
+        .neighbours = {.curve = values->curve,
+                       .keeps_output = values->keeps_output,
+                       .addend = step_address(step, values->addend),
+                       .gradient = step_address(step, values->gradient),
+                       .kept = step_address(step, values->kept),
+                       .passed_gradient = step_address(step, values->passed_gradient)},
+        .result = step_address(step, values->result),
+        .offset = work->offset,
+        .slope = work->slope,
+    };
+}
+
 static bool run_forward(Step *step, const Region *region)
 {
-    const BatchnormPlan *plan = region->plan;
     const BatchnormKernels *kernels = step->kernels->batchnorm;
     Work work = work_of(step, region);
-    Normalisation norm = {
-        .channels = work.channels,
-        .input = step_operand(step, work.node, OPERAND_SOURCE),
-        .mean = work.mean,
-        .scale = work.scale,
-        .bias = work.shift,
-        .addend = plan->fusion.add ? step_address(step, plan->fusion.add->inputs[1]) : NULL,
-        .relu = plan->fusion.activation != NULL,
-        .result = step_address(step, region->nodes[region->count - 1].outputs[0]),
-    };
+    Normalisation norm = normalisation_of(&work);
     Normalisation rough = norm;
     rough.mean = norm.input + work.rows / 2 * work.channels;
 
@@ -179,31 +192,20 @@ static void settle_gradients(const Work *work, Share share)
 
 static bool run_backward(Step *step, const Region *region)
 {
-    const BatchnormPlan *plan = region->plan;
     const BatchnormKernels *kernels = step->kernels->batchnorm;
-    const Node *relu = plan->fusion.activation;
     Work work = work_of(step, region);
-    Normalisation norm = {
-        .channels = work.channels,
-        .input = step_operand(step, work.node, OPERAND_SOURCE),
-        .mean = work.mean,
-        .scale = work.scale,
-        .addend = plan->fusion.add ? step_address(step, plan->fusion.add->inputs[1]) : NULL,
-        .result = step_address(step, work.node->outputs[OPERAND_SOURCE]),
-        .gradient = step_address(step, region->nodes->inputs[0]),
-        .gate = relu ? step_address(step, op_activation_kept(relu)) : NULL,
-        .gated_gradient = relu ? step_address(step, relu->outputs[0]) : NULL,
-        .offset = work.offset,
-        .slope = work.slope,
-    };
+    Normalisation norm = normalisation_of(&work);
+    bool needs_sums = work.by_batch || work.node->outputs[OPERAND_WEIGHT] ||
+                      work.node->outputs[OPERAND_BIAS] || norm.neighbours.passed_gradient;
+    settle_scales(&work, (Share){0, 1});
 
 #pragma omp parallel num_threads(step_threads(step, region))
     {
         Share share = processor_join();
         Range rows = share_of(share, work.rows, 1);
-        kernels->add_gradient_sums(&norm, rows, zeroed_sums(&work, share));
+        kernels->add_gradient_sums(&norm, needs_sums ? rows : (Range){0, 0},
+                                   zeroed_sums(&work, share));
 #pragma omp barrier
-        settle_scales(&work, share);
         settle_gradients(&work, share);
 #pragma omp barrier
         if (norm.result) {
@@ -220,14 +222,17 @@ static bool run(Step *step, const Region *region)
 
 static int match(const Planning *planning, int first)
 {
-    return fusion_of_batchnorm(planning->program, first).length;
+    Fusion fusion = fusion_of_norm(planning->program, first);
+    return fusion.main && fusion.main->op == &op_batchnorm ? fusion.length : 0;
 }
 
 static bool plan_batchnorm(const Planning *planning, Region *region)
 {
     BatchnormPlan *plan = region->plan;
-    plan->fusion = fusion_of_batchnorm(planning->program, region->first);
-    size_t channels = (size_t)node_operand(plan->fusion.main, OPERAND_SOURCE)->shape.channels;
+    Fusion fusion = fusion_of_norm(planning->program, region->first);
+    plan->node = fusion.main;
+    plan->values = fusion_norm_values(planning->program, fusion);
+    size_t channels = (size_t)node_operand(fusion.main, OPERAND_SOURCE)->shape.channels;
 
     arena_take(&plan->sums_bytes, 2 * channels * sizeof(double));
     region->workspace_bytes = (size_t)plan->plan.threads * plan->sums_bytes;

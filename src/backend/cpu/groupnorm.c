@@ -1,6 +1,6 @@
-/* Group normalisation as a stage of a chain. Batchnorm's kernels take one sample's sums for each
- * channel, and apply what those of a group come to. The stage's sums are the weight's gradient,
- * then the bias's. */
+/* Group normalisation, with the addition and the activation around it, as a stage of a chain.
+ * Batchnorm's kernels take one sample's sums for each channel, and apply what those of a group come
+ * to. The stage's sums are the weight's gradient, then the bias's. */
 #include "backend/cpu/stage.h"
 #include "cpu/norms.h"
 
@@ -29,9 +29,14 @@ typedef struct {
     float *slope;
 } Sample;
 
+static const Node *norm_of(const Stage *stage)
+{
+    return stage->node->pass == PASS_FORWARD ? stage->node : stage->node + stage->length - 1;
+}
+
 static Shape shape_of(const Stage *stage)
 {
-    return node_operand(stage->node, OPERAND_SOURCE)->shape;
+    return node_operand(norm_of(stage), OPERAND_SOURCE)->shape;
 }
 
 static void plan(const Planning *planning, Stage *stage)
@@ -43,7 +48,7 @@ static void plan(const Planning *planning, Stage *stage)
 static ProductNeeds needs(Stage *stage, int tile)
 {
     (void)tile;
-    const Node *node = stage->node;
+    const Node *node = norm_of(stage);
     size_t channels = (size_t)shape_of(stage).channels;
     bool sums = node->primal && (node->outputs[OPERAND_WEIGHT] || node->outputs[OPERAND_BIAS]);
     return (ProductNeeds){
@@ -55,7 +60,7 @@ static ProductNeeds needs(Stage *stage, int tile)
 /* Its sums start from zero. */
 static Sample begin_sample(const Stage *stage, const Tile *tile, int index)
 {
-    const Node *node = stage->node;
+    const Node *node = norm_of(stage);
     int64_t channels = shape_of(stage).channels;
     float *saved = tile_address(tile, node_saved(node)) + SAVED_ROWS * channels * index;
     double *sums = memset(tile->scratch, 0, SUM_ROWS * (size_t)channels * sizeof(double));
@@ -132,13 +137,22 @@ static float *part_of(const Tile *tile, const Value *value, int index)
 static Normalisation either_way(const Stage *stage, const Tile *tile, const Sample *sample,
                                 int index)
 {
+    const Program *program = tile->step->program;
+    NormValues values =
+        fusion_norm_values(program, fusion_of_norm(program, program_index(program, stage->node)));
     return (Normalisation){
         .channels = sample->channels,
-        .input = part_of(tile, node_operand(stage->node, OPERAND_SOURCE), index),
+        .input = part_of(tile, node_operand(norm_of(stage), OPERAND_SOURCE), index),
         .mean = sample->mean,
         .scale = sample->scale,
         .bias = sample->shift,
-        .result = part_of(tile, stage->node->outputs[0], index),
+        .neighbours = {.curve = values.curve,
+                       .keeps_output = values.keeps_output,
+                       .addend = part_of(tile, values.addend, index),
+                       .gradient = part_of(tile, values.gradient, index),
+                       .kept = part_of(tile, values.kept, index),
+                       .passed_gradient = part_of(tile, values.passed_gradient, index)},
+        .result = part_of(tile, values.result, index),
         .offset = sample->offset,
         .slope = sample->slope,
     };
@@ -175,7 +189,6 @@ static void run_backward(const Stage *stage, const Tile *tile, int index)
     Sample sample = begin_sample(stage, tile, index);
     Range rows = {0, sample.rows};
     Normalisation norm = either_way(stage, tile, &sample, index);
-    norm.gradient = part_of(tile, stage->node->inputs[0], index);
 
     settle_scales(&sample);
     kernels->add_gradient_sums(&norm, rows, sample.first_sums);
@@ -201,11 +214,17 @@ static void finish(const Stage *stage, const Step *step, const float *sums, Shar
 {
     size_t channels = (size_t)shape_of(stage).channels;
     for (int i = OPERAND_WEIGHT; share.index == 0 && i <= OPERAND_BIAS; i++, sums += channels) {
-        if (stage->node->outputs[i]) {
-            memcpy(step_address(step, stage->node->outputs[i]), sums, channels * sizeof(float));
+        if (norm_of(stage)->outputs[i]) {
+            memcpy(step_address(step, norm_of(stage)->outputs[i]), sums, channels * sizeof(float));
         }
     }
 }
 
-const Rule cpu_groupnorm = {&op_groupnorm,
+static int match(const Planning *planning, int first)
+{
+    Fusion fusion = fusion_of_norm(planning->program, first);
+    return fusion.main && fusion.main->op == &op_groupnorm ? fusion.length : 0;
+}
+
+const Rule cpu_groupnorm = {.match = match,
                             .stage = &(const StageCalls){run, plan, needs, .finish = finish}};

@@ -1,65 +1,47 @@
-/* Batchnorm, with the addition and ReLU around it. */
-#include "backend/cuda/rule.h"
-#include "cuda/norms.h"
+/* Batchnorm, with the addition and the activation around it. */
+#include "backend/cuda/norm_neighbours.h"
 
-static Batchnorm either_way(const Context *context, const Region *region, Fusion fusion)
+static bool run(const Context *context, const Region *region)
 {
+    Fusion fusion = fusion_of_norm(context->program, region->first);
+    NormValues values = fusion_norm_values(context->program, fusion);
     const Node *node = fusion.main;
-    return (Batchnorm){
+    Batchnorm norm = {
         .extent = context_extent(context, node_operand(node, OPERAND_SOURCE)),
         .by_batch = op_batchnorm_is_by_batch(node, context->program->key.batch),
         .tracks = op_batchnorm_tracks(node, context->program->key.batch),
-        .relu = fusion.activation != NULL,
+        .neighbours = norm_neighbours(context, values),
         .momentum = node->attributes.momentum,
         .epsilon = node->attributes.epsilon,
         .input = context_operand(context, node, OPERAND_SOURCE),
-        .addend = fusion.add ? context_address(context, fusion.add->inputs[1]) : NULL,
-        .result = context_address(context, region->nodes[region->count - 1].outputs[0]),
+        .result = context_address(context, values.result),
         .weight = context_operand(context, node, OPERAND_WEIGHT),
+        .bias = context_operand(context, node, OPERAND_BIAS),
         .saved = context_address(context, node_saved(node)),
         .coefficients = (float *)context_workspace(context, region),
         .scratch = context_column_scratch(context, region),
     };
-}
-
-static bool run_forward(const Context *context, const Region *region, Fusion fusion)
-{
-    Batchnorm norm = either_way(context, region, fusion);
-    norm.bias = context_operand(context, fusion.main, OPERAND_BIAS);
-    norm.running_mean = context_operand(context, fusion.main, OPERAND_RUNNING_MEAN);
-    norm.running_variance = context_operand(context, fusion.main, OPERAND_RUNNING_VARIANCE);
-    norm.batches_tracked = context_operand(context, fusion.main, OPERAND_BATCHES_TRACKED);
-    return CUDA_CALL(context->error, launch_batchnorm_forward(context->queue, &norm));
-}
-
-static bool run_backward(const Context *context, const Region *region, Fusion fusion)
-{
-    Batchnorm norm = either_way(context, region, fusion);
-    norm.gradient = context_address(context, region->nodes->inputs[0]);
-    if (fusion.activation) {
-        norm.gate = context_address(context, op_activation_kept(fusion.activation));
-        norm.gated_gradient = context_address(context, fusion.activation->outputs[0]);
+    if (node->pass == PASS_FORWARD) {
+        norm.running_mean = context_operand(context, node, OPERAND_RUNNING_MEAN);
+        norm.running_variance = context_operand(context, node, OPERAND_RUNNING_VARIANCE);
+        norm.batches_tracked = context_operand(context, node, OPERAND_BATCHES_TRACKED);
+        return CUDA_CALL(context->error, launch_batchnorm_forward(context->queue, &norm));
     }
-    norm.weight_gradient = context_address(context, fusion.main->outputs[OPERAND_WEIGHT]);
-    norm.bias_gradient = context_address(context, fusion.main->outputs[OPERAND_BIAS]);
+    norm.weight_gradient = context_address(context, node->outputs[OPERAND_WEIGHT]);
+    norm.bias_gradient = context_address(context, node->outputs[OPERAND_BIAS]);
     return CUDA_CALL(context->error, launch_batchnorm_backward(context->queue, &norm));
-}
-
-static bool run(const Context *context, const Region *region)
-{
-    Fusion fusion = fusion_of_batchnorm(context->program, region->first);
-    return (fusion.main->pass == PASS_FORWARD ? run_forward : run_backward)(context, region,
-                                                                            fusion);
 }
 
 static int match(const Program *program, int first)
 {
-    return fusion_of_batchnorm(program, first).length;
+    Fusion fusion = fusion_of_norm(program, first);
+    return fusion.main && fusion.main->op == &op_batchnorm ? fusion.length : 0;
 }
 
 static bool plan(const Context *context, Region *region)
 {
-    Extent extent = context_extent(context, node_operand(region_leader(region), OPERAND_SOURCE));
+    const Node *node = fusion_of_norm(context->program, region->first).main;
+    Extent extent = context_extent(context, node_operand(node, OPERAND_SOURCE));
     size_t row_bytes = (size_t)extent.stride * sizeof(float);
 
     arena_take(&region->workspace_bytes, BATCHNORM_COEFFICIENT_ROWS * row_bytes);
