@@ -1,9 +1,9 @@
 /* Softmax and log-softmax, a block of rows at a time. */
 #include "cpu/softmax.h"
 
+#include "cpu/curves.h"
 #include "cpu/families.h"
 #include "cpu/row_blocks.h"
-#include "cpu/vector_math.h"
 
 /* Exactly 0 for what is too small to be a normal float. */
 INLINE Vector exp_or_zero(Vector x)
@@ -53,12 +53,13 @@ INLINE void forward_block(const SoftmaxRows *block, Vector partial[LANES])
     Vector shifts = shifts_of(block, partial);
     Vector totals = totals_of(block, shifts, partial);
     Vector scales = 1 / totals;
+    Vector logarithms = block->logarithmic ? real_log(totals) : splat(0);
     for (int row = 0; row < block->rows; row++) {
         const float *x = block->source + (int64_t)row * block->width;
         float *y = block->result + (int64_t)row * block->width;
         if (block->logarithmic) {
             float shift = shifts[row];
-            float logarithm = logf(totals[row]);
+            float logarithm = logarithms[row];
             FOR_EACH_VECTOR(block->width, {
                 store_some(y + column, load_some(x + column, lanes) - shift - logarithm, lanes);
             });

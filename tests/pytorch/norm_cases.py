@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 import torch
-from cases import HEAD, Case, document
+from cases import HEAD, SEED, Case, document
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -69,7 +69,7 @@ def stack(name: str, inputs: tuple[int, ...], *steps: tuple[str, nn.Module]) -> 
                     tensor += torch.rand_like(tensor) * 0.6 - 0.3
         features = module.eval()(torch.zeros(inputs)).shape[1]
     module.append(nn.Linear(features, 2)).train()
-    model = document(", ".join([*layers, HEAD]), "batch_size: 3, lr: 0.02")
+    model = document(", ".join([*layers, HEAD]), "batch_size: 3, lr: 0.2")
     return Case(name, model, module, inputs, (2,))
 
 
@@ -112,7 +112,20 @@ def norms() -> list[Case]:
         stack(
             "batchnorm without statistics",
             (3, 4),
+            tanh,
             ("{type: batchnorm, statistics: none}", nn.BatchNorm1d(CHANNELS, 1e-5, 0.1, True, False)),
+        ),
+        stack(
+            "norms and activations",
+            IMAGES,
+            ("{type: groupnorm, groups: 2}", nn.GroupNorm(2, CHANNELS)),
+            ("silu", nn.SiLU()),
+            ("batchnorm", nn.BatchNorm2d(CHANNELS)),
+            ("hardswish", nn.Hardswish()),
+            ("batchnorm", nn.BatchNorm2d(CHANNELS)),
+            ("hardtanh", nn.Hardtanh()),
+            ("batchnorm", nn.BatchNorm2d(CHANNELS)),
+            tanh,
         ),
         stack("softmax", SEQUENCES, ("softmax", nn.Softmax(-1))),
         stack("log-softmax of pixels", IMAGES, ("log_softmax", nn.LogSoftmax(1))),
@@ -163,4 +176,5 @@ def resamplings() -> list[Case]:
 
 
 def norm_cases() -> list[Case]:
+    torch.manual_seed(SEED)  # whatever groups came before
     return norms() + resamplings()
