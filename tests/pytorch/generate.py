@@ -146,9 +146,9 @@ def cases_in_turn() -> Iterator[Case]:
     """A group is made only after the one before has run, so a new one changes no earlier number."""
     yield from all_cases()
     yield from graph_cases()
-    yield from norm_cases()
     yield from recurrent_cases()
     yield from attention_cases()
+    yield from norm_cases()
 
 
 def main() -> None:
