@@ -50,7 +50,7 @@ $(BUILD)/tests/export/write_cases: \
 	@echo "  LD  $@"
 	@$(CC) $(SANITIZE) $(LDFLAGS) $^ -Wl,--as-needed $(LIBS) -o $@
 
-.PHONY: test check test-sanitized test-threads lint bench gpu-check capture soak fuzz
+.PHONY: test check test-sanitized test-threads lint bench check-torch bench-torch gpu-check capture soak fuzz
 
 test:
 	@.make/packages.sh test
@@ -95,6 +95,20 @@ bench:
 	@.make/packages.sh bench
 	@$(MAKE) -j$$(nproc) all $(PEERS)/installed
 	$(PEERS)/bin/python tests/bench/compare.py --nntui $(PROGRAM) $(BENCH_FLAGS)
+
+TORCH := $(BUILD)/torch
+
+$(TORCH)/installed: tests/torch/requirements.txt
+	python3 -m venv $(TORCH)
+	$(TORCH)/bin/pip install --quiet -r $<
+	@touch $@
+
+check-torch: TORCH_SCRIPT := compare.py
+bench-torch: TORCH_SCRIPT := speed.py
+check-torch bench-torch:
+	@.make/packages.sh bench
+	@$(MAKE) -j$$(nproc) all $(TORCH)/installed
+	$(TORCH)/bin/python -B tests/torch/$(TORCH_SCRIPT) --nntui $(PROGRAM) $(TORCH_FLAGS)
 
 gpu-check: all
 	@CHECK_REPORT="$${CHECK_REPORT:-$(BUILD)/gpu-check.txt}" tests/gpu-check.sh $(PROGRAM)
