@@ -55,6 +55,9 @@ static bool read_shape(Loader *loader, const Generator *generator, Task *task)
         task->input = kind == SHAPE_IMAGE ? shape_image(sizes[1], sizes[2], sizes[0])
                                           : shape_vector(sizes[0]);
     }
+    if (task->target.kind == SHAPE_IMAGE) {
+        task->target = shape_image(sizes[1], sizes[2], 1);
+    }
     return shape_within_limit(task->input) ||
            yaml_error(loader->error, node, "'shape' has more than %s values",
                       text_count(MAX_TENSOR_ELEMENTS).text);

@@ -2,6 +2,10 @@
 
 #include <string.h>
 
+enum {
+    FIGURES = 10
+};
+
 static void fill_uniform(const Draw *draw, float low, float high)
 {
     float *values = draw->input;
@@ -98,12 +102,14 @@ static inline bool figure_covers(int figure, float x, float y)
     }
 }
 
-/* One figure of random colour, size and place, on a darker, noisy ground. */
-static void draw_figure(const Draw *draw)
+/* One figure of random colour, size and place, on a darker, noisy ground. `mask`, unless it is
+ * NULL, gets 0 for each pixel of the ground, and one more than the figure's number for the others.
+ */
+static int paint_figure(const Draw *draw, float *mask)
 {
     Shape shape = draw->task->input;
     uint32_t key = ~draw->key;
-    int figure = (int)(random_bits(key, 0) % (uint32_t)draw->task->classes);
+    int figure = (int)(random_bits(key, 0) % FIGURES);
     float radius = random_between(key, 1, 0.18f, 0.36f) * (float)smaller(shape.height, shape.width);
     float centre_x = random_between(key, 2, radius, (float)shape.width - radius);
     float centre_y = random_between(key, 3, radius, (float)shape.height - radius);
@@ -120,9 +126,22 @@ static void draw_figure(const Draw *draw)
             for (int channel = 0; channel < shape.channels; channel++) {
                 *pixel++ = (uint8_t)(colour >> (8 * (channel % 4)));
             }
+            if (mask) {
+                *mask++ = inside ? (float)(1 + figure) : 0;
+            }
         }
     }
-    draw->target[0] = (float)figure;
+    return figure;
+}
+
+static void draw_figure(const Draw *draw)
+{
+    draw->target[0] = (float)paint_figure(draw, NULL);
+}
+
+static void draw_figure_and_mask(const Draw *draw)
+{
+    paint_figure(draw, draw->target);
 }
 
 static void draw_noise(const Draw *draw)
@@ -156,10 +175,15 @@ const Generator generators[] = {
      false,
      draw_sequence},
     {"shapes",
-     {{SHAPE_IMAGE, 32, 32, 3}, {SHAPE_VECTOR, 1, 1, 1}, .classes = 10},
+     {{SHAPE_IMAGE, 32, 32, 3}, {SHAPE_VECTOR, 1, 1, 1}, .classes = FIGURES},
      1,
      true,
      draw_figure},
+    {"masks",
+     {{SHAPE_IMAGE, 32, 32, 3}, {SHAPE_IMAGE, 32, 32, 1}, .classes = 1 + FIGURES},
+     1,
+     true,
+     draw_figure_and_mask},
     {"noise",
      {{SHAPE_IMAGE, 224, 224, 3}, {SHAPE_VECTOR, 1, 1, 1}, .classes = 1000},
      1,

@@ -214,7 +214,9 @@ static bool build_parameter(Builder *builder, const LayerSpec *spec)
     const YamlNode *given = NULL;
     Sizes sizes;
     Fill fill;
-    if (!spec_option(builder, spec, "shape", &given) || !read_fill(builder, spec, &fill)) {
+    bool is_bare = false;
+    if (!spec_option(builder, spec, "shape", &given) || !read_fill(builder, spec, &fill) ||
+        !spec_switch(builder, spec, "bare", &is_bare)) {
         return false;
     }
     if (given && text_same_name(given->text, "auto")) {
@@ -239,8 +241,8 @@ static bool build_parameter(Builder *builder, const LayerSpec *spec)
     for (int axis = 0; axis < sizes.rank; axis++) {
         dimensions[axis] = sizes.axes[axis].size;
     }
-    const Value *weight =
-        builder_parameter(builder, spec, "weight", STATE_PARAMETERS, dimensions, fill);
+    const Value *weight = builder_parameter(builder, spec, is_bare ? "" : "weight",
+                                            STATE_PARAMETERS, dimensions, fill);
     LayerSpec unfed = *spec;
     unfed.source_count = 0;
     Composer composer = {.model = builder->model};
@@ -259,6 +261,7 @@ const Spelling map_spellings[] = {
     {"reshape", OPTIONS("shape"), build_reshape, .yields_to_blocks = true},
     {"slice", OPTIONS("axis", "start", "end", "step", "index", "parts", "part"), build_slice,
      .yields_to_blocks = true},
-    {"parameter", OPTIONS("shape", "value", "std"), build_parameter, .yields_to_blocks = true},
+    {"parameter", OPTIONS("shape", "value", "std", "bare"), build_parameter,
+     .yields_to_blocks = true},
     {0},
 };

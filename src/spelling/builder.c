@@ -1,6 +1,7 @@
 /* Adding layers, parameters and nodes to a model, and saying why one does not fit. */
 #include "spelling/spelling.h"
 
+#include "base/file.h"
 #include "base/memory.h"
 
 #include <string.h>
@@ -17,6 +18,10 @@ Layer *builder_begin_layer(Builder *builder, const LayerSpec *spec)
     TEXT_COPY(layer->name, spec->name);
     layer->type = spec->type;
     layer->line = spec->node->line;
+    Phrase source;
+    TEXT_FORMAT(source.text, "%.200s:%d", path_name(spec->node->file), layer->line);
+    text_make_printable(source.text);
+    layer->source = model_keep_text(model, source.text);
     layer->parameters = (Range){model->store.count, model->store.count};
     return layer;
 }
@@ -94,7 +99,7 @@ static const Value *add_parameter(Builder *builder, const LayerSpec *spec, const
 {
     Model *model = builder->model;
     parameter.layer = model->layer_count - 1;
-    TEXT_FORMAT(parameter.name, "%s.%s", spec->name, suffix);
+    TEXT_FORMAT(parameter.name, "%s%s%s", spec->name, *suffix ? "." : "", suffix);
     for (; dimensions[parameter.rank]; parameter.rank++) {
         parameter.dimensions[parameter.rank] = dimensions[parameter.rank];
     }

@@ -76,7 +76,7 @@ Layer *builder_begin_layer(Builder *builder, const LayerSpec *spec);
 /* Which of the model's inputs a value is; -1 if none. */
 int builder_find_input(const Builder *builder, const Value *value);
 
-/* `dimensions` ends with 0. */
+/* `dimensions` ends with 0. With a `suffix` of "" it has the name of its layer. */
 const Value *builder_parameter(Builder *builder, const LayerSpec *spec, const char *suffix,
                                StateKind state, const int64_t *dimensions, Fill fill);
 
@@ -88,7 +88,8 @@ const Value *builder_filters(Builder *builder, const LayerSpec *spec, const int6
 bool builder_apply(Builder *builder, const LayerSpec *spec, Node node);
 
 /* Reports that an input does not fit a node, and returns false. */
-bool builder_refuse(Builder *builder, const LayerSpec *spec, const Node *node, const Misfit *misfit);
+bool builder_refuse(Builder *builder, const LayerSpec *spec, const Node *node,
+                    const Misfit *misfit);
 
 /* Refuses ids where the node's op takes real numbers, and the reverse. */
 bool builder_check_scalars(Builder *builder, const LayerSpec *spec, const Node *node);

@@ -128,7 +128,8 @@ test_a_limit_on_openmp_threads_is_followed() {
 
 test_show_and_list_describe_the_workloads() {
     local pair
-    for pair in event-mlp:19841 bn-mlp:35603 lstm:8402 cifar-cnn:3441592 resnet18:11689512 resnet50:25557032; do
+    for pair in event-mlp:19841 bn-mlp:35603 lstm:8402 cifar-cnn:3441592 resnet18:11689512 resnet50:25557032 \
+        mobilenet:2236682 vit:142026 unet:482907; do
         expect_status 0 show "${pair%:*}" --json
         expect_json out ".[0].params == ${pair#*:} and .[0].memory_bytes > 16 * .[0].params * 0.7"
     done
