@@ -94,6 +94,7 @@ typedef struct {
     TrialKind trial;      /* the one whose results are shown */
     int advice_row;
     int profile_order;
+    bool profile_is_by_line;
 
     int run_count;
     RunInfo *runs; /* oldest first */

@@ -137,6 +137,8 @@ const Binding keys_table[] = {
     {NULL, "h l", NULL, "select another suggestion", IN(VIEW_PROFILE), profile_has_suggestion,
      profile_select, LEFT_AND_RIGHT},
     {NULL, "o", "order", "sort by another column", IN(VIEW_PROFILE), NULL, profile_sort, {{'o', 0}}},
+    {NULL, "c", "by line", "combine the layers of each line", IN(VIEW_PROFILE), NULL, profile_sum,
+     {{'c', 0}}},
 
     {"Runs", "o", "overlay", "overlay the run's curves", IN(VIEW_RUNS), has_runs, runs_overlay,
      {{'o', 0}}},

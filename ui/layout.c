@@ -155,7 +155,8 @@ ProfileLayout layout_profile(Rect body, TrialKind shown)
 
     layout.layers = rect_take_top(&body, body.height >= 18 ? body.height * 2 / 5 : 0);
     if (body.width >= WIDE && body.height >= 20) {
-        layout.advice = rect_take_top(&body, body.height * 2 / 5);
+        int fifths = shown == TRIAL_DOCTOR && body.height >= 20 ? 3 : 2;
+        layout.advice = rect_take_top(&body, body.height * fifths / 5);
         layout.batch_sweep = rect_take_left(&body, body.width / 2);
         layout.rate_sweep = body;
     } else if (shown == TRIAL_DOCTOR) {

@@ -80,6 +80,29 @@ void row_cell(TableRow *row, Ink ink, const char *text)
     }
 }
 
+/* Of a character in UTF-8. */
+static bool is_continuation(char byte)
+{
+    return ((unsigned char)byte & 0xc0) == 0x80;
+}
+
+void row_name(TableRow *row, Ink ink, const char *name)
+{
+    const Canvas *canvas = row->pen.canvas;
+    int room = row->next->width;
+    if (canvas_text_width(canvas, name) <= room) {
+        row_cell(row, ink, name);
+        return;
+    }
+    room -= canvas_text_width(canvas, "…");
+    while (*name && (is_continuation(*name) || canvas_text_width(canvas, name) > room)) {
+        name++;
+    }
+    Phrase end;
+    TEXT_FORMAT(end.text, "…%s", name);
+    row_cell(row, ink, end.text);
+}
+
 void row_meter(TableRow *row, Ink ink, double share)
 {
     const TableColumn *column = row->next++;

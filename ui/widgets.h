@@ -43,6 +43,7 @@ typedef struct {
 void table_heading(Canvas *canvas, Rect *area, const TableColumn *columns, int count, int sorted);
 TableRow table_row(Canvas *canvas, Rect *area, const TableColumn *columns, bool is_selected);
 void row_cell(TableRow *row, Ink ink, const char *text);
+void row_name(TableRow *row, Ink ink, const char *name); /* a long one loses its start */
 void row_meter(TableRow *row, Ink ink, double share);
 
 /* Says which rows of a list are in sight, unless all are. */

@@ -81,5 +81,6 @@ bool text_is_printable(int32_t character);
 /* A printable copy; and one that is padded to at least `width` columns of a terminal. */
 Passage text_shown(const char *text);
 Passage text_column(const char *text, int width);
+int text_width(const char *text); /* of that copy, in columns */
 
 #endif

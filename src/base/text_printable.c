@@ -78,14 +78,22 @@ static int columns_of(int32_t character)
     return utf8proc_category(character) == UTF8PROC_CATEGORY_MC ? 1 : utf8proc_charwidth(character);
 }
 
+int text_width(const char *text)
+{
+    Passage shown = text_shown(text);
+    int width = 0;
+    for (const char *rest = shown.text; *rest;) {
+        int32_t character = 0;
+        rest += read_character(rest, &character);
+        width += columns_of(character);
+    }
+    return width;
+}
+
 Passage text_column(const char *text, int width)
 {
     Passage column = text_shown(text);
-    for (const char *rest = column.text; *rest;) {
-        int32_t character = 0;
-        rest += read_character(rest, &character);
-        width -= columns_of(character);
-    }
-    TEXT_APPEND(column.text, "%*s", width > 0 ? width : 0, "");
+    int padding = width - text_width(text);
+    TEXT_APPEND(column.text, "%*s", padding > 0 ? padding : 0, "");
     return column;
 }

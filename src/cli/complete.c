@@ -6,11 +6,30 @@
 
 #include <string.h>
 
+/* bash inserts what is offered as it stands. */
+#define NEEDS_QUOTES " !\"#$&'()*;<>?[\\]^`{|}~"
+
 static void print_builtins(const Builtin *builtin)
 {
     for (; builtin->name; builtin++) {
         puts(builtin->name);
     }
+}
+
+/* A shell falls back on files only where nothing else matches, and "mo" matches mobilenet. */
+static void print_exported_models(void)
+{
+    Listing listing;
+    Error ignored;
+    file_list(&listing, ".", &ignored);
+    for (int i = 0; i < listing.count; i++) {
+        const char *name = listing.names[i];
+        if (text_has_suffix(name, ".pt2") && !strpbrk(name, NEEDS_QUOTES) &&
+            text_equal(name, text_shown(name).text)) {
+            puts(name);
+        }
+    }
+    listing_free(&listing);
 }
 
 static void print_runs(void)
@@ -82,6 +101,7 @@ int command_complete(const Arguments *arguments)
     }
     if (is_first_word && strstr(command->words, "MODEL")) {
         print_builtins(builtin_models);
+        print_exported_models();
     }
     if (strstr(command->words, is_first_word ? "RUN" : "RUN RUN")) {
         print_runs();

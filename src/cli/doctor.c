@@ -4,44 +4,59 @@
 #include "base/clock.h"
 #include "diagnose/bottleneck.h"
 #include "diagnose/doctor.h"
+#include "diagnose/slowest.h"
 #include "train/profiler.h"
 
 enum {
-    SHOWN_LAYERS = 6,
+    SHOWN_PARTS = 6,
+    NAME_WIDTH = 22, /* at least */
+    TYPE_WIDTH = 20,
     BAR_WIDTH = 40
 };
 
 #define PROFILE_SHARE 0.05
 
-static void print_layer(const LayerProfile *layer, double step_ms)
+static Label type_of(const LayerProfile *part)
 {
-    double milliseconds = layer->ms;
-    double flops = layer->flops;
-    double bytes = layer->bytes;
-    Label rate = flops > 2 * bytes
-                     ? text_label("%sFLOP/s", text_scaled(1000 * flops / milliseconds).text)
-                     : text_label("%s/s", text_bytes(1000 * bytes / milliseconds).text);
-    printf("  %s %-20s %9s %4.0f%% %13s  %s\n", text_column(layer->name, 22).text, layer->type,
-           text_duration(milliseconds / 1000).text, 100 * milliseconds / step_ms, rate.text,
-           profile_methods(layer).text);
+    int64_t summed = part->summed.value;
+    return summed > 1 ? text_label("%lld x %.70s", (long long)summed, part->type)
+                      : text_label("%s", part->type);
 }
 
-static void print_slowest_layers(const ProfileEvent *profile)
+static Label rate_of(const LayerProfile *part)
 {
-    const LayerProfile *layers = profile->layers.items;
-    int count = profile->layers.count;
-    bool *is_shown = memory_new((size_t)count + 1, sizeof *is_shown);
-    for (int shown = 0; shown < smaller(count, SHOWN_LAYERS); shown++) {
-        int slowest = -1;
-        for (int i = 0; i < count; i++) {
-            if (!is_shown[i] && (slowest < 0 || layers[i].ms > layers[slowest].ms)) {
-                slowest = i;
-            }
-        }
-        print_layer(&layers[slowest], profile->step_ms);
-        is_shown[slowest] = true;
+    return part->flops > 2 * part->bytes
+               ? text_label("%sFLOP/s", text_scaled(1000 * part->flops / part->ms).text)
+               : text_label("%s/s", text_bytes(1000 * part->bytes / part->ms).text);
+}
+
+static void print_parts(const char *heading, const LayerProfileList *parts)
+{
+    int name_width = NAME_WIDTH;
+    int type_width = TYPE_WIDTH;
+    for (const LayerProfile *part = parts->items; part < parts->items + parts->count; part++) {
+        name_width = (int)larger(name_width, text_width(part->name));
+        type_width = (int)larger(type_width, text_width(type_of(part).text));
     }
-    free(is_shown);
+    printf("\n%s:\n", heading);
+    for (const LayerProfile *part = parts->items; part < parts->items + parts->count; part++) {
+        printf("  %s %s %9s %4.0f%% %13s  %s\n", text_column(part->name, name_width).text,
+               text_column(type_of(part).text, type_width).text,
+               text_duration(part->ms / 1000).text, 100 * part->share.value, rate_of(part).text,
+               profile_methods(part).text);
+        if (part->source) {
+            printf("      %s\n", text_shown(part->source).text);
+        }
+    }
+}
+
+static bool has_sums(const LayerProfileList *lines)
+{
+    bool has = false;
+    for (int i = 0; i < lines->count; i++) {
+        has |= lines->items[i].summed.value > 1;
+    }
+    return has;
 }
 
 static void print_profile(const ProfileEvent *profile)
@@ -52,9 +67,12 @@ static void print_profile(const ProfileEvent *profile)
         printf("%s %s %s", phase ? "," : "", phase_names[phase],
                text_duration(profile->phases.ms[phase] / 1000).text);
     }
-    printf(".\nIt is bound by %s: %s.\n\nThe slowest parts:\n", profile->bound,
-           text_shown(profile->evidence).text);
-    print_slowest_layers(profile);
+    printf(".\nIt is bound by %s: %s.\n", profile->bound, text_shown(profile->evidence).text);
+    print_parts("The slowest parts", &profile->slowest);
+    if (has_sums(&profile->slowest_lines)) {
+        print_parts("The slowest lines, each summed over its layers of one type",
+                    &profile->slowest_lines);
+    }
 }
 
 static void print_advice(const AdviceEvent *advice)
@@ -144,6 +162,8 @@ static bool examine(const Arguments *arguments, Engine *engine, double budget, E
     if (examined) {
         add_bottleneck(&profile->profile, &findings->doctor.epoch, &ceilings->ceilings,
                        &engine->backend->device);
+        profile->profile.slowest = slowest_layers(&profile->profile, SHOWN_PARTS);
+        profile->profile.slowest_lines = slowest_lines(&profile->profile, SHOWN_PARTS);
         cli_clear_progress();
         (arguments->json ? print_findings_as_json : print_findings)(&profile->profile,
                                                                     &findings->doctor);

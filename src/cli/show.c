@@ -5,8 +5,14 @@
 #include "train/estimate.h"
 #include "train/insight.h"
 
+#include <string.h>
+
 enum {
-    SHOWN_CLASSES = 30
+    SHOWN_CLASSES = 30,
+    NAME_WIDTH = 26, /* at least, as are the next two */
+    TYPE_WIDTH = 15,
+    SHAPE_WIDTH = 18,
+    LONGEST_TYPE = 24,
 };
 
 static ClassSizeList count_classes(const Dataset *dataset)
@@ -136,28 +142,83 @@ static void print_memory(const MemoryParts *parts)
            text_bytes((double)parts->program).text);
 }
 
-static void print_model(const Job *job, const ShownModelEvent *shown)
+typedef struct {
+    int name;
+    int type;
+    int shape;
+    bool has_places; /* of lines of code, which the layers' names do not tell */
+} Widths;
+
+typedef struct {
+    const char *name;
+    const char *type;
+    const char *shape;
+    const char *parameters;
+    const char *flops;
+    const char *place;
+} Row;
+
+/* A line of Python may run many ops, of which the first are enough. */
+static Label type_of(const LayerSummary *layer)
 {
-    const char *format = "  %-26s %-15s %-18s %12s %8s\n";
-    printf("%s on %s\n", job->model_name, job->dataset.name);
-    printf(format, "layer", "type", "output", "parameters", "FLOPs");
-    const Task *task = &job->model.task;
+    const char *frozen = insight_is_frozen(layer) ? ", frozen" : "";
+    const char *cut =
+        strlen(layer->type) > LONGEST_TYPE ? memrchr(layer->type, ',', LONGEST_TYPE - 4) : NULL;
+    return cut ? text_label("%.*s, ...%s", (int)(cut - layer->type), layer->type, frozen)
+               : text_label("%s%s", layer->type, frozen);
+}
+
+static Widths fit_widths(const Task *task, const LayerSummaryList *layers)
+{
+    Widths widths = {NAME_WIDTH, TYPE_WIDTH, SHAPE_WIDTH, false};
+    for (int i = 0; i < task_input_count(task); i++) {
+        widths.name = (int)larger(widths.name, text_width(task->names[i]));
+    }
+    for (int i = 0; i < layers->count; i++) {
+        const LayerSummary *layer = &layers->items[i];
+        widths.name = (int)larger(widths.name, text_width(layer->name));
+        widths.type = (int)larger(widths.type, text_width(type_of(layer).text));
+        widths.shape = (int)larger(widths.shape, text_width(layer->shape));
+        widths.has_places |=
+            layer->source && !text_equal(insight_place(layer->source).text, layer->source);
+    }
+    return widths;
+}
+
+static void print_row(const Widths *widths, Row row)
+{
+    bool has_place = widths->has_places && *row.place;
+    printf("  %s %s %-*s %12s %8s%s%s\n", text_column(row.name, widths->name).text,
+           text_column(row.type, widths->type).text, widths->shape, row.shape, row.parameters,
+           row.flops, has_place ? "  " : "", has_place ? row.place : "");
+}
+
+static void print_layers(const Task *task, const LayerSummaryList *layers)
+{
+    Widths widths = fit_widths(task, layers);
+    print_row(&widths, (Row){"layer", "type", "output", "parameters", "FLOPs", "line"});
     for (int i = 0; i < task_input_count(task); i++) {
         bool is_named = task->further_count > 0;
-        printf(format, is_named ? text_column(task->names[i], 26).text : "input",
-               is_named ? "input" : "", shape_label(task_input(task, i).shape).text, "", "");
+        print_row(&widths, (Row){is_named ? task->names[i] : "input", is_named ? "input" : "",
+                                 shape_label(task_input(task, i).shape).text, "", "", ""});
     }
-    for (int i = 0; i < shown->layers.count; i++) {
-        const LayerSummary *layer = &shown->layers.items[i];
-        int64_t parameters = layer->params;
-        Label type = text_label("%s%s", layer->type, insight_is_frozen(layer) ? ", frozen" : "");
-        printf(format, text_column(layer->name, 26).text, type.text, layer->shape,
-               parameters ? text_count(parameters).text : "", text_scaled(layer->flops).text);
+    for (int i = 0; i < layers->count; i++) {
+        const LayerSummary *layer = &layers->items[i];
+        Label parameters = layer->params ? text_count(layer->params) : (Label){""};
+        print_row(&widths,
+                  (Row){layer->name, type_of(layer).text, layer->shape, parameters.text,
+                        text_scaled(layer->flops).text, insight_place(layer->source).text});
         Phrase connections = insight_connections(layer);
         if (*connections.text) {
             printf("    %s\n", text_shown(connections.text).text);
         }
     }
+}
+
+static void print_model(const Job *job, const ShownModelEvent *shown)
+{
+    printf("%s on %s\n", job->model_name, job->dataset.name);
+    print_layers(&job->model.task, &shown->layers);
     for (int i = 0; i < job->model.notice_count; i++) {
         printf("%s\n", job->model.notices[i].text);
     }

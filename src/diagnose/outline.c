@@ -3,6 +3,8 @@
 #include "backend/devices.h"
 #include "train/estimate.h"
 
+#include <string.h>
+
 Event *outline_gpus(void)
 {
     GpuSurvey *survey = NEW(GpuSurvey);
@@ -37,6 +39,20 @@ static void describe_job(const Job *job, OutlineEvent *outline)
     }
 }
 
+static void describe_problem(const Error *error, OutlineEvent *outline)
+{
+    schema_set_text(&outline->problem, error->text);
+    schema_set_text(&outline->reason, error->brief);
+    outline->not_fetched = error->kind == ERROR_NOT_FETCHED;
+    for (const char *rest = error->lines; *rest; rest += strspn(rest, "\n")) {
+        Passage line;
+        int length = (int)strcspn(rest, "\n");
+        TEXT_FORMAT(line.text, "%.*s", length, rest);
+        schema_set_text(APPEND(outline->report.items, outline->report.count), line.text);
+        rest += length;
+    }
+}
+
 Event *outline_job(const char *model, const char *dataset, const Settings *flags)
 {
     Event *event = event_new(EVENT_OUTLINE);
@@ -47,9 +63,7 @@ Event *outline_job(const char *model, const char *dataset, const Settings *flags
     if (opened && job_load(&job, (Progress){0}, true, &error)) {
         describe_job(&job, outline);
     } else {
-        schema_set_text(&outline->problem, error.text);
-        schema_set_text(&outline->reason, error.brief);
-        outline->not_fetched = error.kind == ERROR_NOT_FETCHED;
+        describe_problem(&error, outline);
     }
     if (opened) {
         job_free(&job);

@@ -165,6 +165,7 @@ extern const Schema bench_schema;
 extern const Schema epoch_schema;
 extern const Schema names_by_pass_schema;
 extern const Schema profile_schema;
+extern const Schema layer_profile_schema;
 extern const Schema request_schema;
 
 #endif

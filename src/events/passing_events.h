@@ -54,7 +54,7 @@ typedef struct {
 
 /* What can be said of a run before it starts. */
 typedef struct {
-    const char *problem; /* "" if there is none; otherwise the next two are all that is known */
+    const char *problem; /* "" if there is none; otherwise only the next two and `report` are set */
     const char *reason;  /* the problem in brief */
     bool not_fetched;
 
@@ -66,7 +66,7 @@ typedef struct {
     int64_t params;
     double flops;
     double memory_bytes;
-    TextList report;
+    TextList report; /* how the data was read; or the further lines of the problem */
 
     /* For the asker to say what this answers. */
     int64_t model;

@@ -54,6 +54,7 @@ typedef struct {
 typedef struct {
     const char *name;
     const char *type;
+    const char *source; /* "file:line", and perhaps ": " and that line's code; or NULL */
     const char *shape;
     int64_t params;
     double flops;
@@ -170,7 +171,8 @@ typedef struct {
 
 typedef struct {
     const char *name;
-    const char *type;
+    const char *type;   /* with those of the layers that are fused with it, each after a '+' */
+    const char *source; /* as in LayerSummary */
     double ms;
     double forward_ms;
     double backward_ms;
@@ -181,6 +183,10 @@ typedef struct {
     bool deterministic;
     NamesByPass algorithms;
     NamesByPass engines;
+
+    /* Only in a list of the slowest. */
+    OptionalInteger summed; /* how many layers it stands for */
+    OptionalNumber share;   /* of the step */
 } LayerProfile;
 
 typedef struct {
@@ -202,6 +208,8 @@ typedef struct {
     OptionalNumber validation_share;
     OptionalNumber ceiling_flops_per_s;
     OptionalNumber ceiling_bytes_per_s;
+    LayerProfileList slowest;
+    LayerProfileList slowest_lines;
 } ProfileEvent;
 
 typedef struct {

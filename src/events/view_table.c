@@ -57,6 +57,7 @@ const Schema diverged_schema = {"diverged", sizeof(DivergedEvent), diverged_fiel
 static const Field layer_summary_fields[] = {
     {"name", MEMBER(LayerSummary, name), FIELD_TEXT},
     {"type", MEMBER(LayerSummary, type), FIELD_TEXT},
+    {"source", MEMBER(LayerSummary, source), FIELD_OPTIONAL_TEXT},
     {"shape", MEMBER(LayerSummary, shape), FIELD_TEXT},
     {"params", MEMBER(LayerSummary, params), FIELD_INTEGER},
     {"flops", MEMBER(LayerSummary, flops), FIELD_NUMBER},
@@ -157,6 +158,7 @@ const Schema names_by_pass_schema = {NULL, sizeof(NamesByPass), names_by_pass_fi
 static const Field layer_profile_fields[] = {
     {"name", MEMBER(LayerProfile, name), FIELD_TEXT},
     {"type", MEMBER(LayerProfile, type), FIELD_TEXT},
+    {"source", MEMBER(LayerProfile, source), FIELD_OPTIONAL_TEXT},
     {"ms", MEMBER(LayerProfile, ms), FIELD_NUMBER},
     {"forward_ms", MEMBER(LayerProfile, forward_ms), FIELD_NUMBER},
     {"backward_ms", MEMBER(LayerProfile, backward_ms), FIELD_NUMBER},
@@ -167,9 +169,11 @@ static const Field layer_profile_fields[] = {
     {"deterministic", MEMBER(LayerProfile, deterministic), FIELD_FLAG},
     {"algorithms", MEMBER(LayerProfile, algorithms), FIELD_OBJECT, &names_by_pass_schema},
     {"engines", MEMBER(LayerProfile, engines), FIELD_OBJECT, &names_by_pass_schema},
+    {"summed", MEMBER(LayerProfile, summed), FIELD_OPTIONAL_INTEGER},
+    {"share", MEMBER(LayerProfile, share), FIELD_OPTIONAL_NUMBER},
     {0},
 };
-static const Schema layer_profile_schema = {NULL, sizeof(LayerProfile), layer_profile_fields};
+const Schema layer_profile_schema = {NULL, sizeof(LayerProfile), layer_profile_fields};
 
 static const Field profile_fields[] = {
     {"step_ms", MEMBER(ProfileEvent, step_ms), FIELD_NUMBER},
@@ -183,6 +187,9 @@ static const Field profile_fields[] = {
     {"validation_share", MEMBER(ProfileEvent, validation_share), FIELD_OPTIONAL_NUMBER},
     {"ceiling_flops_per_s", MEMBER(ProfileEvent, ceiling_flops_per_s), FIELD_OPTIONAL_NUMBER},
     {"ceiling_bytes_per_s", MEMBER(ProfileEvent, ceiling_bytes_per_s), FIELD_OPTIONAL_NUMBER},
+    {"slowest", MEMBER(ProfileEvent, slowest), FIELD_OPTIONAL_LIST, &layer_profile_schema},
+    {"slowest_lines", MEMBER(ProfileEvent, slowest_lines), FIELD_OPTIONAL_LIST,
+     &layer_profile_schema},
     {0},
 };
 const Schema profile_schema = {"profile", sizeof(ProfileEvent), profile_fields};

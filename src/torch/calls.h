@@ -31,7 +31,8 @@ typedef struct {
     json_t *read_names; /* those that some call of that graph, or its output, reads */
     int depth;
     int calls;
-    Origin origin; /* of the last layer */
+    Origin origin;         /* of the last layer */
+    double heaviest_flops; /* of its calls so far; -1 before the first that adds a node */
 } Reader;
 
 /* The graph's inputs must have symbols. */

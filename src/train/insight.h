@@ -13,8 +13,10 @@ enum {
  * with the event that it is put into. */
 LayerSummaryList insight_outline(const Model *model);
 
-/* As in "from a, b; shares the weights of c"; "" for a layer that only follows the one before. */
+/* As in "from a, b; shares the weights of c"; "" for a layer that only follows the one before.
+ * Beside block.add, the layer block.conv is written ".conv". */
 Phrase insight_connections(const LayerSummary *layer);
+Label insight_place(const char *source);           /* "file:line" alone; "" for NULL */
 bool insight_is_frozen(const LayerSummary *layer); /* and has weights, its own or shared */
 
 /* A `layers` event: the outline with weight and gradient norms, and for each ReLU the share of its

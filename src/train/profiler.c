@@ -99,6 +99,11 @@ Phase node_phase(const Node *node)
     return node->pass == PASS_FORWARD ? PHASE_FORWARD : PHASE_BACKWARD;
 }
 
+const char *node_source(const Program *program, const Node *node)
+{
+    return node->layer == NO_LAYER ? "" : text_or_empty(program->model->layers[node->layer].source);
+}
+
 const Node *group_leader(const Program *program, int first, int *length)
 {
     Region group = {.nodes = &program->graph->nodes[first], .count = 1};
@@ -107,7 +112,14 @@ const Node *group_leader(const Program *program, int first, int *length)
         group.count++;
     }
     *length = group.count;
-    return region_leader(&group);
+    const Node *leader = region_leader(&group);
+    for (const Node *node = group.nodes; node < group.nodes + group.count; node++) {
+        if (leader->layer != NO_LAYER && node->layer != NO_LAYER &&
+            node_flops(node) > node_flops(leader)) {
+            leader = node;
+        }
+    }
+    return leader;
 }
 
 typedef struct {
@@ -120,13 +132,32 @@ typedef struct {
     bool nondeterministic;
     const NodeReport *reports[PASS_COUNT];
     Label type;
+    bool is_typed; /* with its own layer's type */
 } Row;
+
+/* A layer's type stands for all of its nodes. */
+static void add_types(Row *row, const Program *program, const Node *nodes, int length)
+{
+    for (const Node *node = nodes; node < nodes + length; node++) {
+        const Layer *layer = node->layer == NO_LAYER ? NULL : &program->model->layers[node->layer];
+        bool is_own = layer && node->layer == row->leader->layer;
+        bool continues_layer = layer && node > nodes && node[-1].layer == node->layer;
+        bool is_inner = layer && node->pass == PASS_FORWARD && node->outputs[0] != layer->output;
+        if (!continues_layer && !(is_own && row->is_typed)) {
+            TEXT_APPEND(row->type.text, "%s%s", *row->type.text ? "+" : "",
+                        is_inner ? layer->type : node_type(program, node));
+        }
+        row->is_typed |= is_own;
+    }
+}
 
 static void add_group(Row *row, const StepSample *sample, const Program *program, int first,
                       int length, const Node *leader)
 {
-    bool names_type = !row->leader;
-    row->leader = names_type ? leader : row->leader;
+    if (!row->leader || (leader->layer != NO_LAYER && leader->pass == PASS_FORWARD)) {
+        row->leader = row->leader ? row->leader : leader;
+        add_types(row, program, &program->graph->nodes[first], length);
+    }
     row->bytes += program_bytes(program, leader);
     for (int i = first; i < first + length; i++) {
         const Node *node = &program->graph->nodes[i];
@@ -139,9 +170,6 @@ static void add_group(Row *row, const StepSample *sample, const Program *program
         row->nondeterministic |= report->nondeterministic;
         if (*report->algorithm && (node == leader || !row->reports[node->pass])) {
             row->reports[node->pass] = report;
-        }
-        if (names_type) {
-            TEXT_APPEND(row->type.text, "%s%s", i > first ? "+" : "", node_type(program, node));
         }
     }
 }
@@ -174,6 +202,9 @@ static LayerProfile profile_of(const Row *row, const Program *program)
     };
     schema_set_text(&layer.name, node_name(program, row->leader));
     schema_set_text(&layer.type, row->type.text);
+    if (*node_source(program, row->leader)) {
+        schema_set_text(&layer.source, node_source(program, row->leader));
+    }
     name_method(row->reports[PASS_FORWARD], &layer.algorithms.forward, &layer.engines.forward);
     name_method(row->reports[PASS_BACKWARD], &layer.algorithms.backward, &layer.engines.backward);
     name_method(row->reports[PASS_WEIGHTS], &layer.algorithms.weights, &layer.engines.weights);

@@ -41,8 +41,10 @@ double profiler_step_seconds(const Profiler *profiler); /* of late */
 Event *profiler_event(const Profiler *profiler, const Program *program);
 
 Phase node_phase(const Node *node);
+const char *node_source(const Program *program, const Node *node); /* its layer's; or "" */
 
-/* The node that stands for the fused group that starts at node `first`, and the group's length. */
+/* The node that stands for the fused group that starts at node `first`, and the group's length. It
+ * is the one with most arithmetic, or else with weights. */
 const Node *group_leader(const Program *program, int first, int *length);
 
 /* How a layer runs in each pass: by its engine's name, if it has one, and "" for a pass that has no

@@ -37,8 +37,9 @@ void trace_add_step(json_t *trace, const Program *program, int64_t step)
         json_t *span = add_span(events, node_name(program, leader), phase_names[node_phase(leader)],
                                 now, microseconds);
         json_object_set_new(span, "args",
-                            json_pack("{ssss}", "type", type, "algorithm",
-                                      program_report(program, leader)->algorithm));
+                            json_pack("{ssssss}", "type", type, "algorithm",
+                                      program_report(program, leader)->algorithm, "source",
+                                      node_source(program, leader)));
         now += microseconds;
     }
     record_set_number(whole, "dur", now - start);

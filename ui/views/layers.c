@@ -7,16 +7,32 @@
 
 enum {
     NARROWEST_NAME = 10,
-    WIDEST_NAME = 28,
+    WIDEST_NAME = 56,
+    NARROWEST_TYPE = 10,
+    WIDEST_TYPE = 18,
+    PLACE_WIDTH = 20,
 };
 
 #define WORRYING_DEAD_SHARE 0.5
 
-Label layer_label(const char *name, const char *type)
+Phrase layer_label(const char *name, const char *type)
 {
     int64_t position = 0;
-    return text_to_integer(name, &position) ? text_label("%.20s %.60s", name, type)
-                                            : text_label("%.90s", name);
+    bool is_position = text_to_integer(name, &position);
+    Phrase label;
+    TEXT_FORMAT(label.text, "%s%s%s", name, is_position ? " " : "", is_position ? type : "");
+    return label;
+}
+
+void row_layer(TableRow *row, Ink ink, const char *name, const char *type)
+{
+    Phrase label = layer_label(name, type);
+    (text_equal(label.text, name) ? row_name : row_cell)(row, ink, label.text);
+}
+
+Label sum_label(const LayerProfile *sum)
+{
+    return text_label("%lld %.70s", (long long)sum->summed.value, sum->type);
 }
 
 static Label optional_measure(OptionalNumber measure)
@@ -33,8 +49,12 @@ static void draw_layer(TableRow *row, const LayerSummary *layer, double all_para
     double dead = number_or_nan(layer->dead);
     bool shows_type = row->table_width >= row->next[1].from_width;
     bool is_frozen = insight_is_frozen(layer);
-    row_cell(row, parameters ? INK_STRONG : INK_PLAIN,
-             shows_type ? layer->name : layer_label(layer->name, layer->type).text);
+    Ink ink = parameters ? INK_STRONG : INK_PLAIN;
+    if (shows_type) {
+        row_name(row, ink, layer->name);
+    } else {
+        row_layer(row, ink, layer->name, layer->type);
+    }
     row_cell(row, INK_DIM, layer->type);
     row_cell(row, INK_PLAIN, layer->shape);
     row_cell(row, INK_PLAIN, parameters ? text_count(parameters).text : "");
@@ -51,6 +71,7 @@ static void draw_layer(TableRow *row, const LayerSummary *layer, double all_para
              isfinite(dead)
                  ? text_label("%s%.0f%%", dead >= WORRYING_DEAD_SHARE ? "!" : "", 100 * dead).text
                  : "");
+    row_name(row, INK_DIM, insight_place(layer->source).text);
 }
 
 /* How many layers fit in so many lines, counting down from `first`, or up if `direction` is -1. */
@@ -78,20 +99,26 @@ void layers_draw(Canvas *canvas, Rect body, App *app)
     }
 
     int name = NARROWEST_NAME;
+    int type = NARROWEST_TYPE;
     for (int i = 0; i < count; i++) {
         name = (int)larger(name, canvas_text_width(canvas, layers[i].name));
+        type = (int)larger(type, canvas_text_width(canvas, layers[i].type));
     }
-    name = (int)smaller(name, clamped(panel.inside.width / 4 - 1, NARROWEST_NAME, WIDEST_NAME));
+    int width = panel.inside.width;
+    name =
+        (int)smaller(name, clamped(larger(width / 4 - 1, width - 80), NARROWEST_NAME, WIDEST_NAME));
+    type = (int)smaller(type, clamped(width - name - 70, NARROWEST_TYPE, WIDEST_TYPE));
     const TableColumn columns[] = {
         {"layer", name, false, 0},
-        {"type", 10, false, name + 56},
+        {"type", type, false, name + type + 46},
         {"output", 16, false, name + 44},
-        {"params", 10, true, name + 68},
-        {"share", 12, false, name + 92},
-        {"FLOPs", 7, true, name + 78},
+        {"params", 10, true, name + type + 58},
+        {"share", 12, false, name + type + 82},
+        {"FLOPs", 7, true, name + type + 68},
         {"|weight|", 8, true, 0},
         {"|grad|", 8, true, 0},
         {"dead", 4, true, 0},
+        {"line", PLACE_WIDTH, false, name + type + 83 + PLACE_WIDTH},
     };
     table_heading(canvas, &panel.inside, columns, COUNT_OF(columns), -1);
     int on_last_page = count_fitting(&inspection->layers, count - 1, -1, panel.inside.height);

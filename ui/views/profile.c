@@ -1,9 +1,15 @@
 /* Where a step's time goes: the bottleneck, the phases, and a table of layers. */
 #include "diagnose/bottleneck.h"
+#include "diagnose/slowest.h"
 #include "train/profiler.h"
 #include "ui/views/views.h"
 
+#include <limits.h>
 #include <math.h>
+
+enum {
+    WIDEST_NAME = 56
+};
 
 typedef enum {
     ORDER_MODEL,
@@ -31,6 +37,13 @@ void profile_sort(App *app, int unused)
 {
     (void)unused;
     app->profile_order = (app->profile_order + 1) % ORDER_COUNT;
+    app->rows[VIEW_PROFILE] = 0;
+}
+
+void profile_sum(App *app, int unused)
+{
+    (void)unused;
+    app->profile_is_by_line = !app->profile_is_by_line;
     app->rows[VIEW_PROFILE] = 0;
 }
 
@@ -138,7 +151,8 @@ static void draw_layer(TableRow *row, const LayerProfile *layer, double total,
     double milliseconds = layer->ms;
     double workspace = (double)layer->workspace_bytes;
     bool repeats = layer->deterministic;
-    row_cell(row, INK_STRONG, layer_label(layer->name, layer->type).text);
+    row_layer(row, INK_STRONG, layer->name, layer->type);
+    row_cell(row, INK_DIM, sum_label(layer).text);
     row_cell(row, INK_DIM, layer->type);
     row_cell(row, INK_PLAIN, label_duration(milliseconds / 1000).text);
     row_cell(row, INK_PLAIN, label_percent(milliseconds / total).text);
@@ -170,38 +184,73 @@ static Passage full_names(const LayerProfile *layer)
     return names;
 }
 
-/* Takes room for any layer's names, so that the table keeps its height as the selection moves. */
-static Rect take_room_for_names(Canvas *canvas, Rect *area, const LayerProfileList *layers)
+/* So are a module's name and type, for which the line is the way into the source. */
+static Passage full_origin(const LayerProfile *layer)
+{
+    Passage origin = {""};
+    if (layer->source) {
+        TEXT_FORMAT(origin.text, "%s (%s) at %s", layer->name, layer->type, layer->source);
+    }
+    return origin;
+}
+
+/* Takes room for any layer's details, so that the table keeps its height as the selection moves. */
+static Rect take_room_for_details(Canvas *canvas, Rect *area, const LayerProfileList *layers)
 {
     int64_t rows = 0;
     for (int i = 0; i < layers->count; i++) {
-        rows = larger(
-            rows, canvas_paragraph_height(canvas, area->width, full_names(&layers->items[i]).text));
+        const LayerProfile *layer = &layers->items[i];
+        rows =
+            larger(rows, canvas_paragraph_height(canvas, area->width, full_origin(layer).text) +
+                             canvas_paragraph_height(canvas, area->width, full_names(layer).text));
     }
     return rect_take_bottom(area, (int)smaller(rows, area->height / 2));
 }
 
-static void draw_layers(Canvas *canvas, Rect area, App *app, const ProfileEvent *profile)
+/* The names get their rows first. */
+static void draw_details(Canvas *canvas, Rect area, const LayerProfile *layer)
 {
-    static const int column_of[ORDER_COUNT] = {0, 2, 5, 6, 7};
-    const LayerProfileList *layers = &profile->layers;
+    Passage names = full_names(layer);
+    Rect below = rect_take_bottom(&area, canvas_paragraph_height(canvas, area.width, names.text));
+    canvas_paragraph(canvas, &area, INK_PLAIN, full_origin(layer).text);
+    canvas_paragraph(canvas, &below, INK_ACCENT, names.text);
+}
+
+static int widest_name(const Canvas *canvas, const LayerProfileList *layers)
+{
+    int64_t widest = 0;
+    for (int i = 0; i < layers->count; i++) {
+        widest = larger(widest, canvas_text_width(canvas, layers->items[i].name));
+    }
+    return (int)smaller(widest, WIDEST_NAME);
+}
+
+static void draw_layers(Canvas *canvas, Rect area, App *app, const LayerProfileList *layers,
+                        double total)
+{
+    static const int column_of[ORDER_COUNT] = {0, 3, 6, 7, 8};
     const CeilingsEvent *ceilings = &app_latest(app)->ceilings;
     int count = layers->count;
-    Panel panel = panel_draw(canvas, area, INK_BORDER, "Layers");
+    bool is_by_line = app->profile_is_by_line;
+    Panel panel = panel_draw(canvas, area, INK_BORDER, is_by_line ? "Layers by line" : "Layers");
+    int usual = panel.inside.width >= 110 ? 16 : 12;
+    int name = (int)larger(usual, smaller(widest_name(canvas, layers), panel.inside.width / 3));
+    int shift = name - usual + (is_by_line ? SUM_WIDTH + COLUMN_GAP : 0);
     const TableColumn columns[] = {
-        {"layer", panel.inside.width >= 110 ? 16 : 12, false, 0},
-        {"type", 22, false, 146},
+        {"layer", name, false, 0},
+        {"layers", SUM_WIDTH, false, is_by_line ? 0 : INT_MAX},
+        {"type", 22, false, shift + 146},
         {"time", 10, true, 0},
         {"share", 6, true, 0},
-        {"", 10, false, 124},
-        {"FLOP/s", 11, true, 46},
-        {"bytes/s", 11, true, 59},
-        {"workspace", 10, true, 94},
-        {"repeats", 7, false, 94},
-        {"algorithm", 9, false, 70},
+        {"", 10, false, shift + 124},
+        {"FLOP/s", 11, true, shift + 46},
+        {"bytes/s", 11, true, shift + 59},
+        {"workspace", 10, true, shift + 94},
+        {"repeats", 7, false, shift + 94},
+        {"algorithm", 9, false, shift + 70},
     };
     table_heading(canvas, &panel.inside, columns, COUNT_OF(columns), column_of[app->profile_order]);
-    Rect foot = take_room_for_names(canvas, &panel.inside, layers);
+    Rect foot = take_room_for_details(canvas, &panel.inside, layers);
     int first = app_select(app, VIEW_PROFILE, count, panel.inside.height);
     int selected = app->rows[VIEW_PROFILE];
     scroll_note(&panel.title, first, panel.inside.height, count);
@@ -213,10 +262,10 @@ static void draw_layers(Canvas *canvas, Rect area, App *app, const ProfileEvent 
     Ranked *ranked = rank_layers(layers, app->profile_order);
     for (int i = first; i < count && panel.inside.height > 0; i++) {
         TableRow row = table_row(canvas, &panel.inside, columns, i == selected);
-        draw_layer(&row, ranked[i].layer, total_milliseconds(profile), ceilings);
+        draw_layer(&row, ranked[i].layer, total, ceilings);
     }
     if (count > 0) {
-        canvas_paragraph(canvas, &foot, INK_ACCENT, full_names(ranked[selected].layer).text);
+        draw_details(canvas, foot, ranked[selected].layer);
     }
     free(ranked);
 }
@@ -237,7 +286,11 @@ void profile_draw(Canvas *canvas, Rect body, App *app)
     ProfileLayout layout = layout_profile(body, trial_to_show(app));
     if (app_has(app, EVENT_PROFILE)) {
         draw_bottleneck(canvas, layout.bottleneck, app, profile);
-        draw_layers(canvas, layout.layers, app, profile);
+        bool is_by_line = app->profile_is_by_line;
+        LayerProfileList lines = is_by_line ? profile_by_line(profile) : (LayerProfileList){0};
+        draw_layers(canvas, layout.layers, app, is_by_line ? &lines : &profile->layers,
+                    total_milliseconds(profile));
+        slowest_free(&lines);
     } else {
         layout.bottleneck.height += layout.layers.height;
         placeholder_draw(canvas, panel_draw(canvas, layout.bottleneck, INK_BORDER, "Step").inside,

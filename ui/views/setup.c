@@ -233,6 +233,14 @@ static void draw_device(Canvas *canvas, Rect *area, const App *app)
     draw_detail(canvas, area, "device", app_is_on_gpu(app) ? INK_GOOD : INK_PLAIN, line.text);
 }
 
+static void draw_report(Canvas *canvas, Rect *area, Ink ink, const OutlineEvent *outline)
+{
+    for (int i = 0; i < outline->report.count; i++) {
+        const char *line = outline->report.items[i];
+        draw_detail(canvas, area, "", ink, line + strspn(line, " "));
+    }
+}
+
 static void draw_details(Canvas *canvas, Rect area, const App *app)
 {
     const Catalogue *catalogue = &app->catalogue;
@@ -251,6 +259,7 @@ static void draw_details(Canvas *canvas, Rect area, const App *app)
         draw_detail(canvas, &inside, "shape", INK_DIM, "reading the data…");
     } else if (*outline->problem) {
         draw_detail(canvas, &inside, "problem", INK_WARNING, outline->problem);
+        draw_report(canvas, &inside, INK_PLAIN, outline);
     } else {
         draw_outline(canvas, &inside, outline);
     }
@@ -264,8 +273,8 @@ static void draw_details(Canvas *canvas, Rect area, const App *app)
     draw_detail(canvas, &inside, "data", INK_PLAIN,
                 catalogue->datasets.items[catalogue->datasets.selected].description.text);
 
-    for (int i = 0; outline && i < outline->report.count; i++) {
-        draw_detail(canvas, &inside, "", INK_DIM, outline->report.items[i]);
+    if (outline && !*outline->problem) {
+        draw_report(canvas, &inside, INK_DIM, outline);
     }
 }
 

@@ -1,9 +1,16 @@
 /* The profile view's experiments: the doctor's advice, and the two sweeps. */
+#include "diagnose/slowest.h"
 #include "ui/actions.h"
 #include "ui/chart.h"
 #include "ui/views/views.h"
 
 #include <math.h>
+
+enum {
+    FEWEST_LINES = 3, /* of the slowest, where the doctor has room for any */
+    MOST_LINES = 6,
+    FEWEST_ADVICE_ROWS = 6,
+};
 
 /* Charts go by whole steps, so a logarithm is spread over this many for each unit. */
 #define PLACES_PER_UNIT 1000.0
@@ -109,6 +116,37 @@ static void draw_advice(TableRow *row, const AdviceEvent *advice)
     }
 }
 
+static void draw_slowest(Canvas *canvas, Rect area, const ProfileEvent *profile)
+{
+    LayerProfileList lines = slowest_lines(profile, area.height - 1);
+    int64_t widest = 0;
+    for (const LayerProfile *line = lines.items; line < lines.items + lines.count; line++) {
+        widest =
+            larger(widest, canvas_text_width(canvas, layer_label(line->name, line->type).text));
+    }
+    const TableColumn columns[] = {
+        {"slowest", (int)clamped(widest, 7, larger(area.width / 3, 7)), false, 0},
+        {"layers", SUM_WIDTH, false, 0},
+        {"share", 5, true, 0},
+        {"line", 4, false, 0}};
+    table_heading(canvas, &area, columns, COUNT_OF(columns), -1);
+    for (const LayerProfile *line = lines.items; line < lines.items + lines.count; line++) {
+        TableRow row = table_row(canvas, &area, columns, false);
+        row_layer(&row, INK_STRONG, line->name, line->type);
+        row_cell(&row, INK_DIM, sum_label(line).text);
+        row_cell(&row, INK_PLAIN, text_label("%.0f%%", 100 * line->share.value).text);
+        pen_left(&row.pen, pen_room(&row.pen), INK_PLAIN, text_or_empty(line->source));
+    }
+    slowest_free(&lines);
+}
+
+/* For a heading and the slowest lines, below a doctor's table that would like `wanted` rows. */
+static int rows_for_slowest(int height, int wanted)
+{
+    int rows = 1 + (int)clamped(height - wanted - 2, FEWEST_LINES, MOST_LINES);
+    return height - rows >= FEWEST_ADVICE_ROWS ? rows : 0;
+}
+
 static void draw_doctor(Canvas *canvas, Panel *panel, const App *app)
 {
     static const TableColumn columns[] = {{"change", 22, false, 0},
@@ -119,6 +157,10 @@ static void draw_doctor(Canvas *canvas, Panel *panel, const App *app)
     const AdviceList *list = &app_latest(app)->doctor.advice;
     const TextList *notes = &app_latest(app)->doctor.notes;
     int count = list->count;
+    int below = rows_for_slowest(panel->inside.height, 1 + count + notes->count);
+    if (below > 0 && app_has(app, EVENT_PROFILE)) {
+        draw_slowest(canvas, rect_take_bottom(&panel->inside, below), &app_latest(app)->profile);
+    }
     table_heading(canvas, &panel->inside, columns, COUNT_OF(columns), -1);
     int rows = panel->inside.height - (int)smaller(notes->count, panel->inside.height / 3);
     int first = layout_first_row(app->advice_row, count, rows);

@@ -25,7 +25,15 @@ bool activity_draw(Pen *pen, const App *app);
 void layers_draw(Canvas *canvas, Rect body, App *app);
 
 /* A layer's name; with its type, if the name is only its position. */
-Label layer_label(const char *name, const char *type);
+Phrase layer_label(const char *name, const char *type);
+void row_layer(TableRow *row, Ink ink, const char *name, const char *type); /* as a cell */
+
+enum {
+    SUM_WIDTH = 14
+};
+
+/* What a row of profile_by_line() stands for, as in "12 Linear". */
+Label sum_label(const LayerProfile *sum);
 
 void evaluation_draw(Canvas *canvas, Rect body, App *app);
 void labels_draw(Canvas *canvas, Rect body, App *app, const EvaluationEvent *evaluation);
@@ -33,6 +41,7 @@ void log_draw(Canvas *canvas, Rect body, App *app);
 
 void profile_draw(Canvas *canvas, Rect body, App *app);
 void profile_sort(App *app, int unused);
+void profile_sum(App *app, int unused);
 
 void trials_draw(Canvas *canvas, const ProfileLayout *layout, App *app);
 void profile_try(App *app, int trial);
