@@ -128,7 +128,7 @@ soak:
 
 FUZZ_SECONDS ?= 600
 
-$(BUILD)/fuzzer: $(call objects_of,tests/fuzz/fuzz.c) $(LIBRARY)
+$(BUILD)/fuzzer: $(call objects_of,$(wildcard tests/fuzz/*.c)) $(LIBRARY)
 	@$(CC) $(SANITIZE) -fsanitize=fuzzer $(LDFLAGS) $^ -Wl,--as-needed $(LIBS) -o $@
 
 # The arithmetic kernels parse nothing, and compile far quicker without instrumentation.

@@ -1,7 +1,9 @@
 /* libFuzzer's entry point for every parser. NNTUI_FUZZ names one file inside NNTUI_FUZZ_FOLDER;
- * each input is written there, and whatever reads such a file then reads it. */
+ * each input is written there, and whatever reads such a file then reads it. For graph.pt2
+ * the input only says how to make the file. */
 #include "data/picture/picture.h"
 #include "diagnose/compare.h"
+#include "exported.h"
 #include "model/weights.h"
 #include "run/channel.h"
 #include "run/launch.h"
@@ -161,6 +163,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         read_run(path_join(folder, "run").text);
     } else if (text_equal(name, "model.yaml")) {
         read_model(path.text);
+    } else if (text_equal(name, "model.pt2")) {
+        exported_try(path.text, &(Choices){0});
+    } else if (text_equal(name, "graph.pt2")) {
+        Choices choices = {data, size};
+        excerpt_write(&choices, path_join(folder, "exported").text, path.text);
+        exported_try(path.text, &choices);
     } else if (strstr(name, ".safetensors")) {
         read_weights(path.text, folder);
     } else if (text_equal(name, "series.data")) {

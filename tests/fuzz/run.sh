@@ -15,6 +15,9 @@ make_files() {
     head -c "$((8 + $(od -An -N8 -tu8 "$1/weights.safetensors")))" "$1/weights.safetensors" | tail -c +9 |
         jq '{weight_map: del(.__metadata__) | map_values("weights.safetensors")}' >"$1/model.safetensors.index.json"
     cp models/resnet18.yaml "$1/model.yaml"
+    ln -s "$PWD/tests/torch/files" "$1/exported"
+    cp tests/torch/files/lenet.pt2 "$1/model.pt2"
+    head -c 48 /dev/zero >"$1/graph.pt2"
     cp datasets/shapes.yaml "$1/dataset.yaml"
     printf 'Title\nid;a;kind;y\n1;1,5;"x;y";0\n2;;b;1\n3;2.000,5;b;0\n4;7;NA;1\n' >"$1/table.csv"
     seq -f '%g;2,25;b;1' 5 120 >>"$1/table.csv" # past the rows that are never read ahead
@@ -30,7 +33,7 @@ make_files() {
 }
 
 failed=0
-for name in ${FUZZ_ONLY:-model.yaml dataset.yaml table.csv series.data a-images-idx3-ubyte batch.bin x.npy y.npy \
+for name in ${FUZZ_ONLY:-model.yaml model.pt2 graph.pt2 dataset.yaml table.csv series.data a-images-idx3-ubyte batch.bin x.npy y.npy \
     picture.jpg picture.png picture.webp picture.bmp \
     weights.safetensors model.safetensors.index.json run/run.json run/events.jsonl run/$checkpoint/state.json commands}; do
     folder=$(mktemp -d -p /dev/shm)
@@ -41,7 +44,10 @@ for name in ${FUZZ_ONLY:-model.yaml dataset.yaml table.csv series.data a-images-
     if [[ $name == picture.* ]]; then
         cp tests/data/pictures/*."${name#picture.}" "$corpus/"
     fi
-    if NNTUI_FUZZ=$name NNTUI_FUZZ_FOLDER=$folder OMP_THREAD_LIMIT=1 "$fuzzer" "$corpus" -max_len=16384 \
+    longest=16384
+    [[ $name != model.pt2 ]] || longest=32768
+    [[ $name != graph.pt2 ]] || longest=64
+    if NNTUI_FUZZ=$name NNTUI_FUZZ_FOLDER=$folder OMP_THREAD_LIMIT=1 "$fuzzer" "$corpus" -max_len=$longest \
         -max_total_time="$seconds" -timeout=20 -artifact_prefix="$work/" >"$work/log" 2>&1; then
         echo "$name: $(tail -n 1 "$work/log")"
     else
