@@ -18,7 +18,8 @@ static void factors_append(Factors *list, Factor factor)
         return;
     }
     if (last && !last->is_batch && !factor.is_batch &&
-        last->stride == (int64_t)factor.size * factor.stride) {
+        last->stride == (int64_t)factor.size * factor.stride &&
+        (int64_t)last->size * factor.size <= INT32_MAX) {
         *last = (Factor){last->size * factor.size, factor.stride, false};
     } else {
         list->factors[list->count++] = factor;

@@ -5,6 +5,7 @@
 
 #include <archive.h>
 #include <archive_entry.h>
+#include <locale.h>
 #include <sys/mman.h>
 
 #define MODEL_ENTRY "models/model.json"
@@ -37,97 +38,146 @@ static void forget_pages(const Archive *archive)
 
 /* ---- Entries ---- */
 
-static struct archive *open_zip(const Archive *archive)
+/* One pass through the entries. */
+typedef struct {
+    struct archive *reader;
+    locale_t utf8; /* the top folder is named after the file, and libarchive drops a name that the
+                      locale cannot spell */
+    int status;
+    int count;        /* of entries so far, with those that are passed over */
+    const char *name; /* of the present one, below the top folder */
+    int64_t size;
+} Zip;
+
+static Zip open_zip(const Archive *archive)
 {
-    struct archive *zip = archive_read_new();
-    archive_read_support_format_zip_seekable(zip);
-    if (archive_read_open_memory(zip, archive->file.data, archive->file.size) != ARCHIVE_OK) {
-        archive_read_free(zip);
-        return NULL;
-    }
+    Zip zip = {archive_read_new(), .utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL)};
+    archive_read_support_format_zip_seekable(zip.reader);
+    zip.status = archive_read_open_memory(zip.reader, archive->file.data, archive->file.size);
     return zip;
 }
 
-static bool refuse_damaged(struct archive *zip, Error *error)
+static void close_zip(const Zip *zip)
 {
-    const char *cause = zip ? archive_error_string(zip) : NULL;
-    return error_input(error, "the archive is damaged or cut short (%s)",
-                       cause ? text_shown(cause).text : "it has no table of contents");
+    archive_read_free(zip->reader);
+    if (zip->utf8) {
+        freelocale(zip->utf8);
+    }
 }
 
-/* NULL at the end, when `*status` is ARCHIVE_EOF, or on failure. */
-static const char *next_entry(struct archive *zip, int64_t *size, int *status)
+static bool refuse_damaged(const Zip *zip, Error *error)
 {
-    struct archive_entry *entry = NULL;
-    *status = archive_read_next_header(zip, &entry);
-    if (*status != ARCHIVE_OK && *status != ARCHIVE_WARN) {
-        return NULL;
+    const char *cause = zip->count > 0 ? archive_error_string(zip->reader) : NULL;
+    return error_input(error, "the archive is damaged or cut short (%s)",
+                       cause            ? cause
+                       : zip->count > 0 ? "an entry is not of its stated size"
+                                        : "it has no table of contents");
+}
+
+static bool can_go_on(const Zip *zip)
+{
+    return (zip->status == ARCHIVE_OK || zip->status == ARCHIVE_WARN) &&
+           zip->count <= ARCHIVE_MAX_ENTRIES;
+}
+
+/* Moves on to the next file, past folders and what macOS adds. */
+static bool next_entry(Zip *zip)
+{
+    locale_t usual = uselocale(zip->utf8);
+    zip->name = NULL;
+    while (!zip->name && can_go_on(zip)) {
+        struct archive_entry *entry = NULL;
+        zip->status = archive_read_next_header(zip->reader, &entry);
+        zip->count += can_go_on(zip);
+        const char *path = can_go_on(zip) ? archive_entry_pathname(entry) : NULL;
+        if (path && archive_entry_filetype(entry) != AE_IFDIR &&
+            !text_starts_with(path, "__MACOSX/")) {
+            zip->name = strchr(path, '/') ? strchr(path, '/') + 1 : path;
+            zip->size = archive_entry_size(entry);
+        }
     }
-    *size = archive_entry_size(entry);
-    const char *path = text_or_empty(archive_entry_pathname(entry));
-    const char *slash = strchr(path, '/');
-    return slash ? slash + 1 : path;
+    uselocale(usual);
+    return zip->name != NULL;
+}
+
+static bool check_end(const Zip *zip, Error *error)
+{
+    if (zip->count > ARCHIVE_MAX_ENTRIES) {
+        return error_input(error, "an archive may have at most %s entries",
+                           text_count(ARCHIVE_MAX_ENTRIES).text);
+    }
+    return zip->status == ARCHIVE_EOF || refuse_damaged(zip, error);
+}
+
+static bool list_entry(Archive *archive, const Zip *zip, Error *error)
+{
+    int64_t room = (int64_t)archive->file.size * ARCHIVE_MAX_RATIO - archive->bytes;
+    if (zip->size < 0 || zip->size > room) {
+        return error_input(error, "an archive may unpack to at most %s times its size",
+                           text_count(ARCHIVE_MAX_RATIO).text);
+    }
+    if (strchr(zip->name, '/') && json_object_get(archive->entries, zip->name)) {
+        return error_input(error, "the archive has two entries called '%.200s'", zip->name);
+    }
+    archive->bytes += zip->size;
+    json_object_set_new(archive->entries, zip->name, json_integer(zip->size));
+    return true;
 }
 
 static bool list_entries(Archive *archive, Error *error)
 {
-    struct archive *zip = open_zip(archive);
-    int status = ARCHIVE_FATAL;
-    int64_t size = 0;
-    int count = 0;
+    Zip zip = open_zip(archive);
     archive->entries = json_object();
-    for (const char *name = NULL;
-         zip && count <= ARCHIVE_MAX_ENTRIES && (name = next_entry(zip, &size, &status)); count++) {
-        json_object_set_new(archive->entries, name, json_integer(size));
+    bool listed = true;
+    while (listed && next_entry(&zip)) {
+        listed = list_entry(archive, &zip, error);
     }
-    bool listed = count <= ARCHIVE_MAX_ENTRIES
-                      ? status == ARCHIVE_EOF || refuse_damaged(zip, error)
-                      : error_input(error, "an archive may have at most %s entries",
-                                    text_count(ARCHIVE_MAX_ENTRIES).text);
-    archive_read_free(zip);
+    listed = listed && check_end(&zip, error);
+    close_zip(&zip);
     return listed;
 }
 
-static bool read_entry(struct archive *zip, Block *block, int64_t size, Error *error)
+static bool read_entry(const Zip *zip, Block *block, Error *error)
 {
-    if (!block_allocate(block, (size_t)size + 1, "an entry of the archive", error)) {
-        return false;
-    }
     /* Asking for a byte more reaches the end, where the checksum is compared. */
-    return archive_read_data(zip, block->data, (size_t)size + 1) == size ||
-           refuse_damaged(zip, error);
+    size_t asked = (size_t)zip->size + 1;
+    return block_allocate(block, asked, "an entry of the archive", error) &&
+           (archive_read_data(zip->reader, block->data, asked) == zip->size ||
+            refuse_damaged(zip, error));
 }
 
 bool archive_read_entries(const Archive *archive, const json_t *wanted, EntryTaker *take,
                           void *taker, Error *error)
 {
-    struct archive *zip = open_zip(archive);
-    int status = ARCHIVE_FATAL;
-    int64_t size = 0;
+    Zip zip = open_zip(archive);
     bool going = true;
-    for (const char *name = NULL; going && zip && (name = next_entry(zip, &size, &status));) {
-        /* Of two entries with one name, only one of the listed size has been checked. */
-        if (json_object_get(wanted, name) && size == record_integer(archive->entries, name)) {
+    while (going && next_entry(&zip)) {
+        if (json_object_get(wanted, zip.name)) {
+            /* Tensors were checked against the listed size, and a mapped file can change. */
             Block block = {0};
-            going = read_entry(zip, &block, size, error) &&
-                    take(taker, name, block.data, (size_t)size, error);
+            going = (zip.size == record_integer(archive->entries, zip.name) ||
+                     refuse_damaged(&zip, error)) &&
+                    read_entry(&zip, &block, error) &&
+                    take(taker, zip.name, block.data, (size_t)zip.size, error);
             block_free(&block);
         }
     }
-    going = going && (status == ARCHIVE_EOF || refuse_damaged(zip, error));
-    archive_read_free(zip);
+    going = going && check_end(&zip, error);
+    close_zip(&zip);
     forget_pages(archive);
     return going;
 }
 
 /* ---- Documents ---- */
 
-/* Python writes numbers that JSON lacks. Each becomes a text of the same length. */
-static void quote_python_numbers(char *json, size_t size)
+/* Python writes numbers that JSON lacks. Each becomes a text of the same length. Returns how
+ * many values there are at most, since each takes far more memory than it takes bytes here. */
+static int64_t quote_python_numbers(char *json, size_t size)
 {
     static const char *const words[][2] = {
         {"-Infinity", "\"-inf\"   "}, {"Infinity", "\"inf\"   "}, {"NaN", "\"n\""}};
     bool is_in_text = false;
+    int64_t values = 1;
     for (size_t at = 0; at < size; at++) {
         for (int i = 0; !is_in_text && i < COUNT_OF(words); i++) {
             if (json[at] == words[i][0][0] && text_starts_with(json + at, words[i][0])) {
@@ -135,13 +185,18 @@ static void quote_python_numbers(char *json, size_t size)
             }
         }
         is_in_text ^= json[at] == '"';
+        values += !is_in_text && (json[at] == ',' || json[at] == '[' || json[at] == '{');
         at += is_in_text && json[at] == '\\';
     }
+    return values;
 }
 
 static bool take_document(void *documents, const char *name, char *bytes, size_t size, Error *error)
 {
-    quote_python_numbers(bytes, size);
+    if (quote_python_numbers(bytes, size) > ARCHIVE_MAX_VALUES) {
+        return error_input(error, "its %s has more than the limit of %s values", name,
+                           text_count(ARCHIVE_MAX_VALUES).text);
+    }
     json_error_t trouble;
     json_t *document = json_loadb(bytes, size, 0, &trouble);
     json_object_set_new(documents, name, document ? document : json_null());
@@ -212,6 +267,10 @@ static bool check_layout(const Archive *archive, Error *error)
         json_object_get(entries, "serialized_exported_program.json")) {
         return error_input(error, "a PyTorch before 2.9 wrote this, with its weights in a pickle; "
                                   "export it again with 2.9 or later");
+    }
+    if (json_object_size(entries) == 1 &&
+        archive_is_meant(json_object_iter_key(json_object_iter(archive->entries)))) {
+        return error_input(error, "this is a zip with the model's file inside it; unpack that");
     }
     return refuse_kind(json_object_get(entries, "constants.pkl") ? "a TorchScript file"
                        : json_object_get(entries, "data.pkl")

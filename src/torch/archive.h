@@ -10,7 +10,9 @@
 
 enum {
     ARCHIVE_MAX_JSON = 128 << 20, /* bytes in each document */
+    ARCHIVE_MAX_VALUES = 5000000, /* likewise */
     ARCHIVE_MAX_ENTRIES = 100000,
+    ARCHIVE_MAX_RATIO = 1100, /* of its entries' bytes to its own; deflate reaches 1,032 */
     ARCHIVE_SCHEMA_MAJOR = 8,
     SCALAR_TYPE_BOOL = 12, /* as PyTorch numbers it */
 };
@@ -18,6 +20,7 @@ enum {
 typedef struct {
     Path path;
     MappedFile file;
+    int64_t bytes;     /* in all of its entries */
     json_t *entries;   /* the size of each, by its name below the top folder */
     json_t *model;     /* models/model.json */
     json_t *weights;   /* what it says of each tensor in the state_dict, by name */

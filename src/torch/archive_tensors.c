@@ -67,6 +67,8 @@ bool archive_find_tensor(const Archive *archive, const char *name, ArchivedTenso
         trouble = "is missing from the archive";
     } else if (json_is_true(json_object_get(record, "use_pickle"))) {
         trouble = "is stored as a pickle, as a quantised one or a subclass is";
+    } else if (text_equal(record_text(json_object_get(meta, "device"), "type"), "meta")) {
+        trouble = "has no values, since the model was on the meta device";
     } else if (tensor->format.bytes == 0) {
         trouble = "holds complex or quantised numbers";
     } else if (tensor->rank > MAX_RANK) {

@@ -13,6 +13,7 @@ enum {
     MAX_CALLS = 100000,
     MAX_SYMBOLS = 200000,
     MAX_TROUBLES = 200,
+    MAX_FAILURES = 2000, /* of calls, after which the rest are not read */
 };
 
 /* What a node calls. */
@@ -363,7 +364,10 @@ static void read_call(Reader *reader, const json_t *node, const Target *target)
         spelling->read(&call);
         settle_results(reader, node, &call, names);
     }
+    reader->results += call.result_count;
     call.result_count = composer->has_failed ? 0 : call.result_count;
+    /* `unsqueeze_` and its like change only the view, which goes by the result's name from here. */
+    writes &= !(call.result_count == 1 && call.results->derivation.is_alias);
     if (writes && !is_skipped) {
         write_in_place(reader, &call, self);
     }
@@ -384,7 +388,7 @@ static void read_call(Reader *reader, const json_t *node, const Target *target)
 static void pass_on(Reader *reader, const Symbols *outer, const json_t *from, const json_t *to,
                     bool detaches)
 {
-    for (size_t i = 0; i < json_array_size(to); i++) {
+    for (size_t i = 0; i < json_array_size(to) && reader->symbols.count < MAX_SYMBOLS; i++) {
         const char *name = text_or_empty(json_string_value(json_array_get(from, i)));
         int symbol = symbols_find(outer, name);
         if (symbol == NO_SYMBOL || symbols_owner(&reader->symbols, symbol)->is_unknown) {
@@ -439,6 +443,22 @@ static bool is_assertion(const json_t *node)
     return !first || json_object_get(first, "as_none") || json_object_get(first, "as_sym_bool");
 }
 
+static void check_limits(Reader *reader)
+{
+    Composer *composer = &reader->composer;
+    bool is_too_long = ++reader->calls >= MAX_CALLS ||
+                       larger(reader->symbols.count, reader->results) >= MAX_SYMBOLS ||
+                       composer->model->graph.node_count >= MAX_NODES;
+    if (is_too_long && !reader->is_past_limits) {
+        composer->has_failed = false;
+        compose_fail(composer, "is past the limits of %s calls, %s tensors and %s ops",
+                     text_count(MAX_CALLS).text, text_count(MAX_SYMBOLS).text,
+                     text_count(MAX_NODES).text);
+    }
+    reader->failures += composer->has_failed;
+    reader->is_past_limits |= is_too_long || reader->failures >= MAX_FAILURES;
+}
+
 static void read_node(Reader *reader, const json_t *node)
 {
     Target target = target_of(node);
@@ -453,11 +473,7 @@ static void read_node(Reader *reader, const json_t *node)
     } else if (!is_assertion(node) || target.is_in_place) {
         read_call(reader, node, &target);
     }
-    if (++reader->calls == MAX_CALLS || reader->symbols.count >= MAX_SYMBOLS) {
-        compose_fail(&reader->composer, "is past the limits of %s calls and %s tensors",
-                     text_count(MAX_CALLS).text, text_count(MAX_SYMBOLS).text);
-        reader->calls = MAX_CALLS;
-    }
+    check_limits(reader);
     if (reader->composer.has_failed) {
         note_trouble(reader, &target, &origin);
         reader->composer.has_failed = false;
@@ -488,7 +504,7 @@ void calls_read(Reader *reader, const json_t *graph)
     const json_t *nodes = json_object_get(graph, "nodes");
     reader->graph = graph;
     reader->depth++;
-    for (size_t i = 0; i < json_array_size(nodes) && reader->calls < MAX_CALLS; i++) {
+    for (size_t i = 0; i < json_array_size(nodes) && !reader->is_past_limits; i++) {
         read_node(reader, json_array_get(nodes, i));
     }
     reader->depth--;

@@ -25,12 +25,15 @@ typedef struct {
     Trouble *troubles;
     int trouble_count;
     bool changes_state; /* one of those would write to a parameter or a buffer */
+    bool is_past_limits; /* so that later calls were not read */
 
     /* Private. */
     const json_t *graph;
     json_t *read_names; /* those that some call of that graph, or its output, reads */
     int depth;
     int calls;
+    int failures;
+    int64_t results; /* named or not */
     Origin origin;         /* of the last layer */
     double heaviest_flops; /* of its calls so far; -1 before the first that adds a node */
 } Reader;

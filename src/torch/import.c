@@ -94,11 +94,29 @@ static void add_input(Reader *reader, const Import *import, int index)
 
 /* ---- Troubles ---- */
 
-static bool refuse_troubles(const Reader *reader, Error *error)
+static bool is_first_of_its_op(const Reader *reader, int index)
+{
+    int first = 0;
+    while (!text_equal(reader->troubles[first].op.text, reader->troubles[index].op.text)) {
+        first++;
+    }
+    return first == index;
+}
+
+/* run_decompositions() leaves a program in another dialect. */
+static bool is_decomposed(const Archive *archive)
+{
+    const json_t *dialect = json_array_get(json_object_get(archive->model, "verifiers"), 0);
+    return text_equal(text_or_empty(json_string_value(dialect)), "ATEN");
+}
+
+static bool refuse_troubles(const Reader *reader, const Archive *archive, Error *error)
 {
     Phrase ops = {""};
     for (int i = 0; i < reader->trouble_count; i++) {
-        TEXT_APPEND(ops.text, "%s%s", i > 0 ? ", " : "", reader->troubles[i].op.text);
+        if (is_first_of_its_op(reader, i)) {
+            TEXT_APPEND(ops.text, "%s%s", i > 0 ? ", " : "", reader->troubles[i].op.text);
+        }
     }
     error_set(error, ERROR_INPUT, "nntui cannot run %s",
               reader->trouble_count ? ops.text : "what gives its output");
@@ -110,6 +128,10 @@ static bool refuse_troubles(const Reader *reader, Error *error)
                        *origin->module ? origin->module : "the model", origin->class_name.text,
                        trouble->count > 1 ? others.text : "", *origin->source.text ? ", at " : "",
                        origin->source.text);
+    }
+    if (is_decomposed(archive)) {
+        error_add_line(error, "It was saved after run_decompositions(), which takes its layers "
+                              "apart; save what torch.export.export returns.");
     }
     if (reader->composer.fixed_batch == 1) {
         error_add_line(error, "It was exported with a batch of one; with two samples or more, the "
@@ -185,8 +207,8 @@ static bool set_output(Reader *reader, const Import *import, Error *error)
     Model *model = composer->model;
     int symbol = symbols_find(&reader->symbols, import->signature->output);
     if (symbol == NO_SYMBOL || symbols_owner(&reader->symbols, symbol)->is_unknown ||
-        reader->changes_state) {
-        return refuse_troubles(reader, error);
+        reader->changes_state || reader->is_past_limits) {
+        return refuse_troubles(reader, import->archive, error);
     }
     if (model->graph.node_count == 0) {
         return error_input(error, "the model computes nothing");
@@ -198,6 +220,16 @@ static bool set_output(Reader *reader, const Import *import, Error *error)
     output = import->task ? suited_to_targets(composer, output, import->task) : output;
     model->output = compose_sample(composer, output);
     return !composer->has_failed || error_input(error, "the model's output %s", composer->why.text);
+}
+
+/* Only now is it known what the output depends on. */
+static bool check_size(const Model *model, Error *error)
+{
+    if (model->graph.node_count == 0) {
+        return error_input(error, "the model computes nothing");
+    }
+    return model->layer_count <= MAX_LAYERS ||
+           error_input(error, "a model may have at most %s layers", text_count(MAX_LAYERS).text);
 }
 
 bool import_model(Model *model, const Import *import, Error *error)
@@ -222,6 +254,7 @@ bool import_model(Model *model, const Import *import, Error *error)
     }
     if (imported) {
         model_tidy(model);
+        imported = check_size(model, error);
     }
     json_decref(reader->symbols.names);
     free(reader->symbols.symbols);

@@ -20,7 +20,9 @@ static void join(Call *call)
         parts[i] = item_tensor(call, &tensors->items[i]);
         parts[i] = stacks ? compose_insert_axis(call->composer, parts[i], axis) : parts[i];
     }
-    call_return(call, compose_concat(call->composer, parts, tensors->count, axis));
+    if (!call->composer->has_failed) {
+        call_return(call, compose_concat(call->composer, parts, tensors->count, axis));
+    }
     free(parts);
 }
 

@@ -6,6 +6,10 @@
 #define FRAME_START "File \""
 #define FRAME_LINE "\", line "
 
+enum {
+    TRACE_BYTES_READ = 1 << 14 /* from its end, where the innermost frames are */
+};
+
 /* The stack is "use,path,class;use,path,class", from the outermost. */
 static void read_module(Origin *origin, const char *stack)
 {
@@ -54,6 +58,7 @@ Origin origin_of(const json_t *node)
     read_module(&origin, record_text(metadata, "nn_module_stack"));
     bool has_own_frame = false;
     const char *path = record_text(metadata, "stack_trace");
+    path += larger((int64_t)strlen(path) - TRACE_BYTES_READ, 0);
     while ((path = strstr(path, FRAME_START))) {
         path += strlen(FRAME_START);
         const char *path_end = strstr(path, FRAME_LINE);

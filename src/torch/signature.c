@@ -64,6 +64,11 @@ static bool add_input(Signature *signature, const char *symbol, Error *error)
     signature->symbols[index] = symbol;
     TEXT_COPY(input->name, symbol);
     text_make_printable(input->name);
+    for (int i = 0; i < index; i++) {
+        if (text_equal(signature->inputs.items[i].name, input->name)) {
+            return error_input(error, "two of its inputs are called '%s'", input->name);
+        }
+    }
     input->is_whole = scalar_type_is_whole(record_integer(record, "dtype"));
     return read_sizes(signature, index, json_object_get(record, "sizes"), error);
 }

@@ -3,7 +3,10 @@
 #include "torch/calls.h"
 
 enum {
-    MAX_TENSORS = 20000
+    MAX_TENSORS = 20000,
+    /* Tensors may overlap or repeat their elements, but have at most so many more than the archive
+     * has bytes. */
+    MAX_SPARE_ELEMENTS = 1 << 26,
 };
 
 #define COUNTER_SUFFIX "num_batches_tracked"
@@ -13,6 +16,8 @@ typedef struct {
     const Import *import;
     json_t *convolution_weights; /* the names of symbols */
     json_t *by_memory;           /* the symbol of each place and shape in the archive */
+    int names;
+    int64_t elements;
 } Declaring;
 
 static json_t *find_convolution_weights(const json_t *graph)
@@ -30,10 +35,12 @@ static json_t *find_convolution_weights(const json_t *graph)
     return names;
 }
 
-static Phrase memory_key(const ArchivedTensor *tensor)
+/* A constant may be dropped, so nothing in the state_dict can be its alias. */
+static Phrase memory_key(const ArchivedTensor *tensor, ParameterKind kind)
 {
     Phrase key;
-    TEXT_FORMAT(key.text, "%s %lld %s %s", tensor->entry.text, (long long)tensor->offset,
+    TEXT_FORMAT(key.text, "%d %d %d %s %lld %s %s", kind == PARAMETER_CONSTANT, tensor->format.kind,
+                tensor->format.bytes, tensor->entry.text, (long long)tensor->offset,
                 dimensions_label(tensor->sizes, tensor->rank).text,
                 dimensions_label(tensor->strides, tensor->rank).text);
     return key;
@@ -84,19 +91,26 @@ static void add_alias(Declaring *declaring, int symbol, const char *name, Parame
     }
 }
 
-static bool declare(Declaring *declaring, const char *symbol_name, const char *name,
-                    ParameterKind kind, Error *error)
+static bool check_name(Declaring *declaring, const char *name, Error *error)
 {
-    ArchivedTensor tensor;
-    if (!archive_find_tensor(declaring->import->archive, name, &tensor, error)) {
-        return false;
-    }
-    if (strlen(name) >= sizeof(ParameterName) || declaring->symbols->count >= MAX_TENSORS) {
+    if (strlen(name) >= sizeof(ParameterName) || ++declaring->names > MAX_TENSORS) {
         return error_input(error,
                            "a model may have at most %s tensors, with names of under %zu bytes",
                            text_count(MAX_TENSORS).text, sizeof(ParameterName));
     }
-    Phrase key = memory_key(&tensor);
+    return text_equal(text_shown(name).text, name) ||
+           error_input(error, "tensor '%s' has a control character in its name", name);
+}
+
+static bool declare(Declaring *declaring, const char *symbol_name, const char *name,
+                    ParameterKind kind, Error *error)
+{
+    const Archive *archive = declaring->import->archive;
+    ArchivedTensor tensor;
+    if (!check_name(declaring, name, error) || !archive_find_tensor(archive, name, &tensor, error)) {
+        return false;
+    }
+    Phrase key = memory_key(&tensor, kind);
     const json_t *known = json_object_get(declaring->by_memory, key.text);
     int symbol = (int)json_integer_value(known);
     if (known) {
@@ -108,9 +122,11 @@ static bool declare(Declaring *declaring, const char *symbol_name, const char *n
         parameter.layout = convolves ? LAYOUT_CHANNELS_LAST : LAYOUT_ROW_MAJOR;
         symbol = add_parameter(declaring, parameter, tensor.format.kind <= ELEMENT_SIGNED);
         json_object_set_new(declaring->by_memory, key.text, json_integer(symbol));
+        declaring->elements += tensor.count;
     }
     symbols_name(declaring->symbols, symbol_name, symbol);
-    return true;
+    return declaring->elements <= archive->bytes + MAX_SPARE_ELEMENTS ||
+           error_input(error, "its tensors overlap, and have far more elements than it has bytes");
 }
 
 static bool declare_spec(Declaring *declaring, const json_t *spec, Error *error)
@@ -137,7 +153,7 @@ static bool declare_spec(Declaring *declaring, const json_t *spec, Error *error)
 bool stored_declare(Symbols *symbols, const Import *import, Error *error)
 {
     Declaring declaring = {symbols, import, find_convolution_weights(import->signature->graph),
-                           json_object()};
+                           .by_memory = json_object()};
     const json_t *specs = import->signature->specs;
     bool declared = true;
     for (size_t i = 0; declared && i < json_array_size(specs); i++) {

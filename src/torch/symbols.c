@@ -3,7 +3,7 @@
 #include "base/memory.h"
 
 enum {
-    MAX_ALIAS_DEPTH = 200
+    MAX_ALIAS_DEPTH = 64
 };
 
 int symbols_find(const Symbols *symbols, const char *name)
@@ -32,7 +32,11 @@ int symbols_add(Symbols *symbols, Item item, int parent)
         symbol.depth = symbols->symbols[parent].depth + 1;
         symbol.is_unknown = symbol.depth > MAX_ALIAS_DEPTH;
         symbol.parent = symbol.is_unknown ? NO_SYMBOL : parent;
-        symbol.writes = symbols_owner(symbols, parent)->writes;
+        symbol.writes = symbol.is_unknown ? 0 : symbols_owner(symbols, parent)->writes;
+    }
+    if (symbol.is_unknown) {
+        compose_fail(symbols->composer, "is past the limit of %d views, each of the one before",
+                     MAX_ALIAS_DEPTH);
     }
     *APPEND(symbols->symbols, symbols->count) = symbol;
     return symbols->count - 1;
@@ -72,6 +76,8 @@ Item symbols_read(Symbols *symbols, int index)
             resized(symbols->composer, sliced(symbols->composer, derivation, view),
                     view_sizes(&symbol->item.tensor));
         symbol->writes = writes;
+        /* What a failure leaves must not pass for the tensor in a later call. */
+        symbols_owner(symbols, index)->is_unknown |= symbols->composer->has_failed;
     }
     return symbol->item;
 }
