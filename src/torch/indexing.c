@@ -81,6 +81,17 @@ static View wrapped(Call *call, View indices, int64_t size)
     return compose_binary(call->composer, FUNCTION_REMAINDER, indices, modulus);
 }
 
+/* The same, but any that is outside the table stays so, for the check of ids to find. */
+static View as_ids(Call *call, View indices, int64_t rows)
+{
+    View size = view_of_number((double)rows);
+    size.is_whole = true;
+    View from_end = compose_binary(call->composer, FUNCTION_ADD, indices, size);
+    View counts_back =
+        compose_binary(call->composer, FUNCTION_EQUAL, wrapped(call, indices, rows), from_end);
+    return compose_where(call->composer, counts_back, from_end, indices);
+}
+
 /* One more axis, at the end. */
 static View one_hot_of(Call *call, View indices, int64_t classes)
 {
@@ -136,7 +147,7 @@ static void gather(Call *call)
 static View looked_up(Call *call, View view, int axis, View indices)
 {
     if (axis == 0 && !view_has_samples(&view) && view_batch_axis(&view) < 0) {
-        return op_embedding_look_up(call, view, wrapped(call, indices, view_size(&view, 0).size),
+        return op_embedding_look_up(call, view, as_ids(call, indices, view_size(&view, 0).size),
                                     -1);
     }
     int index_rank = indices.rank;

@@ -1,6 +1,7 @@
 #include "train/job.h"
 
 #include "base/builtin.h"
+#include "train/id_check.h"
 
 #include <string.h>
 
@@ -243,6 +244,9 @@ bool job_build(Job *job, const Dataset *dataset, const Progress *progress, Error
     if (!(job->torch ? model_build_torch(&job->model, job->torch, &request, error)
                      : model_build(&job->model, &job->document, &request, error)) ||
         !weigh_classes(job, dataset, error)) {
+        return false;
+    }
+    if (!ids_check(&job->model, job->torch, dataset, progress, error)) {
         return false;
     }
     for (int i = 0; i < job->model.notice_count; i++) {
