@@ -270,8 +270,8 @@ const char *reference_name(const json_t *argument)
 static void note_trouble(Reader *reader, const Target *target, const Origin *origin)
 {
     const char *why = reader->composer.why.text;
-    for (Trouble *known = reader->troubles; known < reader->troubles + reader->trouble_count;
-         known++) {
+    for (int i = 0; i < reader->trouble_count; i++) {
+        Trouble *known = &reader->troubles[i];
         if (text_equal(known->op.text, target->name.text) && text_equal(known->why.text, why)) {
             known->count++;
             return;

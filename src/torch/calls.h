@@ -24,7 +24,7 @@ typedef struct {
     /* A call that fails stops only those that depend on it. */
     Trouble *troubles;
     int trouble_count;
-    bool changes_state; /* one of those would write to a parameter or a buffer */
+    bool changes_state;  /* one of those would write to a parameter or a buffer */
     bool is_past_limits; /* so that later calls were not read */
 
     /* Private. */
@@ -33,7 +33,7 @@ typedef struct {
     int depth;
     int calls;
     int failures;
-    int64_t results; /* named or not */
+    int64_t results;       /* named or not */
     Origin origin;         /* of the last layer */
     double heaviest_flops; /* of its calls so far; -1 before the first that adds a node */
 } Reader;

@@ -107,7 +107,8 @@ static bool declare(Declaring *declaring, const char *symbol_name, const char *n
 {
     const Archive *archive = declaring->import->archive;
     ArchivedTensor tensor;
-    if (!check_name(declaring, name, error) || !archive_find_tensor(archive, name, &tensor, error)) {
+    if (!check_name(declaring, name, error) ||
+        !archive_find_tensor(archive, name, &tensor, error)) {
         return false;
     }
     Phrase key = memory_key(&tensor, kind);
@@ -209,8 +210,8 @@ static float *room_for_given(const Parameter *parameter, void *context)
 
 bool stored_read_constants(ParameterStore *store, const Archive *archive, Error *error)
 {
-    for (Parameter *parameter = store->parameters; parameter < store->parameters + store->count;
-         parameter++) {
+    for (int i = 0; i < store->count; i++) {
+        Parameter *parameter = &store->parameters[i];
         bool is_given = parameter->kind != PARAMETER_WEIGHT &&
                         parameter->state == STATE_PARAMETERS && parameter->fill.kind != FILL_RANGE;
         if (is_given && !block_allocate(&parameter->given, (size_t)parameter->size * sizeof(float),

@@ -42,9 +42,9 @@ static Need *find_needs(const Model *model)
 static void drop_nodes(Graph *graph, const Need *needs)
 {
     int kept = 0;
-    for (const Node *node = graph->nodes; node < graph->nodes + graph->node_count; node++) {
-        if (need_of_node(needs, node).is_read) {
-            graph->nodes[kept++] = *node;
+    for (int i = 0; i < graph->node_count; i++) {
+        if (need_of_node(needs, &graph->nodes[i]).is_read) {
+            graph->nodes[kept++] = graph->nodes[i];
         }
     }
     graph->node_count = kept;
@@ -130,8 +130,8 @@ static void sort_parameters(Model *model, const Need *needs)
             store->parameters[(*value)->parameter].frozen |= !needs[(*value)->id].has_gradient;
         }
     }
-    for (Alias *alias = store->aliases; alias < store->aliases + store->alias_count; alias++) {
-        alias->parameter = sorting.places[alias->parameter];
+    for (int i = 0; i < store->alias_count; i++) {
+        store->aliases[i].parameter = sorting.places[store->aliases[i].parameter];
     }
     free(sorting.old);
     free(sorting.places);

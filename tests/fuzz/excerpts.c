@@ -213,7 +213,8 @@ static void take_calls(Cutter *cutter, Choices *choices)
     const json_t *nodes = json_object_get(graph, "nodes");
     int64_t middle = json_integer_value(json_array_get(place, 1));
     int64_t first = larger(middle - (int64_t)choose(choices, 4), 0);
-    int64_t end = smaller(middle + 1 + (int64_t)choose(choices, 3), (int64_t)json_array_size(nodes));
+    int64_t end =
+        smaller(middle + 1 + (int64_t)choose(choices, 3), (int64_t)json_array_size(nodes));
     if (!cutter->batch) {
         cutter->batch = json_array_get(place, 2);
         add_input(cutter, FIRST_INPUT,

@@ -68,7 +68,8 @@ static void make_samples(Dataset *dataset)
     samples->targets = zeros_and_ones(dataset, task->target);
     for (int i = 0; i < task_input_count(task); i++) {
         Shape shape = task_input(task, i).shape;
-        samples->inputs[i] = (StoredValues){zeros_and_ones(dataset, shape), .stride = shape_size(shape)};
+        samples->inputs[i] =
+            (StoredValues){zeros_and_ones(dataset, shape), .stride = shape_size(shape)};
     }
     dataset->train = (Subset){PART_TRAIN, permutation_make(SAMPLES, 0), 0, SAMPLES};
 }

@@ -1,5 +1,6 @@
-/* Fuzzing the .pt2 reader. Random bytes would only fail the zip's checksum or JSON's syntax, so here
- * they are a list of choices: which calls to take from real exported models, and how to spoil them.
+/* Fuzzing the .pt2 reader. Random bytes would only fail the zip's checksum or JSON's syntax, so
+ * here they are a list of choices: which calls to take from real exported models, and how to spoil
+ * them.
  */
 #ifndef TESTS_FUZZ_EXPORTED_H
 #define TESTS_FUZZ_EXPORTED_H

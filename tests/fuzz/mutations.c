@@ -28,7 +28,8 @@ static void consider(Slot slot, Wanted wanted, Slots *found)
 {
     const char *key = text_or_empty(slot.key);
     json_type type = json_is_boolean(slot.value) ? JSON_TRUE : json_typeof(slot.value);
-    if (wanted.key ? text_equal(key, wanted.key) : type == wanted.type && !text_equal(key, "kind")) {
+    if (wanted.key ? text_equal(key, wanted.key)
+                   : type == wanted.type && !text_equal(key, "kind")) {
         *APPEND(found->items, found->count) = slot;
     }
     find_slots(slot.value, wanted, found);
@@ -69,9 +70,9 @@ static void replace(Slot slot, json_t *value)
 
 static json_t *choose_integer(Choices *choices)
 {
-    static const json_int_t extremes[] = {255,     4096,       46341,     65536,     1 << 24,
-                                          1 << 30, 2000000000, INT32_MAX, 1LL << 32, 1LL << 53,
-                                          1LL << 62, INT64_MAX};
+    static const json_int_t extremes[] = {255,       4096,      46341,      65536,
+                                          1 << 24,   1 << 30,   2000000000, INT32_MAX,
+                                          1LL << 32, 1LL << 53, 1LL << 62,  INT64_MAX};
     if (choose(choices, 3) > 0) {
         return json_integer((json_int_t)choose(choices, 20) - 5);
     }
@@ -91,7 +92,7 @@ static json_t *choose_real(Choices *choices)
 /* Its start, then some other characters many times or few, and its end. */
 static json_t *spoilt_text(Choices *choices, const char *text)
 {
-    static const char *const pieces[] = {"",   "\033[2J", ",", ";", ".", "...", "->", "a",
+    static const char *const pieces[] = {"",   "\033[2J", ",", ";", ".",  "...", "->",     "a",
                                          "ab", "\n",      "_", "é", "%n", "../", "File \""};
     size_t start = choose(choices, strlen(text) + 1);
     size_t end = start + choose(choices, strlen(text) - start + 1);
@@ -164,9 +165,16 @@ static void make_in_place(Choices *choices, json_t *nodes)
 void excerpt_mutate(Excerpt *excerpt, Choices *choices)
 {
     json_t *nodes = excerpt->nodes;
-    json_t *parts[] = {nodes,           nodes,           nodes,           nodes,
-                       nodes,           excerpt->tensors, excerpt->tensors, excerpt->weights,
-                       excerpt->weights, excerpt->inputs};
+    json_t *parts[] = {nodes,
+                       nodes,
+                       nodes,
+                       nodes,
+                       nodes,
+                       excerpt->tensors,
+                       excerpt->tensors,
+                       excerpt->weights,
+                       excerpt->weights,
+                       excerpt->inputs};
     switch (choose(choices, 12)) {
     case 1:
         borrow(choices, nodes, "target", excerpt_choose_call(choices));
