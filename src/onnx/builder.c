@@ -77,7 +77,7 @@ static OnnxTensor add_initialiser(Onnx *onnx, char *name, OnnxElement element, I
     size_t size = element == ONNX_FLOAT ? sizeof(float) : sizeof(int64_t);
     tensor->has_raw_data = true;
     tensor->raw_data = (ProtobufCBinaryData){element_count(shape) * size, data};
-    *APPEND(onnx->graph.initializer, onnx->graph.n_initializer) = tensor;
+    *APPEND_MESSAGE(onnx->graph.initializer, onnx->graph.n_initializer) = tensor;
     return name;
 }
 
@@ -193,7 +193,7 @@ OnnxTensor onnx_apply(Onnx *onnx, const char *op, const OnnxTensor *inputs, int 
     }
     node->output = onnx_allocate(onnx, MAX_OUTPUTS, sizeof *node->output);
     node->attribute = onnx_allocate(onnx, MAX_ATTRIBUTES, sizeof(Onnx__AttributeProto *));
-    *APPEND(onnx->graph.node, onnx->graph.n_node) = node;
+    *APPEND_MESSAGE(onnx->graph.node, onnx->graph.n_node) = node;
 
     OnnxTensor output = onnx_next_output(onnx);
     node->name = node->output[0];

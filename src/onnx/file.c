@@ -102,7 +102,8 @@ static Onnx__ValueInfoProto *describe(Onnx *onnx, char *name, OnnxElement elemen
 OnnxTensor onnx_add_input(Onnx *onnx, const char *name, OnnxElement element, Integers shape)
 {
     char *claimed = onnx_claim_name(onnx, name);
-    *APPEND(onnx->graph.input, onnx->graph.n_input) = describe(onnx, claimed, element, shape);
+    *APPEND_MESSAGE(onnx->graph.input, onnx->graph.n_input) =
+        describe(onnx, claimed, element, shape);
     return claimed;
 }
 
@@ -115,7 +116,7 @@ void onnx_add_output(Onnx *onnx, OnnxTensor tensor, Integers shape)
 {
     ONNX(onnx, "Identity", tensor);
     onnx->graph.node[onnx->graph.n_node - 1]->output[0] = ONNX_OUTPUT;
-    *APPEND(onnx->graph.output, onnx->graph.n_output) =
+    *APPEND_MESSAGE(onnx->graph.output, onnx->graph.n_output) =
         describe(onnx, ONNX_OUTPUT, ONNX_FLOAT, shape);
 }
 
@@ -130,7 +131,8 @@ static Onnx__StringStringEntryProto *make_entry(Onnx *onnx, const char *key, con
 
 void onnx_add_metadata(Onnx *onnx, const char *key, const char *value)
 {
-    *APPEND(onnx->file.metadata_props, onnx->file.n_metadata_props) = make_entry(onnx, key, value);
+    *APPEND_MESSAGE(onnx->file.metadata_props, onnx->file.n_metadata_props) =
+        make_entry(onnx, key, value);
 }
 
 OnnxTensor onnx_add_model(Onnx *onnx, Error *error)
@@ -173,7 +175,7 @@ static void import_opset(Onnx *onnx, char *domain, int version)
     opset->domain = domain;
     opset->has_version = true;
     opset->version = version;
-    *APPEND(onnx->file.opset_import, onnx->file.n_opset_import) = opset;
+    *APPEND_MESSAGE(onnx->file.opset_import, onnx->file.n_opset_import) = opset;
 }
 
 static void move_to_file(Onnx *onnx, Onnx__TensorProto *tensor, NewFile *data)

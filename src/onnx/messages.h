@@ -10,6 +10,10 @@
 
 #define ML_DOMAIN "ai.onnx.ml"
 
+/* APPEND, for protobuf-c's lists of pointers. */
+#define APPEND_MESSAGE(items, count)                                                               \
+    ((items) = memory_grow(items, count, sizeof(void *)), &(items)[(count)++])
+
 struct Onnx {
     const Model *model;
     Weights weights;

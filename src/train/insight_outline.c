@@ -102,7 +102,7 @@ static void forget_names(TextList *names)
 static void add_connections(const Model *model, LayerSummary *rows)
 {
     const Graph *graph = &model->graph;
-    const Node **makers = memory_new((size_t)graph->value_count, sizeof *makers);
+    const Node **makers = memory_new((size_t)graph->value_count, sizeof(const Node *));
     Reads *reads = memory_new((size_t)model->layer_count, sizeof *reads);
     for (const Node *node = graph->nodes; node < graph->nodes + graph->node_count; node++) {
         if (node->layer == NO_LAYER) {

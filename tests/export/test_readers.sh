@@ -184,8 +184,8 @@ test_abandoned_branches_are_left_out() {
         {event: "rewind", step: 3, branch: 1, edits: 1}, edit(4; 4), steps(4; 5; 2),
         {event: "resume", step: 4, branch: 2, edits: 2}, steps(5; 6; 3), epoch(6; 3)' >sales/events.jsonl
     expect_status 0 export sales --output logs.tfevents
-    read_back curves logs.tfevents | sed 's/NaN/null/g' >curves
-    expect_json curves '.[0] | .["train/loss"] == [[1, 1], [2, 1], [3, 1], [4, 2], [5, 3], [6, 3]]
+    read_back curves logs.tfevents | sed 's/NaN/null/g' >found
+    expect_json found '.[0] | .["train/loss"] == [[1, 1], [2, 1], [3, 1], [4, 2], [5, 3], [6, 3]]
         and .["epoch/val_loss"] == [[2, 1], [6, 3]]
         and .["edits/lr"] == [[3, "lr: 1 to 2"], [4, "lr: 1 to 4"]]'
 }
