@@ -1,8 +1,6 @@
 /* What an export must never replace. */
 #include "export/export.h"
 
-#include "model/frozen.h"
-
 #include <string.h>
 #include <sys/stat.h>
 
@@ -20,15 +18,11 @@ static Path resolve(const char *path)
 /* Whether the path is, or lies in, one of the things that a run keeps in its folder. */
 static bool is_kept_by_run(const char *path)
 {
-    static const char *const own[] = {
-        RUN_DESCRIPTION, RUN_MODEL,  "model.pt2", RUN_EVENTS,  RUN_STATUS, RUN_VIEWS,
-        RUN_CHECKPOINTS, RUN_SOCKET, RUN_LOCK,    FROZEN_FILE, NULL,
-    };
     Path folder = path_folder(path);
     if (strlen(folder.text) >= strlen(path)) {
         return false;
     }
-    return (text_find_name(own, path_name(path)) >= 0 &&
+    return (folder_keeps(path_name(path)) &&
             file_exists(path_join(folder.text, RUN_DESCRIPTION).text)) ||
            is_kept_by_run(folder.text);
 }

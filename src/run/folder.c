@@ -22,6 +22,16 @@ static const char *const run_files[] = {RUN_DESCRIPTION, RUN_MODEL,   RUN_EVENTS
                                         RUN_STATUS,      RUN_VIEWS,   RUN_CHECKPOINTS,
                                         RUN_SOCKET,      FROZEN_FILE, MODEL_TORCH_FILE};
 
+bool folder_keeps(const char *name)
+{
+    for (int i = 0; i < COUNT_OF(run_files); i++) {
+        if (text_equal(run_files[i], name)) {
+            return true;
+        }
+    }
+    return text_equal(name, RUN_LOCK);
+}
+
 Path runs_home(void)
 {
     return path_join(path_state_home().text, "runs");

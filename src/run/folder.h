@@ -50,6 +50,9 @@ Path folder_file(const RunFolder *folder, const char *name);
 void folder_reword(const RunFolder *folder, char *text, size_t size);
 bool folder_is_deleted(const RunFolder *folder);
 
+/* Whether a run may have a file or a folder of this name. */
+bool folder_keeps(const char *name);
+
 Path runs_home(void);
 void host_name(char name[256]);
 

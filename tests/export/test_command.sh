@@ -77,7 +77,7 @@ test_runs_and_data_are_never_overwritten() {
     local before path format
     before=$(find run other sales.* first.* -type f -exec cksum {} + | sort)
     for format in safetensors onnx tensorboard; do
-        for path in run/run.json link/events.jsonl other/model.yaml link/frozen.safetensors \
+        for path in run/run.json link/events.jsonl other/model.yaml link/frozen.safetensors run/graph.pt2 \
             run/checkpoints/*/weights.safetensors run/checkpoints/new/deeper \
             sales.csv sales.yaml alias run/../sales.csv first.safetensors; do
             expect_refusal "would overwrite" export run --format "$format" --output "$path"
