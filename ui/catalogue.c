@@ -99,7 +99,7 @@ static void find_files(Channel *answers, const void *context)
                            : dataset_looks_like_data(name) ? "dataset"
                                                            : NULL;
         if (text_has_suffix(name, ".pt2")) {
-            TEXT_COPY(description.text, "Exported from PyTorch");
+            TEXT_COPY(description.text, "A PyTorch model");
         }
         bool is_ambiguous = *name == '-' || builtin_find(builtin_datasets, name);
         json_t *path = kind ? json_sprintf("%s%s", is_ambiguous ? "./" : "", name) : NULL;

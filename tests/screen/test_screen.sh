@@ -18,7 +18,7 @@ test_setup_leads_to_a_run_and_back() {
     open_terminal 120 40
     start "nntui $SMALL"
     see 'Choose what to train' 'nntui train small-cnn fashion-mnist' 'takes images'
-    press k Up k
+    press k Up k k
     see 'nntui train mlp quadratic' 'parameters, [' 'the CPU, as asked'
     press d ']' + e epochs Enter 2 Enter
     see '--mode deterministic --batch-size 64 --lr 0.003 --epochs 2'
@@ -45,7 +45,7 @@ test_setup_offers_the_users_files() {
     open_terminal 120 40
     start "nntui $SMALL"
     see 'own.yaml' 'mine ?[2J 日本'
-    press j / nothing Enter
+    press j j j / nothing Enter
     see "no file or folder called 'nothing'"
     press C-u fa Tab Tab Enter
     see "nntui train own.yaml 'far/my data.yaml'"

@@ -92,7 +92,7 @@ test_setup_says_how_to_replace_a_checkpoint() {
     printf '\200\002}q\000.' >pickled.pt2
     open_terminal 120 40
     start nntui
-    see 'model.pt2' 'Exported from PyTorch'
+    see 'model.pt2' 'A PyTorch model'
     press / pickled.pt2 Enter
     see 'problem' 'torch.export.save'
 }
