@@ -37,7 +37,7 @@ static void print_commands(void)
         }
     }
     puts(
-        "\nMODEL is a built-in name or a YAML file. DATASET is a built-in name, a YAML file, or a\n"
+        "\nMODEL is a built-in name, a YAML file or PyTorch's .pt2 file. DATASET is a built-in name, a\nYAML file, or a "
         "data file or folder. RUN is a run's name or folder. See also: man nntui, man 5 nntui.");
 }
 

@@ -16,6 +16,13 @@ Type type_of_batch(Scalar scalar, Shape sample)
     }
 }
 
+Type type_made_whole(Type type)
+{
+    type.scalar = SCALAR_ID;
+    type.ids = 2; /* for a probe to draw from; only an embedding knows better */
+    return type;
+}
+
 Type type_of_opaque(void)
 {
     return (Type){.scalar = SCALAR_OPAQUE};

@@ -38,6 +38,8 @@ typedef struct {
 /* (B, C), (B, T, C) or, with channels last, (B, C, H, W). */
 Type type_of_batch(Scalar scalar, Shape sample);
 Type type_of_opaque(void);
+/* For whole numbers that a step works out. */
+Type type_made_whole(Type type);
 
 bool type_equal(const Type *a, const Type *b);
 bool type_has_batch(const Type *type);

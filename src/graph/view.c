@@ -448,9 +448,5 @@ Type view_type(const View *view, bool has_batch)
         channels = view_size(view, axis).size;
     }
     Type type = view_rows_type(view, channels);
-    if (view->is_whole) {
-        type.scalar = SCALAR_ID;
-        type.ids = 2; /* for a probe to draw from; only an embedding knows better */
-    }
-    return type;
+    return view->is_whole ? type_made_whole(type) : type;
 }

@@ -1,4 +1,5 @@
-/* Joins values along their channels or features, which are innermost in memory. */
+/* Joins values along their channels or features, which are innermost in memory. All are
+ * activations, or all are ids. */
 #include "ops/op_file.h"
 
 static int infer(const Node *node, Type *outputs, Misfit *misfit)
@@ -9,7 +10,8 @@ static int infer(const Node *node, Type *outputs, Misfit *misfit)
         Shape shape = node->inputs[i]->shape;
         channels += shape.channels;
         shape.channels = first.channels;
-        if (!shape_equal(shape, first)) {
+        if (!shape_equal(shape, first) ||
+            node->inputs[i]->type.scalar != node->inputs[0]->type.scalar) {
             misfit->input = i;
             TEXT_FORMAT(misfit->wanted.text, "inputs that differ from %s only in their %s",
                         shape_label(first).text,
@@ -19,6 +21,9 @@ static int infer(const Node *node, Type *outputs, Misfit *misfit)
     }
     first.channels = (int)smaller(channels, MAX_TENSOR_ELEMENTS + 1);
     outputs[0] = type_of_batch(SCALAR_ACTIVATION, first);
+    if (node->inputs[0]->type.scalar == SCALAR_ID) {
+        outputs[0] = type_made_whole(outputs[0]);
+    }
     return 1;
 }
 

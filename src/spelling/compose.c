@@ -333,6 +333,7 @@ const Value *compose_sample(Composer *composer, View view)
     Sizes sizes = view_sizes(&view);
     if (view.rank < 2 || view.rank > MAX_RANK || sizes.axes[0].size != 1 ||
         view_batch_axis(&view) > 0) {
+        composer->needs_lone_batch |= !composer->has_failed;
         compose_fail(composer,
                      "needs the batch, and nothing else, as the first of its axes, not %s",
                      sizes_label(&sizes).text);

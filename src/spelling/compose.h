@@ -15,7 +15,8 @@ typedef struct {
      * tensor repeats, becomes the batch where it meets one. */
     int64_t fixed_batch;
     bool has_failed;
-    Phrase why; /* completes "it ..." */
+    Phrase why;            /* completes "it ..." */
+    bool needs_lone_batch; /* that is why: the batch was merged with another axis */
 } Composer;
 
 /* ---- compose.c ---- */

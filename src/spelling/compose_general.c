@@ -258,15 +258,18 @@ View compose_concat(Composer *composer, const View *parts, int count, int axis)
     }
     const Value **values = memory_new((size_t)count, sizeof(const Value *));
     int64_t total = 0;
+    bool are_whole = true;
+    for (int i = 0; i < count; i++) {
+        are_whole &= parts[i].is_whole;
+    }
     for (int i = 0; i < count; i++) {
         sizes.axes[axis] = view_size(&parts[i], axis);
         total += sizes.axes[axis].size;
         View part = compose_expand(composer, parts[i], sizes);
         joined = view_batch_axis(&joined) < 0 ? part : joined;
         part = view_permute(&part, order);
-        part.is_whole = false;
         Type type = view_rows_type(&part, larger(view_count(&part) / rows, 1));
-        values[i] = compose_value(composer, part, type);
+        values[i] = compose_value(composer, part, are_whole ? type_made_whole(type) : type);
     }
     const Value *result = join_channels(composer, values, count);
     free(values);
@@ -276,6 +279,6 @@ View compose_concat(Composer *composer, const View *parts, int count, int axis)
     joined.axes[axis] = axis_repeating((Dimension){total, false});
     joined = view_permute(&joined, order);
     joined = view_dense(&joined, result);
-    joined.is_whole = false;
+    joined.is_whole = are_whole;
     return view_unpermute(&joined, order);
 }

@@ -4,6 +4,7 @@
 #include "ops/ops.h"
 #include "torch/archive.h"
 #include "torch/arguments.h"
+#include "torch/groups.h"
 
 #define ATEN "torch.ops.aten."
 #define HIGHER_ORDER "torch.ops.higher_order."
@@ -361,7 +362,7 @@ static void read_call(Reader *reader, const json_t *node, const Target *target)
         compose_fail(composer, "is not supported");
     } else if (!arguments.any_unknown && !composer->has_failed && !is_skipped) {
         describe_tensors(reader, node, names, &call);
-        spelling->read(&call);
+        groups_read(&call, spelling);
         settle_results(reader, node, &call, names);
     }
     reader->results += call.result_count;

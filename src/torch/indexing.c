@@ -6,6 +6,34 @@
 
 /* ---- Joining ---- */
 
+static bool are_like_weights(const View *parts, int count, int axis)
+{
+    bool are_alike = count > 1 && count <= MAX_OPERANDS && parts->rank < MAX_VIEW_RANK;
+    for (const View *part = parts; are_alike && part < parts + count; part++) {
+        are_alike = !view_has_samples(part) && view_batch_axis(part) < 0 &&
+                    part->rank == parts->rank &&
+                    view_size(part, axis).size == view_size(parts, axis).size;
+    }
+    return are_alike;
+}
+
+/* concat would give each sample a copy, in the run's precision. A table of angles must stay fp32,
+ * and joined weights must stay a weight, so parts of one size are chosen among instead. */
+static View joined_weights(Call *call, const View *parts, int count, int axis)
+{
+    View which = call_range(call, count);
+    for (int i = axis; i < parts->rank; i++) {
+        which = compose_insert_axis(call->composer, which, which.rank);
+    }
+    View joined = view_insert_axis(parts, axis);
+    for (int i = 1; i < count; i++) {
+        View is_earlier = compose_binary(call->composer, FUNCTION_LESS, which, view_of_number(i));
+        joined =
+            compose_where(call->composer, is_earlier, joined, view_insert_axis(&parts[i], axis));
+    }
+    return compose_merge(call->composer, joined, axis, 2);
+}
+
 static void join(Call *call)
 {
     const Argument *tensors = call_argument(call, "tensors");
@@ -21,7 +49,9 @@ static void join(Call *call)
         parts[i] = stacks ? compose_insert_axis(call->composer, parts[i], axis) : parts[i];
     }
     if (!call->composer->has_failed) {
-        call_return(call, compose_concat(call->composer, parts, tensors->count, axis));
+        call_return(call, are_like_weights(parts, tensors->count, axis)
+                              ? joined_weights(call, parts, tensors->count, axis)
+                              : compose_concat(call->composer, parts, tensors->count, axis));
     }
     free(parts);
 }

@@ -1,7 +1,7 @@
 """Reads nntui's exports with the tools that they are for.
 
 read_back.py cases FOLDER                      what write_cases wrote, against the reference
-read_back.py predictions MODEL DATA SHEET      a table or an .npz, against predict's CSV
+read_back.py predictions MODEL DATA SHEET...   a table or an .npz, against predict's CSV
 read_back.py describe MODEL                    its inputs, output, initialisers and metadata, as JSON
 read_back.py curves FOLDER                     a TensorBoard log, as JSON
 """
@@ -80,12 +80,8 @@ def read_feeds(session, path):
     ports = session.get_inputs()
     if path.endswith(".npz"):
         arrays = np.load(path)
-        return {
-            port.name: arrays["x" if port.name == "input" else port.name].astype(
-                ELEMENTS[port.type]
-            )
-            for port in ports
-        }
+        names = [port.name for port in ports] if len(ports) > 1 else ["x"]
+        return {port.name: shaped(arrays[name], port) for port, name in zip(ports, names)}
     with open(path, newline="", encoding="utf-8") as file:
         rows = list(csv.DictReader(file))
     feeds = {}
@@ -109,17 +105,32 @@ def as_predict_writes(output, metadata):
     return output.reshape(len(output), -1)
 
 
-def predictions(model, data, sheet):
+def check_predictions(model, data, sheet):
     session = open_model(model)
     metadata = session.get_modelmeta().custom_metadata_map
     (output,) = session.run(["output"], read_feeds(session, data))
     with open(sheet, newline="", encoding="utf-8") as file:
         header, *rows = csv.reader(file)
+    if output.ndim == 4 and "classes" in metadata:
+        masks = output.argmax(1) if output.shape[1] > 1 else output[:, 0] > 0
+        expect_close(masks.reshape(len(masks), -1), np.array(rows, float))
+        return
     skipped = ("file", "prediction") if "classes" in metadata else ("file",)
     columns = [i for i, name in enumerate(header) if not name.endswith(skipped)]
     wanted = np.array([[number(row[i]) for i in columns] for row in rows])
     assert np.nanstd(wanted, axis=0).max() > 0, "the predictions are all alike"
     expect_close(as_predict_writes(output.astype(np.float64), metadata), wanted)
+
+
+def predictions(*paths):
+    failures = 0
+    for first in range(0, len(paths), 3):
+        try:
+            check_predictions(*paths[first : first + 3])
+        except Exception as error:  # noqa: BLE001
+            print(f"{paths[first]}: {error!r}"[:600])
+            failures += 1
+    sys.exit(failures > 0)
 
 
 def describe(path):

@@ -36,14 +36,6 @@ test_every_op_agrees_with_its_reference() {
     compgen -G '*.onnx.data' >/dev/null
 }
 
-test_imported_models() {
-    local model files=$REPOSITORY/tests/torch/files
-    for model in mobilenet_v3 shufflenet convnext vit bidirectional_gru transformer_encoder tabular swin; do
-        train "$model" "$files/$model.pt2" "$files/$model.npz" --val-split 0
-        expect_as_predict "$model" "$files/$model.npz"
-    done
-}
-
 write_homes() {
     awk 'BEGIN {
         print "area,region,serial,grade,output,zone,sold,price"
@@ -147,6 +139,20 @@ test_pictures_come_back_as_bytes() {
     echo 'layers: [{type: conv, channels: 3, kernel: 3, padding: 1}]' >filter.yaml
     train pairs filter.yaml pairs.yaml --loss mse
     expect_as_predict pairs pairs.npz
+}
+
+test_long_imported_models_answer_as_predict() {
+    local file name loss triples=()
+    for file in "$REPOSITORY"/tests/torch/files/*.pt2; do
+        name=$(basename "$file" .pt2)
+        loss=$(grep -aoP -m 1 'loss\\": ?\\"\K\w+' "${file%.pt2}.safetensors")
+        expect_status 0 train "$file" "${file%.pt2}.npz" --name "$name" --loss "$loss" --steps 1 \
+            --val-split 0 --device cpu --threads 1
+        expect_status 0 predict "$name" "${file%.pt2}.npz" --device cpu --threads 1 --output "$name.csv"
+        expect_status 0 export "$name" --output "$name.onnx"
+        triples+=("$name.onnx" "${file%.pt2}.npz" "$name.csv")
+    done
+    read_back predictions "${triples[@]}"
 }
 
 test_a_run_of_the_first_release() {

@@ -212,8 +212,19 @@ NARROW = [
 ]
 
 
+def calmed(model):
+    """As they start, deep batchnorm networks magnify one rounding until PyTorch's two layouts
+    disagree in the second digit. Shifts that keep most units active stop that."""
+    for module in model.modules():
+        if isinstance(module, nn.BatchNorm2d):
+            nn.init.uniform_(module.bias, 1, 2)
+    return model
+
+
 def torchvision_model(name, side=96, **options):
-    make = functools.partial(models.get_model, name, num_classes=CLASSES)
+    def make():
+        return calmed(models.get_model(name, num_classes=CLASSES))
+
     return images(name, make, side, **{"batch": 8, "rate": 1e-4, **options})
 
 

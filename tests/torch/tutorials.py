@@ -69,7 +69,8 @@ class Llama(nn.Module):
 
     def rotated(self, x):
         with torch.no_grad():
-            angles = torch.outer(torch.arange(x.size(2)).float(), self.rates).repeat(1, 2)
+            angles = torch.outer(torch.arange(x.size(2)).float(), self.rates)
+            angles = torch.cat((angles, angles), dim=-1)
         first, second = x.chunk(2, dim=-1)
         return x * angles.cos() + torch.cat((-second, first), dim=-1) * angles.sin()
 
@@ -251,6 +252,23 @@ class LastValid(nn.Module):
         return self.head(torch.cat([last, (output * weights).sum(1) / weights.sum(1).clamp(min=1)], -1))
 
 
+class Hierarchy(nn.Module):
+    """Sentences join the batch, for a convolution and a GRU over their words."""
+
+    def __init__(self):
+        super().__init__()
+        self.embedding, self.conv = nn.Embedding(400, 2), nn.Conv1d(2, 5, 2)
+        self.words, self.head = nn.GRU(5, 4, batch_first=True), nn.Linear(8, 3)
+
+    def forward(self, x):
+        batch, sentences, _ = x.shape
+        x = torch.cat([torch.full((batch, sentences, 1), 399), x], dim=2)
+        words = self.conv(self.embedding(x.view(batch * sentences, -1)).transpose(1, 2))
+        outputs, final = self.words(words.transpose(1, 2))
+        both = torch.cat([outputs.mean(1), final[0]], dim=1)
+        return self.head(both.view(batch, sentences, 8).amax(1))
+
+
 class AnySize(nn.Module):
     """Its height and width are free, and it does arithmetic on them."""
 
@@ -294,6 +312,7 @@ CASES = [
     Case("style_net", StyleNet, {"x": real(3, 8, 12)}, real(3, 8, 12), "mse"),
     Case("graph_net", GraphNet, {"x": real(5, 3)}, classes(3), fixed_batch=2),
     Case("last_valid", LastValid, {"x": padded(12, 6)}, classes(3)),
+    Case("hierarchy", Hierarchy, {"x": whole(399, 3, 4, least=257)}, classes(3)),
     Case("any_size", AnySize, {"x": real(3, 9, 8)}, classes(10), free_axes=(0, 2, 3)),
     Case("in_eval_mode", lambda: perceptron(nn.Linear(8, 3)), {"x": real(4)}, classes(3), trains=False),
     Case("probabilities", lambda: perceptron(nn.Linear(8, 1), nn.Sigmoid()), {"x": real(4)}, classes(2), "bce", gives_probabilities=True),

@@ -87,6 +87,8 @@ static bool run_concat(const Context *context, const Region *region)
     bool forward = node->pass == PASS_FORWARD;
     bool going = true;
     int first_channel = 0;
+    Queue queue = context->queue;
+    queue.narrow &= node_result(node, 0)->type.scalar == SCALAR_ACTIVATION;
     for (int i = 0; going && i < MAX_OPERANDS && node_operand(node, i); i++) {
         const Value *source = node->inputs[forward ? i : 0];
         const Value *result = node->outputs[forward ? 0 : i];
@@ -99,7 +101,7 @@ static bool run_concat(const Context *context, const Region *region)
                                 .result = context_address(context, result),
                                 .result_extent = context_extent(context, result),
                                 .result_channel = forward ? first_channel : 0};
-            going = CUDA_CALL(context->error, launch_channel_copy(context->queue, &copy));
+            going = CUDA_CALL(context->error, launch_channel_copy(queue, &copy));
         }
         first_channel += channels;
     }
