@@ -101,11 +101,11 @@ LayerProfileList profile_by_line(const ProfileEvent *profile)
 {
     const LayerProfile *layers = profile->layers.items;
     size_t count = (size_t)profile->layers.count;
-    const LayerProfile **sorted = memory_new(count + 1, sizeof *sorted);
+    const LayerProfile **sorted = memory_new(count + 1, sizeof(const LayerProfile *));
     for (size_t i = 0; i < count; i++) {
         sorted[i] = &layers[i];
     }
-    qsort(sorted, count, sizeof *sorted, by_line);
+    qsort(sorted, count, sizeof(const LayerProfile *), by_line);
 
     /* Each sum first lies in the place of its first layer. */
     LayerProfileList lines = {memory_new(count + 1, sizeof *lines.items), 0};
