@@ -3,8 +3,9 @@
  * Vectors run along the result's channels. For one vector of those, a block of the source is staged
  * in the first-level cache, with its zero border. A group of N source channels is staged as N
  * planes, plane j holding in each lane the j-th channel of that lane's group, so that all the rest
- * is depthwise. A tile of pixels along a row stays in registers, and a staged vector is loaded once
- * for a whole run of taps.
+ * is depthwise. Where a vector holds whole groups on both sides, as in ResNeXt, one plane is staged
+ * and permuted into the others as it is loaded. A tile of pixels along a row stays in registers,
+ * and a staged vector is loaded once for a whole run of taps.
  *
  * Going backward at stride s, the pixels that are s apart form a phase, which is a convolution at
  * stride 1 with some of the taps, mirrored.
@@ -16,13 +17,24 @@ enum {
     MAX_TILE = 8, /* pixels */
     MAX_RUN = 7,  /* taps */
     MAX_PLANES = 32,
-    MAX_STRIDE = 8,
+    MAX_STRIDE = 4,
+    MAX_PHASES = MAX_STRIDE * MAX_STRIDE,
+    MAX_PERMUTED_RUN = 3,
+    LINE_FLOATS = 16,
+    SECOND_LEVEL_CACHE = 2, /* to __builtin_prefetch() */
     MAX_SPAN = 1 << 16,
     MAX_STAGED_FLOATS = 1 << 22,
     CACHED_VECTORS = 28 * 1024 / sizeof(Vector), /* what a staged block should keep within */
     BLOCK_WIDTH = 32,                            /* staged pixels, if there are several rows */
     MIN_BLOCK_HEIGHT = 4,
 };
+
+/* The constants of one instance of the register tiles. */
+typedef struct {
+    int tile; /* pixels */
+    int run;  /* taps */
+    bool permutes;
+} Form;
 
 /* One axis of a phase. For result i of `count`, which is pixel first + i * step, tap t of `taps`
  * has weight first_tap + t * tap_step and lies on origin + i * stride + t * dilation. */
@@ -42,7 +54,8 @@ typedef struct {
 typedef struct {
     Shape source;
     Shape result;
-    int planes;        /* N */
+    int planes; /* N */
+    bool permutes;
     int group_results; /* channels */
     int kernel_width;
     int kernel_taps;
@@ -129,28 +142,48 @@ static int tile_for(int width)
     return round_up(width, MAX_TILE - 1) < round_up(width, MAX_TILE) ? MAX_TILE - 1 : MAX_TILE;
 }
 
-static int run_for(const Walk *across)
+static int run_for(const Phase *phase)
 {
-    int run = across->stride == 1 && across->dilation == 1 ? MAX_RUN : 1;
+    const Walk *across = &phase->across;
+    int longest = phase->permutes ? MAX_PERMUTED_RUN : MAX_RUN;
+    int run = across->stride == 1 && across->dilation == 1 ? longest : 1;
     while (across->taps % run != 0) {
         run -= 2;
     }
     return run;
 }
 
-static void choose_blocks(Phase *phase)
+static int staged_planes(const Phase *phase)
 {
-    int64_t room = CACHED_VECTORS / phase->planes;
-    int64_t width = phase->down.count == 1 ? room / reach_of(&phase->down, 1)
-                                           : smaller(BLOCK_WIDTH, room / (2 * MIN_BLOCK_HEIGHT));
-    phase->tile = tile_for(phase->across.count);
-    phase->run = run_for(&phase->across);
-    phase->across.block =
-        (int)round_up(block_within(&phase->across, width, 2 * MAX_TILE), phase->tile);
-    width = reach_of(&phase->across, phase->across.block);
-    phase->down.block = block_within(&phase->down, room / width, MIN_BLOCK_HEIGHT);
-    phase->row_floats = width * LANES;
-    phase->plane_floats = reach_of(&phase->down, phase->down.block) * phase->row_floats;
+    return phase->permutes ? 1 : phase->planes;
+}
+
+/* All phases take the blocks of the one that reaches furthest along each axis. */
+static void choose_blocks(Phase *phases, int count)
+{
+    Walk down = phases[0].down;
+    Walk across = phases[0].across;
+    for (const Phase *phase = phases; phase < phases + count; phase++) {
+        down.taps = (int)larger(down.taps, phase->down.taps);
+        down.dilation = (int)larger(down.dilation, phase->down.dilation);
+        across.taps = (int)larger(across.taps, phase->across.taps);
+        across.dilation = (int)larger(across.dilation, phase->across.dilation);
+    }
+    int tile = tile_for(across.count);
+    int64_t room = CACHED_VECTORS / staged_planes(phases);
+    int64_t width = down.count == 1 ? room / reach_of(&down, 1)
+                                    : smaller(BLOCK_WIDTH, room / (2 * MIN_BLOCK_HEIGHT));
+    across.block = (int)round_up(block_within(&across, width, 2 * MAX_TILE), tile);
+    down.block = block_within(&down, room / reach_of(&across, across.block), MIN_BLOCK_HEIGHT);
+
+    for (Phase *phase = phases; phase < phases + count; phase++) {
+        phase->tile = tile;
+        phase->run = run_for(phase);
+        phase->down.block = down.block;
+        phase->across.block = across.block;
+        phase->row_floats = reach_of(&phase->across, across.block) * LANES;
+        phase->plane_floats = reach_of(&phase->down, down.block) * phase->row_floats;
+    }
 }
 
 static int phases_along(const Product *product, WindowAxis axis, int length)
@@ -158,12 +191,7 @@ static int phases_along(const Product *product, WindowAxis axis, int length)
     return product->pass == PASS_BACKWARD ? (int)smaller(axis.stride, length) : 1;
 }
 
-static int phase_count(const Product *product)
-{
-    return phases_along(product, product->window.down, product->input.height) *
-           phases_along(product, product->window.across, product->input.width);
-}
-
+/* All but its blocks. */
 static Phase phase_of(const Product *product, int index)
 {
     Window window = product->window;
@@ -174,6 +202,8 @@ static Phase phase_of(const Product *product, int index)
                    .kernel_taps = window_taps(window)};
     phase.planes = phase.source.channels / product->groups;
     phase.group_results = phase.result.channels / product->groups;
+    phase.permutes =
+        phase.planes > 1 && phase.planes == phase.group_results && LANES % phase.planes == 0;
     if (is_backward) {
         int across = phases_along(product, window.across, phase.result.width);
         phase.down = backward_walk(window.down, phase.result.height, index / across);
@@ -182,8 +212,20 @@ static Phase phase_of(const Product *product, int index)
         phase.down = forward_walk(window.down, phase.result.height);
         phase.across = forward_walk(window.across, phase.result.width);
     }
-    choose_blocks(&phase);
     return phase;
+}
+
+/* Returns how many there are. The first has the most results. */
+static int list_phases(const Product *product, Phase phases[MAX_PHASES])
+{
+    int count = phases_along(product, product->window.down, product->input.height) *
+                phases_along(product, product->window.across, product->input.width);
+    phases[0] = phase_of(product, 0);
+    for (int index = 1; index < count; index++) {
+        phases[index] = phase_of(product, index);
+    }
+    choose_blocks(phases, count);
+    return count;
 }
 
 static int64_t vector_weight_floats(const Phase *phase)
@@ -209,7 +251,7 @@ typedef struct {
 
 static Lanes lanes_of(const Phase *phase, int channel)
 {
-    if (phase->planes == 1 && phase->group_results == 1) {
+    if (phase->permutes || (phase->planes == 1 && phase->group_results == 1)) {
         return (Lanes){channel, .are_in_order = true};
     }
     Lanes lanes = {.first = channel / phase->group_results * phase->planes};
@@ -280,7 +322,7 @@ static void stage_source(const Phase *phase, const Block *block, const float *im
     Range inside = {larger(0, -left), smaller(width, source.width - left)};
 
     for (int64_t y = larger(top, 0); y < smaller(bottom, source.height); y++) {
-        for (int plane = 0; plane < phase->planes; plane++) {
+        for (int plane = 0; plane < staged_planes(phase); plane++) {
             float *row = staged + plane * phase->plane_floats + (y - top) * phase->row_floats;
             if (block->channel == 0 && inside.end - inside.begin < width) {
                 memset(row, 0, (size_t)phase->row_floats * sizeof(float));
@@ -311,28 +353,60 @@ static void stage_gradient(const Phase *phase, const Block *block, const float *
     }
 }
 
-/* ---- Register tiles. `tile` and `run` are constants in each instance. ---- */
+/* ---- Register tiles ---- */
 
-/* Floats between the staged pixels under neighbouring results. */
-INLINE int64_t pixel_step(const Phase *phase, const int run)
+/* A place in one plane of the staged source. */
+typedef struct {
+    const float *at;
+    Integers order; /* of the lanes, if it is permuted */
+} Cursor;
+
+INLINE Cursor plane_start(const Phase *phase, const float *staged, int plane, const Form form)
 {
-    return run > 1 ? LANES : phase->across.stride * LANES;
+    if (!form.permutes) {
+        return (Cursor){.at = staged + plane * phase->plane_floats};
+    }
+    Integers lanes = {0};
+    UNROLLED
+    for (int lane = 0; lane < LANES; lane++) {
+        lanes[lane] = lane;
+    }
+    /* A divisor of LANES is a power of two. */
+    return (Cursor){staged, (lanes & -phase->planes) + plane};
 }
 
-INLINE void add_run(const Phase *phase, const float *staged, const float *weights, const int tile,
-                    const int run, Vector sums[MAX_TILE])
+INLINE Cursor moved(Cursor cursor, int64_t floats)
+{
+    cursor.at += floats;
+    return cursor;
+}
+
+/* Floats between the staged pixels under neighbouring results. */
+INLINE int64_t pixel_step(const Phase *phase, const Form form)
+{
+    return form.run > 1 ? LANES : phase->across.stride * LANES;
+}
+
+INLINE Vector load_pixel(const Phase *phase, Cursor cursor, int x, const Form form)
+{
+    const float *from = cursor.at + x * pixel_step(phase, form);
+    return form.permutes ? load_permuted(from, cursor.order) : load(from);
+}
+
+INLINE void add_run(const Phase *phase, Cursor pixels, const float *weights, const Form form,
+                    Vector sums[MAX_TILE])
 {
     Vector taps[MAX_RUN];
     UNROLLED
-    for (int tap = 0; tap < run; tap++) {
+    for (int tap = 0; tap < form.run; tap++) {
         taps[tap] = load(weights + tap * phase->across.tap_step * LANES);
     }
     UNROLLED
-    for (int x = 0; x < tile + run - 1; x++) {
-        Vector value = load(staged + x * pixel_step(phase, run));
+    for (int x = 0; x < form.tile + form.run - 1; x++) {
+        Vector value = load_pixel(phase, pixels, x, form);
         UNROLLED
-        for (int tap = 0; tap < run; tap++) {
-            if (x - tap >= 0 && x - tap < tile) {
+        for (int tap = 0; tap < form.run; tap++) {
+            if (x - tap >= 0 && x - tap < form.tile) {
                 sums[x - tap] += taps[tap] * value;
             }
         }
@@ -341,22 +415,21 @@ INLINE void add_run(const Phase *phase, const float *staged, const float *weight
 
 /* `staged` is under the first tap of the tile's first pixel. */
 INLINE void add_taps(const Phase *phase, const float *staged, const float *weights, Range rows,
-                     const int tile, const int run, Vector sums[MAX_TILE])
+                     const Form form, Vector sums[MAX_TILE])
 {
     const Walk *down = &phase->down;
     const Walk *across = &phase->across;
-    for (int plane = 0; plane < phase->planes; plane++) {
-        for (int64_t row = rows.begin; row < rows.end; row++) {
-            const float *pixels = staged + row * down->dilation * phase->row_floats;
-            int64_t first_tap =
-                (down->first_tap + row * down->tap_step) * phase->kernel_width + across->first_tap;
-            for (int64_t tap = 0; tap < across->taps; tap += run) {
-                add_run(phase, pixels + tap * across->dilation * LANES,
-                        weights + (first_tap + tap * across->tap_step) * LANES, tile, run, sums);
+    for (int plane = 0; plane < phase->planes; plane++, weights += phase->kernel_taps * LANES) {
+        Cursor corner = plane_start(phase, staged, plane, form);
+        for (int64_t tap = 0; tap < across->taps; tap += form.run) {
+            Cursor top = moved(corner, tap * across->dilation * LANES);
+            const float *column = weights + (across->first_tap + tap * across->tap_step) * LANES;
+            for (int64_t row = rows.begin; row < rows.end; row++) {
+                int64_t kernel_row = down->first_tap + row * down->tap_step;
+                add_run(phase, moved(top, row * down->dilation * phase->row_floats),
+                        column + kernel_row * phase->kernel_width * LANES, form, sums);
             }
         }
-        staged += phase->plane_floats;
-        weights += phase->kernel_taps * LANES;
     }
 }
 
@@ -375,28 +448,30 @@ INLINE Range rows_inside(const Phase *phase, int64_t result_row)
 
 /* Stores the first `count` sums of a tile whose first pixel is `place` floats into the sample. */
 INLINE void store_tile(const Phase *phase, const Block *block, int64_t place, int64_t count,
-                       const int tile, const Vector sums[MAX_TILE])
+                       const Form form, const Vector sums[MAX_TILE])
 {
     const Epilogue rest = {.relu = block->epilogue.relu, .gate = block->epilogue.gate};
     int64_t lanes = phase->result.channels - block->channel;
     int64_t step = (int64_t)phase->across.step * phase->result.channels;
-    if (count >= tile && lanes >= LANES && !rest.relu && !rest.gate) {
+    if (count >= form.tile && lanes >= LANES && !rest.relu && !rest.gate) {
         UNROLLED
-        for (int x = 0; x < tile; x++) {
+        for (int x = 0; x < form.tile; x++) {
             store(block->result + place + x * step, sums[x]);
         }
         return;
     }
+    Vector spilled[MAX_TILE]; /* so that the loop below need not unroll */
     UNROLLED
-    for (int x = 0; x < tile; x++) {
-        if (x < count) {
-            Vector value = epilogue_finish(&rest, sums[x], 0, place + x * step, lanes);
-            store_some(block->result + place + x * step, value, lanes);
-        }
+    for (int x = 0; x < form.tile; x++) {
+        spilled[x] = sums[x];
+    }
+    for (int64_t x = 0; x < smaller(count, form.tile); x++, place += step) {
+        store_some(block->result + place, epilogue_finish(&rest, spilled[x], 0, place, lanes),
+                   lanes);
     }
 }
 
-INLINE void convolve_block(const Phase *phase, const Block *block, const int tile, const int run)
+INLINE void convolve_block(const Phase *phase, const Block *block, const Form form)
 {
     const Walk *down = &phase->down;
     const Walk *across = &phase->across;
@@ -409,85 +484,87 @@ INLINE void convolve_block(const Phase *phase, const Block *block, const int til
         const float *staged =
             block->staged + (y - block->rows.begin) * down->stride * phase->row_floats;
         int64_t line = (down->first + y * down->step) * phase->result.width + across->first;
-        for (int64_t x = block->columns.begin; x < block->columns.end; x += tile) {
+        for (int64_t x = block->columns.begin; x < block->columns.end; x += form.tile) {
             Vector sums[MAX_TILE];
             UNROLLED
-            for (int i = 0; i < tile; i++) {
+            for (int i = 0; i < form.tile; i++) {
                 sums[i] = start;
             }
-            add_taps(phase, staged, block->weights, rows, tile, run, sums);
+            add_taps(phase, staged, block->weights, rows, form, sums);
             store_tile(phase, block, (line + x * across->step) * channels + block->channel,
-                       block->columns.end - x, tile, sums);
-            staged += tile * pixel_step(phase, run);
+                       block->columns.end - x, form, sums);
+            staged += form.tile * pixel_step(phase, form);
         }
     }
 }
 
 /* Each tap has several sums where a run is too short to hide the multiplier's latency. */
-INLINE int chains_for(const int run)
+INLINE int chains_for(const Form form)
 {
-    return (int)divide_up(MAX_RUN, run);
+    return (int)divide_up(MAX_RUN, form.run);
 }
 
-INLINE void correlate_tile(const Phase *phase, const float *staged, const float *gradient,
-                           const int tile, const int run, Vector sums[MAX_RUN][MAX_RUN])
+INLINE void correlate_tile(const Phase *phase, Cursor pixels, const float *gradient,
+                           const Form form, Vector sums[MAX_RUN][MAX_RUN])
 {
     Vector slopes[MAX_TILE];
     UNROLLED
-    for (int x = 0; x < tile + run - 1; x++) {
-        Vector value = load(staged + x * pixel_step(phase, run));
-        if (x < tile) {
+    for (int x = 0; x < form.tile + form.run - 1; x++) {
+        Vector value = load_pixel(phase, pixels, x, form);
+        if (x < form.tile) {
             slopes[x] = load(gradient + x * LANES);
         }
         UNROLLED
-        for (int tap = 0; tap < run; tap++) {
-            if (x - tap >= 0 && x - tap < tile) {
-                sums[tap][(x - tap) % chains_for(run)] += slopes[x - tap] * value;
+        for (int tap = 0; tap < form.run; tap++) {
+            if (x - tap >= 0 && x - tap < form.tile) {
+                sums[tap][(x - tap) % chains_for(form)] += slopes[x - tap] * value;
             }
         }
     }
 }
 
 /* Adds the block's part to the totals of a run of taps, in row `row` of the window. */
-INLINE void correlate_run(const Phase *phase, const Block *block, const float *staged, int row,
-                          float *totals, const int tile, const int run)
+INLINE void correlate_run(const Phase *phase, const Block *block, Cursor pixels, int row,
+                          float *totals, const Form form)
 {
     Vector sums[MAX_RUN][MAX_RUN];
+    const int chains = chains_for(form);
     UNROLLED
-    for (int i = 0; i < run * chains_for(run); i++) {
-        sums[i % run][i / run] = splat(0);
+    for (int i = 0; i < form.run * chains; i++) {
+        sums[i % form.run][i / form.run] = splat(0);
     }
     const float *gradient = block->gradient;
     for (int64_t y = block->rows.begin; y < block->rows.end; y++) {
         int64_t width =
             row_is_inside(phase, y, row) ? block->columns.end - block->columns.begin : 0;
-        for (int64_t x = 0; x < width; x += tile) {
-            correlate_tile(phase, staged + x * pixel_step(phase, run), gradient + x * LANES, tile,
-                           run, sums);
+        for (int64_t x = 0; x < width; x += form.tile) {
+            correlate_tile(phase, moved(pixels, x * pixel_step(phase, form)), gradient + x * LANES,
+                           form, sums);
         }
-        staged += phase->down.stride * phase->row_floats;
+        pixels = moved(pixels, phase->down.stride * phase->row_floats);
         gradient += phase->across.block * LANES;
     }
     UNROLLED
-    for (int tap = 0; tap < run; tap++) {
+    for (int tap = 0; tap < form.run; tap++) {
         UNROLLED
-        for (int chain = 1; chain < chains_for(run); chain++) {
+        for (int chain = 1; chain < chains; chain++) {
             sums[tap][0] += sums[tap][chain];
         }
         store(totals + tap * LANES, load(totals + tap * LANES) + sums[tap][0]);
     }
 }
 
-INLINE void correlate_block(const Phase *phase, const Block *block, const int tile, const int run)
+INLINE void correlate_block(const Phase *phase, const Block *block, const Form form)
 {
     float *totals = block->sums;
     for (int plane = 0; plane < phase->planes; plane++) {
+        Cursor corner = plane_start(phase, block->staged, plane, form);
         for (int row = 0; row < phase->down.taps; row++) {
-            const float *staged = block->staged + plane * phase->plane_floats +
-                                  (int64_t)row * phase->down.dilation * phase->row_floats;
-            for (int64_t tap = 0; tap < phase->across.taps; tap += run, totals += run * LANES) {
-                correlate_run(phase, block, staged + tap * phase->across.dilation * LANES, row,
-                              totals, tile, run);
+            Cursor left = moved(corner, (int64_t)row * phase->down.dilation * phase->row_floats);
+            for (int64_t tap = 0; tap < phase->across.taps; tap += form.run) {
+                correlate_run(phase, block, moved(left, tap * phase->across.dilation * LANES), row,
+                              totals, form);
+                totals += form.run * LANES;
             }
         }
     }
@@ -496,29 +573,35 @@ INLINE void correlate_block(const Phase *phase, const Block *block, const int ti
 /* The arguments are copies, which no store can alias. */
 typedef void BlockKernel(Phase phase, Block block);
 
-#define DEFINE_KERNEL(tile, run)                                                                   \
-    static void kernel_##tile##_##run(Phase phase, Block block)                                    \
+#define DEFINE_KERNEL(tile, run, permutes)                                                         \
+    static void kernel_##tile##_##run##_##permutes(Phase phase, Block block)                       \
     {                                                                                              \
         if (block.gradient) {                                                                      \
-            correlate_block(&phase, &block, tile, run);                                            \
+            correlate_block(&phase, &block, (Form){tile, run, permutes});                          \
         } else {                                                                                   \
-            convolve_block(&phase, &block, tile, run);                                             \
+            convolve_block(&phase, &block, (Form){tile, run, permutes});                           \
         }                                                                                          \
     }
-#define EACH_RUN(DO, tile) DO(tile, 1) DO(tile, 3) DO(tile, 5) DO(tile, 7)
-#define EACH_KERNEL(DO) EACH_RUN(DO, 4) EACH_RUN(DO, 7) EACH_RUN(DO, 8)
-#define LIST_KERNEL(tile, run) [tile][run] = kernel_##tile##_##run,
+#define LIST_KERNEL(tile, run, permutes) [tile][run][permutes] = kernel_##tile##_##run##_##permutes,
+#define EACH_TILE(DO, run, permutes) DO(4, run, permutes) DO(7, run, permutes) DO(8, run, permutes)
+#define EACH_KERNEL(DO)                                                                            \
+    EACH_TILE(DO, 1, 0)                                                                            \
+    EACH_TILE(DO, 3, 0)                                                                            \
+    EACH_TILE(DO, 5, 0)                                                                            \
+    EACH_TILE(DO, 7, 0)                                                                            \
+    EACH_TILE(DO, 1, 1)                                                                            \
+    EACH_TILE(DO, 3, 1)
 
 EACH_KERNEL(DEFINE_KERNEL)
 
-static BlockKernel *const block_kernels[MAX_TILE + 1][MAX_RUN + 1] = {EACH_KERNEL(LIST_KERNEL)};
+static BlockKernel *const block_kernels[MAX_TILE + 1][MAX_RUN + 1][2] = {EACH_KERNEL(LIST_KERNEL)};
 
 /* ---- The algorithm ---- */
 
 /* The scratch memory holds the staged source, and then the staged gradient. */
 static void run_block(const Phase *phase, const ProductTile *tile, int sample, Block block)
 {
-    float *gradient = tile->scratch + phase->planes * phase->plane_floats;
+    float *gradient = tile->scratch + staged_planes(phase) * phase->plane_floats;
     const float *source = tile->input ? tile->input : tile->source;
     int64_t results_before = sample * shape_size(phase->result);
     block.staged = tile->scratch;
@@ -538,23 +621,67 @@ static void run_block(const Phase *phase, const ProductTile *tile, int sample, B
         } else {
             block.weights = tile->packed + weights_before;
         }
-        block_kernels[phase->tile][phase->run](*phase, block);
+        block_kernels[phase->tile][phase->run][phase->permutes](*phase, block);
+    }
+}
+
+static void fetch_pixels(const float *image, Shape shape, Range rows, Range columns)
+{
+    int64_t begin = larger(columns.begin, 0) * shape.channels;
+    int64_t end = smaller(columns.end, shape.width) * shape.channels;
+    for (int64_t y = larger(rows.begin, 0); y < smaller(rows.end, shape.height); y++) {
+        const float *row = image + y * shape.width * shape.channels;
+        for (int64_t at = begin; at < end; at += LINE_FLOATS) {
+            __builtin_prefetch(row + at, 0, SECOND_LEVEL_CACHE);
+        }
+    }
+}
+
+static Range sources_under(const Walk *walk, int64_t first)
+{
+    int64_t begin = walk->origin + first * walk->stride;
+    return (Range){begin, begin + reach_of(walk, walk->block)};
+}
+
+static Range results_from(const Walk *walk, int64_t first)
+{
+    return (Range){first * walk->step, (first + walk->block) * walk->step};
+}
+
+/* One vector of channels after another would each wait for memory, line by line. So a block is
+ * first brought into the cache in the order of its addresses. */
+static void fetch_block(const Phase *phase, const ProductTile *tile, int sample, int64_t y,
+                        int64_t x)
+{
+    const float *source = tile->input ? tile->input : tile->source;
+    const float *result = tile->input ? tile->source : tile->result;
+    fetch_pixels(source + sample * shape_size(phase->source), phase->source,
+                 sources_under(&phase->down, y), sources_under(&phase->across, x));
+    fetch_pixels(result + sample * shape_size(phase->result), phase->result,
+                 results_from(&phase->down, y), results_from(&phase->across, x));
+}
+
+static void run_phases(const Phase *phases, int count, const ProductTile *tile, int sample,
+                       int64_t y, int64_t x)
+{
+    fetch_block(phases, tile, sample, y, x);
+    for (const Phase *phase = phases; phase < phases + count; phase++) {
+        Block block = {.rows = {y, smaller(y + phase->down.block, phase->down.count)},
+                       .columns = {x, smaller(x + phase->across.block, phase->across.count)}};
+        if (y < block.rows.end && x < block.columns.end) {
+            run_block(phase, tile, sample, block);
+        }
     }
 }
 
 static void run(const Product *product, const ProductTile *tile)
 {
-    for (int index = 0; index < phase_count(product); index++) {
-        Phase phase = phase_of(product, index);
-        const Walk down = phase.down;
-        const Walk across = phase.across;
-        for (int sample = 0; sample < tile->samples; sample++) {
-            for (int64_t y = 0; y < down.count; y += down.block) {
-                for (int64_t x = 0; x < across.count; x += across.block) {
-                    Block block = {.rows = {y, smaller(y + down.block, down.count)},
-                                   .columns = {x, smaller(x + across.block, across.count)}};
-                    run_block(&phase, tile, sample, block);
-                }
+    Phase phases[MAX_PHASES];
+    int count = list_phases(product, phases);
+    for (int sample = 0; sample < tile->samples; sample++) {
+        for (int64_t y = 0; y < phases->down.count; y += phases->down.block) {
+            for (int64_t x = 0; x < phases->across.count; x += phases->across.block) {
+                run_phases(phases, count, tile, sample, y, x);
             }
         }
     }
@@ -562,11 +689,12 @@ static void run(const Product *product, const ProductTile *tile)
 
 static ProductNeeds needs(const Product *product)
 {
+    Phase phases[MAX_PHASES];
+    int count = list_phases(product, phases);
     int64_t scratch = 0;
-    for (int index = 0; index < phase_count(product); index++) {
-        Phase phase = phase_of(product, index);
-        int64_t gradient = (int64_t)phase.down.block * phase.across.block * LANES;
-        scratch = larger(scratch, phase.planes * phase.plane_floats + gradient);
+    for (const Phase *phase = phases; phase < phases + count; phase++) {
+        int64_t gradient = (int64_t)phase->down.block * phase->across.block * LANES;
+        scratch = larger(scratch, staged_planes(phase) * phase->plane_floats + gradient);
     }
     Phase phase = phase_of(product, 0);
     size_t weights =

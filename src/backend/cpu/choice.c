@@ -96,9 +96,9 @@ static bool is_default(const CpuKernels *kernels, const Program *program, const 
         return false;
     }
     if (choice.algorithm == kernels->depthwise) {
-        /* A group that fills a vector makes a fair matrix product. */
+        /* A group wider than a vector makes a fair matrix product. */
         Shape result = product.pass == PASS_BACKWARD ? product.input : product.output;
-        return result.channels / product.groups < kernels->lanes;
+        return result.channels / product.groups <= kernels->lanes;
     }
     bool by_winograd = kernels->winograd->suits(&product) && winograd_pays(&product, weights);
     if (choice.algorithm == kernels->winograd) {
