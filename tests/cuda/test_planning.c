@@ -36,7 +36,7 @@ static const Subject unusual_images = {
 static const Subject unusual_sequences = {
     "layers: [{type: conv, channels: 64, kernel: 5, dilation: 4, padding: same},\n"
     "  {type: conv, channels: 128, kernel: 31, padding: 15, groups: depthwise},\n"
-    "  global_avgpool, {type: linear, units: auto}]\n"
+    "  {type: linear, units: auto}]\n"
     "train: {loss: mse, batch_size: 32}",
     "{generator: sequences, shape: [500, 9], samples: 64, held_out: 32}",
 };
@@ -149,6 +149,24 @@ static void every_model_is_planned_for_an_rtx5090(void **state)
     plan_every_model((Card){"rtx5090", "RTX 5090", PRECISION_BF16});
 }
 
+static void a_depthwise_layer_is_planned_with_the_engines_that_compile(void **state)
+{
+    (void)state;
+    setenv("STANDIN_COMPILE_PLANS", "1", true);
+    standin.reset();
+    unsetenv("STANDIN_COMPILE_PLANS");
+    Subject subject = {"layers: [{type: conv, channels: 58, kernel: 1},\n"
+                       "  {type: conv, channels: 58, kernel: 3, padding: 1, groups: depthwise},\n"
+                       "  global_avgpool, {type: linear, units: auto}]\n"
+                       "train: {loss: cross_entropy, batch_size: 32}",
+                       unusual_images.dataset};
+    Rig *rig = rig_new(subject, "", true);
+    rig_expect(rig,
+               engine_open(&rig->engine, &rig->job, (Progress){0}, ENGINE_INSISTS, &rig->error));
+    plan(rig, PRECISION_BF16, MODE_DETERMINISTIC);
+    rig_close(rig);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -156,6 +174,7 @@ int main(void)
         RIG_TEST(every_model_is_planned_for_an_a100),
         RIG_TEST(every_model_is_planned_for_an_h100),
         RIG_TEST(every_model_is_planned_for_an_rtx5090),
+        RIG_TEST(a_depthwise_layer_is_planned_with_the_engines_that_compile),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

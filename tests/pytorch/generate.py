@@ -19,6 +19,7 @@ from safetensors.torch import save_file
 from torch import Tensor, nn, optim
 from torch.nn import functional
 from torch.optim import lr_scheduler
+from window_cases import window_cases
 
 FOLDER = Path(__file__).parent
 Settings = dict[str, Any]
@@ -149,6 +150,7 @@ def cases_in_turn() -> Iterator[Case]:
     yield from recurrent_cases()
     yield from attention_cases()
     yield from norm_cases()
+    yield from window_cases()
 
 
 def main() -> None:

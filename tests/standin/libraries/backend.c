@@ -136,6 +136,15 @@ static cudnnStatus_t name_device(cudnnBackendDescriptor_t descriptor,
     }
 }
 
+/* Each such plan would take NVRTC seconds, for a kernel that never runs here. */
+static bool compiles_grouped_kernel(const struct descriptor *record)
+{
+    const struct problem *problem = &record->problem;
+    return record->type == CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR &&
+           record->engine.compiled_when_planned && problem->output != ROLE_COUNT &&
+           problem->tensors[ROLE_X].sizes[1] != problem->tensors[ROLE_W].sizes[1];
+}
+
 cudnnStatus_t cudnnBackendFinalize(cudnnBackendDescriptor_t descriptor)
 {
     LOCK();
@@ -144,6 +153,9 @@ cudnnStatus_t cudnnBackendFinalize(cudnnBackendDescriptor_t descriptor)
     TRY(find_descriptor(descriptor, &record));
     REQUIRE(record->has_handle || !needs_handle(record), CUDNN_STATUS_BAD_PARAM,
             "an operation graph or a plan was finalized without a handle");
+    if (compiles_grouped_kernel(record) && !state.controls.compile_plans) {
+        return CUDNN_STATUS_NOT_SUPPORTED_RUNTIME_PREREQUISITE_MISSING;
+    }
     TRY(name_device(descriptor, record));
     TRY(planner()->finalize(descriptor));
     record->finalized = true;

@@ -115,6 +115,14 @@ static cudnnStatus_t read_facts(cudnnBackendDescriptor_t config, cudnnBackendDes
         facts->tensor_cores |= notes[index] == CUDNN_NUMERICAL_NOTE_TENSOR_CORE;
         facts->nondeterministic |= notes[index] == CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC;
     }
+
+    cudnnBackendBehaviorNote_t behaviours[CUDNN_BEHAVIOR_NOTE_TYPE_COUNT];
+    TRY(planner()->get(engine, CUDNN_ATTR_ENGINE_BEHAVIOR_NOTE, CUDNN_TYPE_BEHAVIOR_NOTE,
+                       CUDNN_BEHAVIOR_NOTE_TYPE_COUNT, &count, behaviours));
+    for (int64_t index = 0; index < count; index++) {
+        facts->compiled_when_planned |=
+            behaviours[index] == CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION;
+    }
     return CUDNN_STATUS_SUCCESS;
 }
 

@@ -25,6 +25,7 @@ struct engine_facts {
     int64_t index;
     bool tensor_cores;
     bool nondeterministic;
+    bool compiled_when_planned;
 };
 
 const struct planner *planner(void);

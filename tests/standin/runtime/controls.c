@@ -37,6 +37,7 @@ struct controls controls_read(void)
         .wrong_persistent = environment_number("STANDIN_WRONG_PERSISTENT", 0),
         .wrong_graph = environment_number("STANDIN_WRONG_GRAPH", 0),
         .eager_loading = environment_says("CUDA_MODULE_LOADING", "EAGER"),
+        .compile_plans = environment_number("STANDIN_COMPILE_PLANS", 0),
         .skip = environment_number("STANDIN_SKIP_WORK", STANDIN_SKIP_NOTHING),
     };
     choose_kernel(&controls, getenv("STANDIN_WRONG_KERNEL"));

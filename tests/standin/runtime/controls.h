@@ -20,6 +20,7 @@ struct controls {
     bool wrong_persistent;
     bool wrong_graph;
     bool eager_loading;
+    bool compile_plans;
     enum standin_skip skip;
 };
 
