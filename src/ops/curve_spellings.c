@@ -14,7 +14,7 @@
     DO(hardsigmoid, HARDSIGMOID, 0, 0, NULL)                                                       \
     DO(hardtanh, HARDTANH, -1, 1, "min_val", "max_val")                                            \
     DO(relu6, HARDTANH, 0, 6, NULL)                                                                \
-    DO(clamp, CLAMP, -INFINITY, INFINITY, "min", "max")                                            \
+    DO(clamp, HARDTANH, -INFINITY, INFINITY, "min", "max")                                         \
     DO(leaky_relu, LEAKY_RELU, 0.01f, 0, "negative_slope")                                         \
     DO(elu, ELU, 1, 0, "alpha")                                                                    \
     DO(selu, SELU, 0, 0, NULL)                                                                     \
@@ -63,7 +63,7 @@ static bool apply(Builder *builder, const LayerSpec *spec, Curve curve)
     Attributes attributes = {.activation = curve.kind, .activation_parameters = {curve.a, curve.b}};
     if (!curve_is_sound(curve)) {
         return yaml_error(builder->error, spec->node, "layer '%s' (%s) %s", spec->name, spec->type,
-                          curve.kind == ACTIVATION_HARDTANH ? "has 'min_val' above 'max_val'"
+                          curve.kind == ACTIVATION_HARDTANH ? "has its lower bound above its upper"
                           : curve.a < 0                     ? "cannot have a negative 'lambd'"
                                                             : "would divide by zero");
     }
