@@ -61,9 +61,27 @@ FORMULA float real_normal_density(float x)
     return PEAK * expf(-0.5f * x * x);
 }
 
+/* sin(x + quarters pi / 2), by Taylor's series about the nearest multiple of pi / 2, which is taken
+ * off in double precision. The library's sinf() needs local memory to reduce its argument. */
+FORMULA float shifted_sine(float x, int quarters)
+{
+    constexpr double REST_OF_QUARTER = 6.123233995736766e-17; /* pi / 2, less the nearest double */
+    const double turns = rint(x * M_2_PI);
+    const double rest = fma(-turns, M_PI_2, (double)x) - turns * REST_OF_QUARTER;
+    const double quadrant = turns + quarters - 4 * floor((turns + quarters) / 4);
+    const float r = at_most(at_least((float)rest, -1), 1);
+    const float s = r * r;
+    const float sine_tail = 1.0f / 120 + s * (-1.0f / 5040 + s * (1.0f / 362880));
+    const float cosine_tail = -1.0f / 720 + s * (1.0f / 40320 - s * (1.0f / 3628800));
+    const float value = quadrant == 0 || quadrant == 2
+                            ? r + r * s * (-1.0f / 6 + s * sine_tail)
+                            : 1 + s * (-0.5f + s * (1.0f / 24 + s * cosine_tail));
+    return quadrant < 2 ? value : -value;
+}
+
 #define real_abs fabsf
 #define real_atan atanf
-#define real_cos cosf
+#define real_cos(x) shifted_sine(x, 1)
 #define real_erf erff
 #define real_exp expf
 #define real_expm1 expm1f
@@ -75,7 +93,7 @@ FORMULA float real_normal_density(float x)
 #define real_pow powf
 #define real_round rintf
 #define real_sigmoid sigmoid
-#define real_sin sinf
+#define real_sin(x) shifted_sine(x, 0)
 #define real_sqrt sqrtf
 #define real_tanh tanhf
 
