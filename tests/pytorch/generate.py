@@ -13,6 +13,7 @@ import torch
 from attention_cases import attention_cases
 from cases import SEED, Case, all_cases
 from graph_cases import graph_cases
+from map_cases import map_cases
 from norm_cases import norm_cases
 from recurrent_cases import recurrent_cases
 from safetensors.torch import save_file
@@ -151,6 +152,7 @@ def cases_in_turn() -> Iterator[Case]:
     yield from attention_cases()
     yield from norm_cases()
     yield from window_cases()
+    yield from map_cases()
 
 
 def main() -> None:
