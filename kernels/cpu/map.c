@@ -107,7 +107,8 @@ INLINE void run_plane(const int formula, const Plane *given)
     bool is_contiguous = strides[0] == 1 && (formula == FUNCTION_COPY || strides[1] == 1) &&
                          strides[SWEEP_TARGET] == 1;
     if (is_contiguous && formula != RARE_FORMULA) {
-        strides[0] = strides[1] = strides[SWEEP_TARGET] = 1;
+        strides[0] = strides[SWEEP_TARGET] = 1;
+        strides[1] = formula == FUNCTION_COPY ? 0 : 1; /* a copy's is a lone constant */
         fill_rows(formula, &plane);
     } else if (strides[SWEEP_TARGET] == 0) {
         sum_rows(formula, &plane);
