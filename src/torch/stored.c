@@ -16,7 +16,7 @@ typedef struct {
     const Import *import;
     json_t *convolution_weights; /* the names of symbols */
     json_t *by_memory;           /* the symbol of each place and shape in the archive */
-    int names;
+    json_t *names;               /* of the tensors so far */
     int64_t elements;
 } Declaring;
 
@@ -84,16 +84,17 @@ static int add_parameter(Declaring *declaring, Parameter parameter, bool is_whol
 static void add_alias(Declaring *declaring, int symbol, const char *name, ParameterKind kind)
 {
     ParameterStore *store = &declaring->symbols->composer->model->store;
-    if (kind != PARAMETER_CONSTANT && store_find(store, name) == NO_PARAMETER) {
+    if (kind != PARAMETER_CONSTANT && !json_object_get(declaring->names, name)) {
         Alias *alias = APPEND(store->aliases, store->alias_count);
         TEXT_COPY(alias->name.text, name);
         alias->parameter = declaring->symbols->symbols[symbol].item.tensor.value->parameter;
     }
 }
 
-static bool check_name(Declaring *declaring, const char *name, Error *error)
+static bool check_name(const Declaring *declaring, const char *name, Error *error)
 {
-    if (strlen(name) >= sizeof(ParameterName) || ++declaring->names > MAX_TENSORS) {
+    if (strlen(name) >= sizeof(ParameterName) ||
+        json_object_size(declaring->names) >= MAX_TENSORS) {
         return error_input(error,
                            "a model may have at most %s tensors, with names of under %zu bytes",
                            text_count(MAX_TENSORS).text, sizeof(ParameterName));
@@ -126,6 +127,7 @@ static bool declare(Declaring *declaring, const char *symbol_name, const char *n
         declaring->elements += tensor.count;
     }
     symbols_name(declaring->symbols, symbol_name, symbol);
+    json_object_set_new(declaring->names, name, json_true());
     return declaring->elements <= archive->bytes + MAX_SPARE_ELEMENTS ||
            error_input(error, "its tensors overlap, and have far more elements than it has bytes");
 }
@@ -154,7 +156,7 @@ static bool declare_spec(Declaring *declaring, const json_t *spec, Error *error)
 bool stored_declare(Symbols *symbols, const Import *import, Error *error)
 {
     Declaring declaring = {symbols, import, find_convolution_weights(import->signature->graph),
-                           .by_memory = json_object()};
+                           .by_memory = json_object(), .names = json_object()};
     const json_t *specs = import->signature->specs;
     bool declared = true;
     for (size_t i = 0; declared && i < json_array_size(specs); i++) {
@@ -165,7 +167,7 @@ bool stored_declare(Symbols *symbols, const Import *import, Error *error)
     const char *name = NULL;
     json_t *record = NULL;
     json_object_foreach (import->archive->weights, name, record) {
-        if (declared && store_find(&symbols->composer->model->store, name) == NO_PARAMETER) {
+        if (declared && !json_object_get(declaring.names, name)) {
             ParameterKind kind =
                 record_flag(record, "is_param") ? PARAMETER_WEIGHT : PARAMETER_BUFFER;
             declared = declare(&declaring, "", name, kind, error);
@@ -173,6 +175,7 @@ bool stored_declare(Symbols *symbols, const Import *import, Error *error)
     }
     json_decref(declaring.convolution_weights);
     json_decref(declaring.by_memory);
+    json_decref(declaring.names);
     return declared;
 }
 

@@ -86,6 +86,8 @@ typedef struct {
     const char *last;  /* the latest tensor */
     bool keeps_shapes; /* of results, which the reader then compares with its own */
     bool keeps_origins;
+    bool carries_on;   /* the next tensor that is missing is to be the latest */
+    bool has_no_batch; /* the latest, as far as its record shows */
 } Cutter;
 
 static json_t *reference_to(const char *name)
@@ -148,6 +150,9 @@ static void supply(Cutter *cutter, const char *name, const json_t *record, const
     if (!record) {
         add_call(cutter, "sym_size", json_pack("{s{ss}}", "as_sym_int", "as_name", name),
                  reference_to(FIRST_INPUT), NULL);
+    } else if (!is_stored && cutter->carries_on) {
+        add_call(cutter, "alias", reference_to(name), reference_to(cutter->last), NULL);
+        cutter->carries_on = false;
     } else if (!is_stored && size_hint(json_array_get(sizes, 0)) == size_hint(batch)) {
         add_input(cutter, name, json_deep_copy(record));
     } else {
@@ -203,7 +208,11 @@ static void take_call(Cutter *cutter, const json_t *node, const json_t *records,
     }
     json_array_append_new(cutter->excerpt.nodes, copy);
     const char *result = reference_name(json_array_get(json_object_get(node, "outputs"), 0));
-    cutter->last = result ? result : cutter->last;
+    if (result) {
+        const json_t *sizes = json_object_get(json_object_get(records, result), "sizes");
+        cutter->last = result;
+        cutter->has_no_batch = size_hint(json_array_get(sizes, 0)) != size_hint(batch);
+    }
 }
 
 static void take_calls(Cutter *cutter, Choices *choices)
@@ -233,7 +242,7 @@ static void add_output(Cutter *cutter, Choices *choices)
     add_weight(cutter, "gain", scalar);
     json_decref(scalar);
     json_t *last = reference_to(cutter->last);
-    switch (choose(choices, 3)) {
+    switch (choose(choices, cutter->has_no_batch ? 4 : 2)) {
     case 0:
         add_call(cutter, "flatten", reference_to("end"), last,
                  argument("start_dim", json_pack("{si}", "as_int", 1)));
@@ -306,11 +315,15 @@ void excerpt_write(Choices *choices, const char *models, const char *path)
                      .last = FIRST_INPUT};
     cutter.keeps_shapes = choose(choices, 4) == 1;
     cutter.keeps_origins = choose(choices, 8) == 1;
-    for (int cuts = choose(choices, 4) == 1 ? 2 : 1; cuts > 0; cuts--) {
+    for (int cuts = choose(choices, 3) == 1 ? 2 : 1; cuts > 0; cuts--) {
         take_calls(&cutter, choices);
+        cutter.carries_on = true;
+    }
+    for (size_t left = choose(choices, 5); left > 0; left--) {
+        excerpt_mutate(&cutter.excerpt, choices);
     }
     add_output(&cutter, choices);
-    for (size_t left = choose(choices, 6); left > 0; left--) {
+    if (choose(choices, 16) == 1) {
         excerpt_mutate(&cutter.excerpt, choices);
     }
     write_archive(&cutter.excerpt, path);

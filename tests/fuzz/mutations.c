@@ -141,6 +141,28 @@ static void change_value(Choices *choices, json_t *part)
                                         : json_null());
 }
 
+/* A size that changes everywhere at once may well leave the program valid. */
+static void change_throughout(Choices *choices, const Excerpt *excerpt)
+{
+    Wanted integers = {.type = JSON_INTEGER};
+    json_t *sizes = choose_slot(choices, excerpt->tensors, (Wanted){.key = "sizes"}).value;
+    json_int_t old = json_integer_value(choose_slot(choices, sizes, integers).value);
+    json_t *size = choose_integer(choices);
+    Slots found = {0};
+    find_slots(excerpt->nodes, integers, &found);
+    find_slots(excerpt->tensors, integers, &found);
+    find_slots(excerpt->weights, integers, &found);
+    for (int i = 0; i < found.count; i++) {
+        Slot slot = found.items[i];
+        if (json_integer_value(slot.value) == old &&
+            !text_equal(text_or_empty(slot.key), "dtype")) {
+            replace(slot, json_copy(size));
+        }
+    }
+    free(found.items);
+    json_decref(size);
+}
+
 /* Replaces what has this key among the calls by what has it in `source`. */
 static void borrow(Choices *choices, json_t *nodes, const char *key, json_t *source)
 {
@@ -175,7 +197,7 @@ void excerpt_mutate(Excerpt *excerpt, Choices *choices)
                        excerpt->weights,
                        excerpt->weights,
                        excerpt->inputs};
-    switch (choose(choices, 12)) {
+    switch (choose(choices, 14)) {
     case 1:
         borrow(choices, nodes, "target", excerpt_choose_call(choices));
         break;
@@ -190,6 +212,10 @@ void excerpt_mutate(Excerpt *excerpt, Choices *choices)
         break;
     case 5:
         make_in_place(choices, nodes);
+        break;
+    case 6:
+    case 7:
+        change_throughout(choices, excerpt);
         break;
     default:
         change_value(choices, parts[choose(choices, COUNT_OF(parts))]);
