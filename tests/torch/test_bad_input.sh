@@ -290,7 +290,7 @@ test_indexing_counts_from_the_end_but_not_past_it() {
     train net.pt2 back.npz back
     train net.pt2 forth.npz forth
     cmp back.safetensors forth.safetensors
-    expect_id_refused '[0, 5]' "sample 2 " "the id 5" "'table'" "has 5 rows"
+    expect_id_refused '[0, 5]' "sample 2 " "the id 5" "layer 'table" "has 5 rows"
     expect_id_refused '[-6, 0]' "sample 2 " "the id -6"
 }
 
