@@ -36,9 +36,10 @@ static void print_commands(void)
             printf("  %-38s %s\n", usage.text, command->help);
         }
     }
-    puts(
-        "\nMODEL is a built-in name, a YAML file or PyTorch's .pt2 file. DATASET is a built-in name, a\nYAML file, or a "
-        "data file or folder. RUN is a run's name or folder. See also: man nntui, man 5 nntui.");
+    puts("\nMODEL is a built-in name, a YAML file or PyTorch's .pt2 file. DATASET is a built-in "
+         "name, a\n"
+         "YAML file, or a data file or folder. RUN is a run's name or folder.\n"
+         "See also: man nntui, man 5 nntui.");
 }
 
 void help_print(const CommandInfo *command)
