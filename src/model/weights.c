@@ -33,8 +33,8 @@ static const StoredTensor *take_stored(const ParameterStore *store, int index, S
     if (found) {
         found->used = true;
     }
-    for (const Alias *alias = store->aliases; alias < store->aliases + store->alias_count;
-         alias++) {
+    for (int i = 0; i < store->alias_count; i++) {
+        const Alias *alias = &store->aliases[i];
         StoredTensor *other =
             alias->parameter == index ? safetensors_find(file, alias->name.text) : NULL;
         if (other) {

@@ -61,7 +61,8 @@ bool story_abandons(const Story *story, const char *name, Moment moment, bool by
         moment.branch = logged ? (int)json_integer_value(logged)
                                : likely_branch(story, moment.steps, moment.edits);
     }
-    for (const Fork *fork = story->forks; fork < story->forks + story->fork_count; fork++) {
+    for (int i = 0; i < story->fork_count; i++) {
+        const Fork *fork = &story->forks[i];
         bool is_beyond = moment.steps > fork->start.steps || moment.edits > fork->start.edits;
         if (fork->start.branch > moment.branch && is_beyond && (fork->is_rewind || !by_rewind)) {
             return true;
