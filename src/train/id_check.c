@@ -21,8 +21,8 @@ typedef struct {
     const Model *model;
     const TorchModel *torch;
     const Dataset *dataset;
-    Trace *traces;        /* by value */
-    const Node **readers; /* of the ids that are to be worked out */
+    Trace *traces; /* by value */
+    int *readers;  /* the nodes whose ids are to be worked out */
     int reader_count;
 } Check;
 
@@ -103,7 +103,7 @@ static bool sort_readers(Check *check, Error *error)
         }
         if (input < 0 && ids->flops <= MAX_FLOPS) {
             ids->is_needed = true;
-            *APPEND(check->readers, check->reader_count) = node;
+            *APPEND(check->readers, check->reader_count) = (int)(node - graph->nodes);
         }
     }
     return true;
@@ -268,7 +268,8 @@ static bool check_chunk(const Check *check, Chunk chunk, Error *error)
     work_out(check, &interpreter, chunk);
     bool fits = true;
     for (int i = 0; fits && i < check->reader_count; i++) {
-        fits = check_reader(check, &interpreter, check->readers[i], chunk, error);
+        const Node *reader = &check->model->graph.nodes[check->readers[i]];
+        fits = check_reader(check, &interpreter, reader, chunk, error);
     }
     interpreter_close(&interpreter);
     return fits;
@@ -301,7 +302,7 @@ static bool check_part(const Check *check, Part part, const Progress *progress, 
     const Samples *samples = &check->dataset->parts[part];
     int64_t count = samples->inputs[0].values ? samples->count : 0;
     count = reads_samples(check) ? count : smaller(count, 1);
-    int64_t at_a_time = larger(CHUNK_VALUES / count_values_in_sample(check), 1);
+    int64_t at_a_time = larger(CHUNK_VALUES / larger(count_values_in_sample(check), 1), 1);
     for (int64_t first = 0; first < count; first += at_a_time) {
         Chunk chunk = {part, first, (int)smaller(at_a_time, count - first)};
         if ((first > 0 &&
