@@ -82,6 +82,9 @@ struct OpType {
 
     /* May be NULL if it has no long sums. */
     Rounding (*rounding)(const Node *node, int batch);
+    /* Where a few rows of its results are far larger than the rest, and so have larger errors:
+     * their root mean square, for inputs whose deviation is 1. Otherwise 0. May be NULL. */
+    double (*largest_rows)(const Node *node);
 
     /* Its self-test, ending with a case that has no name. Sizes are best odd, or on either side of
      * one at which a back end changes its method. */

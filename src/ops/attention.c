@@ -191,6 +191,16 @@ static Rounding rounding(const Node *node, int batch)
     return (Rounding){terms + attention->value_width + readers, 4};
 }
 
+/* Gradients shrink with the number of keys that are seen, and a causal layer's first queries see
+ * few. With two, a score's slope is a quarter of a difference of two sums of Dv terms, and a
+ * query's gradient is that times a difference of two keys. */
+static double largest_rows(const Node *node)
+{
+    const Attention *attention = &node->attributes.attention;
+    bool has_short_rows = attention->causal && node->pass != PASS_FORWARD;
+    return has_short_rows ? fmin(fabsf(attention->scale) * sqrt(attention->value_width), 1) / 2 : 0;
+}
+
 static void describe(const Node *node, Phrase *problem)
 {
     const Attention *attention = &node->attributes.attention;
@@ -365,221 +375,6 @@ static void either_way(Interpreter *interpreter, const Node *node)
     }
 }
 
-/* ---- YAML ---- */
-
-static bool refuse(Builder *builder, const LayerSpec *spec, const char *reason)
-{
-    return yaml_error(builder->error, spec->node, "layer '%s' (%s) %s", spec->name, spec->type,
-                      reason);
-}
-
-static bool divide(Builder *builder, const LayerSpec *spec, int64_t whole, const char *things,
-                   int parts, const char *name, int *each)
-{
-    Phrase reason;
-    TEXT_FORMAT(reason.text, "cannot divide %lld %s among %d %s", (long long)whole, things, parts,
-                name);
-    *each = (int)(whole / parts);
-    return whole % parts == 0 || refuse(builder, spec, reason.text);
-}
-
-/* With fewer than three sources, the last also stands for those that are missing. */
-static const Value *source_of(const LayerSpec *spec, int part)
-{
-    return spec->sources[smaller(part, spec->source_count - 1)];
-}
-
-/* A fourth source has a row for each head's queries, for each query, or one for all. */
-static bool read_mask_source(Builder *builder, const LayerSpec *spec, Node *node)
-{
-    Attention *attention = &node->attributes.attention;
-    const Value *mask = spec->sources[ATTENTION_MASK];
-    int64_t queries = (int64_t)attention->groups * attention->queries;
-    int64_t rows = shape_rows(mask->shape);
-    int keys = attention->keys;
-    if (mask->shape.channels != keys ||
-        (rows != 1 && rows != queries && rows != queries * attention->heads)) {
-        Phrase reason;
-        TEXT_FORMAT(reason.text, "takes a mask of [%d], [%lld, %d] or [%lld, %d], not %s", keys,
-                    (long long)queries, keys, (long long)queries * attention->heads, keys,
-                    shape_label(mask->shape).text);
-        return refuse(builder, spec, reason.text);
-    }
-    node->inputs[ATTENTION_MASK] = mask;
-    attention->mask = (MaskAccess){.group = rows > 1 ? attention->queries * keys : 0,
-                                   .head = rows > queries ? (int32_t)(queries * keys) : 0,
-                                   .query = rows > 1 ? keys : 0,
-                                   .key = 1};
-    return true;
-}
-
-static bool read_mask(Builder *builder, const LayerSpec *spec, Node *node)
-{
-    Attention *attention = &node->attributes.attention;
-    bool is_stored = false;
-    if (!spec_switch(builder, spec, "stored_mask", &is_stored)) {
-        return false;
-    }
-    if (spec->source_count > ATTENTION_MASK) {
-        return is_stored ? refuse(builder, spec, "takes a fourth input or 'stored_mask', not both")
-                         : read_mask_source(builder, spec, node);
-    }
-    if (is_stored) {
-        node->inputs[ATTENTION_MASK] = builder_parameter(
-            builder, spec, "mask", STATE_STATISTICS,
-            (int64_t[]){attention->queries, attention->keys, 0}, (Fill){FILL_CONSTANT, 0});
-        attention->mask = (MaskAccess){.query = attention->keys, .key = 1};
-    }
-    return true;
-}
-
-/* What both spellings have. */
-static bool read_options(Builder *builder, const LayerSpec *spec, Node *node)
-{
-    *node = (Node){&op_attention, .attributes.stream = builder->model->layer_count - 1};
-    Attention *attention = &node->attributes.attention;
-    attention->groups = 1;
-    double rate = 0;
-    if (spec->source_count > ATTENTION_MASK + 1) {
-        return refuse(builder, spec, "takes at most four inputs: queries, keys, values and a mask");
-    }
-    if (!spec_integer(builder, spec, "heads", 1, MAX_WIDTH, &attention->heads) ||
-        !spec_integer(builder, spec, "groups", 1, MAX_WIDTH, &attention->groups) ||
-        !spec_switch(builder, spec, "causal", &attention->causal) ||
-        !spec_number(builder, spec, "dropout", 0, 1, &rate)) {
-        return false;
-    }
-    node->attributes.rate = (float)rate;
-    attention->kv_heads = attention->heads;
-    return divide(builder, spec, shape_rows(source_of(spec, ATTENTION_QUERY)->shape), "queries",
-                  attention->groups, "groups", &attention->queries) &&
-           divide(builder, spec, shape_rows(source_of(spec, ATTENTION_KEY)->shape), "keys",
-                  attention->groups, "groups", &attention->keys);
-}
-
-/* The last of fewer than three sources holds the remaining parts side by side. */
-static bool place_parts(Builder *builder, const LayerSpec *spec, Node *node)
-{
-    Attention *attention = &node->attributes.attention;
-    int heads = attention->heads + (spec->source_count == 1 ? 2 * attention->kv_heads : 0);
-    if (!divide(builder, spec, spec->sources[0]->shape.channels, "features", heads,
-                spec->source_count == 1 ? "heads of queries, keys and values" : "heads",
-                &attention->key_width)) {
-        return false;
-    }
-    int64_t next_channel = 0;
-    for (int part = 0; part < ATTENTION_PARTS; part++) {
-        node->inputs[part] = source_of(spec, part);
-        attention->offsets[part] = part < spec->source_count ? 0 : (int)next_channel;
-        next_channel = attention_channels(attention, part).end;
-    }
-
-    int keys_end = (int)attention_channels(attention, ATTENTION_KEY).end;
-    int key_channels = node->inputs[ATTENTION_KEY]->shape.channels;
-    bool keys_are_alone = spec->source_count > ATTENTION_VALUE;
-    if (keys_are_alone ? key_channels != keys_end : key_channels <= keys_end) {
-        Phrase reason;
-        TEXT_FORMAT(reason.text, "takes keys of %d features%s, but its second input has %d",
-                    keys_end, keys_are_alone ? "" : " and then values", key_channels);
-        return refuse(builder, spec, reason.text);
-    }
-    return divide(builder, spec,
-                  node->inputs[ATTENTION_VALUE]->shape.channels -
-                      attention->offsets[ATTENTION_VALUE],
-                  "features of values", attention->kv_heads, "heads", &attention->value_width);
-}
-
-static bool build_projected(Builder *builder, const LayerSpec *spec)
-{
-    Node node;
-    Attention *attention = &node.attributes.attention;
-    if (!read_options(builder, spec, &node) ||
-        !spec_integer(builder, spec, "kv_heads", 1, attention->heads, &attention->kv_heads) ||
-        !place_parts(builder, spec, &node)) {
-        return false;
-    }
-    double scale = 1 / sqrt(attention->key_width);
-    if (!spec_number(builder, spec, "scale", -MAX_WIDTH, MAX_WIDTH, &scale)) {
-        return false;
-    }
-    attention->scale = (float)scale;
-    return read_mask(builder, spec, &node) && builder_apply(builder, spec, node);
-}
-
-/* A linear node that still lacks its source. */
-static Node projection(Builder *builder, const LayerSpec *spec, const char *prefix, int64_t outputs,
-                       float bound, bool has_bias)
-{
-    int64_t inputs = spec->sources[0]->shape.channels;
-    Node node = {.op = &op_linear};
-    node.inputs[OPERAND_WEIGHT] =
-        builder_parameter(builder, spec, text_label("%sweight", prefix).text, STATE_PARAMETERS,
-                          (int64_t[]){outputs, inputs, 0}, (Fill){FILL_UNIFORM, bound});
-    if (has_bias) {
-        node.inputs[OPERAND_BIAS] =
-            builder_parameter(builder, spec, text_label("%sbias", prefix).text, STATE_PARAMETERS,
-                              (int64_t[]){outputs, 0}, (Fill){FILL_CONSTANT, 0});
-    }
-    return node;
-}
-
-/* Each distinct source goes through the whole packed projection, and its parts are read there. */
-static bool project_parts(Builder *builder, const LayerSpec *spec, Node linear, Node *node)
-{
-    int width = spec->sources[0]->shape.channels;
-    for (int part = 0; part < ATTENTION_PARTS; part++) {
-        linear.inputs[OPERAND_SOURCE] = source_of(spec, part);
-        if (source_of(spec, part)->shape.channels != width) {
-            Phrase reason;
-            TEXT_FORMAT(reason.text, "takes %s of %d features, as its queries have, not %s",
-                        part_names[part], width, shape_label(source_of(spec, part)->shape).text);
-            return refuse(builder, spec, reason.text);
-        }
-        bool is_new = part == 0 || source_of(spec, part) != source_of(spec, part - 1);
-        if (is_new && !builder_apply(builder, spec, linear)) {
-            return false;
-        }
-        node->inputs[part] = builder->last;
-        node->attributes.attention.offsets[part] = part * width;
-    }
-    return true;
-}
-
-static bool build_multihead(Builder *builder, const LayerSpec *spec)
-{
-    Node node;
-    Attention *attention = &node.attributes.attention;
-    int width = spec->sources[0]->shape.channels;
-    bool has_bias = true;
-    if (!read_options(builder, spec, &node) || !spec_switch(builder, spec, "bias", &has_bias) ||
-        !divide(builder, spec, width, "features", attention->heads, "heads",
-                &attention->key_width)) {
-        return false;
-    }
-    attention->value_width = attention->key_width;
-    attention->scale = 1 / sqrtf((float)attention->key_width);
-
-    int64_t packed = (int64_t)ATTENTION_PARTS * width;
-    float xavier = sqrtf(6 / (float)(width + packed));
-    Node in = projection(builder, spec, "in_proj_", packed, xavier, has_bias);
-    Node out = projection(builder, spec, "out_proj.", width, 1 / sqrtf((float)width), has_bias);
-    if (!read_mask(builder, spec, &node) || !project_parts(builder, spec, in, &node) ||
-        !builder_apply(builder, spec, node)) {
-        return false;
-    }
-    out.inputs[OPERAND_SOURCE] = builder->last;
-    return builder_apply(builder, spec, out);
-}
-
-static const Spelling spellings[] = {
-    {"attention", OPTIONS("heads", "causal", "dropout", "groups", "stored_mask", "bias"),
-     build_multihead, .may_join = true, .yields_to_blocks = true},
-    {"dot_product_attention",
-     OPTIONS("heads", "causal", "dropout", "groups", "stored_mask", "kv_heads", "scale"),
-     build_projected, .may_join = true, .yields_to_blocks = true},
-    {0},
-};
-
 /* ---- ONNX ---- */
 
 /* (B, G, rows, kv_heads, the heads that share one, channels), with its axes put in this order. */
@@ -654,6 +449,9 @@ static const OpCase cases[] = {
      "{type: matmul, name: query, rows: 3}, "
      "{type: attention, heads: 2, causal: true, from: [query, source]}",
      SEQUENCE(5, 6), .batch = 2},
+    {"overlapping parts",
+     "{type: dot_product_attention, heads: 4, kv_heads: 2, from: [source, source]}",
+     SEQUENCE(5, 12), .batch = 2},
     {"many keys",
      "{type: matmul, name: query, rows: 2}, "
      "{type: dot_product_attention, heads: 1, from: [query, source, source]}",
@@ -679,9 +477,10 @@ const OpType op_attention = {
     .describe = describe,
     .flops = flops,
     .reference = {either_way, either_way},
-    .spellings = spellings,
+    .spellings = attention_spellings,
     .rounding = rounding,
     .aten = attention_calls,
+    .largest_rows = largest_rows,
     .cases = cases,
     .onnx = onnx_spelling,
 };

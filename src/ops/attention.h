@@ -3,6 +3,9 @@
 #define OPS_ATTENTION_H
 
 #include "ops/ops.h"
+#include "spelling/spelling.h"
+
+extern const Spelling attention_spellings[];
 
 /* The output of a backward node that holds a part's gradient; NULL if that is not wanted. */
 const Value *op_attention_gradient(const Node *node, int part);

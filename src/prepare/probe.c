@@ -192,15 +192,20 @@ bool probe_compare_by(Probe *probe, const Value *value, Yardstick yardstick)
     return read;
 }
 
+bool probe_compare_above(Probe *probe, const Value *value, const char *name, double least)
+{
+    const Interpreter *plain = &probe->plain;
+    double typical = root_mean_square(array_of(plain, value), count_of(plain, value));
+    return probe_compare_by(probe, value,
+                            (Yardstick){name, probe_tolerance(probe, probe->program->key.precision),
+                                        fmax(typical, least)});
+}
+
 bool probe_compare(Probe *probe, const Value *value, const char *name, double natural)
 {
     /* A few rows may all be small by chance, or because a batchnorm cancels them. */
-    const Interpreter *plain = &probe->plain;
-    double typical = root_mean_square(array_of(plain, value), count_of(plain, value));
-    return probe_compare_by(
-        probe, value,
-        (Yardstick){name, probe_tolerance(probe, probe->program->key.precision),
-                    fmax(typical, natural / (2 * (double)rows_of(plain, value)))});
+    return probe_compare_above(probe, value, name,
+                               natural / (2 * (double)rows_of(&probe->plain, value)));
 }
 
 /* What the plain path needs for each sample of a region. */

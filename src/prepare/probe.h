@@ -56,7 +56,8 @@ bool probe_run(const Probe *probe, const Region *region, const StepInputs *input
 double probe_tolerance(const Probe *probe, Precision precision);
 
 /* These compare a value in the arena with the plain path's. `natural` is the size of its numbers
- * when nothing cancels. */
+ * when nothing cancels. `least` is the smallest size to measure errors against. */
+bool probe_compare_above(Probe *probe, const Value *value, const char *name, double least);
 bool probe_compare(Probe *probe, const Value *value, const char *name, double natural);
 bool probe_compare_by(Probe *probe, const Value *value, Yardstick yardstick);
 

@@ -175,6 +175,10 @@ static bool compare_output(Probe *probe, const Node *node, int index, bool follo
         return true;
     }
     const char *name = node->pass == PASS_FORWARD ? "the output" : "the input's gradient";
+    double largest = node->op->largest_rows ? node->op->largest_rows(node) : 0;
+    if (largest > 0) {
+        return probe_compare_above(probe, output, name, largest);
+    }
     return value_has_batch(output) || node->pass == PASS_FORWARD
                ? probe_compare(probe, output, name, 1)
                : compare_gradient(probe, node, index, follows_rounding);

@@ -11,8 +11,8 @@ from torch.nn import functional
 TRAIN = "batch_size: 3, lr: 0.5"
 
 
-def multihead(width: int, heads: int, bias: bool = True) -> nn.Module:
-    layer = nn.MultiheadAttention(width, heads, bias=bias, batch_first=True)
+def multihead(width: int, heads: int, **options: Any) -> nn.Module:
+    layer = nn.MultiheadAttention(width, heads, batch_first=True, **options)
     for tensor in layer.parameters():
         tensor.data += torch.rand_like(tensor) * 0.2 - 0.1
     return layer
@@ -28,7 +28,9 @@ def self_attention() -> Case:
         y = m.one(x, x, x)[0]
         return m.head(m.two(y, y, y, attn_mask=torch.ones(5, 5).triu(1).bool())[0])
 
-    module = Graph(run, one=multihead(6, 2), two=multihead(6, 3, False), head=nn.Linear(6, 2))
+    module = Graph(
+        run, one=multihead(6, 2), two=multihead(6, 3, bias=False), head=nn.Linear(6, 2)
+    )
     return Case("self-attention", document(layers, TRAIN), module, (4, 5, 6), (5, 2))
 
 
@@ -36,18 +38,25 @@ def cross_attention() -> Case:
     layers = (
         "{type: matmul, name: memory, rows: 7}, {type: tanh, name: bent},"
         "{type: attention, name: one, heads: 2, from: [input, memory]},"
-        f"{{type: attention, name: two, heads: 1, from: [one, memory, bent]}}, {NAMED_HEAD}"
+        "{type: attention, name: two, heads: 1, from: [one, memory, bent]},"
+        "{type: concat, name: wide, from: [memory, bent]},"
+        "{type: attention, name: three, heads: 2, from: [two, wide, bent]},"
+        f"{{type: add, from: [one, two, three]}}, {NAMED_HEAD}"
     )
 
     def run(m: Any, x: Tensor) -> Any:
         memory = m.memory.weight @ x
-        return m.head(m.two(m.one(x, memory, memory)[0], memory, memory.tanh())[0])
+        bent = memory.tanh()
+        one = m.one(x, memory, memory)[0]
+        two = m.two(one, memory, bent)[0]
+        return m.head(one + two + m.three(two, torch.cat([memory, bent], -1), bent)[0])
 
     module = Graph(
         run,
         memory=nn.Linear(3, 7, bias=False),
         one=multihead(4, 2),
         two=multihead(4, 1),
+        three=multihead(4, 2, kdim=8),
         head=nn.Linear(4, 2),
     )
     return Case("cross-attention", document(layers, TRAIN), module, (4, 3, 4), (3, 2))
@@ -120,9 +129,19 @@ def products() -> Case:
 
     wide = nn.Linear(4, 4)
     wide.weight.data *= 0.3
-    module = Graph(run, wide=wide, one=nn.Linear(6, 4, bias=False), head=nn.Linear(4, 2))
-    return Case("products", document(layers, "batch_size: 3"), module, (4, 6, 4), (6, 2))
+    module = Graph(
+        run, wide=wide, one=nn.Linear(6, 4, bias=False), head=nn.Linear(4, 2)
+    )
+    return Case(
+        "products", document(layers, "batch_size: 3"), module, (4, 6, 4), (6, 2)
+    )
 
 
 def attention_cases() -> list[Case]:
-    return [self_attention(), cross_attention(), shared_key_heads(), masked_keys(), products()]
+    return [
+        self_attention(),
+        cross_attention(),
+        shared_key_heads(),
+        masked_keys(),
+        products(),
+    ]
