@@ -25,7 +25,7 @@ void builtin_list_names(const Builtin *builtins, const char **names)
     }
 }
 
-Phrase builtin_suggest(const Builtin *builtins, const char *name)
+Passage builtin_suggest(const Builtin *builtins, const char *name)
 {
     const char *names[MAX_BUILTINS + 1] = {0};
     builtin_list_names(builtins, names);

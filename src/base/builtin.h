@@ -25,6 +25,6 @@ bool builtin_parse(const Builtin *builtin, YamlDocument *document, Error *error)
 void builtin_list_names(const Builtin *builtins, const char **names);
 
 /* What to say about a name that is not in the list. */
-Phrase builtin_suggest(const Builtin *builtins, const char *name);
+Passage builtin_suggest(const Builtin *builtins, const char *name);
 
 #endif

@@ -22,7 +22,7 @@ typedef enum {
 
 typedef struct {
     ErrorKind kind;
-    char text[768];
+    char text[1024];
     char brief[96]; /* for a list, where the cause alone has room: the text without its contexts */
     char lines[3072]; /* further ones, each ending in a line break, for where there is room */
 } Error;

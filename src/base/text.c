@@ -204,17 +204,17 @@ const char *text_nearest(const char *const *names, const char *name)
     return nearest;
 }
 
-Phrase text_suggest_or(const char *const *names, const char *name, const char *otherwise)
+Passage text_suggest_or(const char *const *names, const char *name, const char *otherwise)
 {
     const char *nearest = text_nearest(names, name);
-    Phrase phrase;
+    Passage phrase;
     TEXT_FORMAT(phrase.text, nearest ? "did you mean '%s'?" : "%s", nearest ? nearest : otherwise);
     return phrase;
 }
 
-Phrase text_suggest(const char *const *names, const char *name)
+Passage text_suggest(const char *const *names, const char *name)
 {
-    Phrase list = {""};
+    Passage list = {""};
     for (int i = 0; names[i]; i++) {
         TEXT_APPEND(list.text, "%s%s", i ? ", " : "expected one of ", names[i]);
     }

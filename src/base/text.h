@@ -57,8 +57,8 @@ int text_find_name(const char *const *names, const char *name);
 const char *text_nearest(const char *const *names, const char *name);
 
 /* "did you mean 'x'?" for a near miss; else `otherwise`, or "expected one of x, y". */
-Phrase text_suggest_or(const char *const *names, const char *name, const char *otherwise);
-Phrase text_suggest(const char *const *names, const char *name);
+Passage text_suggest_or(const char *const *names, const char *name, const char *otherwise);
+Passage text_suggest(const char *const *names, const char *name);
 
 /* The whole text must be the number. Integers may be written 1e6 or 1_000_000. */
 bool text_to_number(const char *text, double *number);

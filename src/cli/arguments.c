@@ -52,7 +52,7 @@ static bool refuse_flag(const CommandInfo *command, const char *name, Error *err
     }
 
     Label help = text_label("see 'nntui %s%s--help'", command->name, *command->name ? " " : "");
-    Phrase hint = text_suggest_or(
+    Passage hint = text_suggest_or(
         names, flag_for(text_same_name(name, "learning_rate") ? "lr" : name).text, help.text);
     return error_input(error, "unknown flag --%s; %s", name, hint.text);
 }

@@ -17,17 +17,36 @@ static OnnxTensor by_channel(Onnx *onnx, const Value *value,
     return onnx_numbers(onnx, is_image ? INTEGERS(channels, 1, 1) : INTEGERS(channels), numbers);
 }
 
-static void add_array(Onnx *onnx, const Job *job, int index)
+/* A PyTorch model's has the shape that its `forward` takes. */
+static OnnxTensor declare_array(Onnx *onnx, const Job *job, int index, bool is_whole)
 {
     const Task *task = &job->model.task;
-    const Value *input = job->model.binding.inputs[index];
     const char *name = task_input_count(task) == 1 ? ONLY_INPUT : task->names[index];
-    if (task_input(task, index).ids > 0) {
-        onnx_define_whole(onnx, input,
-                          onnx_add_input(onnx, name, ONNX_INT64, onnx_shape_of(input)));
+    Integers column = onnx_shape_of(job->model.binding.inputs[index]);
+    Integers own = INTEGERS(ONNX_SAME);
+    Sizes sizes;
+    if (!job->torch || !torch_input_sizes(job->torch, task, index, &sizes)) {
+        return onnx_add_input(onnx, name, is_whole ? ONNX_INT64 : ONNX_FLOAT, column);
+    }
+    for (int i = 0; i < sizes.rank; i++) {
+        integers_add(&own, sizes.axes[i].size);
+    }
+    OnnxTensor input = onnx_add_input(onnx, name, is_whole ? ONNX_INT64 : ONNX_FLOAT, own);
+    return own.count == column.count &&
+                   memcmp(own.items, column.items, (size_t)own.count * sizeof *own.items) == 0
+               ? input
+               : onnx_reshape(onnx, input, column);
+}
+
+static void add_array(Onnx *onnx, const Job *job, int index)
+{
+    const Value *input = job->model.binding.inputs[index];
+    bool is_whole = task_input(&job->model.task, index).ids > 0;
+    OnnxTensor x = declare_array(onnx, job, index, is_whole);
+    if (is_whole) {
+        onnx_define_whole(onnx, input, x);
         return;
     }
-    OnnxTensor x = onnx_add_input(onnx, name, ONNX_FLOAT, onnx_shape_of(input));
     const StoredValues *stored = &job->dataset.parts[PART_TRAIN].inputs[index];
     if (stored->scaled) {
         x = ONNX(onnx, "Mul", x, by_channel(onnx, input, stored->scale));

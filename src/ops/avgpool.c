@@ -152,7 +152,35 @@ static void read_avgpool(Call *call)
     call_return(call, image_result(&input, compose_node(call->composer, node)));
 }
 
+/* LocalResponseNorm averages along the first of three axes alone, which is a pool in two. */
+static void read_avgpool_in_depth(Call *call)
+{
+    View input = call_tensor(call, "self");
+    bool is_flat = input.rank == 5 && call_entry(call, "padding", 0, 0) == 0;
+    for (int i = 1; i <= 2; i++) {
+        is_flat &= call_entry(call, "kernel_size", i, 1) == 1 &&
+                   call_entry(call, "stride", i, 1) == 1 && call_entry(call, "padding", i, 0) == 0;
+    }
+    if (!is_flat || view_size(&input, 1).size != 1) {
+        call_fail(call, "is supported only as LocalResponseNorm uses it");
+        return;
+    }
+    Sizes sizes = view_sizes(&input);
+    View planes = compose_merge(call->composer, view_remove_axis(&input, 1), 2, 2);
+    planes = view_transpose(&planes, 1, 2);
+    int size = call_entry(call, "kernel_size", 0, 1);
+    Node node = {&op_avgpool, .inputs = {compose_image(call->composer, planes)}};
+    node.attributes.window =
+        (Window){window_axis(size, call_entry(call, "stride", 0, size), 0), window_axis(1, 1, 0)};
+    node.attributes.ceil_mode = call_integer(call, "ceil_mode", false);
+    node.attributes.averaging.divisor = call_entry(call, "divisor_override", 0, 0);
+    View result = image_result(&planes, compose_node(call->composer, node));
+    sizes.axes[2] = view_size(&result, 2);
+    call_return(call, compose_reshape(call->composer, view_transpose(&result, 1, 2), sizes));
+}
+
 static const AtenSpelling aten[] = {
+    {"avg_pool3d", .read = read_avgpool_in_depth},
     {"avg_pool1d", .read = read_avgpool},
     {"avg_pool2d", .read = read_avgpool},
     {0},

@@ -250,9 +250,41 @@ static const Value *counter_beside(const Model *model, const Value *mean)
                : NULL;
 }
 
+/* Some networks standardise their weights this way. Those have no batch, which the op needs. */
+static View standardised(Call *call, View view)
+{
+    Composer *composer = call->composer;
+    unsigned axes = ((1U << view.rank) - 1) & ~(1U << call_axis(call, "", 1, view.rank));
+    view = compose_binary(composer, FUNCTION_SUBTRACT, view,
+                          compose_reduce(composer, view, axes, REDUCTION_MEAN));
+    View variance = compose_reduce(
+        composer, call_curve(call, view, (Curve){ACTIVATION_POWER, .a = 2}), axes, REDUCTION_MEAN);
+    variance = compose_binary(composer, FUNCTION_ADD, variance,
+                              view_of_number(call_number(call, "eps", 1e-5)));
+    view = compose_binary(composer, FUNCTION_MULTIPLY, view,
+                          call_curve(call, variance, (Curve){.kind = ACTIVATION_RSQRT}));
+    for (int is_bias = 0; is_bias <= 1; is_bias++) {
+        const char *name = is_bias ? "bias" : "weight";
+        if (call_has(call, name)) {
+            View each = call_tensor(call, name);
+            while (each.rank < view.rank - 1) {
+                each = view_insert_axis(&each, each.rank);
+            }
+            view = compose_binary(composer, is_bias ? FUNCTION_ADD : FUNCTION_MULTIPLY, view, each);
+        }
+    }
+    return view;
+}
+
 static void read_batchnorm(Call *call)
 {
-    View view = compose_distinct(call->composer, call_tensor(call, "self"));
+    View source = call_tensor(call, "self");
+    if (!view_has_samples(&source) && view_batch_axis(&source) < 0 &&
+        !call_has(call, "running_mean")) {
+        call_return(call, standardised(call, source));
+        return;
+    }
+    View view = compose_distinct(call->composer, source);
     Rows rows = compose_rows(call->composer, view, call_axis(call, "", 1, view.rank));
     Node node = {&op_batchnorm, .inputs = {rows.value}};
     const Value **inputs = node.inputs;

@@ -201,6 +201,24 @@ static View suited_to_targets(Composer *composer, View output, const Task *task)
     return compose_reshape(composer, output, sizes);
 }
 
+/* cross_entropy takes a sequence's classes before its positions. Where both axes are as long as the
+ * sequence, the classes are those that the last layer made, which are innermost in memory. */
+static View with_classes_last(Model *model, View output, const Task *task)
+{
+    int64_t length = task->target.height;
+    if (output.rank != 3 || task->classes == 0 || task->target.kind != SHAPE_SEQUENCE ||
+        view_size(&output, 2).size != length) {
+        return output;
+    }
+    if (view_size(&output, 1).size == length) {
+        bool classes_come_first = view_memory_order(&output).axes[2] == 1;
+        model_notice(model, "the output is %s; its %s axis is taken for the classes",
+                     view_sample_label(&output).text, classes_come_first ? "first" : "last");
+        return classes_come_first ? view_transpose(&output, 1, 2) : output;
+    }
+    return view_transpose(&output, 1, 2);
+}
+
 static bool set_output(Reader *reader, const Import *import, Error *error)
 {
     Composer *composer = &reader->composer;
@@ -217,7 +235,10 @@ static bool set_output(Reader *reader, const Import *import, Error *error)
     model->layer_count = model->graph.nodes[model->graph.node_count - 1].layer + 1;
     View output = symbols_read(&reader->symbols, symbol).tensor;
     output = batch_first(composer, without_last_squashing(model, output, import->loss));
-    output = import->task ? suited_to_targets(composer, output, import->task) : output;
+    if (import->task) {
+        output = with_classes_last(model, suited_to_targets(composer, output, import->task),
+                                   import->task);
+    }
     model->output = compose_sample(composer, output);
     return !composer->has_failed || error_input(error, "the model's output %s", composer->why.text);
 }

@@ -4,6 +4,10 @@
 #include "base/memory.h"
 #include "ops/ops.h"
 
+enum {
+    MAX_PICKS = 32 /* of topk and scatter, each of which takes a pass */
+};
+
 /* ---- Joining ---- */
 
 static bool are_like_weights(const View *parts, int count, int axis)
@@ -173,6 +177,84 @@ static void gather(Call *call)
     call_return(call, picked(call, view, axis, indices));
 }
 
+/* 0, 1, 2 and so on, along that axis of the view. */
+static View places_along(Call *call, const View *view, int axis)
+{
+    View places = call_range(call, view_size(view, axis).size);
+    for (int i = axis + 1; i < view->rank; i++) {
+        places = compose_insert_axis(call->composer, places, places.rank);
+    }
+    return places;
+}
+
+static bool check_picks(Call *call, int64_t count)
+{
+    if (count < 1 || count > MAX_PICKS) {
+        call_fail(call, "is supported for 1 to %d places along its axis", MAX_PICKS);
+    }
+    return !call->composer->has_failed;
+}
+
+/* The largest is found and struck out, again and again. */
+static void top_few(Call *call)
+{
+    Composer *composer = call->composer;
+    View view = call_tensor(call, "self");
+    int axis = call_axis(call, "dim", -1, view.rank);
+    int count = call_entry(call, "k", 0, 1);
+    bool largest = call_integer(call, "largest", true);
+    View values[MAX_PICKS];
+    View places[MAX_PICKS];
+    if (!check_picks(call, count)) {
+        return;
+    }
+    View all = places_along(call, &view, axis);
+    for (int i = 0; i < count; i++) {
+        values[i] = compose_reduce(composer, view, 1U << axis,
+                                   largest ? REDUCTION_FIRST_MAX : REDUCTION_FIRST_MIN);
+        places[i] = compose_reduce(composer, view, 1U << axis,
+                                   largest ? REDUCTION_ARGMAX : REDUCTION_ARGMIN);
+        view = compose_where(composer, compose_binary(composer, FUNCTION_EQUAL, all, places[i]),
+                             view_of_number(largest ? -INFINITY : INFINITY), view);
+    }
+    call_return(call, compose_concat(composer, values, count, axis));
+    call_return(call, compose_concat(composer, places, count, axis));
+}
+
+/* One index along the axis at a time; the variant adds where the other replaces. */
+static void scatter(Call *call)
+{
+    Composer *composer = call->composer;
+    View view = call_tensor(call, "self");
+    View indices = call_tensor(call, "index");
+    View source = call_tensor(call, call_has(call, "src") ? "src" : "value");
+    int axis = call_axis(call, "dim", 0, view.rank);
+    Sizes sizes = view_sizes(&indices);
+    bool fits =
+        indices.rank == view.rank && !call_has(call, "reduce") && !sizes.axes[axis].per_sample;
+    for (int i = 0; fits && i < view.rank; i++) {
+        fits =
+            i == axis || !dimension_is_one(sizes.axes[i]) || dimension_is_one(view_size(&view, i));
+    }
+    if (!fits) {
+        call_fail(call, "is supported with an index of the tensor's own sizes, but along its axis");
+    }
+    if (!check_picks(call, sizes.axes[axis].size)) {
+        return;
+    }
+    View all = places_along(call, &view, axis);
+    for (int64_t i = 0; i < sizes.axes[axis].size; i++) {
+        Slice one = {i, 1, 1};
+        View is_hit = compose_binary(composer, FUNCTION_EQUAL, all,
+                                     compose_slice(composer, indices, axis, one));
+        View value = source.rank > 0 ? compose_slice(composer, source, axis, one) : source;
+        view = compose_where(
+            composer, is_hit,
+            call->variant ? compose_binary(composer, FUNCTION_ADD, view, value) : value, view);
+    }
+    call_return(call, view);
+}
+
 /* The indices' axes take the place of that one. */
 static View looked_up(Call *call, View view, int axis, View indices)
 {
@@ -253,6 +335,9 @@ const AtenSpelling aten_indexing[] = {
     {"one_hot", .read = one_hot},
     {"gather", gather, true},
     {"take_along_dim", gather, false},
+    {"topk", .read = top_few},
+    {"scatter", scatter, false},
+    {"scatter_add", scatter, true},
     {"index_select", .read = select_indices},
     {"index", .read = index_by_tensors},
     {0},

@@ -160,6 +160,16 @@ static void cosine_similarity(Call *call)
     return_reduced(call, reduced(call, products, axes, REDUCTION_SUM), axes);
 }
 
+static void pairwise_distance(Call *call)
+{
+    View difference =
+        binary(call, FUNCTION_SUBTRACT, call_tensor(call, "x1"), call_tensor(call, "x2"));
+    difference =
+        binary(call, FUNCTION_ADD, difference, view_of_number(call_number(call, "eps", 1e-6)));
+    unsigned axes = 1U << call_axis(call, "", -1, difference.rank);
+    return_reduced(call, norm_of(call, difference, axes, call_number(call, "p", 2)), axes);
+}
+
 static void weight_norm(Call *call)
 {
     View direction = call_tensor(call, "v");
@@ -193,6 +203,7 @@ const AtenSpelling aten_reductions[] = {
     {"linalg_norm", .read = norm},
     {"linalg_vector_norm", .read = norm},
     {"cosine_similarity", .read = cosine_similarity},
+    {"pairwise_distance", .read = pairwise_distance},
     {"_weight_norm", .read = weight_norm},
     {0},
 };

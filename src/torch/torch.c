@@ -66,7 +66,8 @@ static bool check_inputs(const Signature *signature, const ModelRequest *request
                       "the model's input '%s' takes samples of %s, but %s has %s; %s", input->name,
                       input_request_label(input).text, request->dataset, shape_label(column).text,
                       wants_window ? "--window N makes sequences from a table"
-                                   : "export it with an example of the data's shape");
+                                   : "'nntui show' on the data says how it is read, and the "
+                                     "example must have that shape");
             TEXT_FORMAT(error->brief, "the model takes %s", input_request_label(input).text);
             return false;
         }
@@ -152,6 +153,14 @@ bool torch_build(Model *model, const TorchModel *torch, const ModelRequest *requ
     OutputWording wording = {.place = path, .subject = "the model"};
     return objective_fit(model, request, &wording, error) &&
            stored_read_constants(&model->store, &torch->archive, error);
+}
+
+bool torch_input_sizes(const TorchModel *torch, const Task *task, int index, Sizes *sizes)
+{
+    bool channels_last = false;
+    return import_fit_input(&torch->signature.inputs.items[index], task_input(task, index).shape,
+                            sizes, &channels_last) &&
+           !channels_last;
 }
 
 bool torch_load_weights(const TorchModel *torch, const Model *model, bool afresh, uint32_t seed,

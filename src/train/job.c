@@ -218,6 +218,27 @@ static void notice_spare_outputs(const Job *job, const Dataset *dataset, const P
     }
 }
 
+/* Back in Python, the weights expect what they were trained on. */
+static void notice_preparation(const Job *job, const Dataset *dataset, const Progress *progress)
+{
+    if (!job->torch) {
+        return;
+    }
+    const char *remedy = "in Python the weights will need the same, and an ONNX export includes it";
+    if (json_object_get(dataset->preparation, "table")) {
+        progress_notice(
+            progress,
+            "the model sees %s with its numbers standardised and its categories one-hot%s; %s",
+            dataset->name,
+            dataset->task.classes == 0 ? ", and must give a standardised target" : "", remedy);
+    } else if (dataset->parts[PART_TRAIN].inputs[0].scaled) {
+        const StoredValues *pixels = dataset->parts[PART_TRAIN].inputs;
+        progress_notice(progress, "the model sees the bytes of %s as numbers from %.3g to %.3g; %s",
+                        dataset->name, pixels->shift[0],
+                        pixels->shift[0] + UINT8_MAX * pixels->scale[0], remedy);
+    }
+}
+
 bool job_build(Job *job, const Dataset *dataset, const Progress *progress, Error *error)
 {
     if (!follow_single_output(job, dataset, error)) {
@@ -253,6 +274,7 @@ bool job_build(Job *job, const Dataset *dataset, const Progress *progress, Error
         progress_notice(progress, "%s", job->model.notices[i].text);
     }
     notice_spare_outputs(job, dataset, progress);
+    notice_preparation(job, dataset, progress);
     return true;
 }
 

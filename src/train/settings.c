@@ -160,8 +160,8 @@ bool settings_set(Settings *settings, const Setting *setting, const char *text, 
         return false;
     }
     if (!parsed) {
-        Phrase hint = setting->type == VALUE_CHOICE ? text_suggest_or(setting->choices, text, "")
-                                                    : (Phrase){""};
+        Passage hint = setting->type == VALUE_CHOICE ? text_suggest_or(setting->choices, text, "")
+                                                    : (Passage){""};
         return error_input(error, "%s must be %s, not '%.60s'%s%s", setting->name,
                            setting_range(setting).text, text, *hint.text ? "; " : "", hint.text);
     }

@@ -61,6 +61,7 @@ class Case:
     fixed_batch: int = 0  # that it is exported with; 0 for a free one
     free_axes: tuple = (0,)
     gives_probabilities: bool = False
+    classes_first: bool = False  # in a sequence
     trains: bool = True  # the mode that it is in
 
     def prepare(self):
@@ -117,7 +118,7 @@ def loss_of(case, output, targets):
         return nn.functional.binary_cross_entropy(output, targets.float().view_as(output))
     if case.loss != "cross_entropy":
         return LOSSES[case.loss](output, targets.to(output.dtype).view_as(output))
-    return LOSSES[case.loss](output.transpose(1, 2) if output.dim() == 3 else output, targets)
+    return LOSSES[case.loss](output.transpose(1, 2) if output.dim() == 3 and not case.classes_first else output, targets)
 
 
 def train(case, model, inputs, targets):

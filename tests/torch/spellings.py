@@ -104,6 +104,18 @@ def products(x, weight):
     ]
 
 
+def choices(x, weight):
+    values, places = x.topk(2)
+    lowest = x.topk(3, dim=2, largest=False)
+    standard = F.batch_norm(weight.reshape(1, 4, -1), None, None, weight[:, 0, 0], training=True)
+    return [
+        *(values, places, lowest.values, torch.zeros_like(x).scatter(-1, places, values.softmax(-1))),
+        *(x.scatter(2, lowest.indices, 0.5), x.scatter_add(2, lowest.indices, lowest.values)),
+        *(F.local_response_norm(x, 3, alpha=0.5), F.pairwise_distance(x[:, 0], x[:, 1])),
+        x * standard.view_as(weight),
+    ]
+
+
 def windows(x, _):
     line = x[:, :, 0]
     return [
@@ -119,5 +131,5 @@ def windows(x, _):
 
 CASES = [
     Case(family.__name__, lambda family=family: Family(family), {"x": real(*SHAPE)}, real(1), "mse", rate=0.001)
-    for family in (activations, functions, arithmetic, reductions, movements, writes, products, windows)
+    for family in (activations, functions, arithmetic, reductions, movements, writes, products, choices, windows)
 ]

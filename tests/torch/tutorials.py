@@ -313,6 +313,8 @@ CASES = [
     Case("graph_net", GraphNet, {"x": real(5, 3)}, classes(3), fixed_batch=2),
     Case("last_valid", LastValid, {"x": padded(12, 6)}, classes(3)),
     Case("hierarchy", Hierarchy, {"x": whole(399, 3, 4, least=257)}, classes(3)),
+    Case("classes_first", lambda: nn.Conv1d(3, 5, 3, padding=1), {"x": real(3, 7)}, classes(5, 7), classes_first=True),
+    Case("square_output", lambda: nn.Conv1d(3, 5, 3, padding=1), {"x": real(3, 5)}, classes(5, 5), classes_first=True),
     Case("any_size", AnySize, {"x": real(3, 9, 8)}, classes(10), free_axes=(0, 2, 3)),
     Case("in_eval_mode", lambda: perceptron(nn.Linear(8, 3)), {"x": real(4)}, classes(3), trains=False),
     Case("probabilities", lambda: perceptron(nn.Linear(8, 1), nn.Sigmoid()), {"x": real(4)}, classes(2), "bce", gives_probabilities=True),
