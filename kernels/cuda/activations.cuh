@@ -101,10 +101,14 @@ FORMULA float shifted_sine(float x, int quarters)
 
 } // namespace formulas
 
-/* These are much code and seldom used, so all lanes of all kernels in a file call one copy. */
+/* Only the commonest are written out for each lane of each kernel. For any other, all kernels in a
+ * file call one copy, which keeps them small and quick to compile. */
 __device__ constexpr bool is_called(Activation kind)
 {
-    return kind >= ACTIVATION_EXP && kind != ACTIVATION_AFFINE && kind != ACTIVATION_ABS;
+    return kind != ACTIVATION_NONE && kind != ACTIVATION_RELU && kind != ACTIVATION_TANH &&
+           kind != ACTIVATION_GELU && kind != ACTIVATION_GELU_TANH && kind != ACTIVATION_SILU &&
+           kind != ACTIVATION_HARDSWISH && kind != ACTIVATION_HARDTANH &&
+           kind != ACTIVATION_LEAKY_RELU;
 }
 
 static __device__ __attribute__((noinline, unused)) float called_value(Curve curve, float x)

@@ -94,7 +94,10 @@ __device__ inline Packet<T> arriving_gradient(const NormNeighbours &neighbours, 
     Packet<T> kept = neighbours.kept ? load_packet<T>(neighbours.kept, index) : output;
     if constexpr (ANY_CURVE) {
         if (!neighbours.kept && neighbours.keeps_output) {
-            kept = activated(neighbours.curve, kept);
+            UNROLLED
+            for (int lane = 0; lane < LANES<T>; lane++) {
+                kept[lane] = called_value(neighbours.curve, kept[lane]);
+            }
         }
         gradient = through_derivative(neighbours.curve, gradient, kept);
     } else if (neighbours.curve.kind == ACTIVATION_RELU) {
