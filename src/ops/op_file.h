@@ -34,6 +34,7 @@ static inline bool product_bias_fits(const Node *node, int channels, Misfit *mis
     return true;
 }
 /* Spellings that are long enough for a file of their own. */
+extern const Spelling recurrent_spellings[];
 extern const AtenSpelling attention_calls[], recurrent_calls[], resample_calls[];
 
 /* The gradient rule of an op that multiplies its source by a weight and may add a bias. */

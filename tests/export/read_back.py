@@ -18,9 +18,8 @@ ELEMENTS = {"tensor(float)": np.float32, "tensor(int64)": np.int64, "tensor(stri
 
 
 def open_model(path):
-    import onnxruntime
-
     import onnx
+    import onnxruntime
 
     onnxruntime.disable_telemetry_events()
     onnx.checker.check_model(str(path), full_check=True)

@@ -39,14 +39,14 @@ def transposed_convolutions() -> Case:
         (3, 2, 3, 4),
         ("{type: conv, channels: 4, kernel: 2}", nn.Conv2d(2, 4, 2)),
         (
-            "{type: conv_transpose, channels: 6, kernel: 3, stride: 2, padding: 1,"
-            " output_padding: [1, 0], groups: 2}",
+            ("{type: conv_transpose, channels: 6, kernel: 3, stride: 2, padding: 1,"
+            " output_padding: [1, 0], groups: 2}"),
             nn.ConvTranspose2d(4, 6, 3, 2, 1, (1, 0), groups=2),
         ),
         ("relu", nn.ReLU()),
         (
-            "{type: conv_transpose, channels: 2, kernel: [2, 3], dilation: [1, 2], padding: [0, 2],"
-            " output_padding: [0, 1], bias: false}",
+            ("{type: conv_transpose, channels: 2, kernel: [2, 3], dilation: [1, 2], padding: [0, 2],"
+            " output_padding: [0, 1], bias: false}"),
             nn.ConvTranspose2d(6, 2, (2, 3), 1, (0, 2), (0, 1), bias=False, dilation=(1, 2)),
         ),
     )
@@ -58,8 +58,8 @@ def pools() -> Case:
         (3, 2, 20, 17),
         ("{type: conv, channels: 3, kernel: 1}", nn.Conv2d(2, 3, 1)),
         (
-            "{type: maxpool, kernel: [3, 2], stride: [2, 1], dilation: [2, 3], padding: [1, 0],"
-            " ceil_mode: true}",
+            ("{type: maxpool, kernel: [3, 2], stride: [2, 1], dilation: [2, 3], padding: [1, 0],"
+            " ceil_mode: true}"),
             nn.MaxPool2d((3, 2), (2, 1), (1, 0), (2, 3), ceil_mode=True),
         ),
         (

@@ -118,7 +118,9 @@ def loss_of(case, output, targets):
         return nn.functional.binary_cross_entropy(output, targets.float().view_as(output))
     if case.loss != "cross_entropy":
         return LOSSES[case.loss](output, targets.to(output.dtype).view_as(output))
-    return LOSSES[case.loss](output.transpose(1, 2) if output.dim() == 3 and not case.classes_first else output, targets)
+    return LOSSES[case.loss](
+        output.transpose(1, 2) if output.dim() == 3 and not case.classes_first else output, targets
+    )
 
 
 def train(case, model, inputs, targets):

@@ -14,14 +14,18 @@ BATCH = {"as_expr": {"expr_str": "Symbol('s0')", "hint": {"as_int": 2}}}
 def write_zip(path, entries, folder="model/", compression=zipfile.ZIP_STORED):
     with zipfile.ZipFile(path, "w", compression) as file:
         for name, content in entries.items():
-            file.writestr(folder + name, json.dumps(content) if isinstance(content, dict) else content)
+            file.writestr(
+                folder + name, json.dumps(content) if isinstance(content, dict) else content
+            )
 
 
 def read_zip(path):
     """The entries below the top folder, with the documents parsed."""
     with zipfile.ZipFile(path) as file:
         entries = {name.split("/", 1)[1]: file.read(name) for name in file.namelist()}
-    return {name: json.loads(data) if name.endswith(".json") else data for name, data in entries.items()}
+    return {
+        name: json.loads(data) if name.endswith(".json") else data for name, data in entries.items()
+    }
 
 
 def write_npz(path, **arrays):
@@ -72,7 +76,11 @@ class Program:
             "storage_offset": {"as_int": 0},
             "requires_grad": kind == "parameter" and not values,
         }
-        self.weights[name] = {"path_name": name, "is_param": kind == "parameter", "tensor_meta": meta}
+        self.weights[name] = {
+            "path_name": name,
+            "is_param": kind == "parameter",
+            "tensor_meta": meta,
+        }
         self.specs.append({kind: {"arg": {"name": name}, f"{kind}_name": name}})
         return name
 
@@ -84,12 +92,16 @@ class Program:
         }
         inputs = [{"name": key, "arg": argument(value)} for key, value in arguments.items()]
         target = f"torch.ops.aten.{op}.default"
-        self.nodes.append({"target": target, "inputs": inputs, "outputs": [argument(name)], "metadata": metadata})
+        self.nodes.append(
+            {"target": target, "inputs": inputs, "outputs": [argument(name)], "metadata": metadata}
+        )
         return name
 
     def embed(self, module, rows, ids):
         table = self.store(f"{module}.weight", [rows, 2])
-        found = self.call("embedding", module, "torch.nn.modules.sparse.Embedding", weight=table, indices=ids)
+        found = self.call(
+            "embedding", module, "torch.nn.modules.sparse.Embedding", weight=table, indices=ids
+        )
         return self.call("flatten", input=found, start_dim=1)
 
     def linear(self, x, features):
@@ -98,6 +110,12 @@ class Program:
 
     def save(self, path, output):
         graph = {"nodes": self.nodes, "tensor_values": self.tensors, "outputs": [argument(output)]}
-        signature = {"input_specs": self.specs, "output_specs": [{"user_output": {"arg": argument(output)}}]}
-        model = {"schema_version": {"major": 8, "minor": 0}, "graph_module": {"graph": graph, "signature": signature}}
+        signature = {
+            "input_specs": self.specs,
+            "output_specs": [{"user_output": {"arg": argument(output)}}],
+        }
+        model = {
+            "schema_version": {"major": 8, "minor": 0},
+            "graph_module": {"graph": graph, "signature": signature},
+        }
         write_zip(path, {MODEL: model, WEIGHTS: {"config": self.weights}, **self.entries})

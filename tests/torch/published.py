@@ -2,6 +2,7 @@
 size, and narrow enough to be a test."""
 
 import functools
+import itertools
 
 import torch
 from case import Case, classes, padded, real
@@ -15,7 +16,7 @@ CLASSES = 10
 class UNet(nn.Module):
     def __init__(self, widths, outputs):
         super().__init__()
-        pairs = list(zip(widths, widths[1:]))
+        pairs = list(itertools.pairwise(widths))
         self.first = self.double(3, widths[0])
         self.downs = nn.ModuleList(self.double(narrow, wide) for narrow, wide in pairs)
         self.ups = nn.ModuleList(
@@ -73,7 +74,7 @@ class Encoder(nn.Module):
 
 def event_mlp(widths=(8, 128, 64, 64, 64, 32)):
     layers = []
-    for inputs, outputs in zip(widths, widths[1:]):
+    for inputs, outputs in itertools.pairwise(widths):
         layers += [nn.Linear(inputs, outputs), nn.ReLU()]
     return nn.Sequential(*layers, nn.Linear(widths[-1], 1))
 
@@ -130,7 +131,11 @@ class CifarCnn(nn.Module):
 def narrow_resnet(block, **options):
     """Its widths are written into its code, so its stages are made again."""
     model = resnet.ResNet(block, [1, 1, 1, 1], **options)
-    model.conv1, model.bn1, model.inplanes = nn.Conv2d(3, 8, 7, 2, 3, bias=False), nn.BatchNorm2d(8), 8
+    model.conv1, model.bn1, model.inplanes = (
+        nn.Conv2d(3, 8, 7, 2, 3, bias=False),
+        nn.BatchNorm2d(8),
+        8,
+    )
     for index, (width, blocks, stride) in enumerate([(4, 2, 1), (4, 1, 2), (8, 1, 1), (8, 1, 1)]):
         setattr(model, f"layer{index + 1}", model._make_layer(block, width, blocks, stride))
     model.fc = nn.Linear(model.inplanes, CLASSES)
@@ -160,7 +165,10 @@ def narrow_mobilenet_v3():
 
 
 def narrow_efficientnet():
-    stages = [efficientnet.MBConvConfig(1, 3, 1, 8, 8, 1), efficientnet.MBConvConfig(3, 5, 2, 8, 8, 2)]
+    stages = [
+        efficientnet.MBConvConfig(1, 3, 1, 8, 8, 1),
+        efficientnet.MBConvConfig(3, 5, 2, 8, 8, 2),
+    ]
     return models.EfficientNet(stages, 0.2, num_classes=CLASSES)
 
 
@@ -192,19 +200,37 @@ def images(name, make, side, **options):
 NARROW = [
     images("resnet18", lambda: narrow_resnet(resnet.BasicBlock), 24),
     images("resnet50", lambda: narrow_resnet(resnet.Bottleneck), 24, fixed_batch=1, rate=0.001),
-    images("resnext", lambda: narrow_resnet(resnet.Bottleneck, groups=2, width_per_group=64), 24, rate=0.001),
+    images(
+        "resnext",
+        lambda: narrow_resnet(resnet.Bottleneck, groups=2, width_per_group=64),
+        24,
+        rate=0.001,
+    ),
     images("vgg_bn", narrow_vgg, 12),
     images("densenet", lambda: models.DenseNet(4, (3, 2), 8, 2, 0.1, CLASSES), 24),
     images("mobilenet_v2", narrow_mobilenet_v2, 16),
     images("mobilenet_v3", narrow_mobilenet_v3, 16),
     images("efficientnet", narrow_efficientnet, 16, fixed_batch=2),
-    images("shufflenet", lambda: models.ShuffleNetV2([2, 1, 1], [6, 10, 12, 12, 16], CLASSES), 40, rate=0.001),
+    images(
+        "shufflenet",
+        lambda: models.ShuffleNetV2([2, 1, 1], [6, 10, 12, 12, 16], CLASSES),
+        40,
+        rate=0.001,
+    ),
     images("squeezenet", narrow_squeezenet, 26),
     images("convnext", narrow_convnext, 24),
-    images("vit", lambda: with_random_head(models.VisionTransformer(12, 4, 2, 2, 16, 24, 0.1, 0.1, CLASSES)), 12),
+    images(
+        "vit",
+        lambda: with_random_head(models.VisionTransformer(12, 4, 2, 2, 16, 24, 0.1, 0.1, CLASSES)),
+        12,
+    ),
     Case("unet", lambda: UNet([4, 6, 8], 3), {"x": real(3, 12, 8)}, classes(3, 12, 8)),
-    Case("bidirectional_gru", lambda: BidirectionalGru(20, 6), {"x": padded(20, 7)}, classes(CLASSES)),
-    Case("transformer_encoder", lambda: Encoder(20, 7, 16, 2), {"x": padded(20, 7)}, classes(CLASSES)),
+    Case(
+        "bidirectional_gru", lambda: BidirectionalGru(20, 6), {"x": padded(20, 7)}, classes(CLASSES)
+    ),
+    Case(
+        "transformer_encoder", lambda: Encoder(20, 7, 16, 2), {"x": padded(20, 7)}, classes(CLASSES)
+    ),
     Case("event_mlp", lambda: event_mlp((8, 16, 8, 8)), {"x": real(8)}, classes(2), "bce"),
     Case("bn_mlp", lambda: BatchnormMlp((12, 10, 5)), {"x": real(12)}, real(3), "mse"),
     Case("lstm", lambda: Lstm(6), {"x": real(9, 10)}, real(9, 2), "mse", fixed_batch=1),
@@ -232,10 +258,34 @@ FULL = [
     *map(torchvision_model, ["resnet18", "resnet50", "resnext50_32x4d", "vgg11_bn", "densenet121"]),
     *map(torchvision_model, ["mobilenet_v2", "mobilenet_v3_small", "efficientnet_b0"]),
     *map(torchvision_model, ["shufflenet_v2_x1_0", "squeezenet1_1", "convnext_tiny"]),
-    images("vit_b_16", lambda: with_random_head(models.vit_b_16(num_classes=CLASSES, image_size=96)), 96, batch=8, rate=1e-4),
-    Case("unet", lambda: UNet([64, 128, 256, 512], 3), {"x": real(3, 64, 64)}, classes(3, 64, 64), batch=4),
-    Case("bidirectional_gru", lambda: BidirectionalGru(5000, 128), {"x": padded(5000, 64)}, classes(CLASSES), batch=32),
-    Case("transformer_encoder", lambda: Encoder(5000, 64, 256, 4), {"x": padded(5000, 64)}, classes(CLASSES), batch=32),
+    images(
+        "vit_b_16",
+        lambda: with_random_head(models.vit_b_16(num_classes=CLASSES, image_size=96)),
+        96,
+        batch=8,
+        rate=1e-4,
+    ),
+    Case(
+        "unet",
+        lambda: UNet([64, 128, 256, 512], 3),
+        {"x": real(3, 64, 64)},
+        classes(3, 64, 64),
+        batch=4,
+    ),
+    Case(
+        "bidirectional_gru",
+        lambda: BidirectionalGru(5000, 128),
+        {"x": padded(5000, 64)},
+        classes(CLASSES),
+        batch=32,
+    ),
+    Case(
+        "transformer_encoder",
+        lambda: Encoder(5000, 64, 256, 4),
+        {"x": padded(5000, 64)},
+        classes(CLASSES),
+        batch=32,
+    ),
     Case("event_mlp", event_mlp, {"x": real(8)}, classes(2), "bce", batch=5000),
     Case("bn_mlp", BatchnormMlp, {"x": real(300)}, real(3), "mse", batch=512),
     Case("lstm", Lstm, {"x": real(242, 10)}, real(242, 2), "mse", batch=3),

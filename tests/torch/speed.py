@@ -8,6 +8,7 @@ nntui's own built-in model instead, on that model's data and settings.
 import argparse
 import copy
 import dataclasses
+import itertools
 import json
 import pathlib
 import statistics
@@ -21,7 +22,14 @@ import torch
 from torchvision import models
 
 BATCHES = 2
-BATCH_SIZES = {"unet": 4, "vit_b_16": 8, "event_mlp": 5000, "bn_mlp": 512, "lstm": 1, "cifar_cnn": 64}
+BATCH_SIZES = {
+    "unet": 4,
+    "vit_b_16": 8,
+    "event_mlp": 5000,
+    "bn_mlp": 512,
+    "lstm": 1,
+    "cifar_cnn": 64,
+}
 USUAL_BATCH = 32
 BUILT_IN = {
     "event_mlp": ("event-mlp", "events", ["--loss", "bce"]),
@@ -53,11 +61,13 @@ def time_pytorch(arguments, case, model, data, layout):
         cases.loss_of(case, model(*inputs), targets).backward()
         optimizer.step()
         ends.append(time.perf_counter())
-    return 1000 * statistics.median(later - earlier for earlier, later in zip(ends, ends[1:]))
+    return 1000 * statistics.median(later - earlier for earlier, later in itertools.pairwise(ends))
 
 
 def against_pytorch(arguments, case, folder):
-    model, inputs, targets = dataclasses.replace(case, batch=max(BATCHES * case.batch, 16)).prepare()
+    model, inputs, targets = dataclasses.replace(
+        case, batch=max(BATCHES * case.batch, 16)
+    ).prepare()
     cases.export(case, copy.deepcopy(model), inputs, folder / "model.pt2")
     cases.save_data(inputs, targets, folder / "data.npz")
     words = [folder / "model.pt2", folder / "data.npz", "--batch-size", str(case.batch)]
@@ -94,7 +104,9 @@ def main():
     arguments = parser.parse_args()
     torch.set_flush_denormal(True)
 
-    print(f"{'ms a step':22}{'batch':>6}{'.pt2':>10}{'YAML' if arguments.yaml else 'PyTorch':>10}{'ratio':>8}")
+    print(
+        f"{'ms a step':22}{'batch':>6}{'.pt2':>10}{'YAML' if arguments.yaml else 'PyTorch':>10}{'ratio':>8}"
+    )
     for case in published.FULL:
         if case.name not in (arguments.names or (BUILT_IN if arguments.yaml else [case.name])):
             continue
@@ -102,8 +114,13 @@ def main():
         with tempfile.TemporaryDirectory() as scratch:
             folder = (arguments.keep or pathlib.Path(scratch)) / case.name
             folder.mkdir(parents=True, exist_ok=True)
-            ours, theirs = (against_yaml if arguments.yaml else against_pytorch)(arguments, sized, folder)
-        print(f"{case.name:22}{sized.batch:6}{ours:10.4g}{theirs:10.4g}{theirs / ours:7.2f}x", flush=True)
+            ours, theirs = (against_yaml if arguments.yaml else against_pytorch)(
+                arguments, sized, folder
+            )
+        print(
+            f"{case.name:22}{sized.batch:6}{ours:10.4g}{theirs:10.4g}{theirs / ours:7.2f}x",
+            flush=True,
+        )
 
 
 if __name__ == "__main__":

@@ -28,7 +28,9 @@ class GptBlock(nn.Module):
         self.ln1, self.ln2 = nn.LayerNorm(width), nn.LayerNorm(width, bias=False)
         self.qkv, self.proj = nn.Linear(width, 3 * width), nn.Linear(width, width)
         self.mlp = nn.Sequential(nn.Linear(width, 24), nn.GELU("tanh"), nn.Linear(24, width))
-        self.register_buffer("mask", torch.tril(torch.ones(length, length)).view(1, 1, length, length))
+        self.register_buffer(
+            "mask", torch.tril(torch.ones(length, length)).view(1, 1, length, length)
+        )
 
     def forward(self, x):
         batch, length, width = x.size()
@@ -77,8 +79,12 @@ class Llama(nn.Module):
     def forward(self, x):
         x = self.tokens(x)
         normal = self.scale * x * torch.rsqrt(x.pow(2).mean(-1, keepdim=True) + 1e-6)
-        q, k, v = (f(normal).unflatten(-1, (-1, 4)).transpose(1, 2) for f in (self.q, self.k, self.v))
-        mixed = F.scaled_dot_product_attention(self.rotated(q), self.rotated(k), v, is_causal=True, enable_gqa=True)
+        q, k, v = (
+            f(normal).unflatten(-1, (-1, 4)).transpose(1, 2) for f in (self.q, self.k, self.v)
+        )
+        mixed = F.scaled_dot_product_attention(
+            self.rotated(q), self.rotated(k), v, is_causal=True, enable_gqa=True
+        )
         x = self.norm(x + mixed.transpose(1, 2).flatten(2))
         return self.head(F.silu(self.gate(x)) * self.up(x))
 
@@ -150,7 +156,9 @@ class TemporalNet(nn.Module):
     def __init__(self):
         super().__init__()
         normed = nn.utils.parametrizations.weight_norm
-        self.convs = nn.ModuleList(normed(nn.Conv1d(4, 4, 3, padding=2 * step, dilation=step)) for step in (1, 2))
+        self.convs = nn.ModuleList(
+            normed(nn.Conv1d(4, 4, 3, padding=2 * step, dilation=step)) for step in (1, 2)
+        )
         self.up, self.slopes = nn.ConvTranspose1d(4, 5, 4, 2, 1), nn.PReLU(5)
         self.norm, self.fc = nn.BatchNorm1d(5), nn.Linear(5, 2)
 
@@ -179,7 +187,11 @@ class Recommender(nn.Module):
 
     def __init__(self):
         super().__init__()
-        self.users, self.items, self.bias = nn.Embedding(9, 5), nn.Embedding(7, 5), nn.Embedding(7, 1)
+        self.users, self.items, self.bias = (
+            nn.Embedding(9, 5),
+            nn.Embedding(7, 5),
+            nn.Embedding(7, 1),
+        )
         self.temperature = nn.Parameter(torch.tensor(0.3))
 
     def forward(self, user, item):
@@ -194,7 +206,11 @@ class Mixer(nn.Module):
         super().__init__()
         self.spatial, self.embed = nn.Conv2d(2, 1, 3, padding="same"), nn.Linear(12, 8)
         self.tokens = nn.Parameter(torch.randn(12, 12) / 4)
-        self.norm, self.channels, self.head = nn.LayerNorm([12, 8]), nn.Linear(8, 8), nn.Linear(8, 4)
+        self.norm, self.channels, self.head = (
+            nn.LayerNorm([12, 8]),
+            nn.Linear(8, 8),
+            nn.Linear(8, 4),
+        )
 
     def forward(self, x):
         summary = torch.cat([x.mean(1, keepdim=True), torch.max(x, 1, keepdim=True)[0]], 1)
@@ -212,14 +228,21 @@ class StyleNet(nn.Module):
         super().__init__()
         self.down = nn.Sequential(
             *(nn.ReflectionPad2d(1), nn.Conv2d(3, 6, 3, 2), nn.InstanceNorm2d(6, affine=True)),
-            *(nn.LeakyReLU(0.2, True), nn.Conv2d(6, 8, (1, 3), 2, (0, 1)), nn.GroupNorm(2, 8), nn.ELU()),
+            *(
+                nn.LeakyReLU(0.2, True),
+                nn.Conv2d(6, 8, (1, 3), 2, (0, 1)),
+                nn.GroupNorm(2, 8),
+                nn.ELU(),
+            ),
         )
         self.shuffle, self.out = nn.PixelShuffle(2), nn.Conv2d(10, 3, 3, padding=2, dilation=2)
 
     def forward(self, x):
         code = self.down(x)
         x = torch.cat([self.shuffle(code), F.interpolate(code, scale_factor=2)], 1)
-        return torch.tanh(self.out(F.interpolate(x, scale_factor=2.0, mode="bilinear", align_corners=True)))
+        return torch.tanh(
+            self.out(F.interpolate(x, scale_factor=2.0, mode="bilinear", align_corners=True))
+        )
 
 
 class GraphNet(nn.Module):
@@ -228,7 +251,10 @@ class GraphNet(nn.Module):
     def __init__(self):
         super().__init__()
         self.adjacency = torch.rand(5, 5)
-        self.weight, self.query = nn.Parameter(torch.randn(3, 8)), nn.Parameter(torch.randn(1, 2, 8))
+        self.weight, self.query = (
+            nn.Parameter(torch.randn(3, 8)),
+            nn.Parameter(torch.randn(1, 2, 8)),
+        )
         self.attention, self.head = nn.MultiheadAttention(8, 2, batch_first=True), nn.Linear(16, 3)
 
     def forward(self, x):
@@ -249,7 +275,9 @@ class LastValid(nn.Module):
         output = self.rnn(self.embedding(x).transpose(0, 1))[0].transpose(0, 1)
         last = output[torch.arange(x.size(0)), mask.sum(1) - 1]
         weights = mask.unsqueeze(-1).float()
-        return self.head(torch.cat([last, (output * weights).sum(1) / weights.sum(1).clamp(min=1)], -1))
+        return self.head(
+            torch.cat([last, (output * weights).sum(1) / weights.sum(1).clamp(min=1)], -1)
+        )
 
 
 class Hierarchy(nn.Module):
@@ -301,7 +329,9 @@ CASES = [
     Case("lenet", LeNet, {"x": real(1, 14, 14)}, classes(5), fixed_batch=1),
     Case("gpt", Gpt, {"x": whole(19, 9)}, classes(19, 9)),
     Case("llama", Llama, {"x": whole(17, 7)}, classes(17, 7)),
-    Case("translator", Translator, {"source": padded(15, 6), "prefix": whole(15, 5)}, classes(15, 5)),
+    Case(
+        "translator", Translator, {"source": padded(15, 6), "prefix": whole(15, 5)}, classes(15, 5)
+    ),
     Case("forecaster", Forecaster, {"x": real(5, 3)}, real(3, 2), "mse"),
     Case("forecaster_fixed", Forecaster, {"x": real(5, 3)}, real(3, 2), "mse", fixed_batch=3),
     Case("text_cnn", TextCnn, {"x": whole(20, 8)}, classes(2), "bce"),
@@ -313,10 +343,35 @@ CASES = [
     Case("graph_net", GraphNet, {"x": real(5, 3)}, classes(3), fixed_batch=2),
     Case("last_valid", LastValid, {"x": padded(12, 6)}, classes(3)),
     Case("hierarchy", Hierarchy, {"x": whole(399, 3, 4, least=257)}, classes(3)),
-    Case("classes_first", lambda: nn.Conv1d(3, 5, 3, padding=1), {"x": real(3, 7)}, classes(5, 7), classes_first=True),
-    Case("square_output", lambda: nn.Conv1d(3, 5, 3, padding=1), {"x": real(3, 5)}, classes(5, 5), classes_first=True),
+    Case(
+        "classes_first",
+        lambda: nn.Conv1d(3, 5, 3, padding=1),
+        {"x": real(3, 7)},
+        classes(5, 7),
+        classes_first=True,
+    ),
+    Case(
+        "square_output",
+        lambda: nn.Conv1d(3, 5, 3, padding=1),
+        {"x": real(3, 5)},
+        classes(5, 5),
+        classes_first=True,
+    ),
     Case("any_size", AnySize, {"x": real(3, 9, 8)}, classes(10), free_axes=(0, 2, 3)),
-    Case("in_eval_mode", lambda: perceptron(nn.Linear(8, 3)), {"x": real(4)}, classes(3), trains=False),
-    Case("probabilities", lambda: perceptron(nn.Linear(8, 1), nn.Sigmoid()), {"x": real(4)}, classes(2), "bce", gives_probabilities=True),
+    Case(
+        "in_eval_mode",
+        lambda: perceptron(nn.Linear(8, 3)),
+        {"x": real(4)},
+        classes(3),
+        trains=False,
+    ),
+    Case(
+        "probabilities",
+        lambda: perceptron(nn.Linear(8, 1), nn.Sigmoid()),
+        {"x": real(4)},
+        classes(2),
+        "bce",
+        gives_probabilities=True,
+    ),
     Case("swin", swin, {"x": real(3, 8, 8)}, classes(4)),
 ]
