@@ -1,0 +1,1 @@
+torch: graph.pt2
