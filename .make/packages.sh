@@ -32,6 +32,7 @@ need_header png.h libpng-dev
 need_header webp/decode.h libwebp-dev
 need_header libexif/exif-data.h libexif-dev
 need_header utf8proc.h libutf8proc-dev
+need_header pcre2posix.h libpcre2-dev
 need_header protobuf-c/protobuf-c.h libprotobuf-c-dev
 [ -x "${DEPENDENCIES:-}/bin/protoc-c" ] || need_command "${PROTOC_C:-protoc-c}" protobuf-c-compiler
 [ -f "${ONNX_PROTO:-${DEPENDENCIES:-/usr/local}/include/onnx/onnx.proto}" ] ||

@@ -12,7 +12,7 @@ override CFLAGS += -std=gnu11 -Wall -Wextra -fopenmp -fPIC -fno-math-errno $(if 
 # clang reports each loop that it was asked to vectorise and, under a sanitizer say, could not.
 override CFLAGS += $(if $(findstring clang,$(CC)),-Wno-pass-failed)
 LIBS := -ldnnl -lyaml -ljansson -larchive -lnettle -lcsv -ljpeg -lpng -lwebpdemux -lwebp -lexif \
-        -lutf8proc -lprotobuf-c -lz -lncursesw $(or $(LIBS_OF_PREFIX),-ltinfo) -fopenmp -pthread -ldl -lm
+        -lutf8proc -lpcre2-8 -lprotobuf-c -lz -lncursesw $(or $(LIBS_OF_PREFIX),-ltinfo) -fopenmp -pthread -ldl -lm
 LIBS += -Wl,--dynamic-list=src/ops/exports.list
 
 PROGRAM := $(BUILD)/nntui

@@ -90,6 +90,7 @@ typedef struct {
     /* Accumulation keeps a running mean, in which this batch's gradient has this share. */
     float batch_share;
     UpdateRule update;
+    int32_t cached_tokens; /* in generation: how many came before this step's */
     bool tallies; /* an evaluation adds its predictions to the tally, if the model has one */
 } StepInputs;
 

@@ -23,6 +23,13 @@ typedef enum {
     OPTION_OUTPUT,
     OPTION_FROM,
     OPTION_CARD,
+    OPTION_ADAPTER,
+    OPTION_PROMPT,
+    OPTION_TOKENS,
+    OPTION_TEMPERATURE,
+    OPTION_TOP_K,
+    OPTION_TOP_P,
+    OPTION_CHAT,
     OPTION_SCREEN_SOCKET,
     OPTION_COUNT,
 } OptionKind;
@@ -112,6 +119,8 @@ int command_set(const Arguments *arguments);
 int command_stop(const Arguments *arguments);
 int command_eval(const Arguments *arguments);
 int command_predict(const Arguments *arguments);
+int command_generate(const Arguments *arguments);
+int command_tokenize(const Arguments *arguments);
 int command_export(const Arguments *arguments);
 int command_bench(const Arguments *arguments);
 int command_doctor(const Arguments *arguments);

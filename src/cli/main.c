@@ -11,6 +11,8 @@
 
 #define WITH(option) (1U << OPTION_##option)
 #define RUN_OPTIONS (WITH(WEIGHTS) | WITH(SAVE_WEIGHTS) | WITH(NAME) | WITH(RUN_DIR))
+#define SAMPLING_OPTIONS                                                                           \
+    (WITH(PROMPT) | WITH(TOKENS) | WITH(TEMPERATURE) | WITH(TOP_K) | WITH(TOP_P) | WITH(CHAT))
 
 const CommandInfo commands_table[] = {
     {"", "[MODEL [DATASET]]", 0, 2, TAKES_SETTINGS,
@@ -39,8 +41,14 @@ const CommandInfo commands_table[] = {
      "score a trained model"},
     {"predict", "RUN DATASET", 2, 2, TAKES_SETTINGS, WITH(CHECKPOINT) | WITH(OUTPUT),
      command_predict, "write a trained model's predictions as CSV"},
-    {"export", "RUN", 1, 1, TAKES_NO_SETTINGS, WITH(FORMAT) | WITH(OUTPUT) | WITH(CHECKPOINT),
-     command_export, "write weights, an ONNX model or TensorBoard's curves to --output"},
+    {"generate", "RUN | MODEL", 1, 1, TAKES_SETTINGS,
+     SAMPLING_OPTIONS | WITH(JSON) | WITH(CHECKPOINT) | WITH(WEIGHTS), command_generate,
+     "continue --prompt with a language model"},
+    {"tokenize", "MODEL FILE", 2, 2, TAKES_SETTINGS, 0, command_tokenize,
+     "print a file's token ids"},
+    {"export", "RUN", 1, 1, TAKES_NO_SETTINGS,
+     WITH(FORMAT) | WITH(OUTPUT) | WITH(CHECKPOINT) | WITH(ADAPTER), command_export,
+     "write weights, a model for ONNX or Hugging Face, or TensorBoard's curves to --output"},
     {"bench", "MODEL [DATASET]", 1, 2, TAKES_SETTING_LISTS, WITH(JSON) | WITH(BUDGET) | WITH(TRACE),
      command_bench, "time steps; --mode, --precision and --batch-size take lists"},
     {"doctor", "MODEL [DATASET]", 1, 2, TAKES_SETTINGS,

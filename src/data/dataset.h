@@ -8,11 +8,13 @@
 #include "base/record.h"
 #include "base/step.h"
 #include "base/yaml.h"
+#include "text/tokenizer.h"
 
 enum {
     MAX_WINDOW_ROWS = 65535,
     MAX_IMAGE_SIZE = 4096,
     MAX_CLASSES = 100000,
+    MAX_CONTEXT = 1 << 20,
     OPTION_TEXT = 256,
     /* A preparation's "rules", by which its files are read. One without has the first rules. */
     PREPARATION_RULES = 2,
@@ -58,6 +60,7 @@ typedef struct {
     char categorical[OPTION_TEXT]; /* likewise */
     char encoding[OPTION_TEXT];
     char sample_shape[OPTION_TEXT];
+    char tokenizer[4 * OPTION_TEXT];
     int task;      /* TaskChoice */
     int separator; /* Separator */
     int decimal;   /* DecimalMark */
@@ -66,6 +69,7 @@ typedef struct {
     int64_t window;
     int64_t image_size;
     int64_t crop;
+    int64_t context;
 } DataOptions;
 
 typedef struct {
@@ -84,7 +88,10 @@ typedef struct {
     bool has_no_model;         /* so whatever looks like an input, or like ids, is taken for that */
     bool outline_only;         /* shapes and counts will do */
     InputList inputs;          /* the model's */
-    int output_rank;           /* of one sample of the model's output; 0 if it is not known */
+    const Tokenizer *tokenizer; /* for text; NULL unless the model's one input is ids */
+    int longest_context;        /* that the model can take; 0 for any */
+    bool context_is_firm; /* otherwise it is only the model's habit, which short documents shrink */
+    int output_rank;      /* of one sample of the model's output; 0 if it is not known */
     Progress progress;
 } DataRequest;
 

@@ -45,6 +45,7 @@ typedef struct {
     Task task;
     Loss loss;
     const char *freeze;        /* a list of names, as base/names.h reads it */
+    const char *no_decay;      /* likewise, where "vectors" stands for all of one axis; or NULL */
     const char *dataset;       /* its name, for messages */
     const char *largest_label; /* where the dataset's largest label is, for messages; or NULL */
 

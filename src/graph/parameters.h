@@ -57,10 +57,12 @@ typedef struct {
     int64_t size;
     int64_t offset; /* in floats; also into the gradients and each moment */
     Fill fill;
-    int zero_row; /* that starts as zeros instead, counted from 1; 0 for none */
-    Block given;  /* its first values, in place of the fill; the store's own */
-    bool frozen;  /* it has no gradient or moments; a statistic still moves */
-    int layer;    /* that made it; NO_LAYER if none reads it */
+    int zero_row;          /* that starts as zeros instead, counted from 1; 0 for none */
+    Block given;           /* its first values, in place of the fill; the store's own */
+    bool frozen;           /* it has no gradient or moments; a statistic still moves */
+    bool no_decay;         /* weight decay leaves it alone */
+    bool is_hidden_matrix; /* the weight of a product between others, which is what Muon is for */
+    int layer;             /* that made it; NO_LAYER if none reads it */
 } Parameter;
 
 /* Another name of a shared parameter. */

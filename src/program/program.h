@@ -39,8 +39,11 @@ typedef struct {
     int threads;
     bool accumulates; /* training ends by accumulating, not by updating */
     bool clips;
-    bool streams;   /* batches come from host memory */
-    bool unchained; /* only fused nodes share a region, so that each can be probed */
+    bool orthogonalises; /* the update is Muon's */
+    bool recomputes;     /* the backward pass works most activations out again */
+    bool keeps_output;   /* an evaluation's is to be read, and not only scored */
+    bool streams;        /* batches come from host memory */
+    bool unchained;      /* only fused nodes share a region, so that each can be probed */
 } ProgramKey;
 
 /* How a back end wants activations and their gradients stored. */

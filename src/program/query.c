@@ -11,8 +11,9 @@ bool program_key_equal(ProgramKey a, ProgramKey b)
 {
     return a.purpose == b.purpose && a.batch == b.batch && a.part == b.part &&
            a.precision == b.precision && a.mode == b.mode && a.threads == b.threads &&
-           a.accumulates == b.accumulates && a.clips == b.clips && a.streams == b.streams &&
-           a.unchained == b.unchained;
+           a.accumulates == b.accumulates && a.clips == b.clips &&
+           a.orthogonalises == b.orthogonalises && a.recomputes == b.recomputes &&
+           a.keeps_output == b.keeps_output && a.streams == b.streams && a.unchained == b.unchained;
 }
 
 const Node *program_producer(const Program *program, const Value *value)

@@ -9,7 +9,8 @@ typedef struct {
     char model_name[128];
     Path dataset_source; /* a built-in's name, or an absolute path */
     YamlDocument document;
-    TorchModel *torch; /* NULL unless the model is a .pt2 file */
+    TorchModel *torch;    /* NULL unless the model is a .pt2 file */
+    Tokenizer *tokenizer; /* NULL unless the model's one input is ids */
     Settings settings;
     bool loss_is_firm; /* false when a built-in model meets a dataset other than its own */
     int vocabularies[MAX_INPUTS]; /* of a stored run on ids, which it keeps on any data; else 0 */

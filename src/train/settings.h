@@ -19,7 +19,7 @@ typedef enum {
 } DataPath;
 
 enum {
-    SETTING_COUNT = 44, /* the rows of settings_table */
+    SETTING_COUNT = 54, /* the rows of settings_table */
     SETTING_TEXT = 1024,
     MAX_BATCH_SIZE = 1 << 30,
     MAX_THREADS = 1024,
@@ -37,12 +37,15 @@ typedef struct {
     int graph;     /* 0 off, 1 on */
     int sync;      /* likewise */
     int verify;    /* likewise */
+    int recompute; /* likewise */
     int64_t batch_size;
     int64_t epochs;
     int64_t steps;   /* 0: go by epochs */
     int64_t threads; /* 0: as many as there are cores */
     int64_t accumulate;
     int64_t val_every;
+    int64_t val_steps; /* 0: only after epochs */
+    int64_t lora;      /* 0: no adapters */
     int64_t seed;
     int64_t patience;         /* 0: never stop early */
     int64_t checkpoint_every; /* steps; 0: by time */
@@ -50,6 +53,9 @@ typedef struct {
     double weight_decay;
     double clip_norm; /* 0: no clipping */
     double momentum;
+    double beta2;
+    double epsilon;
+    double lora_alpha; /* 0: twice the rank */
     double dropout_scale;
     double warmup;
     double val_split; /* counts only when given */
@@ -57,6 +63,8 @@ typedef struct {
     bool shuffle;
     bool reinitialise;
     char freeze[SETTING_TEXT];
+    char no_decay[SETTING_TEXT];
+    char sample_prompt[SETTING_TEXT];
     char class_weights[SETTING_TEXT];
     DataOptions data;
 
