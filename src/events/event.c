@@ -54,6 +54,13 @@ const BranchPoint *event_branch_point(const Event *event)
                                          : NULL;
 }
 
+const EpochEvent *event_scores(const Event *event)
+{
+    return event->kind == EVENT_EPOCH        ? &event->epoch
+           : event->kind == EVENT_VALIDATION ? &event->validation
+                                             : NULL;
+}
+
 Event event_notice(const char *level, const char *text)
 {
     return (Event){EVENT_NOTICE, .notice = {.level = level, .text = text}};

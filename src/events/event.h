@@ -19,6 +19,7 @@ typedef enum {
     EVENT_START,
     EVENT_STEP,
     EVENT_EPOCH,
+    EVENT_VALIDATION,
     EVENT_EDIT,
     EVENT_CHECKPOINT,
     EVENT_RESUME,
@@ -34,6 +35,7 @@ typedef enum {
     EVENT_DIVERGED,
     EVENT_LAYERS,
     EVENT_EVALUATION,
+    EVENT_SAMPLE,
     EVENT_PROFILE,
     EVENT_CEILINGS,
     EVENT_ADVICE,
@@ -51,6 +53,7 @@ typedef enum {
     EVENT_OUTLINE,
 
     EVENT_EVAL,
+    EVENT_TOKEN,
     EVENT_BENCH,
     EVENT_SELFTEST,
     EVENT_RUN,
@@ -69,6 +72,7 @@ typedef struct {
         StartEvent start;
         StepEvent step;
         EpochEvent epoch;
+        EpochEvent validation;
         EditEvent edit;
         CheckpointEvent checkpoint;
         ResumeEvent resume;
@@ -84,6 +88,7 @@ typedef struct {
         DivergedEvent diverged;
         LayersEvent layers;
         EvaluationEvent evaluation;
+        SampleEvent sample;
         ProfileEvent profile;
         CeilingsEvent ceilings;
         AdviceEvent advice;
@@ -101,6 +106,7 @@ typedef struct {
         OutlineEvent outline;
 
         EvalEvent eval;
+        TokenEvent token;
         BenchEvent bench;
         SelftestEvent selftest;
         RunEvent run;
@@ -128,6 +134,9 @@ const char *event_name(EventKind kind);
 
 /* Of a `resume` or a `rewind`; else NULL. */
 const BranchPoint *event_branch_point(const Event *event);
+
+/* Of an `epoch` or a `validation`; else NULL. */
+const EpochEvent *event_scores(const Event *event);
 
 /* Borrows both texts. */
 Event event_notice(const char *level, const char *text);

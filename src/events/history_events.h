@@ -27,6 +27,7 @@ typedef struct {
     int64_t params;
     int64_t train_samples;
     int64_t val_samples;
+    OptionalInteger context; /* the tokens in a sample, for text */
     const char *run_dir;
     Circumstances circumstances;
 } StartEvent;
@@ -41,6 +42,7 @@ typedef struct {
     double step_ms;
     double device_ms;
     double samples_per_s;
+    OptionalNumber tokens_per_s; /* for text */
     OptionalInteger memory_bytes;
     double progress;
     OptionalInteger count; /* these three only for several */
@@ -48,6 +50,7 @@ typedef struct {
     OptionalNumber loss_max;
 } StepEvent;
 
+/* `epoch`; and `validation`, which is of an epoch so far, and so is always partial. */
 typedef struct {
     int64_t epoch;
     OptionalInteger step; /* the oldest logs lack it */
@@ -57,7 +60,8 @@ typedef struct {
     OptionalNumber val_loss;
     OptionalNumber val_accuracy;
     OptionalNumber val_mae;
-    OptionalNumber val_miou; /* with classes by pixel */
+    OptionalNumber val_miou;       /* with classes by pixel */
+    OptionalNumber val_perplexity; /* for text */
     bool by_label;
     OptionalNumber val_seconds;
     bool best;

@@ -23,6 +23,7 @@ static const Field start_fields[] = {
     {"params", MEMBER(StartEvent, params), FIELD_INTEGER},
     {"train_samples", MEMBER(StartEvent, train_samples), FIELD_INTEGER},
     {"val_samples", MEMBER(StartEvent, val_samples), FIELD_INTEGER},
+    {"context", MEMBER(StartEvent, context), FIELD_OPTIONAL_INTEGER},
     {"run_dir", MEMBER(StartEvent, run_dir), FIELD_TEXT},
     {"", MEMBER(StartEvent, circumstances), FIELD_MERGED, &circumstances_schema},
     {0},
@@ -38,6 +39,7 @@ static const Field step_fields[] = {
     {"step_ms", MEMBER(StepEvent, step_ms), FIELD_NUMBER},
     {"device_ms", MEMBER(StepEvent, device_ms), FIELD_NUMBER},
     {"samples_per_s", MEMBER(StepEvent, samples_per_s), FIELD_NUMBER},
+    {"tokens_per_s", MEMBER(StepEvent, tokens_per_s), FIELD_OPTIONAL_NUMBER},
     {"memory_bytes", MEMBER(StepEvent, memory_bytes), FIELD_OPTIONAL_INTEGER},
     {"progress", MEMBER(StepEvent, progress), FIELD_NUMBER},
     {"count", MEMBER(StepEvent, count), FIELD_OPTIONAL_INTEGER},
@@ -57,12 +59,14 @@ static const Field epoch_fields[] = {
     {"val_accuracy", MEMBER(EpochEvent, val_accuracy), FIELD_OPTIONAL_NUMBER},
     {"val_mae", MEMBER(EpochEvent, val_mae), FIELD_OPTIONAL_NUMBER},
     {"val_miou", MEMBER(EpochEvent, val_miou), FIELD_OPTIONAL_NUMBER},
+    {"val_perplexity", MEMBER(EpochEvent, val_perplexity), FIELD_OPTIONAL_NUMBER},
     {"by_label", MEMBER(EpochEvent, by_label), FIELD_MARK},
     {"val_seconds", MEMBER(EpochEvent, val_seconds), FIELD_OPTIONAL_NUMBER},
     {"best", MEMBER(EpochEvent, best), FIELD_MARK},
     {0},
 };
 const Schema epoch_schema = {"epoch", sizeof(EpochEvent), epoch_fields};
+const Schema validation_schema = {"validation", sizeof(EpochEvent), epoch_fields};
 
 static const Field edit_fields[] = {
     {"step", MEMBER(EditEvent, step), FIELD_INTEGER},

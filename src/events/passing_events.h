@@ -54,6 +54,9 @@ typedef struct {
 
 /* What can be said of a run before it starts. */
 typedef struct {
+    json_t *settings; /* the model's, under the flags; NULL if it cannot be opened */
+    bool takes_text;
+
     const char *problem; /* "" if there is none; otherwise only the next two and `report` are set */
     const char *reason;  /* the problem in brief */
     bool not_fetched;
@@ -61,6 +64,7 @@ typedef struct {
     const char *input;
     const char *target;
     int64_t classes;
+    int64_t context; /* 0 unless the data is text */
     int64_t train_samples;
     int64_t val_samples;
     int64_t params;

@@ -55,12 +55,15 @@ static const Field found_fields[] = {
 const Schema found_schema = {"found", sizeof(FoundEvent), found_fields};
 
 static const Field outline_fields[] = {
+    {"settings", MEMBER(OutlineEvent, settings), FIELD_JSON},
+    {"takes_text", MEMBER(OutlineEvent, takes_text), FIELD_FLAG},
     {"problem", MEMBER(OutlineEvent, problem), FIELD_TEXT},
     {"reason", MEMBER(OutlineEvent, reason), FIELD_TEXT},
     {"not_fetched", MEMBER(OutlineEvent, not_fetched), FIELD_FLAG},
     {"input", MEMBER(OutlineEvent, input), FIELD_TEXT},
     {"target", MEMBER(OutlineEvent, target), FIELD_TEXT},
     {"classes", MEMBER(OutlineEvent, classes), FIELD_INTEGER},
+    {"context", MEMBER(OutlineEvent, context), FIELD_INTEGER},
     {"train_samples", MEMBER(OutlineEvent, train_samples), FIELD_INTEGER},
     {"val_samples", MEMBER(OutlineEvent, val_samples), FIELD_INTEGER},
     {"params", MEMBER(OutlineEvent, params), FIELD_INTEGER},

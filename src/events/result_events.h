@@ -14,12 +14,18 @@ typedef struct {
     OptionalNumber accuracy;
     OptionalNumber mae;
     OptionalNumber miou;
-    const char *counts; /* as in an evaluation event */
+    OptionalNumber perplexity; /* for text */
+    const char *counts;        /* as in an evaluation event */
     ClassScoreList classes;
     LabelScoreList labels;
     OptionalInteger all_right;
     bool by_label;
 } EvalEvent;
+
+typedef struct {
+    int64_t id;
+    json_t *text; /* a string, so that it keeps its line breaks */
+} TokenEvent;
 
 typedef struct {
     const char *model;
@@ -32,6 +38,7 @@ typedef struct {
     double step_ms_p10;
     double step_ms_p90;
     double samples_per_s;
+    OptionalNumber tokens_per_s; /* for text */
     double flops_per_s;
     int64_t memory_bytes;
     int64_t data_bytes;

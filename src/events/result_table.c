@@ -10,6 +10,7 @@ static const Field eval_fields[] = {
     {"accuracy", MEMBER(EvalEvent, accuracy), FIELD_OPTIONAL_NUMBER},
     {"mae", MEMBER(EvalEvent, mae), FIELD_OPTIONAL_NUMBER},
     {"miou", MEMBER(EvalEvent, miou), FIELD_OPTIONAL_NUMBER},
+    {"perplexity", MEMBER(EvalEvent, perplexity), FIELD_OPTIONAL_NUMBER},
     {"counts", MEMBER(EvalEvent, counts), FIELD_OPTIONAL_TEXT},
     {"classes", MEMBER(EvalEvent, classes), FIELD_OPTIONAL_LIST, &class_score_schema},
     {"labels", MEMBER(EvalEvent, labels), FIELD_OPTIONAL_LIST, &label_score_schema},
@@ -18,6 +19,13 @@ static const Field eval_fields[] = {
     {0},
 };
 const Schema eval_schema = {"eval", sizeof(EvalEvent), eval_fields};
+
+static const Field token_fields[] = {
+    {"id", MEMBER(TokenEvent, id), FIELD_INTEGER},
+    {"text", MEMBER(TokenEvent, text), FIELD_JSON},
+    {0},
+};
+const Schema token_schema = {"token", sizeof(TokenEvent), token_fields};
 
 static const Field bench_fields[] = {
     {"model", MEMBER(BenchEvent, model), FIELD_TEXT},
@@ -30,6 +38,7 @@ static const Field bench_fields[] = {
     {"step_ms_p10", MEMBER(BenchEvent, step_ms_p10), FIELD_NUMBER},
     {"step_ms_p90", MEMBER(BenchEvent, step_ms_p90), FIELD_NUMBER},
     {"samples_per_s", MEMBER(BenchEvent, samples_per_s), FIELD_NUMBER},
+    {"tokens_per_s", MEMBER(BenchEvent, tokens_per_s), FIELD_OPTIONAL_NUMBER},
     {"flops_per_s", MEMBER(BenchEvent, flops_per_s), FIELD_NUMBER},
     {"memory_bytes", MEMBER(BenchEvent, memory_bytes), FIELD_INTEGER},
     {"data_bytes", MEMBER(BenchEvent, data_bytes), FIELD_INTEGER},

@@ -8,6 +8,7 @@
 /* history_table.c */
 extern const Schema start_schema;
 extern const Schema step_schema;
+extern const Schema validation_schema;
 extern const Schema edit_schema;
 extern const Schema checkpoint_schema;
 extern const Schema resume_schema;
@@ -27,6 +28,7 @@ extern const Schema layers_schema;
 extern const Schema class_score_schema;
 extern const Schema label_score_schema;
 extern const Schema evaluation_schema;
+extern const Schema sample_schema;
 extern const Schema ceilings_schema;
 extern const Schema advice_schema;
 extern const Schema trial_schema;
@@ -45,6 +47,7 @@ extern const Schema outline_schema;
 
 /* result_table.c */
 extern const Schema eval_schema;
+extern const Schema token_schema;
 extern const Schema selftest_schema;
 extern const Schema run_schema;
 extern const Schema compare_schema;

@@ -130,7 +130,7 @@ typedef struct {
     double worst;
 } ErrorSpread;
 
-/* It has one of `classes`, `labels` and `errors`. */
+/* It has one of `classes`, `labels` and `errors`; for text it needs none of them. */
 typedef struct {
     int64_t step;
     int64_t samples;
@@ -138,13 +138,26 @@ typedef struct {
     const char *counts; /* "pixels" or "positions", where classes count those; or NULL */
     OptionalNumber miou;
     MistakeList mistakes;    /* with classes of images */
-    OptionalNumber accuracy; /* these two with labels */
+    OptionalNumber accuracy; /* these two with labels; the first also with text */
     OptionalInteger all_right;
     LabelScoreList labels;
     ErrorSpread *errors;
-    int64_t epoch; /* 0 in older runs */
+    OptionalNumber perplexity; /* for text */
+    int64_t epoch;             /* 0 in older runs */
     bool best;
 } EvaluationEvent;
+
+/* ---- sample ---- */
+
+/* What a language model writes. Its texts are JSON strings, so that they keep their line breaks. */
+typedef struct {
+    int64_t step; /* whose weights began it */
+    json_t *prompt;
+    json_t *text;
+    bool is_chat; /* the prompt was put as a user's turn */
+    int64_t tokens;
+    double seconds; /* that all of this process's samples have taken */
+} SampleEvent;
 
 /* ---- profile ---- */
 

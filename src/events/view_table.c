@@ -132,11 +132,23 @@ static const Field evaluation_fields[] = {
     {"all_right", MEMBER(EvaluationEvent, all_right), FIELD_OPTIONAL_INTEGER},
     {"labels", MEMBER(EvaluationEvent, labels), FIELD_OPTIONAL_LIST, &label_score_schema},
     {"errors", MEMBER(EvaluationEvent, errors), FIELD_OPTIONAL_OBJECT, &error_spread_schema},
+    {"perplexity", MEMBER(EvaluationEvent, perplexity), FIELD_OPTIONAL_NUMBER},
     {"epoch", MEMBER(EvaluationEvent, epoch), FIELD_INTEGER},
     {"best", MEMBER(EvaluationEvent, best), FIELD_FLAG},
     {0},
 };
 const Schema evaluation_schema = {"evaluation", sizeof(EvaluationEvent), evaluation_fields};
+
+static const Field sample_fields[] = {
+    {"step", MEMBER(SampleEvent, step), FIELD_INTEGER},
+    {"prompt", MEMBER(SampleEvent, prompt), FIELD_JSON},
+    {"text", MEMBER(SampleEvent, text), FIELD_JSON},
+    {"chat", MEMBER(SampleEvent, is_chat), FIELD_MARK},
+    {"tokens", MEMBER(SampleEvent, tokens), FIELD_INTEGER},
+    {"seconds", MEMBER(SampleEvent, seconds), FIELD_NUMBER},
+    {0},
+};
+const Schema sample_schema = {"sample", sizeof(SampleEvent), sample_fields};
 
 static const Field phase_times_fields[] = {
     {"data", MEMBER(PhaseTimes, ms[PHASE_DATA]), FIELD_NUMBER},
