@@ -82,8 +82,16 @@ static void place_sample(const SampleColumn *column, const void *sample, Placeme
 {
     for (int row = 0; row < shape_rows(column->shape); row++) {
         for (int channel = 0; channel < column->shape.channels; channel++) {
-            *to++ = column_value(column, sample, placement, row, channel);
+            *to++ = column_number(column, sample, placement, row, channel);
         }
+    }
+}
+
+static void copy_tokens(const SampleColumn *column, const void *sample, float *to)
+{
+    int64_t size = shape_size(column->shape);
+    for (int64_t position = 0; position < size; position++) {
+        to[position] = column_token(column, sample, position);
     }
 }
 
@@ -100,7 +108,11 @@ static void fetch_group(const SampleColumn *column, Augmentation augmentation, c
     int64_t size = shape_size(column->shape);
     bool in_order = !augmentation_moves(augmentation, column->shape) && !stored->planar;
 
-    if (in_order && !stored->bytes && !stored->scaled) {
+    if (stored->tokens != TOKENS_NONE) {
+        for (int i = 0; i < group->count; i++) {
+            copy_tokens(column, column_sample(column, group->samples[i]), to + i * size);
+        }
+    } else if (in_order && !stored->bytes && !stored->scaled) {
         for (int i = 0; i < group->count; i++) {
             copy_floats((const float *)stored->values + group->samples[i] * stored->stride,
                         to + i * size, size);
@@ -122,8 +134,9 @@ static void fetch_group(const SampleColumn *column, Augmentation augmentation, c
 static void prefetch_group(const SampleColumn *column, const Group *group)
 {
     int64_t bytes = smaller((int64_t)column_bytes(column, 1), PREFETCHED_BYTES);
+    size_t stride = column_offset(column, 1);
     for (int i = 0; i < group->count; i++) {
-        const char *sample = column_sample(column, group->samples[i]);
+        const char *sample = (const char *)column->stored.values + group->samples[i] * stride;
         for (int64_t byte = 0; byte < bytes; byte += LINE_BYTES) {
             __builtin_prefetch(sample + byte);
         }

@@ -41,6 +41,7 @@ typedef struct {
     int classes;  /* 0 when the targets are values */
     int ids;      /* of the first input, as in TaskInput */
     bool ignores; /* some labels may be IGNORED_LABEL */
+    bool is_text; /* the input is tokens, and the targets are those that follow them */
 
     /* For a model with several inputs. */
     TaskInput further[MAX_INPUTS - 1];
@@ -69,10 +70,16 @@ static inline void task_set_input(Task *task, int index, TaskInput input)
     }
 }
 
-/* Whether each pixel or position has a class of its own. */
+/* Of text: the tokens in a sample. */
+static inline int task_context(const Task *task)
+{
+    return task->input.channels;
+}
+
+/* Whether each pixel or position has a class of its own. Tokens are not scored class by class. */
 static inline bool task_has_dense_classes(const Task *task)
 {
-    return task->classes > 0 && shape_rows(task->target) > 1;
+    return task->classes > 0 && shape_rows(task->target) > 1 && !task->is_text;
 }
 
 #endif

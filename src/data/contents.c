@@ -91,8 +91,10 @@ uint32_t dataset_fingerprint(const Dataset *dataset)
         /* Generated inputs follow from the seed, which shows in their start. */
         size_t input_bytes = samples_input_bytes(samples);
         input_bytes = dataset->synthetic && input_bytes > MEBIBYTE ? MEBIBYTE : input_bytes;
+        input_bytes = samples->document_tokens ? 0 : input_bytes; /* they are only addresses */
         checksum = add_to_checksum(checksum, samples->inputs[0].values, input_bytes);
         checksum = add_to_checksum(checksum, samples->targets, samples_target_bytes(samples));
+        checksum = add_to_checksum(checksum, samples->document_tokens, samples->document_bytes);
         for (int i = 0; i < task_input_count(&samples->task); i++) {
             SampleColumn column = samples_column(samples, i);
             const StoredValues *stored = &column.stored;
@@ -108,17 +110,35 @@ uint32_t dataset_fingerprint(const Dataset *dataset)
 int64_t *dataset_count_classes(const Dataset *dataset, Subset subset)
 {
     int64_t *counts = memory_new((size_t)dataset->task.classes, sizeof *counts);
-    const float *labels = dataset->parts[subset.part].targets;
-    int64_t rows = shape_rows(dataset->task.target);
-    for (uint32_t position = 0; labels && position < subset.count; position++) {
-        const float *own = labels + subset_sample(subset, position) * rows;
-        for (int64_t row = 0; row < rows; row++) {
-            if (own[row] != IGNORED_LABEL) {
-                counts[(int)own[row]]++;
+    const Samples *samples = &dataset->parts[subset.part];
+    SampleColumn column = samples_column(samples, task_input_count(&samples->task));
+    int rows = (int)shape_rows(dataset->task.target);
+    for (uint32_t position = 0; column.stored.values && position < subset.count; position++) {
+        const void *sample = column_sample(&column, subset_sample(subset, position));
+        for (int row = 0; row < rows; row++) {
+            float label = samples_are_tokens(samples) ? column_token(&column, sample, row)
+                                                      : ((const float *)sample)[row];
+            if (label != IGNORED_LABEL) {
+                counts[(int)label]++;
             }
         }
     }
     return counts;
+}
+
+int64_t dataset_batch_weight(const Dataset *dataset, Part part, const BatchOrder *order,
+                             int64_t batch)
+{
+    const StoredValues *stored = &dataset->parts[part].inputs[0];
+    if (stored->tokens != TOKENS_DOCUMENTS) {
+        return dataset->task.is_text ? batch * task_context(&dataset->task) : batch;
+    }
+    const Document *documents = stored->values;
+    int64_t counted = 0;
+    for (uint32_t i = 0; i < batch; i++) {
+        counted += documents[batch_sample(order, i)].counted;
+    }
+    return counted;
 }
 
 void dataset_prefetch(const Dataset *dataset, Part part, const BatchOrder *order, int count)

@@ -110,6 +110,14 @@ typedef struct {
     float shift[MAX_PIXEL_CHANNELS];
 } PixelScaling;
 
+/* What is known of a dataset of text. */
+typedef struct {
+    const Tokenizer *tokenizer; /* the request's */
+    int64_t tokens;             /* in all of its samples, without padding */
+    double sample_tokens;       /* that the model reads in a sample, on average, without padding */
+    bool is_estimate;           /* as the counts are in an outline of a large corpus */
+} TextSummary;
+
 typedef struct {
     char name[128];
     char description[256];
@@ -119,9 +127,10 @@ typedef struct {
     Subset train;
     Subset validation;
     Augmentation augmentation;
+    TextSummary text;
 
     /* What eval and predict need to treat new data alike. Always has "classes", a list of names,
-     * when there are classes. */
+     * when there are classes, unless they are tokens. */
     json_t *preparation;
     bool by_first_rules; /* as its preparation asks */
     double target_scale; /* a target in its own units is stored * scale + shift */
@@ -177,6 +186,11 @@ uint32_t dataset_fingerprint(const Dataset *dataset);
 
 /* How many of a subset's targets fall in each class, which ignored ones do not; to be freed. */
 int64_t *dataset_count_classes(const Dataset *dataset, Subset subset);
+
+/* What a batch weighs beside others in a mean over them: its samples, or for text its tokens that
+ * count. It is cheap. */
+int64_t dataset_batch_weight(const Dataset *dataset, Part part, const BatchOrder *order,
+                             int64_t batch);
 
 static inline uint32_t subset_sample(Subset subset, uint32_t position)
 {

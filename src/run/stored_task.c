@@ -21,6 +21,9 @@ json_t *stored_task_write(const Task *task)
     json_t *stored = write_input(task_input(task, 0));
     json_object_set_new(stored, "target", write_shape(task->target));
     record_set_integer(stored, "classes", task->classes);
+    if (task->is_text) {
+        record_set_flag(stored, "is_text", true);
+    }
     if (task->further_count > 0) {
         json_t *further = json_array();
         for (int i = 0; i < task->further_count; i++) {
@@ -44,8 +47,11 @@ static bool read_shape(const json_t *list, Shape *shape)
 bool stored_task_read(const json_t *stored, Task *task)
 {
     const json_t *further = json_object_get(stored, "further");
+    bool is_text = record_flag(stored, "is_text");
+    int64_t most_classes = is_text ? MAX_IDS : MAX_CLASSES;
     *task = (Task){
-        .classes = (int)clamped(record_integer(stored, "classes"), 0, MAX_CLASSES),
+        .classes = (int)clamped(record_integer(stored, "classes"), 0, most_classes),
+        .is_text = is_text,
         .further_count = (int)smaller((int64_t)json_array_size(further), MAX_INPUTS - 1),
     };
     bool read = read_shape(json_object_get(stored, "target"), &task->target);

@@ -33,13 +33,15 @@ static LabelSums sum_gathered_labels(const Step *step)
     SampleColumn column = samples_column(samples, task_input_count(&samples->task));
     Augmentation augmentation = step->inputs->augmentation;
     bool moves = augmentation_moves(augmentation, column.shape);
+    bool lie_as_seen = !moves && !samples_are_tokens(samples);
     LabelSums sums = {0};
     for (uint32_t i = 0; i < (uint32_t)step->program->key.batch; i++) {
-        const float *labels = column_sample(&column, batch_sample(&step->inputs->order, i));
+        const void *labels = column_sample(&column, batch_sample(&step->inputs->order, i));
         Placement placement = moves ? augmentation_place(augmentation, i) : (Placement){0};
         for (int row = 0; row < shape_rows(column.shape); row++) {
-            add_label(step, moves ? column_value(&column, labels, placement, row, 0) : labels[row],
-                      &sums);
+            float label = lie_as_seen ? ((const float *)labels)[row]
+                                      : column_value(&column, labels, placement, row, 0);
+            add_label(step, label, &sums);
         }
     }
     return sums;

@@ -15,24 +15,63 @@ static void *upload(const Gpu *gpu, const void *values, size_t bytes, Error *err
     return copy;
 }
 
+/* The device's documents point into the device's copy of their tokens. */
+static void *upload_documents(const Gpu *gpu, const Samples *samples, const uint32_t *tokens,
+                              Error *error)
+{
+    Block block;
+    if (!block_allocate(&block, samples_input_bytes(samples), "the dataset", error)) {
+        return NULL;
+    }
+    const Document *originals = samples->inputs[0].values;
+    Document *documents = block.data;
+    for (int64_t i = 0; i < samples->count; i++) {
+        documents[i] = originals[i];
+        documents[i].tokens = tokens + (originals[i].tokens - samples->document_tokens);
+    }
+    void *copy = upload(gpu, documents, samples_input_bytes(samples), error);
+    block_free(&block);
+    return copy;
+}
+
+/* Targets that are tokens lie among the inputs. */
+static int count_stored_columns(const Samples *samples)
+{
+    return samples_are_tokens(samples) ? 1 : samples_column_count(samples);
+}
+
+static bool upload_part(Feed *feed, Part part, Error *error)
+{
+    const Samples *samples = &feed->workload->parts[part];
+    void **columns = feed->resident[part];
+    if (samples->document_tokens) {
+        uint32_t *tokens =
+            upload(feed->gpu, samples->document_tokens, samples->document_bytes, error);
+        feed->document_tokens[part] = tokens;
+        columns[0] = tokens ? upload_documents(feed->gpu, samples, tokens, error) : NULL;
+        return columns[0] != NULL;
+    }
+    for (int i = 0; i < count_stored_columns(samples); i++) {
+        SampleColumn column = samples_column(samples, i);
+        columns[i] =
+            upload(feed->gpu, column.stored.values, column_bytes(&column, samples->count), error);
+        if (!columns[i]) {
+            return false;
+        }
+    }
+    return true;
+}
+
 static bool upload_parts(Feed *feed, Error *error)
 {
     for (int part = 0; part < PART_COUNT; part++) {
-        const Samples *samples = &feed->workload->parts[part];
-        if (samples->count == 0) {
+        if (feed->workload->parts[part].count == 0) {
             continue;
         }
         if (!progress_report(feed->progress, "copying the samples to the GPU",
-                             (double)part / PART_COUNT, error)) {
+                             (double)part / PART_COUNT, error) ||
+            !upload_part(feed, (Part)part, error)) {
             return false;
-        }
-        for (int i = 0; i < samples_column_count(samples); i++) {
-            SampleColumn column = samples_column(samples, i);
-            feed->resident[part][i] = upload(feed->gpu, column.stored.values,
-                                             column_bytes(&column, samples->count), error);
-            if (!feed->resident[part][i]) {
-                return false;
-            }
         }
     }
     return true;
@@ -51,6 +90,8 @@ static void free_parts(Feed *feed)
             cudaFree(feed->resident[part][i]);
             feed->resident[part][i] = NULL;
         }
+        cudaFree(feed->document_tokens[part]);
+        feed->document_tokens[part] = NULL;
     }
 }
 
@@ -95,12 +136,16 @@ bool feed_load(Feed *feed, const Gpu *gpu, const Workload *workload, const Progr
     return !fits || error->kind == ERROR_MEMORY;
 }
 
-/* Streamed samples never overlap. */
+/* Streamed samples never overlap, and documents come padded. */
 SampleColumn feed_column(const Workload *workload, const ProgramKey *key, int index)
 {
     SampleColumn column = samples_column(&workload->parts[key->part], index);
     column.stored.values = NULL;
-    column.stored.stride = key->streams ? shape_size(column.shape) : column.stored.stride;
+    if (key->streams) {
+        StoredValues *stored = &column.stored;
+        stored->tokens = stored->tokens == TOKENS_DOCUMENTS ? TOKENS_UINT32 : stored->tokens;
+        stored->stride = column_elements(&column);
+    }
     return column;
 }
 
@@ -113,7 +158,7 @@ typedef struct {
 static StagedBatch staged_batch(const Feed *feed, const ProgramKey *key)
 {
     StagedBatch staged = {.bytes = 0};
-    for (int i = 0; i < samples_column_count(&feed->workload->parts[key->part]); i++) {
+    for (int i = 0; i < count_stored_columns(&feed->workload->parts[key->part]); i++) {
         SampleColumn column = feed_column(feed->workload, key, i);
         staged.offsets[i] = (size_t)round_up((int64_t)staged.bytes, PACKET_BYTES);
         staged.bytes = staged.offsets[i] + column_bytes(&column, key->batch);
@@ -175,10 +220,25 @@ bool feed_reserve(Feed *feed, const ProgramKey *key, Error *error)
     return true;
 }
 
+static void stage_sample(const SampleColumn *column, const void *sample, uint32_t member,
+                         void *staged)
+{
+    if (column->stored.tokens != TOKENS_DOCUMENTS) {
+        size_t bytes = column_bytes(column, 1);
+        memcpy((char *)staged + member * bytes, sample, bytes);
+        return;
+    }
+    int64_t length = shape_size(column->shape) + 1;
+    uint32_t *padded = (uint32_t *)staged + member * length;
+    for (int64_t position = 0; position < length; position++) {
+        padded[position] = stored_token(TOKENS_DOCUMENTS, sample, position);
+    }
+}
+
 static void gather_on_host(const Samples *samples, const BatchOrder *order, int batch,
                            const StagedBatch *staged, char *pinned)
 {
-    int count = samples_column_count(samples);
+    int count = count_stored_columns(samples);
     SampleColumn columns[MAX_COLUMNS];
     for (int i = 0; i < count; i++) {
         columns[i] = samples_column(samples, i);
@@ -186,9 +246,8 @@ static void gather_on_host(const Samples *samples, const BatchOrder *order, int 
     for (uint32_t member = 0; member < (uint32_t)batch; member++) {
         uint32_t sample = batch_sample(order, member);
         for (int i = 0; i < count; i++) {
-            size_t bytes = column_bytes(&columns[i], 1);
-            memcpy(pinned + staged->offsets[i] + member * bytes, column_sample(&columns[i], sample),
-                   bytes);
+            stage_sample(&columns[i], column_sample(&columns[i], sample), member,
+                         pinned + staged->offsets[i]);
         }
     }
 }
@@ -206,7 +265,7 @@ static bool stream_batch(Feed *feed, const ProgramKey *key, const Flight *flight
     const Samples *samples = &feed->workload->parts[key->part];
     StagedBatch staged = staged_batch(feed, key);
     gather_on_host(samples, &request->inputs.order, key->batch, &staged, staging->pinned);
-    for (int i = 0; i < samples_column_count(samples); i++) {
+    for (int i = 0; i < count_stored_columns(samples); i++) {
         request->columns[i] = staging->device + staged.offsets[i];
     }
     request->inputs.order = (BatchOrder){0};
@@ -222,10 +281,14 @@ static bool stream_batch(Feed *feed, const ProgramKey *key, const Flight *flight
 bool feed_batch(Feed *feed, const ProgramKey *key, const Flight *flight, StepRequest *request,
                 Error *error)
 {
-    if (key->streams) {
-        return stream_batch(feed, key, flight, request, error);
+    if (!key->streams) {
+        memcpy(request->columns, feed->resident[key->part], sizeof request->columns);
+    } else if (!stream_batch(feed, key, flight, request, error)) {
+        return false;
     }
-    memcpy(request->columns, feed->resident[key->part], sizeof request->columns);
+    if (samples_are_tokens(&feed->workload->parts[key->part])) {
+        request->columns[1] = request->columns[0];
+    }
     return true;
 }
 

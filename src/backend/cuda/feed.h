@@ -27,6 +27,7 @@ typedef struct {
     const Workload *workload;
     const Progress *progress;
     void *resident[PART_COUNT][MAX_COLUMNS]; /* NULL while the samples are streamed */
+    uint32_t *document_tokens[PART_COUNT];   /* which resident documents point into */
     Staging staging[STAGING_SLOTS];
 
     bool must_stream; /* the samples do not fit on the device */
