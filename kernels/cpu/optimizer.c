@@ -34,6 +34,9 @@ static void update_range(const Update *update, Range range)
     case OPTIMIZER_RMSPROP:
         update_with(OPTIMIZER_RMSPROP, update, range);
         break;
+    case OPTIMIZER_MUON:
+        update_with(OPTIMIZER_MUON, update, range);
+        break;
     }
 }
 
@@ -61,4 +64,8 @@ static double sum_of_squares(const float *values, Range range)
     return total;
 }
 
-const OptimizerKernels optimizer_kernels = {update_range, accumulate, sum_of_squares};
+const OptimizerKernels optimizer_kernels = {
+    .update = update_range,
+    .accumulate = accumulate,
+    .sum_of_squares = sum_of_squares,
+};

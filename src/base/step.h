@@ -52,9 +52,11 @@ typedef enum {
     OPTIMIZER_ADAM,
     OPTIMIZER_ADAMW,
     OPTIMIZER_RMSPROP,
+    OPTIMIZER_MUON, /* for hidden matrices; all else is left to AdamW */
 } Optimizer;
 
 /* PyTorch's defaults. */
+#define ADAM_FIRST_BETA 0.9
 #define ADAM_SECOND_BETA 0.999
 #define RMSPROP_ALPHA 0.99
 #define OPTIMIZER_EPSILON 1e-8
@@ -71,15 +73,40 @@ typedef struct {
     float momentum; /* Adam's first beta */
     float weight_decay;
     float clip_norm;
+    float epsilon;
+    float beta2;
+    float square_share;      /* Adam: 1 - beta2, worked out before either is rounded */
     float first_correction;  /* Adam: 1 / (1 - beta1^t) */
     float second_correction; /* Adam: 1 / sqrt(1 - beta2^t) */
 } UpdateRule;
 
-/* Sets Adam's corrections for update number `number`, counted from 1. */
-static inline void update_rule_correct(UpdateRule *rule, double momentum, int64_t number)
+/* The settings that decide one update, before they are rounded. */
+typedef struct {
+    Optimizer optimizer;
+    double rate;
+    double momentum;
+    double beta2;
+    double epsilon;
+    double weight_decay;
+    double clip_norm; /* 0: no clipping */
+    int64_t number;   /* of this update, from 1 */
+} UpdateSettings;
+
+static inline UpdateRule update_rule_of(UpdateSettings settings)
 {
-    rule->first_correction = (float)(1 / (1 - pow(momentum, (double)number)));
-    rule->second_correction = (float)(1 / sqrt(1 - pow(ADAM_SECOND_BETA, (double)number)));
+    double beta1 = settings.optimizer == OPTIMIZER_MUON ? ADAM_FIRST_BETA : settings.momentum;
+    UpdateRule rule;
+    rule.optimizer = settings.optimizer;
+    rule.rate = (float)settings.rate;
+    rule.momentum = (float)settings.momentum;
+    rule.weight_decay = (float)settings.weight_decay;
+    rule.clip_norm = (float)settings.clip_norm;
+    rule.epsilon = (float)settings.epsilon;
+    rule.beta2 = (float)settings.beta2;
+    rule.square_share = (float)(1 - settings.beta2);
+    rule.first_correction = (float)(1 / (1 - pow(beta1, (double)settings.number)));
+    rule.second_correction = (float)(1 / sqrt(1 - pow(settings.beta2, (double)settings.number)));
+    return rule;
 }
 
 typedef struct {

@@ -4,11 +4,52 @@
 
 #include "base/step.h"
 
-/* Returns the new parameter, and advances the moments that the optimizer uses. */
+/* Muon scales a matrix to a norm of 1, and then takes these Newton-Schulz steps towards the nearest
+ * orthogonal one: X becomes (LINEAR I + CUBIC G + QUINTIC G G) X, where G is X times its transpose.
+ */
+enum {
+    MUON_STEPS = 5
+};
+
+#define MUON_LINEAR 3.4445
+#define MUON_CUBIC (-4.7750)
+#define MUON_QUINTIC 2.0315
+#define MUON_LEAST_NORM 1e-7
+
+/* The root mean square of a typical step of AdamW at a rate of 1. */
+#define MUON_STEP_SIZE 0.2
+
+/* Muon's factor on the rate, which PyTorch calls "match_rms_adamw". */
+PORTABLE double muon_rate_factor(int64_t rows, int64_t columns)
+{
+    return MUON_STEP_SIZE * sqrt((double)larger(rows, columns));
+}
+
+/* Neighbours among the parameters that an update treats alike. */
+typedef struct {
+    Range floats;
+    bool no_decay;
+    bool is_orthogonalised;
+} UpdateSpan;
+
+PORTABLE UpdateRule update_rule_within(UpdateRule rule, UpdateSpan span)
+{
+    if (span.no_decay) {
+        rule.weight_decay = 0;
+    }
+    if (rule.optimizer == OPTIMIZER_MUON && !span.is_orthogonalised) {
+        rule.optimizer = OPTIMIZER_ADAMW;
+        rule.momentum = (float)ADAM_FIRST_BETA;
+    }
+    return rule;
+}
+
+/* Returns the new parameter, and advances the moments that the optimizer uses. Muon only decays it,
+ * and leaves in `second` the direction that is yet to be orthogonalised and followed. */
 PORTABLE float update_parameter(UpdateRule rule, float parameter, float gradient, float *first,
                                 float *second)
 {
-    if (rule.optimizer == OPTIMIZER_ADAMW) {
+    if (rule.optimizer == OPTIMIZER_ADAMW || rule.optimizer == OPTIMIZER_MUON) {
         parameter *= 1 - rule.rate * rule.weight_decay;
     } else {
         gradient += rule.weight_decay * parameter;
@@ -20,14 +61,17 @@ PORTABLE float update_parameter(UpdateRule rule, float parameter, float gradient
     }
     if (rule.optimizer == OPTIMIZER_RMSPROP) {
         *second = (float)RMSPROP_ALPHA * *second + (float)(1 - RMSPROP_ALPHA) * gradient * gradient;
-        *first = rule.momentum * *first + gradient / (sqrtf(*second) + (float)OPTIMIZER_EPSILON);
+        *first = rule.momentum * *first + gradient / (sqrtf(*second) + rule.epsilon);
         return parameter - rule.rate * *first;
     }
 
     *first += (1 - rule.momentum) * (gradient - *first);
-    *second =
-        (float)ADAM_SECOND_BETA * *second + (float)(1 - ADAM_SECOND_BETA) * gradient * gradient;
-    float deviation = sqrtf(*second) * rule.second_correction + (float)OPTIMIZER_EPSILON;
+    if (rule.optimizer == OPTIMIZER_MUON) {
+        *second = gradient + rule.momentum * (*first - gradient);
+        return parameter;
+    }
+    *second = rule.beta2 * *second + rule.square_share * gradient * gradient;
+    float deviation = sqrtf(*second) * rule.second_correction + rule.epsilon;
     return parameter - rule.rate * rule.first_correction * *first / deviation;
 }
 

@@ -123,7 +123,9 @@ static void follow_update(SelftestRun *run, const Position *before, const Outcom
         Descent descent = {
             (Optimizer)settings->optimizer, outcome->rate,       settings->momentum,
             settings->weight_decay,         settings->clip_norm, before->updates + 1};
-        reference_descend(&run->reference, &descent, STATE_ACCUMULATED);
+        double *const *state = run->reference.state;
+        update_reference(&descent, state[STATE_PARAMETERS], mean, state[STATE_OPTIMIZER],
+                         run->job.model.store.trainable_floats);
     }
 }
 

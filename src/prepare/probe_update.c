@@ -139,12 +139,9 @@ static bool try_optimizer(Probe *probe, const Region *region, Optimizer optimize
                        .clip_norm = probe->program->key.clips ? clip_norm : 0,
                        .number = UPDATE_NUMBER};
     StepInputs inputs = probe->rehearsal->inputs;
-    inputs.update = (UpdateRule){.optimizer = optimizer,
-                                 .rate = (float)descent.rate,
-                                 .momentum = (float)descent.momentum,
-                                 .weight_decay = (float)descent.weight_decay,
-                                 .clip_norm = (float)descent.clip_norm};
-    update_rule_correct(&inputs.update, descent.momentum, descent.number);
+    inputs.update = update_rule_of((UpdateSettings){
+        optimizer, descent.rate, descent.momentum, ADAM_SECOND_BETA, OPTIMIZER_EPSILON,
+        descent.weight_decay, descent.clip_norm, descent.number});
     if (!run(probe, region, &inputs, transition)) {
         return false;
     }

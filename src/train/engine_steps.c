@@ -132,22 +132,9 @@ double engine_scheduled_rate(const Engine *engine, const Settings *settings)
                                           share_done(engine, settings), stride);
 }
 
-static UpdateRule update_rule(const Settings *settings, double rate, int64_t number)
-{
-    UpdateRule rule = {
-        .optimizer = (Optimizer)settings->optimizer,
-        .rate = (float)rate,
-        .momentum = (float)settings->momentum,
-        .weight_decay = (float)settings->weight_decay,
-        .clip_norm = (float)settings->clip_norm,
-    };
-    update_rule_correct(&rule, settings->momentum, number);
-    return rule;
-}
-
 static UpdateRule next_update(Engine *engine, double rate)
 {
-    return update_rule(engine->settings, rate, ++engine->position.updates);
+    return update_rule_of(settings_for_update(engine->settings, rate, ++engine->position.updates));
 }
 
 static bool apply_accumulated(Engine *engine, double rate, Error *error)
@@ -192,7 +179,7 @@ StepInputs engine_typical_inputs(const Engine *engine, ProgramKey key)
     }
     StepInputs inputs = training_inputs(engine, key.batch);
     inputs.order.position = 0;
-    inputs.update = update_rule(engine->settings, 0, 1);
+    inputs.update = update_rule_of(settings_for_update(engine->settings, 0, 1));
     return inputs;
 }
 
@@ -343,8 +330,9 @@ bool engine_evaluate(Engine *engine, Subset subset, const OutputSink *sink, Scor
             .order = {.split = subset.split, .first = subset.first, .position = (uint32_t)done},
             .tallies = tallies};
         prefetch_next(engine, subset.part, inputs.order, batch, subset.count - done);
-        Program *program = engine_activate(
-            engine, engine_key(engine, PURPOSE_EVALUATE, batch, subset.part), error);
+        ProgramKey key = engine_key(engine, PURPOSE_EVALUATE, batch, subset.part);
+        key.keeps_output = sink != NULL;
+        Program *program = engine_activate(engine, key, error);
         going =
             program &&
             engine_submit(engine, program, &inputs, (Outcome){.batch = (int)batch}, false, error) &&

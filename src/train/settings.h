@@ -139,6 +139,9 @@ bool settings_read_yaml(Settings *settings, const YamlNode *train, Error *error)
 void settings_follow_optimizer(Settings *settings);
 bool setting_follows_optimizer(const Setting *setting);
 
+/* For update `number`, counted from 1, at the rate that the schedule gives. */
+UpdateSettings settings_for_update(const Settings *settings, double rate, int64_t number);
+
 typedef struct {
     char text[SETTING_TEXT];
 } SettingText;

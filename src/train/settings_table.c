@@ -124,8 +124,8 @@ Settings settings_default(void)
         .epochs = 10,
         .accumulate = 1,
         .val_every = 1,
-        .beta2 = 0.999,
-        .epsilon = 1e-8,
+        .beta2 = ADAM_SECOND_BETA,
+        .epsilon = OPTIMIZER_EPSILON,
         .dropout_scale = 1,
         .val_split = DEFAULT_VALIDATION_SHARE,
         .shuffle = true,
@@ -142,14 +142,35 @@ bool setting_follows_optimizer(const Setting *setting)
 
 void settings_follow_optimizer(Settings *settings)
 {
-    bool is_adam = settings->optimizer == OPTIMIZER_ADAM || settings->optimizer == OPTIMIZER_ADAMW;
+    static const UpdateSettings defaults[] = {
+        [OPTIMIZER_SGD] = {.rate = 1e-3},
+        [OPTIMIZER_ADAM] = {.rate = 1e-3, .momentum = ADAM_FIRST_BETA},
+        [OPTIMIZER_ADAMW] = {.rate = 1e-3, .momentum = ADAM_FIRST_BETA, .weight_decay = 1e-2},
+        [OPTIMIZER_RMSPROP] = {.rate = 1e-2},
+        [OPTIMIZER_MUON] = {.rate = 1e-3, .momentum = 0.95, .weight_decay = 0.1},
+    };
+    const UpdateSettings *usual = &defaults[settings->optimizer];
     if (!settings_given(settings, "lr")) {
-        settings->lr = settings->optimizer == OPTIMIZER_RMSPROP ? 1e-2 : 1e-3;
+        settings->lr = usual->rate;
     }
     if (!settings_given(settings, "momentum")) {
-        settings->momentum = is_adam ? 0.9 : 0;
+        settings->momentum = usual->momentum;
     }
     if (!settings_given(settings, "weight_decay")) {
-        settings->weight_decay = settings->optimizer == OPTIMIZER_ADAMW ? 1e-2 : 0;
+        settings->weight_decay = usual->weight_decay;
     }
+}
+
+UpdateSettings settings_for_update(const Settings *settings, double rate, int64_t number)
+{
+    return (UpdateSettings){
+        .optimizer = (Optimizer)settings->optimizer,
+        .rate = rate,
+        .momentum = settings->momentum,
+        .beta2 = settings->beta2,
+        .epsilon = settings->epsilon,
+        .weight_decay = settings->weight_decay,
+        .clip_norm = settings->clip_norm,
+        .number = number,
+    };
 }
