@@ -220,11 +220,17 @@ typedef struct {
     float *second_moments;
 } Update;
 
-/* Ranges here begin and end at multiples of 16 floats. */
+typedef struct {
+    const float *values;
+    float factor;
+} Scaled;
+
+/* Ranges here begin and end at multiples of 16 floats, but for that of `add_scaled`. */
 typedef struct {
     void (*update)(const Update *update, Range range);
     void (*accumulate)(const float *gradients, float share, float *mean, Range range);
     double (*sum_of_squares)(const float *values, Range range);
+    void (*add_scaled)(Scaled a, Scaled b, float *sum, Range range); /* which may be a or b */
 } OptimizerKernels;
 
 /* Families with headers of their own. */

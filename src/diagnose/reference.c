@@ -67,12 +67,6 @@ void reference_backward(Reference *reference)
     }
 }
 
-void reference_descend(Reference *reference, const Descent *descent, StateKind gradient)
-{
-    update_reference(descent, reference->state[STATE_PARAMETERS], reference->state[gradient],
-                     reference->state[STATE_OPTIMIZER], reference->model->store.trainable_floats);
-}
-
 const double *reference_outputs(const Reference *reference)
 {
     return array_of(&reference->interpreter, reference->model->output);

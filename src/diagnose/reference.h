@@ -36,9 +36,6 @@ double reference_forward(Reference *reference, const ReferenceBatch *batch);
 /* Sets the gradients, after a forward pass. */
 void reference_backward(Reference *reference);
 
-/* Moves the parameters and the optimizer's state along the gradient in the given buffer. */
-void reference_descend(Reference *reference, const Descent *descent, StateKind gradient);
-
 const double *reference_outputs(const Reference *reference);
 
 /* What the last batch would score with these outputs. */

@@ -203,15 +203,8 @@ static void apply_given_gradient(Run *run, int step)
 {
     Engine *engine = &run->engine;
     const Settings *settings = engine->settings;
-    StepInputs inputs = {0};
-    inputs.update = (UpdateRule){
-        .optimizer = (Optimizer)settings->optimizer,
-        .rate = (float)settings->lr,
-        .momentum = (float)settings->momentum,
-        .weight_decay = (float)settings->weight_decay,
-        .clip_norm = (float)settings->clip_norm,
-    };
-    update_rule_correct(&inputs.update, settings->momentum, step + 1);
+    StepInputs inputs = {.update =
+                             update_rule_of(settings_for_update(settings, settings->lr, step + 1))};
     ProgramKey key = engine_key(engine, PURPOSE_UPDATE, 1, PART_TRAIN);
     Program *program = engine_activate(engine, key, &run->error);
     require(program != NULL, &run->error);
