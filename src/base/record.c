@@ -25,6 +25,20 @@ json_t *record_make_text(const char *text)
     return value;
 }
 
+json_t *record_make_lines(const char *text)
+{
+    char *lines = memory_copy_text(text);
+    text_replace_controls(lines);
+    for (size_t i = 0; text[i]; i++) {
+        if (text[i] == '\n' || text[i] == '\t') {
+            lines[i] = text[i];
+        }
+    }
+    json_t *value = json_string(lines);
+    free(lines);
+    return value;
+}
+
 void record_set_number(json_t *record, const char *key, double value)
 {
     json_object_set_new(record, key, record_make_number(value));

@@ -11,8 +11,9 @@
 /* A new object whose "event" is `event`. */
 json_t *record_new(const char *event);
 
-json_t *record_make_number(double value);   /* null when not finite */
-json_t *record_make_text(const char *text); /* without control characters */
+json_t *record_make_number(double value);    /* null when not finite */
+json_t *record_make_text(const char *text);  /* without control characters */
+json_t *record_make_lines(const char *text); /* likewise, but for line breaks and tabs */
 
 void record_set_number(json_t *record, const char *key, double value);
 void record_set_integer(json_t *record, const char *key, int64_t value);

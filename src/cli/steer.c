@@ -89,8 +89,9 @@ int command_set(const Arguments *arguments)
     Channel channel = {.socket = -1};
     going = going && reach(arguments->words[0], &channel, &error);
     for (int i = 1; going && i < arguments->word_count; i++) {
-        going =
-            ask(&channel, &(Request){"set", assignments[i].key, assignments[i].value.text}, &error);
+        Request request = {"set", assignments[i].key, record_make_lines(assignments[i].value.text)};
+        going = ask(&channel, &request, &error);
+        json_decref(request.value);
     }
     channel_close(&channel);
     return going ? STATUS_DONE : cli_fail(&error);

@@ -20,7 +20,7 @@ typedef struct {
 typedef struct {
     const char *command;
     const char *key; /* these two for "set" */
-    const char *value;
+    json_t *value;   /* a string, so that a prompt keeps its line breaks */
 } Request;
 
 /* The answer to "watch". */

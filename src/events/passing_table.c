@@ -17,7 +17,7 @@ const Schema trace_schema = {"trace", sizeof(TraceEvent), trace_fields};
 static const Field request_fields[] = {
     {"command", MEMBER(Request, command), FIELD_TEXT},
     {"key", MEMBER(Request, key), FIELD_OPTIONAL_TEXT},
-    {"value", MEMBER(Request, value), FIELD_OPTIONAL_TEXT},
+    {"value", MEMBER(Request, value), FIELD_JSON},
     {0},
 };
 const Schema request_schema = {NULL, sizeof(Request), request_fields};

@@ -152,7 +152,9 @@ void link_set(Link *link, const char *key, const char *value)
 {
     if (link_is_live(link)) {
         link->sent++;
-        channel_send_request(&link->channel, &(Request){"set", key, value});
+        Request request = {"set", key, record_make_lines(value)};
+        channel_send_request(&link->channel, &request);
+        json_decref(request.value);
     }
 }
 

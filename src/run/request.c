@@ -7,7 +7,7 @@ static bool parse_edit(const Request *request, Command *command, Error *error)
         return false;
     }
 
-    return TEXT_COPY(command->value, text_or_empty(request->value)) ||
+    return TEXT_COPY(command->value, text_or_empty(json_string_value(request->value))) ||
            error_input(error, "the value for %s is too long", command->setting->name);
 }
 

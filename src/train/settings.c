@@ -288,7 +288,8 @@ json_t *settings_value(const Settings *settings, const Setting *setting)
     case VALUE_SWITCH:
         return json_boolean(*(const bool *)value);
     default:
-        return record_make_text(value);
+        return value == settings->sample_prompt ? record_make_lines(value)
+                                                : record_make_text(value);
     }
 }
 
