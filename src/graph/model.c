@@ -129,6 +129,16 @@ const Node *model_head(const Model *model)
     return is_head ? node : NULL;
 }
 
+const Node *model_output_product(const Model *model)
+{
+    for (int i = model->graph.node_count - 1; i >= 0; i--) {
+        if (model->graph.nodes[i].op->can_be_head) {
+            return &model->graph.nodes[i];
+        }
+    }
+    return NULL;
+}
+
 Label layer_shape(const Layer *layer)
 {
     return layer->shape ? text_label("%s", layer->shape) : shape_label(layer->output->shape);

@@ -46,6 +46,9 @@ typedef struct {
     Loss loss;
     const char *freeze;        /* a list of names, as base/names.h reads it */
     const char *no_decay;      /* likewise, where "vectors" stands for all of one axis; or NULL */
+    int lora_rank;             /* of the adapters that alone train; 0 for none */
+    double lora_alpha;         /* their scale, times that rank */
+    bool is_for_inference;     /* nothing trains, so no room is needed for gradients or moments */
     const char *dataset;       /* its name, for messages */
     const char *largest_label; /* where the dataset's largest label is, for messages; or NULL */
 
@@ -88,6 +91,9 @@ bool model_is_recurrent(const Model *model);
 
 /* The last node that has weights, if those are its own and say how many outputs it has; or NULL. */
 const Node *model_head(const Model *model);
+
+/* The last linear layer or convolution, whoever's weights it has; or NULL. */
+const Node *model_output_product(const Model *model);
 
 Label layer_shape(const Layer *layer);
 int64_t layer_weight_count(const Model *model, const Layer *layer);

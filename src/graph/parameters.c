@@ -22,6 +22,11 @@ int store_find(const ParameterStore *store, const char *name)
     return NO_PARAMETER;
 }
 
+int store_own_count(const ParameterStore *store)
+{
+    return store->count - 2 * store->adapter_count;
+}
+
 /* Returns where the next would go. */
 static int64_t place(ParameterStore *store, StateKind state, bool frozen, int64_t offset)
 {
@@ -65,6 +70,7 @@ void store_free(ParameterStore *store)
     }
     free(store->parameters);
     free(store->aliases);
+    free(store->adapters);
     *store = (ParameterStore){0};
 }
 
@@ -109,6 +115,16 @@ Type parameter_type(const Parameter *parameter)
     return type;
 }
 
+Parameter parameter_as_filed(const Parameter *parameter)
+{
+    Parameter filed = *parameter;
+    if (parameter->is_transposed) {
+        filed.dimensions[0] = parameter->dimensions[1];
+        filed.dimensions[1] = parameter->dimensions[0];
+    }
+    return filed;
+}
+
 int64_t parameter_position(const Parameter *parameter, int64_t index)
 {
     if (parameter->layout == LAYOUT_ROW_MAJOR) {
@@ -149,22 +165,27 @@ static float initial_value(Fill fill, uint32_t key, uint32_t index)
     }
 }
 
+void store_initialise_one(const ParameterStore *store, int index, uint32_t seed, Weights weights)
+{
+    const Parameter *parameter = &store->parameters[index];
+    float *values = weights_of(weights, parameter);
+    const float *given = parameter->given.data;
+    uint32_t key = random_key(seed, STREAM_WEIGHTS, (uint64_t)index);
+
+#pragma omp parallel for if (parameter->size > 100000)
+    for (int64_t i = 0; i < parameter->size; i++) {
+        values[i] = given ? given[i] : initial_value(parameter->fill, key, (uint32_t)i);
+    }
+    if (parameter->zero_row > 0) {
+        int64_t width = parameter->size / parameter->dimensions[0];
+        memset(values + (parameter->zero_row - 1) * width, 0, (size_t)width * sizeof *values);
+    }
+}
+
 void store_initialise(const ParameterStore *store, uint32_t seed, Weights weights)
 {
     for (int i = 0; i < store->count; i++) {
-        const Parameter *parameter = &store->parameters[i];
-        float *values = weights_of(weights, parameter);
-        const float *given = parameter->given.data;
-        uint32_t key = random_key(seed, STREAM_WEIGHTS, (uint64_t)i);
-
-#pragma omp parallel for if (parameter->size > 100000)
-        for (int64_t j = 0; j < parameter->size; j++) {
-            values[j] = given ? given[j] : initial_value(parameter->fill, key, (uint32_t)j);
-        }
-        if (parameter->zero_row > 0) {
-            int64_t width = parameter->size / parameter->dimensions[0];
-            memset(values + (parameter->zero_row - 1) * width, 0, (size_t)width * sizeof *values);
-        }
+        store_initialise_one(store, i, seed, weights);
     }
 }
 

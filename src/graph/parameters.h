@@ -54,6 +54,7 @@ typedef struct {
     int rank;
     int64_t dimensions[MAX_RANK];
     ValueLayout layout; /* in memory; a convolution's weight has its channels last */
+    bool is_transposed; /* files hold this matrix with its axes exchanged */
     int64_t size;
     int64_t offset; /* in floats; also into the gradients and each moment */
     Fill fill;
@@ -64,6 +65,14 @@ typedef struct {
     bool is_hidden_matrix; /* the weight of a product between others, which is what Muon is for */
     int layer;             /* that made it; NO_LAYER if none reads it */
 } Parameter;
+
+/* LoRA's change to a frozen weight (O, I): the store's scale times `up` (O, R) times `down` (R, I).
+ */
+typedef struct {
+    int weight;
+    int down;
+    int up;
+} Adapter;
 
 /* Another name of a shared parameter. */
 typedef struct {
@@ -76,6 +85,9 @@ typedef struct {
     int count;
     Alias *aliases;
     int alias_count;
+    Adapter *adapters; /* their own parameters are the store's last, two for each */
+    int adapter_count;
+    float adapter_scale;
 
     /* Set by store_lay_out(). */
     int64_t weight_count;     /* as PyTorch counts parameters */
@@ -86,6 +98,9 @@ typedef struct {
 
 /* By its name or an alias; or NO_PARAMETER. */
 int store_find(const ParameterStore *store, const char *name);
+
+/* How many of the parameters are the model's own, and not adapters'. */
+int store_own_count(const ParameterStore *store);
 
 void store_lay_out(ParameterStore *store);
 int64_t store_floats(const ParameterStore *store, StateKind kind);
@@ -99,6 +114,9 @@ bool parameter_is_constant(const Parameter *parameter);     /* frozen, and no st
 bool parameter_is_counter(const Parameter *parameter);      /* which files hold as an integer */
 int64_t parameter_weight_count(const Parameter *parameter); /* as PyTorch counts them */
 Type parameter_type(const Parameter *parameter);
+
+/* The same parameter with the dimensions that it has in files. */
+Parameter parameter_as_filed(const Parameter *parameter);
 
 /* Where element `index`, counted in PyTorch's order, is stored. */
 int64_t parameter_position(const Parameter *parameter, int64_t index);
@@ -115,6 +133,7 @@ float *weights_of(Weights weights, const Parameter *parameter);
 
 /* PyTorch's default initialisation, from nntui's random numbers. */
 void store_initialise(const ParameterStore *store, uint32_t seed, Weights weights);
+void store_initialise_one(const ParameterStore *store, int index, uint32_t seed, Weights weights);
 
 /* For checks: adds noise to what starts as ones or zeros, which would hide a scale or a shift that
  * is left out. */

@@ -13,8 +13,8 @@ static bool save_part(const ParameterStore *store, const char *path, Weights wei
     for (int i = 0; i < store->count; i++) {
         const Parameter *parameter = &store->parameters[i];
         if (parameter_is_constant(parameter) == frozen && parameter->kind != PARAMETER_CONSTANT) {
-            *APPEND(tensors, count) =
-                (OutgoingTensor){"", parameter->name, parameter, weights_of(weights, parameter)};
+            *APPEND(tensors, count) = (OutgoingTensor){"", parameter->name, parameter,
+                                                       .values = weights_of(weights, parameter)};
         }
     }
     bool saved = safetensors_write_with(path, tensors, count, metadata, error);

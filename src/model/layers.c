@@ -4,6 +4,7 @@
 #include "model/references.h"
 #include "ops/ops.h"
 
+#include <limits.h>
 #include <string.h>
 
 #define RESIDUAL "residual"
@@ -65,8 +66,14 @@ static void survey_layer(Builder *builder, const LayerSpec *spec, const Meaning 
 {
     int input = builder_find_input(builder, spec->sources[0]);
     if (input >= 0 && meaning->takes_ids) {
-        builder->survey->items[input].is_whole = true;
-        builder->survey->items[input].is_ids = true;
+        builder->survey->inputs.items[input].is_whole = true;
+        builder->survey->inputs.items[input].is_ids = true;
+    }
+    int length = 0;
+    if (text_equal(spec->type, "positions") &&
+        spec_integer(builder, spec, "length", 1, INT_MAX, &length)) {
+        int known = builder->survey->positions;
+        builder->survey->positions = known > 0 ? (int)smaller(known, length) : length;
     }
     builder->last = graph_add_value(&builder->model->graph, builder->input->type);
 }

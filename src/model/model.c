@@ -4,12 +4,15 @@
 #include "base/builtin.h"
 #include "base/file.h"
 #include "base/memory.h"
-#include "base/names.h"
 #include "graph/objective.h"
 #include "model/layers.h"
+#include "model/lora.h"
+#include "model/treatment.h"
 #include "ops/ops.h"
 
 #include <string.h>
+
+#define LONGEST_CONTEXT_KEY "longest_context"
 
 static bool check_input_name(const YamlNode *inputs, int index, Error *error)
 {
@@ -51,9 +54,9 @@ static bool check_inputs(const YamlNode *inputs, Error *error)
 
 bool model_check_document(const YamlDocument *document, Error *error)
 {
-    static const char *const keys[] = {"description", "layers",        "blocks",
-                                       "conv_init",   "images",        "train",
-                                       "inputs",      MODEL_TORCH_KEY, NULL};
+    static const char *const keys[] = {
+        "description", "layers", "blocks",        "conv_init",         "images",
+        "train",       "inputs", MODEL_TORCH_KEY, LONGEST_CONTEXT_KEY, NULL};
     const YamlNode *root = document->root;
     if (!yaml_check_keys(root, keys, "a model", error)) {
         return false;
@@ -69,7 +72,10 @@ bool model_check_document(const YamlDocument *document, Error *error)
     if (blocks && blocks->kind != YAML_MAP) {
         return yaml_error(error, blocks, "'blocks' must map names to blocks");
     }
-    return check_inputs(yaml_get(root, "inputs"), error);
+    int longest = 0;
+    return yaml_integer(yaml_get(root, LONGEST_CONTEXT_KEY), LONGEST_CONTEXT_KEY, 1, INT_MAX,
+                        &longest, error) &&
+           check_inputs(yaml_get(root, "inputs"), error);
 }
 
 bool model_open(YamlDocument *document, const char *name, Error *error)
@@ -124,94 +130,6 @@ static bool fit_output(Model *model, const ModelRequest *request, const YamlNode
                                                                    : "'units: auto' adapts",
     };
     return objective_fit(model, request, &wording, error);
-}
-
-/* "layer1" covers "layer1.0.conv1" too. */
-static bool name_covers(const char *name, const char *layer)
-{
-    size_t length = strlen(name);
-    return strncmp(name, layer, length) == 0 && (layer[length] == '\0' || layer[length] == '.');
-}
-
-static bool refuse_frozen_name(const Model *model, const char *name, Error *error)
-{
-    const char **names = memory_new((size_t)model->layer_count + 1, sizeof *names);
-    for (int i = 0, count = 0; i < model->layer_count; i++) {
-        if (model->layers[i].parameters.end > model->layers[i].parameters.begin) {
-            names[count++] = model->layers[i].name;
-        }
-    }
-    error_set(error, ERROR_INPUT, "freeze: there is no layer called '%s'; %s", name,
-              text_suggest(names, name).text);
-    free(names);
-    return false;
-}
-
-static bool covers_parameter(const Model *model, const char *name)
-{
-    for (int i = 0; i < model->store.count; i++) {
-        if (name_covers(name, model->store.parameters[i].name)) {
-            return true;
-        }
-    }
-    return false;
-}
-
-static bool has_layer(const void *owner, const char *name)
-{
-    const Model *model = owner;
-    for (int i = 0; i < model->layer_count; i++) {
-        if (name_covers(name, model->layers[i].name)) {
-            return true;
-        }
-    }
-    return covers_parameter(model, name);
-}
-
-/* A shared parameter is frozen if any layer that reads it is. */
-static void freeze_parameters(Model *model)
-{
-    const Graph *graph = &model->graph;
-    for (const Node *node = graph->nodes; node < graph->nodes + graph->node_count; node++) {
-        for (int i = 0; model->layers[node->layer].frozen && i < MAX_OPERANDS; i++) {
-            if (node->inputs[i] && value_is_state(node->inputs[i])) {
-                model->store.parameters[node->inputs[i]->parameter].frozen = true;
-            }
-        }
-    }
-}
-
-static bool covers_weights(const Model *model, const char *name)
-{
-    const Graph *graph = &model->graph;
-    for (const Node *node = graph->nodes; node < graph->nodes + graph->node_count; node++) {
-        if (node_has_parameters(node) && name_covers(name, model->layers[node->layer].name)) {
-            return true;
-        }
-    }
-    return false;
-}
-
-static bool freeze_layers(Model *model, const char *freeze, Error *error)
-{
-    json_t *names = names_split(freeze, (KnownNames){has_layer, model, ", "});
-    bool known = true;
-    for (size_t index = 0; known && index < json_array_size(names); index++) {
-        const char *name = json_string_value(json_array_get(names, index));
-        for (int i = 0; i < model->layer_count; i++) {
-            model->layers[i].frozen |= name_covers(name, model->layers[i].name);
-        }
-        for (int i = 0; i < model->store.count; i++) {
-            model->store.parameters[i].frozen |= name_covers(name, model->store.parameters[i].name);
-        }
-        known = has_layer(model, name) || refuse_frozen_name(model, name, error);
-        if (known && !covers_weights(model, name) && !covers_parameter(model, name)) {
-            model_notice(model, "freeze: '%s' has no weights, so naming it freezes nothing", name);
-        }
-    }
-    json_decref(names);
-    freeze_parameters(model);
-    return known;
 }
 
 static int compare_names(const void *a, const void *b)
@@ -285,14 +203,17 @@ static bool check_all_used(const Model *model, const char *file, Error *error)
                        file, unused->line, unused->name, unused->type);
 }
 
-static bool lay_out_state(ParameterStore *store, const char *file, Error *error)
+static bool lay_out_state(ParameterStore *store, const char *file, bool trains, Error *error)
 {
+    for (int i = 0; i < store->count && !trains; i++) {
+        store->parameters[i].frozen = true;
+    }
     store_lay_out(store);
     if (store->parameter_floats > MAX_TENSOR_ELEMENTS) {
         return error_input(error, "%s: a model may have at most %s parameters", file,
                            text_count(MAX_TENSOR_ELEMENTS).text);
     }
-    if (store->trainable_floats == 0) {
+    if (trains && store->trainable_floats == 0) {
         return error_input(error, "%s: nothing to train: %s", file,
                            store->parameter_floats ? "every layer with parameters is frozen"
                                                    : "no layer has parameters");
@@ -346,11 +267,22 @@ static bool build_layers(Model *model, const YamlNode *root, const ModelRequest 
            fit_output(model, request, layers, error);
 }
 
-static bool finish(Model *model, bool built, const char *file, const ModelRequest *request,
+/* With `has_new_head`, the output layer has no trained weights to keep. */
+static bool finish(Model *model, bool has_new_head, const char *file, const ModelRequest *request,
                    Error *error)
 {
-    built = built && freeze_layers(model, request->freeze, error) &&
-            lay_out_state(&model->store, file, error) && model_bind(model, request->dataset, error);
+    if (request->lora_rank > 0 && !lora_attach(model, request, has_new_head, error)) {
+        return error_within(error, "%s", file);
+    }
+    treatment_find_hidden_matrices(model);
+    return treatment_freeze(model, request->freeze, error) &&
+           treatment_spare_from_decay(model, request->no_decay, error) &&
+           lay_out_state(&model->store, file, !request->is_for_inference, error) &&
+           model_bind(model, request->dataset, error);
+}
+
+static bool keep_if_built(Model *model, bool built)
+{
     if (!built) {
         model_free(model);
     }
@@ -362,8 +294,9 @@ bool model_build(Model *model, const YamlDocument *document, const ModelRequest 
 {
     *model = (Model){.task = request->task};
     bool built = build_layers(model, document->root, request, error) &&
-                 check_names_differ(&model->store, document->file, error);
-    return finish(model, built, document->file, request, error);
+                 check_names_differ(&model->store, document->file, error) &&
+                 finish(model, false, document->file, request, error);
+    return keep_if_built(model, built);
 }
 
 bool model_open_torch(TorchModel **torch, const YamlDocument *document, const char *copy,
@@ -387,27 +320,45 @@ bool model_build_torch(Model *model, const TorchModel *torch, const ModelRequest
                        Error *error)
 {
     *model = (Model){0};
-    return finish(model, torch_build(model, torch, request, error), torch->archive.path.text,
-                  request, error);
+    bool built = torch_build(model, torch, request, error) &&
+                 finish(model, model_output(model).channels != torch->output.channels,
+                        torch->archive.path.text, request, error);
+    return keep_if_built(model, built);
 }
 
 /* Blocks and their parameters can hide which layer reads an input, so the layers are followed, as
  * far as they go. Whatever is wrong with them is said when they are built. */
-InputList model_inputs(const YamlDocument *document)
+static Survey survey_layers(const YamlDocument *document)
 {
     const YamlNode *names = yaml_get(document->root, "inputs");
-    InputList inputs = {.count = names ? names->count : 1};
-    ModelRequest request = {.task.further_count = inputs.count - 1, .dataset = ""};
-    for (int i = 0; i < inputs.count; i++) {
-        TEXT_COPY(inputs.items[i].name, names ? names->entries[i].value->text : COLUMN_INPUTS);
-        inputs.items[i].rank = UNKNOWN_RANK;
+    Survey survey = {.inputs.count = names ? names->count : 1};
+    InputList *inputs = &survey.inputs;
+    ModelRequest request = {.task.further_count = inputs->count - 1, .dataset = ""};
+    for (int i = 0; i < inputs->count; i++) {
+        TEXT_COPY(inputs->items[i].name, names ? names->entries[i].value->text : COLUMN_INPUTS);
+        inputs->items[i].rank = UNKNOWN_RANK;
         task_set_input(&request.task, i, (TaskInput){.shape = shape_vector(1)});
     }
     Model model = {.task = request.task};
     Error ignored;
     follow_layers(
-        &(Builder){.model = &model, .request = &request, .survey = &inputs, .error = &ignored},
+        &(Builder){.model = &model, .request = &request, .survey = &survey, .error = &ignored},
         document->root);
     model_free(&model);
-    return inputs;
+    return survey;
+}
+
+InputList model_inputs(const YamlDocument *document)
+{
+    return survey_layers(document).inputs;
+}
+
+int model_longest_context(const YamlDocument *document)
+{
+    int stated = 0;
+    Error ignored;
+    yaml_integer(yaml_get(document->root, LONGEST_CONTEXT_KEY), LONGEST_CONTEXT_KEY, 1, INT_MAX,
+                 &stated, &ignored);
+    int positions = survey_layers(document).positions;
+    return stated > 0 && (positions == 0 || stated < positions) ? stated : positions;
 }

@@ -17,6 +17,9 @@ bool model_check_document(const YamlDocument *document, Error *error);
 /* Their names, and which feed an embedding, which decides how its data is read. */
 InputList model_inputs(const YamlDocument *document);
 
+/* The most tokens that it can take, by its learned positions or its own word; 0 for any number. */
+int model_longest_context(const YamlDocument *document);
+
 bool model_build(Model *model, const YamlDocument *document, const ModelRequest *request,
                  Error *error);
 

@@ -8,7 +8,8 @@
 #define METADATA "__metadata__"
 
 enum {
-    LENGTH_BYTES = 8
+    LENGTH_BYTES = 8,
+    RUN_LENGTH = 2048, /* elements that are converted or put in order at a time */
 };
 
 static const struct {
@@ -181,16 +182,69 @@ StoredTensor *safetensors_find(const Safetensors *file, const char *name)
 
 bool safetensors_same_shape(const StoredTensor *stored, const Parameter *tensor)
 {
-    return stored->rank == tensor->rank && memcmp(stored->dimensions, tensor->dimensions,
-                                                  (size_t)tensor->rank * sizeof(int64_t)) == 0;
+    return stored->rank == tensor->rank &&
+           memcmp(stored->dimensions, parameter_as_filed(tensor).dimensions,
+                  (size_t)tensor->rank * sizeof(int64_t)) == 0;
+}
+
+/* The commonest types are quick. */
+static void read_run(const StoredTensor *stored, int64_t first, int64_t count, float *values)
+{
+    const uint8_t *bytes = stored->data + first * stored->format.bytes;
+    if (stored->format.kind == ELEMENT_FLOAT && stored->format.bytes == sizeof(float)) {
+        memcpy(values, bytes, (size_t)count * sizeof(float));
+    } else if (stored->format.kind == ELEMENT_BFLOAT) {
+        for (int64_t i = 0; i < count; i++) {
+            values[i] = bf16_widen((uint16_t)(bytes[2 * i] | bytes[2 * i + 1] << 8));
+        }
+    } else {
+        for (int64_t i = 0; i < count; i++) {
+            values[i] = (float)element_read(stored->format, bytes, i);
+        }
+    }
+}
+
+/* The places in memory of a run of a file's elements. */
+static void find_places(const Parameter *tensor, int64_t first, int64_t count, int64_t *places)
+{
+    if (!tensor->is_transposed) {
+        for (int64_t i = 0; i < count; i++) {
+            places[i] = parameter_position(tensor, first + i);
+        }
+        return;
+    }
+    int64_t row = first % tensor->dimensions[0];
+    int64_t column = first / tensor->dimensions[0];
+    for (int64_t i = 0; i < count; i++) {
+        places[i] = row * tensor->dimensions[1] + column;
+        if (++row == tensor->dimensions[0]) {
+            row = 0;
+            column++;
+        }
+    }
+}
+
+static bool is_in_file_order(const Parameter *tensor)
+{
+    return tensor->layout == LAYOUT_ROW_MAJOR && !tensor->is_transposed;
 }
 
 void safetensors_read(const StoredTensor *stored, const Parameter *tensor, float *values)
 {
 #pragma omp parallel for if (tensor->size > 100000)
-    for (int64_t i = 0; i < tensor->size; i++) {
-        values[parameter_position(tensor, i)] =
-            (float)element_read(stored->format, stored->data, i);
+    for (int64_t first = 0; first < tensor->size; first += RUN_LENGTH) {
+        int64_t count = smaller(RUN_LENGTH, tensor->size - first);
+        if (is_in_file_order(tensor)) {
+            read_run(stored, first, count, values + first);
+            continue;
+        }
+        float run[RUN_LENGTH];
+        int64_t places[RUN_LENGTH];
+        read_run(stored, first, count, run);
+        find_places(tensor, first, count, places);
+        for (int64_t i = 0; i < count; i++) {
+            values[places[i]] = run[i];
+        }
     }
 }
 
@@ -208,7 +262,7 @@ static json_t *make_header(const OutgoingTensor *tensors, int count)
         const Parameter *tensor = tensors[i].tensor;
         json_t *shape = json_array();
         for (int axis = 0; axis < tensor->rank; axis++) {
-            json_array_append_new(shape, json_integer(tensor->dimensions[axis]));
+            json_array_append_new(shape, json_integer(parameter_as_filed(tensor).dimensions[axis]));
         }
         json_int_t *offset = parameter_is_counter(tensor) ? &counter_offset : &float_offset;
         json_int_t begin = *offset;
@@ -231,17 +285,40 @@ static void write_integer(uint64_t value, FILE *stream)
     fwrite(&little_endian, sizeof little_endian, 1, stream);
 }
 
-static void write_floats(const OutgoingTensor *outgoing, FILE *stream)
+static void write_floats(const Parameter *tensor, const float *values, FILE *stream)
 {
-    float chunk[4096];
-    const Parameter *tensor = outgoing->tensor;
-    for (int64_t first = 0; first < tensor->size; first += COUNT_OF(chunk)) {
-        int64_t count = smaller(COUNT_OF(chunk), tensor->size - first);
-        for (int64_t i = 0; i < count; i++) {
-            chunk[i] = outgoing->values[parameter_position(tensor, first + i)];
-        }
-        fwrite(chunk, sizeof(float), (size_t)count, stream);
+    if (is_in_file_order(tensor)) {
+        fwrite(values, sizeof(float), (size_t)tensor->size, stream);
+        return;
     }
+    for (int64_t first = 0; first < tensor->size; first += RUN_LENGTH) {
+        int64_t count = smaller(RUN_LENGTH, tensor->size - first);
+        float run[RUN_LENGTH];
+        int64_t places[RUN_LENGTH];
+        find_places(tensor, first, count, places);
+        for (int64_t i = 0; i < count; i++) {
+            run[i] = values[places[i]];
+        }
+        fwrite(run, sizeof(float), (size_t)count, stream);
+    }
+}
+
+/* Only one merged weight exists at a time. */
+static bool write_tensor(const OutgoingTensor *outgoing, FILE *stream, Error *error)
+{
+    const Parameter *tensor = outgoing->tensor;
+    if (outgoing->change.rank == 0) {
+        write_floats(tensor, outgoing->values, stream);
+        return true;
+    }
+    Block merged;
+    if (!block_allocate(&merged, (size_t)tensor->size * sizeof(float), "a merged weight", error)) {
+        return false;
+    }
+    lora_merge(tensor, outgoing->values, outgoing->change, merged.data);
+    write_floats(tensor, merged.data, stream);
+    block_free(&merged);
+    return true;
 }
 
 bool safetensors_write(const char *path, const OutgoingTensor *tensors, int count, Error *error)
@@ -274,8 +351,10 @@ bool safetensors_write_with(const char *path, const OutgoingTensor *tensors, int
         }
     }
     for (int i = 0; i < count; i++) {
-        if (!parameter_is_counter(tensors[i].tensor)) {
-            write_floats(&tensors[i], file.stream);
+        if (!parameter_is_counter(tensors[i].tensor) &&
+            !write_tensor(&tensors[i], file.stream, error)) {
+            new_file_abandon(&file);
+            return false;
         }
     }
     return new_file_commit(&file, error);

@@ -8,6 +8,7 @@
 #include "base/element.h"
 #include "base/file.h"
 #include "base/record.h"
+#include "model/lora.h"
 #include "model/model.h"
 
 enum {
@@ -46,6 +47,7 @@ typedef struct {
     const char *name;
     const Parameter *tensor;
     const float *values;
+    LowRankChange change; /* that is added to them; of rank 0 for none */
 } OutgoingTensor;
 
 /* The file appears whole or not at all. */

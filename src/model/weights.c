@@ -9,6 +9,14 @@
 /* What torch.compile puts in the names inside each module that it is given. */
 #define COMPILED "_orig_mod."
 
+/* What is read, and where it goes. */
+typedef struct {
+    const Model *model;
+    Weights weights;
+    const uint32_t *seed; /* for what the file does not give; NULL if that is set already */
+    const Progress *progress;
+} Loading;
+
 /* The weight of the last layer that has parameters, if the file has it with another number of
  * outputs; else NULL. */
 static const Parameter *resized_head(const Model *model, const Safetensors *file)
@@ -20,7 +28,8 @@ static const Parameter *resized_head(const Model *model, const Safetensors *file
         return NULL;
     }
     Parameter resized = *weight;
-    resized.dimensions[head->op->outputs_axis] = stored->dimensions[head->op->outputs_axis];
+    int axis = head->op->outputs_axis;
+    resized.dimensions[axis] = stored->dimensions[weight->is_transposed ? 1 - axis : axis];
     bool is_resized =
         !safetensors_same_shape(stored, weight) && safetensors_same_shape(stored, &resized);
     return is_resized ? weight : NULL;
@@ -84,13 +93,28 @@ static bool refuse_missing(const Safetensors *file, const Parameter *tensor, Err
     return error_input(error, "tensor '%s' is missing", tensor->name);
 }
 
+static Label filed_label(const Parameter *tensor)
+{
+    return dimensions_label(parameter_as_filed(tensor).dimensions, tensor->rank);
+}
+
+static bool are_finite(const float *values, int64_t count)
+{
+    float zero_unless_bad = 0;
+#pragma omp simd reduction(+ : zero_unless_bad)
+    for (int64_t i = 0; i < count; i++) {
+        zero_unless_bad += values[i] * 0;
+    }
+    return !isnan(zero_unless_bad);
+}
+
 static bool load_tensor(const StoredTensor *stored, const Parameter *tensor, float *values,
                         Error *error)
 {
     if (!safetensors_same_shape(stored, tensor)) {
         return error_input(error, "tensor '%s' is %s in the file, but %s in the model",
                            tensor->name, dimensions_label(stored->dimensions, stored->rank).text,
-                           dimensions_label(tensor->dimensions, tensor->rank).text);
+                           filed_label(tensor).text);
     }
     bool integer = stored->format.kind == ELEMENT_SIGNED || stored->format.kind == ELEMENT_UNSIGNED;
     bool is_weight = tensor->kind == PARAMETER_WEIGHT && !parameter_is_counter(tensor);
@@ -101,56 +125,69 @@ static bool load_tensor(const StoredTensor *stored, const Parameter *tensor, flo
     }
 
     safetensors_read(stored, tensor, values);
-    for (int64_t i = 0; i < tensor->size; i++) {
-        if (!isfinite(values[i]) &&
-            !(tensor->kind == PARAMETER_BUFFER && tensor->state == STATE_PARAMETERS)) {
-            return error_input(error, "tensor '%s' holds NaN or infinity", tensor->name);
-        }
-    }
-    return true;
+    return (tensor->kind == PARAMETER_BUFFER && tensor->state == STATE_PARAMETERS) ||
+           are_finite(values, tensor->size) ||
+           error_input(error, "tensor '%s' holds NaN or infinity", tensor->name);
 }
 
-/* PyTorch too accepts a batchnorm without its counter. */
-static bool may_be_missing(const Parameter *tensor)
+/* PyTorch too accepts a batchnorm without its counter. Adapters are new to the weights that a run
+ * starts from. */
+static bool may_be_missing(const ParameterStore *store, int index)
 {
-    return parameter_is_counter(tensor) || tensor->kind == PARAMETER_CONSTANT;
+    const Parameter *tensor = &store->parameters[index];
+    return parameter_is_counter(tensor) || tensor->kind == PARAMETER_CONSTANT ||
+           index >= store_own_count(store);
 }
 
-static bool load_tensors(const Model *model, Safetensors *file, Weights weights,
-                         const Progress *progress, Error *error)
+/* Older releases of transformers saved masks and frequencies, which follow from the model. */
+static bool is_old_buffer(const StoredTensor *stored)
 {
-    const Parameter *weight = resized_head(model, file);
+    return (text_has_suffix(stored->name, ".attn.bias") && stored->rank == 4) ||
+           text_has_suffix(stored->name, ".attn.masked_bias") ||
+           text_has_suffix(stored->name, ".rotary_emb.inv_freq");
+}
 
-    for (int i = 0; i < model->store.count; i++) {
-        const Parameter *tensor = &model->store.parameters[i];
+static void notice_new_head(const Loading *loading, const Safetensors *file,
+                            const Parameter *weight)
+{
+    const StoredTensor *stored = safetensors_find(file, weight->name);
+    progress_notice(loading->progress,
+                    "the last layer, '%s', is re-initialised: '%s' is %s in the file and %s here%s",
+                    loading->model->layers[weight->layer].name, weight->name,
+                    dimensions_label(stored->dimensions, stored->rank).text,
+                    filed_label(weight).text,
+                    weight->frozen ? "; it is frozen, so it will stay random" : "");
+}
+
+static bool load_tensors(const Loading *loading, Safetensors *file, Error *error)
+{
+    const ParameterStore *store = &loading->model->store;
+    const Parameter *head = resized_head(loading->model, file);
+
+    for (int i = 0; i < store->count; i++) {
+        const Parameter *tensor = &store->parameters[i];
         const StoredTensor *stored =
-            tensor->kind == PARAMETER_CONSTANT ? NULL : take_stored(&model->store, i, file);
-        if (!stored && may_be_missing(tensor)) {
-            continue;
-        }
-        if (!stored) {
+            tensor->kind == PARAMETER_CONSTANT ? NULL : take_stored(store, i, file);
+        if (!stored && !may_be_missing(store, i)) {
             return refuse_missing(file, tensor, error);
         }
-        bool keep_initial = weight && tensor->layer == weight->layer;
-        if (!keep_initial && !load_tensor(stored, tensor, weights_of(weights, tensor), error)) {
+        if (!stored || (head && tensor->layer == head->layer)) {
+            if (loading->seed) {
+                store_initialise_one(store, i, *loading->seed, loading->weights);
+            }
+        } else if (!load_tensor(stored, tensor, weights_of(loading->weights, tensor), error)) {
             return false;
         }
     }
     for (int i = 0; i < file->count; i++) {
-        if (!file->tensors[i].used) {
+        if (!file->tensors[i].used && !is_old_buffer(&file->tensors[i])) {
             return error_input(error, "tensor '%s' is not in the model", file->tensors[i].name);
         }
     }
-
-    if (weight) {
-        const StoredTensor *stored = safetensors_find(file, weight->name);
-        progress_notice(
-            progress, "the last layer, '%s', is re-initialised: '%s' is %s in the file and %s here",
-            model->layers[weight->layer].name, weight->name,
-            dimensions_label(stored->dimensions, stored->rank).text,
-            dimensions_label(weight->dimensions, weight->rank).text);
+    if (head) {
+        notice_new_head(loading, file, head);
     }
-    return check_aliases_agree(&model->store, file, weights, error);
+    return check_aliases_agree(store, file, loading->weights, error);
 }
 
 static bool has_name(const Safetensors *file, size_t skipped, const char *name)
@@ -169,7 +206,7 @@ static bool has_every_name(const Model *model, const Safetensors *file, size_t s
     const ParameterStore *store = &model->store;
     for (int index = 0; index < store->count; index++) {
         const Parameter *tensor = &store->parameters[index];
-        bool found = may_be_missing(tensor) || has_name(file, skipped, tensor->name);
+        bool found = may_be_missing(store, index) || has_name(file, skipped, tensor->name);
         for (int i = 0; !found && i < store->alias_count; i++) {
             const Alias *alias = &store->aliases[i];
             found = alias->parameter == index && has_name(file, skipped, alias->name.text);
@@ -236,9 +273,28 @@ static void drop_compiled(Safetensors *file, json_t *renamed, const Progress *pr
     }
 }
 
-bool weights_load(const Model *model, const char *path, Weights weights, const Progress *progress,
-                  Error *error)
+/* transformers saves a language model's trunk without the name that the whole model has for it. */
+static void add_trunk_name(const Model *model, Safetensors *file, json_t *renamed)
 {
+    const char *first = model->store.count > 0 ? model->store.parameters[0].name : "";
+    const char *trunk = text_starts_with(first, "transformer.") ? "transformer."
+                        : text_starts_with(first, "model.")     ? "model."
+                                                                : NULL;
+    if (!trunk || !safetensors_find(file, first + strlen(trunk))) {
+        return;
+    }
+    for (StoredTensor *tensor = file->tensors; tensor < file->tensors + file->count; tensor++) {
+        if (store_find(&model->store, tensor->name) == NO_PARAMETER) {
+            json_t *kept = json_sprintf("%s%s", trunk, tensor->name);
+            json_array_append_new(renamed, kept);
+            tensor->name = json_string_value(kept);
+        }
+    }
+}
+
+static bool load(const Loading *loading, const char *path, Error *error)
+{
+    const Model *model = loading->model;
     Shards shards;
     if (!shards_open(&shards, path, error)) {
         return false;
@@ -249,30 +305,52 @@ bool weights_load(const Model *model, const char *path, Weights weights, const P
     }
     json_t *renamed = json_array();
     if (!has_every_name(model, &shards.all, 0)) {
-        drop_compiled(&shards.all, renamed, progress);
+        drop_compiled(&shards.all, renamed, loading->progress);
     }
     if (!has_every_name(model, &shards.all, 0)) {
-        drop_prefix(model, &shards.all, progress);
+        drop_prefix(model, &shards.all, loading->progress);
     }
-    bool loaded = load_tensors(model, &shards.all, weights, progress, error);
+    if (!has_every_name(model, &shards.all, 0)) {
+        add_trunk_name(model, &shards.all, renamed);
+    }
+    bool loaded = load_tensors(loading, &shards.all, error);
     json_decref(renamed);
     shards_close(&shards);
     return loaded || error_within(error, "%s", path);
+}
+
+bool weights_load(const Model *model, const char *path, Weights weights, const Progress *progress,
+                  Error *error)
+{
+    return load(&(Loading){model, weights, NULL, progress}, path, error);
+}
+
+bool weights_start(const Model *model, const char *path, uint32_t seed, Weights weights,
+                   const Progress *progress, Error *error)
+{
+    return load(&(Loading){model, weights, &seed, progress}, path, error);
+}
+
+OutgoingTensor weights_outgoing(const ParameterStore *store, int index, Weights weights)
+{
+    const Parameter *parameter = &store->parameters[index];
+    return (OutgoingTensor){"", parameter->name, parameter, weights_of(weights, parameter),
+                            lora_change_of(store, index, weights)};
 }
 
 /* A state_dict has a shared parameter under each of its names. */
 bool weights_save(const Model *model, const char *path, Weights weights, Error *error)
 {
     const ParameterStore *store = &model->store;
+    int own_count = store_own_count(store);
     OutgoingTensor *tensors = NULL;
     int count = 0;
-    for (int i = 0; i < store->count + store->alias_count; i++) {
-        const Alias *alias = i < store->count ? NULL : &store->aliases[i - store->count];
-        const Parameter *parameter = &store->parameters[alias ? alias->parameter : i];
-        if (parameter->kind != PARAMETER_CONSTANT) {
-            *APPEND(tensors, count) =
-                (OutgoingTensor){"", alias ? alias->name.text : parameter->name, parameter,
-                                 weights_of(weights, parameter)};
+    for (int i = 0; i < own_count + store->alias_count; i++) {
+        const Alias *alias = i < own_count ? NULL : &store->aliases[i - own_count];
+        OutgoingTensor outgoing = weights_outgoing(store, alias ? alias->parameter : i, weights);
+        outgoing.name = alias ? alias->name.text : outgoing.name;
+        if (outgoing.tensor->kind != PARAMETER_CONSTANT) {
+            *APPEND(tensors, count) = outgoing;
         }
     }
     bool saved = safetensors_write(path, tensors, count, error);

@@ -3,7 +3,7 @@
 #define MODEL_WEIGHTS_H
 
 #include "base/progress.h"
-#include "model/model.h"
+#include "model/safetensors.h"
 
 /* Replaces initialised `weights` by those at `path`, which is any that shards_open() takes. A
  * wrapper's prefix is dropped from the names, and a last layer with another number of outputs keeps
@@ -13,6 +13,12 @@
 bool weights_load(const Model *model, const char *path, Weights weights, const Progress *progress,
                   Error *error);
 
+/* The same for weights that are not yet initialised: only what the file lacks is. */
+bool weights_start(const Model *model, const char *path, uint32_t seed, Weights weights,
+                   const Progress *progress, Error *error);
+
+/* Adapters are merged into the weights that they change, in both of these. */
+OutgoingTensor weights_outgoing(const ParameterStore *store, int index, Weights weights);
 bool weights_save(const Model *model, const char *path, Weights weights, Error *error);
 
 #endif

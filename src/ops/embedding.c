@@ -103,10 +103,11 @@ static bool build(Builder *builder, const LayerSpec *spec)
                          ? request->vocabularies[input]
                          : (int)larger(task_input(&request->task, input).ids, 1);
     int units = 0;
+    Fill fill = {FILL_NORMAL, 1};
     if (!spec_option(builder, spec, "vocabulary", &given) ||
         (given && !text_same_name(given->text, "auto") &&
          !spec_integer(builder, spec, "vocabulary", 1, MAX_IDS, &vocabulary)) ||
-        !spec_width(builder, spec, "units", &units) ||
+        !spec_width(builder, spec, "units", &units) || !spec_deviation(builder, spec, &fill) ||
         !check_largest_id(builder, spec, vocabulary)) {
         return false;
     }
@@ -118,9 +119,8 @@ static bool build(Builder *builder, const LayerSpec *spec)
     }
     Node node = {&op_embedding, .inputs = {spec->sources[0]}};
     node.attributes.padding_row = given ? (padding + vocabulary) % vocabulary + 1 : 0;
-    const Value *table =
-        builder_parameter(builder, spec, "weight", STATE_PARAMETERS,
-                          (int64_t[]){vocabulary, units, 0}, (Fill){FILL_NORMAL, 1});
+    const Value *table = builder_parameter(builder, spec, "weight", STATE_PARAMETERS,
+                                           (int64_t[]){vocabulary, units, 0}, fill);
     node.inputs[OPERAND_WEIGHT] = table;
     if (given && !builder->has_failed) {
         builder->model->store.parameters[table->parameter].zero_row = node.attributes.padding_row;
@@ -129,7 +129,8 @@ static bool build(Builder *builder, const LayerSpec *spec)
 }
 
 static const Spelling spellings[] = {
-    {"embedding", OPTIONS("units", "vocabulary", "padding_idx"), build, .yields_to_blocks = true},
+    {"embedding", OPTIONS("units", "vocabulary", "padding_idx", "std"), build,
+     .yields_to_blocks = true},
     {0},
 };
 

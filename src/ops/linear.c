@@ -103,23 +103,32 @@ static void weights(Interpreter *interpreter, const Node *node)
 
 static bool build(Builder *builder, const LayerSpec *spec)
 {
+    int inputs = spec->sources[0]->shape.channels;
     int units = 0;
     bool has_bias = true;
+    bool is_transposed = false;
+    Fill fill = {FILL_UNIFORM, 1 / sqrtf((float)inputs)};
     if (!spec_width(builder, spec, "units", &units) ||
-        !spec_switch(builder, spec, "bias", &has_bias)) {
+        !spec_switch(builder, spec, "bias", &has_bias) ||
+        !spec_switch(builder, spec, "transposed", &is_transposed) ||
+        !spec_deviation(builder, spec, &fill)) {
         return false;
     }
-    int inputs = spec->sources[0]->shape.channels;
-    Fill fill = {FILL_UNIFORM, 1 / sqrtf((float)inputs)};
     Node node = {&op_linear, .inputs = {spec->sources[0]}};
-    node.inputs[OPERAND_WEIGHT] = builder_parameter(builder, spec, "weight", STATE_PARAMETERS,
-                                                    (int64_t[]){units, inputs, 0}, fill);
+    node.inputs[OPERAND_WEIGHT] =
+        builder_matrix(builder, spec, (int64_t[]){units, inputs, 0}, fill, is_transposed);
     if (has_bias) {
         node.inputs[OPERAND_BIAS] =
-            builder_parameter(builder, spec, "bias", STATE_PARAMETERS, (int64_t[]){units, 0}, fill);
+            builder_parameter(builder, spec, "bias", STATE_PARAMETERS, (int64_t[]){units, 0},
+                              fill.kind == FILL_NORMAL ? (Fill){FILL_CONSTANT, 0} : fill);
     }
     return builder_apply(builder, spec, node);
 }
+
+static const Spelling spellings[] = {
+    {"linear", OPTIONS("units", "bias", "std", "transposed"), .build = build},
+    {0},
+};
 
 static Rounding rounding(const Node *node, int batch)
 {
@@ -177,7 +186,7 @@ const OpType op_linear = {
     .differentiate = differentiate_product,
     .flops = flops,
     .reference = {forward, backward, weights},
-    .spellings = (const Spelling[]){{"linear", OPTIONS("units", "bias"), .build = build}, {0}},
+    .spellings = spellings,
     .rounding = rounding,
     .aten = aten,
     .cases = cases,

@@ -71,7 +71,7 @@ static bool write_optimizer(const char *path, const Model *model, const Snapshot
             if (values) {
                 *APPEND(tensors, count) =
                     (OutgoingTensor){moment_prefixes[moment], model->store.parameters[i].name,
-                                     &model->store.parameters[i], values};
+                                     &model->store.parameters[i], .values = values};
             }
         }
     }

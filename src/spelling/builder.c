@@ -87,6 +87,12 @@ static const Value *share(Builder *builder, const LayerSpec *spec, const Paramet
                    remedy_for_tie(builder, found, wanted).text);
         builder->has_failed = true;
     }
+    if (found->is_transposed != wanted->is_transposed && !builder->has_failed) {
+        yaml_error(builder->error, spec->node,
+                   "layer '%s' (%s) cannot share '%s', since only one of them is 'transposed'",
+                   spec->name, spec->type, name.text);
+        builder->has_failed = true;
+    }
     Alias *alias = APPEND(store->aliases, store->alias_count);
     TEXT_COPY(alias->name.text, wanted->name);
     alias->parameter = index;
@@ -127,6 +133,13 @@ const Value *builder_filters(Builder *builder, const LayerSpec *spec, const int6
 {
     Parameter filters = {.state = STATE_PARAMETERS, .layout = LAYOUT_CHANNELS_LAST, .fill = fill};
     return add_parameter(builder, spec, "weight", dimensions, filters);
+}
+
+const Value *builder_matrix(Builder *builder, const LayerSpec *spec, const int64_t *dimensions,
+                            Fill fill, bool is_transposed)
+{
+    Parameter matrix = {.state = STATE_PARAMETERS, .is_transposed = is_transposed, .fill = fill};
+    return add_parameter(builder, spec, "weight", dimensions, matrix);
 }
 
 /* ---- Inputs that do not fit ---- */

@@ -121,6 +121,18 @@ bool spec_switch(Builder *builder, const LayerSpec *spec, const char *key, bool 
     return spec_option(builder, spec, key, &node) && yaml_switch(node, key, on, builder->error);
 }
 
+bool spec_deviation(Builder *builder, const LayerSpec *spec, Fill *fill)
+{
+    double deviation = NAN;
+    if (!spec_number(builder, spec, "std", 0, MAX_WIDTH, &deviation)) {
+        return false;
+    }
+    if (!isnan(deviation)) {
+        *fill = (Fill){FILL_NORMAL, (float)deviation};
+    }
+    return true;
+}
+
 bool spec_width(Builder *builder, const LayerSpec *spec, const char *key, int *width)
 {
     const YamlNode *node = NULL;

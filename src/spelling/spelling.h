@@ -41,12 +41,18 @@ typedef struct {
     int found;
 } Sharing;
 
+/* What a model asks of its data. */
+typedef struct {
+    InputList inputs;
+    int positions; /* that its shortest table of them has; 0 if it has none */
+} Survey;
+
 typedef struct {
     Model *model;
     const ModelRequest *request;
     bool kaiming_convolutions;
     Value *input;       /* the model's first */
-    InputList *survey;  /* if set, no layer is built, and this learns which inputs are ids */
+    Survey *survey;     /* if set, no layer is built, and this is filled in */
     const Value *last;  /* the output of what was built last */
     Sharing *sharing;   /* or NULL */
     YamlNode *computed; /* a list of the values worked out from parameters */
@@ -84,6 +90,10 @@ const Value *builder_parameter(Builder *builder, const LayerSpec *spec, const ch
 const Value *builder_filters(Builder *builder, const LayerSpec *spec, const int64_t *dimensions,
                              Fill fill);
 
+/* Likewise a linear layer's, [outputs, inputs], which files may hold the other way round. */
+const Value *builder_matrix(Builder *builder, const LayerSpec *spec, const int64_t *dimensions,
+                            Fill fill, bool is_transposed);
+
 /* Adds a node, and gives it outputs by its op's shape rule. */
 bool builder_apply(Builder *builder, const LayerSpec *spec, Node node);
 
@@ -114,6 +124,9 @@ bool spec_integer(Builder *builder, const LayerSpec *spec, const char *key, int 
 bool spec_number(Builder *builder, const LayerSpec *spec, const char *key, double low, double high,
                  double *number);
 bool spec_switch(Builder *builder, const LayerSpec *spec, const char *key, bool *on);
+
+/* With the option `std`, makes the fill a normal one of that deviation. */
+bool spec_deviation(Builder *builder, const LayerSpec *spec, Fill *fill);
 
 /* A required width, where `auto` is as many outputs as the dataset needs. */
 bool spec_width(Builder *builder, const LayerSpec *spec, const char *key, int *width);

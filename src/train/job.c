@@ -239,6 +239,12 @@ static void notice_preparation(const Job *job, const Dataset *dataset, const Pro
     }
 }
 
+double job_lora_alpha(const Job *job)
+{
+    const Settings *settings = &job->settings;
+    return settings->lora_alpha > 0 ? settings->lora_alpha : 2 * (double)settings->lora;
+}
+
 bool job_build(Job *job, const Dataset *dataset, const Progress *progress, Error *error)
 {
     if (!follow_single_output(job, dataset, error)) {
@@ -251,10 +257,17 @@ bool job_build(Job *job, const Dataset *dataset, const Progress *progress, Error
     if (dataset->by_first_rules) {
         read_by_first_rules(job, &freeze);
     }
+    SettingText no_decay;
+    TEXT_COPY(no_decay.text, job->settings.no_decay);
+    keep_as_list(job, "no_decay", no_decay.text, sizeof no_decay.text);
     ModelRequest request = {
         .task = dataset->task,
         .loss = (Loss)job->settings.loss,
         .freeze = freeze.text,
+        .no_decay = no_decay.text,
+        .lora_rank = (int)job->settings.lora,
+        .lora_alpha = job_lora_alpha(job),
+        .is_for_inference = job->is_for_inference,
         .dataset = dataset->name,
         .largest_label = *dataset->largest_label ? dataset->largest_label : NULL,
     };

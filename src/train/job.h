@@ -12,7 +12,8 @@ typedef struct {
     TorchModel *torch;    /* NULL unless the model is a .pt2 file */
     Tokenizer *tokenizer; /* NULL unless the model's one input is ids */
     Settings settings;
-    bool loss_is_firm; /* false when a built-in model meets a dataset other than its own */
+    bool loss_is_firm;     /* false when a built-in model meets a dataset other than its own */
+    bool is_for_inference; /* it will take no training step */
     int vocabularies[MAX_INPUTS]; /* of a stored run on ids, which it keeps on any data; else 0 */
 
     /* After job_load(). */
@@ -31,6 +32,8 @@ bool job_load(Job *job, Progress progress, bool outline_only, Error *error);
 /* The two halves of that, for callers that change the request or bring their own dataset. */
 DataRequest job_data_request(const Job *job, Progress progress);
 bool job_build(Job *job, const Dataset *dataset, const Progress *progress, Error *error);
+
+double job_lora_alpha(const Job *job); /* the setting, or its default */
 
 void job_free(Job *job);
 
