@@ -22,6 +22,9 @@ typedef struct {
     Samples parts[PART_COUNT];
     const float *class_weights; /* one for each class, or NULL */
     bool streams;               /* at first, so that a GPU takes no copy of the samples yet */
+    /* Room for STATE_PARAMETERS, which a device without memory of its own uses in place. It may be
+     * empty. */
+    Block parameters;
 } Workload;
 
 typedef struct {

@@ -166,5 +166,7 @@ bool torch_input_sizes(const TorchModel *torch, const Task *task, int index, Siz
 bool torch_load_weights(const TorchModel *torch, const Model *model, bool afresh, uint32_t seed,
                         Weights weights, Error *error)
 {
-    return stored_load_weights(&model->store, &torch->archive, afresh, seed, weights, error);
+    ParameterStore own = model->store; /* the file has no adapters */
+    own.count = store_own_count(&own);
+    return stored_load_weights(&own, &torch->archive, afresh, seed, weights, error);
 }

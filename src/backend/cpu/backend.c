@@ -14,6 +14,7 @@ typedef struct {
     const CpuKernels *kernels;
     const Workload *workload;
     Block state[STATE_KIND_COUNT];
+    bool borrows_parameters; /* from the workload */
     Block arena;
     float *predictions;
     Block tally;
@@ -25,6 +26,9 @@ typedef struct {
 static void close_backend(Backend *backend)
 {
     CpuBackend *cpu = (CpuBackend *)backend;
+    if (cpu->borrows_parameters) {
+        cpu->state[STATE_PARAMETERS] = (Block){0};
+    }
     for (int kind = 0; kind < STATE_KIND_COUNT; kind++) {
         block_free(&cpu->state[kind]);
     }
@@ -38,9 +42,12 @@ static bool load(Backend *backend, const Workload *workload, Error *error)
 {
     CpuBackend *cpu = (CpuBackend *)backend;
     cpu->workload = workload;
+    cpu->state[STATE_PARAMETERS] = workload->parameters;
+    cpu->borrows_parameters = workload->parameters.data != NULL;
     for (int kind = 0; kind < STATE_KIND_COUNT; kind++) {
         size_t bytes = (size_t)model_state_floats(workload->model, (StateKind)kind) * sizeof(float);
-        if (!block_allocate(&cpu->state[kind], bytes, "the model's state", error)) {
+        if (!cpu->state[kind].data &&
+            !block_allocate(&cpu->state[kind], bytes, "the model's state", error)) {
             return false;
         }
     }
