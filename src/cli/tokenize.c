@@ -1,7 +1,75 @@
 #include "cli/cli.h"
 
+#include "backend/cpu/cpu.h"
+#include "base/memory.h"
+#include "text/corpus.h"
+
+#include <omp.h>
+#include <unistd.h>
+
+enum {
+    LONGEST_ID = 8, /* its digits, and the space before them */
+    IDS_AT_ONCE = 4096,
+};
+
+/* Writes backwards from `end`, and returns where it got to. printf() would take most of the time.
+ */
+static char *spell_id(char *end, int32_t id)
+{
+    do {
+        *--end = (char)('0' + id % 10);
+        id /= 10;
+    } while (id > 0);
+    *--end = ' ';
+    return end;
+}
+
+static bool print_piece(void *sink, CorpusPiece piece, Error *error)
+{
+    bool *has_begun = sink;
+    char line[IDS_AT_ONCE * LONGEST_ID];
+    for (int64_t first = 0; first < (int64_t)piece.count; first += IDS_AT_ONCE) {
+        char *begin = line + sizeof line;
+        for (int64_t i = smaller(first + IDS_AT_ONCE, (int64_t)piece.count); i > first; i--) {
+            begin = spell_id(begin, piece.ids[i - 1]);
+        }
+        begin += !*has_begun;
+        *has_begun = true;
+        fwrite(begin, 1, (size_t)(line + sizeof line - begin), stdout);
+    }
+    if (piece.is_last) {
+        cli_clear_progress();
+        putchar('\n');
+    }
+    return !ferror(stdout) || error_failed(error, "cannot write the output: %m");
+}
+
+static bool print_ids(const Tokenizer *tokenizer, const MappedFile *file, const char *name,
+                      Error *error)
+{
+    CorpusText text = {{(const char *)file->data, file->size}, name};
+    bool has_begun = false;
+    CorpusRequest request = {.tokenizer = tokenizer,
+                             .texts = &text,
+                             .text_count = 1,
+                             .take = print_piece,
+                             .sink = &has_begun,
+                             .progress = isatty(STDOUT_FILENO) ? (Progress){0} : cli_progress()};
+    return corpus_encode(&request, error);
+}
+
 int command_tokenize(const Arguments *arguments)
 {
-    (void)arguments;
-    return 1;
+    int64_t threads = arguments->flags.threads;
+    omp_set_num_threads((int)(threads > 0 ? threads : smaller(cpu_cores_allowed(), MAX_THREADS)));
+
+    MappedFile file;
+    Error error;
+    Tokenizer *tokenizer = NULL;
+    bool is_printed = file_map(&file, arguments->words[1], &error) &&
+                      (tokenizer = tokenizer_open(arguments->words[0], &error)) &&
+                      print_ids(tokenizer, &file, arguments->words[1], &error);
+    tokenizer_close(tokenizer);
+    file_unmap(&file);
+    return is_printed ? STATUS_DONE : cli_fail(&error);
 }

@@ -12,8 +12,15 @@
 #define TOKENIZER_BYTES "bytes"
 #define TOKENIZER_FILE "tokenizer.json"
 
+/* These are read too, if they are beside it. */
+#define TOKENIZER_CONFIG_FILE "tokenizer_config.json"
+#define TOKENIZER_TEMPLATE_FILE "chat_template.jinja"
+
 enum {
-    NO_TOKEN = -1
+    NO_TOKEN = -1,
+    MAX_TOKENIZER_BYTES = 64 << 20, /* of each of those files */
+    MAX_TOKEN_IDS = 1 << 22,
+    MAX_WORD_BYTES = 4 << 20, /* of text that BPE is to merge as one */
 };
 
 typedef struct Tokenizer Tokenizer;
@@ -32,6 +39,7 @@ typedef struct {
 } Tokens;
 
 void tokens_add(Tokens *tokens, int32_t id);
+void tokens_append(Tokens *tokens, const int32_t *ids, size_t count);
 void tokens_free(Tokens *tokens);
 
 /* `name` is TOKENIZER_BYTES, a file, or a folder that holds TOKENIZER_FILE. What it does not
@@ -39,8 +47,7 @@ void tokens_free(Tokens *tokens);
 Tokenizer *tokenizer_open(const char *name, Error *error);
 void tokenizer_close(Tokenizer *tokenizer);
 
-/* The file that it was read from, and a checksum of all that decides its ids. "" and 0 for bytes.
- */
+/* The file that it was read from, and a checksum of all that decides its ids; else "" and 0. */
 const char *tokenizer_path(const Tokenizer *tokenizer);
 uint32_t tokenizer_checksum(const Tokenizer *tokenizer);
 
@@ -59,8 +66,8 @@ bool tokenizer_is_special(const Tokenizer *tokenizer, int32_t id);
 /* What a token stands for; nothing, for an id that is not the tokenizer's. */
 TextSpan tokenizer_decode(const Tokenizer *tokenizer, int32_t id);
 
-/* The first place from `offset` on where the text can be cut, so that its two halves give the ids
- * of the whole; or its size. */
+/* An early place from `offset` on where the text can be cut, so that its two halves give the ids of
+ * the whole; or its size. Only the patterns of GPT-2, Llama 3 and Qwen2 are known to have any. */
 size_t tokenizer_next_cut(const Tokenizer *tokenizer, TextSpan text, size_t offset);
 
 /* One thread's working memory, with the words that it has met. */
