@@ -3,108 +3,26 @@
 #include "base/builtin.h"
 #include "base/digest.h"
 #include "base/numbers.h"
+#include "base/transfer.h"
 
 #include <archive.h>
 #include <archive_entry.h>
 #include <fcntl.h>
-#include <signal.h>
-#include <spawn.h>
 #include <string.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
-/* curl's exit statuses. */
-enum {
-    CURL_CANNOT_CONNECT = 7,
-    CURL_HTTP2_FAULT = 16,
-    CURL_CUT_SHORT = 18,
-    CURL_TIMED_OUT = 28,
-    CURL_HANDSHAKE_FAILED = 35,
-    CURL_NO_REPLY = 52,
-    CURL_CANNOT_SEND = 55,
-    CURL_CANNOT_RECEIVE = 56,
-    CURL_HTTP2_STREAM_FAULT = 92,
-};
-
-/* `status` is what waitpid() gives. */
-static bool run_curl(const char *const *words, int *status, Error *error)
-{
-    /* The caller may hold signals back, so as to clean up; curl must still hear Ctrl-C. */
-    sigset_t none;
-    sigemptyset(&none);
-    posix_spawnattr_t attributes;
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setsigmask(&attributes, &none);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
-
-    pid_t child = 0;
-    int trouble = posix_spawnp(&child, words[0], NULL, &attributes, (char *const *)words, environ);
-    posix_spawnattr_destroy(&attributes);
-    if (trouble != 0) {
-        return error_failed(error, "downloading needs curl, which cannot be run: %s",
-                            strerror(trouble));
-    }
-    return waitpid(child, status, 0) == child || error_failed(error, "cannot wait for curl: %m");
-}
-
-/* curl's --retry covers timeouts and a busy server, but takes these for final. */
-static bool lost_connection(int status)
-{
-    switch (WIFEXITED(status) ? WEXITSTATUS(status) : 0) {
-    case CURL_CANNOT_CONNECT:
-    case CURL_HTTP2_FAULT:
-    case CURL_CUT_SHORT:
-    case CURL_HANDSHAKE_FAILED:
-    case CURL_NO_REPLY:
-    case CURL_CANNOT_SEND:
-    case CURL_CANNOT_RECEIVE:
-    case CURL_HTTP2_STREAM_FAULT:
-        return true;
-    default:
-        return false;
-    }
-}
-
-/* Returns false as soon as a signal that the caller holds back is waiting. */
-static bool wait_to_retry(int seconds)
-{
-    for (int tenths = 0; tenths < 10 * seconds; tenths++) {
-        usleep(100000);
-        sigset_t pending;
-        sigpending(&pending);
-        if (sigismember(&pending, SIGINT) || sigismember(&pending, SIGTERM) ||
-            sigismember(&pending, SIGHUP)) {
-            return false;
-        }
-    }
-    return true;
-}
-
-/* The options are all in curl 7.61, which RHEL 8 has. */
 static bool download(const FetchRequest *request, const char *address, const char *path,
                      Error *error)
 {
-    Label retries = text_label("%d", request->retries);
-    Label seconds = text_label("%d", request->stall_seconds);
-    /* clang-format off */
-    const char *words[] = {
-        "curl", "--fail", "--location", "--proto", "=http,https",
-        "--retry", retries.text,
-        "--connect-timeout", seconds.text, "--speed-limit", "1", "--speed-time", seconds.text,
-        isatty(STDERR_FILENO) ? "--progress-bar" : "--silent", "--show-error",
-        "--output", path, "--url", address, NULL};
-    /* clang-format on */
-    int status = 0;
-    int attempts = 0;
-    do {
-        if (!run_curl(words, &status, error)) {
-            return false;
-        }
-        attempts++;
-    } while (lost_connection(status) && attempts <= request->retries && wait_to_retry(attempts));
-    bool stalled = WIFEXITED(status) && WEXITSTATUS(status) == CURL_TIMED_OUT;
-    return status == 0 || error_failed(error, "cannot download %s%s; nothing was kept", address,
-                                       stalled ? ": the server stopped answering" : "");
+    Label activity = text_label("downloading %s", path_name(path));
+    Transfer transfer = {.address = address,
+                         .retries = request->retries,
+                         .stall_seconds = request->stall_seconds,
+                         .progress = &request->progress,
+                         .activity = activity.text};
+    Error cause;
+    return transfer_download(&transfer, path, &cause) ||
+           error_failed(error, "cannot download %s: %s; nothing was kept", address, cause.text);
 }
 
 static bool check_md5(const char *path, const char *published, Error *error)

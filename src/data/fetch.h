@@ -13,7 +13,6 @@ typedef struct {
     Progress progress;
 } FetchRequest;
 
-/* curl does the transfer, with its usual proxy settings and its own progress bar. */
 bool fetch_dataset(const FetchRequest *request, Path *folder, Error *error);
 
 #endif

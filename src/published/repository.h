@@ -17,12 +17,13 @@ typedef struct {
 /* Whether a name has the prefix, or is a folder with a config.json. */
 bool repository_is_meant(const char *name);
 
-/* Finds the folder, and sees that it has config.json. A name may end in @REVISION. */
+/* Finds the folder, and sees that it has config.json. A name may end in @REVISION. A revision that
+ * the cache has is taken as it is there, without asking whether it has moved. */
 bool repository_open(Repository *repository, const char *name, const Progress *progress,
                      Error *error);
 
-/* Sees that a file is in the folder. With `is_present`, one that the repository lacks is no error.
- */
+/* Sees that a file is in the folder. With `is_present`, one that the repository lacks is no error;
+ * offline, or once the cache has the weights and the tokenizer, it lacks whatever is not there. */
 bool repository_fetch(const Repository *repository, const char *file, bool *is_present,
                       const Progress *progress, Error *error);
 
