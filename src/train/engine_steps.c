@@ -150,7 +150,7 @@ static bool apply_accumulated(Engine *engine, double rate, Error *error)
     return engine_submit(engine, program, &inputs, (Outcome){0}, false, error);
 }
 
-static StepInputs training_inputs(const Engine *engine, int64_t batch)
+static StepInputs training_inputs(const Engine *engine)
 {
     const Position *position = &engine->position;
     const Dataset *dataset = &engine->job->dataset;
@@ -162,7 +162,7 @@ static StepInputs training_inputs(const Engine *engine, int64_t batch)
         .augmentation = dataset->augmentation,
         .dropout_key = random_key(seed, STREAM_DROPOUT, (uint64_t)position->steps),
         .dropout_scale = (float)engine->settings->dropout_scale,
-        .batch_share = (float)((double)batch / (double)(position->pending_samples + batch)),
+        .batch_share = 1,
     };
     inputs.augmentation.key = random_key(seed, STREAM_AUGMENT, (uint64_t)position->steps);
     if (engine->settings->shuffle) {
@@ -177,7 +177,7 @@ StepInputs engine_typical_inputs(const Engine *engine, ProgramKey key)
     if (key.purpose != PURPOSE_TRAIN) {
         return (StepInputs){0};
     }
-    StepInputs inputs = training_inputs(engine, key.batch);
+    StepInputs inputs = training_inputs(engine);
     inputs.order.position = 0;
     inputs.update = update_rule_of(settings_for_update(engine->settings, 0, 1));
     return inputs;
@@ -192,6 +192,16 @@ static void prefetch_next(const Engine *engine, Part part, BatchOrder order, int
     }
 }
 
+/* Returns the batch's share of all that is then pending. */
+static float add_to_pending(Engine *engine, const BatchOrder *order, int64_t batch)
+{
+    Position *position = &engine->position;
+    int64_t weight = dataset_batch_weight(&engine->job->dataset, PART_TRAIN, order, batch);
+    position->pending_batches++;
+    position->pending_samples += weight;
+    return (float)((double)weight / (double)position->pending_samples);
+}
+
 bool engine_step(Engine *engine, const Program **profiled, Error *error)
 {
     Position *position = &engine->position;
@@ -204,10 +214,9 @@ bool engine_step(Engine *engine, const Program **profiled, Error *error)
     }
 
     double rate = engine_scheduled_rate(engine, engine->settings);
-    StepInputs inputs = training_inputs(engine, batch);
+    StepInputs inputs = training_inputs(engine);
     if (key.accumulates) {
-        position->pending_batches++;
-        position->pending_samples += batch;
+        inputs.batch_share = add_to_pending(engine, &inputs.order, batch);
     } else {
         inputs.update = next_update(engine, rate);
     }
