@@ -122,6 +122,20 @@ static bool is_device_name(const char *text)
             text_to_integer(text + 5, &number) && number < 1000);
 }
 
+/* Other text names something, and is matched without its control characters. */
+static bool holds_lines(const Setting *setting)
+{
+    return setting->offset == offsetof(Settings, sample_prompt);
+}
+
+static bool can_be_stored_whole(const char *lines)
+{
+    json_t *stored = record_make_lines(lines);
+    bool is_whole = text_equal(json_string_value(stored), lines);
+    json_decref(stored);
+    return is_whole;
+}
+
 static bool parse_into(void *value, const Setting *setting, const char *text)
 {
     switch (setting->type) {
@@ -158,6 +172,15 @@ bool settings_set(Settings *settings, const Setting *setting, const char *text, 
     if (setting->offset == offsetof(Settings, data.sample_shape) && *text &&
         !sample_shape_parse(text, &shape, error)) {
         return false;
+    }
+    if (holds_lines(setting) && !can_be_stored_whole(text)) {
+        return error_input(error,
+                           "%s must be UTF-8 text with no control character but newline and tab",
+                           setting->name);
+    }
+    if (!parsed && setting->type == VALUE_TEXT) {
+        return error_input(error, "%s must be %s, and this is longer", setting->name,
+                           setting_range(setting).text);
     }
     if (!parsed) {
         Passage hint = setting->type == VALUE_CHOICE ? text_suggest_or(setting->choices, text, "")
@@ -288,8 +311,7 @@ json_t *settings_value(const Settings *settings, const Setting *setting)
     case VALUE_SWITCH:
         return json_boolean(*(const bool *)value);
     default:
-        return value == settings->sample_prompt ? record_make_lines(value)
-                                                : record_make_text(value);
+        return holds_lines(setting) ? record_make_lines(value) : record_make_text(value);
     }
 }
 
