@@ -64,8 +64,18 @@ static double sum_of_squares(const float *values, Range range)
     return total;
 }
 
+static void add_scaled(Scaled a, Scaled b, float *sum, Range range)
+{
+    for (int64_t i = range.begin; i < range.end; i += LANES) {
+        int64_t lanes = range.end - i;
+        Vector first = a.factor * load_some(a.values + i, lanes);
+        store_some(sum + i, first + b.factor * load_some(b.values + i, lanes), lanes);
+    }
+}
+
 const OptimizerKernels optimizer_kernels = {
     .update = update_range,
     .accumulate = accumulate,
     .sum_of_squares = sum_of_squares,
+    .add_scaled = add_scaled,
 };

@@ -9,7 +9,7 @@
 #ifndef CUDA_KERNELS_H
 #define CUDA_KERNELS_H
 
-#include "base/step.h"
+#include "base/update.h"
 
 #include <cuda_runtime_api.h>
 
@@ -118,6 +118,8 @@ typedef struct {
     StepState *state;
     int count; /* a multiple of four */
     bool clips;
+    const UpdateSpan *spans; /* (span_count); NULL if the step's rule holds for every parameter */
+    int span_count;
     const float *gradients; /* (count) */
     float *parameters;      /* (count) */
     float *moments;         /* (2, count) */

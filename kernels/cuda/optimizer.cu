@@ -1,8 +1,6 @@
 /* One update for all parameters, with clipping; and the accumulation of gradients. */
 #include "cuda/packets.cuh"
 
-#include "base/update.h"
-
 inline namespace nntui_kernels
 {
 namespace
@@ -36,13 +34,31 @@ __device__ float clip_scale(const StepState *state, unsigned partial_count)
     return update_clip_scale(state->request.inputs.update.clip_norm, sqrtf(block_sum(sum)));
 }
 
+__device__ UpdateSpan span_at(const Update &work, int64_t position)
+{
+    int low = 0;
+    for (int high = work.span_count; high - low > 1;) {
+        const int middle = (low + high) / 2;
+        if (work.spans[middle].floats.begin <= position) {
+            low = middle;
+        } else {
+            high = middle;
+        }
+    }
+    return work.spans[low];
+}
+
+template <bool HAS_SPANS>
 __global__ void update_parameters(const Update work, unsigned partial_count, unsigned count)
 {
-    const UpdateRule rule = work.state->request.inputs.update;
+    const UpdateRule general = work.state->request.inputs.update;
     const float scale = work.clips ? clip_scale(work.state, partial_count) : 1.0f;
-    const bool has_second = rule.optimizer != OPTIMIZER_SGD;
+    const bool has_second = general.optimizer != OPTIMIZER_SGD;
 
     for (unsigned index = first_index(); index < count; index += index_stride()) {
+        const UpdateRule rule =
+            HAS_SPANS ? update_rule_within(general, span_at(work, (int64_t)index * FLOATS))
+                      : general;
         const Packet<float> gradient = load_packet<float>(work.gradients, index);
         Packet<float> values = load_packet<float>(work.parameters, index);
         Packet<float> first = load_packet<float>(work.moments, index);
@@ -92,7 +108,9 @@ cudaError_t launch_update(Queue queue, const Update *update)
             return status;
         }
     }
-    return launch_over(queue, count, update_parameters, *update, partial_count);
+    return launch_over(queue, count,
+                       update->spans ? update_parameters<true> : update_parameters<false>, *update,
+                       partial_count);
 }
 
 cudaError_t launch_accumulate(Queue queue, const StepState *state, const float *gradients,

@@ -19,10 +19,34 @@ enum {
 /* The root mean square of a typical step of AdamW at a rate of 1. */
 #define MUON_STEP_SIZE 0.2
 
-/* Muon's factor on the rate, which PyTorch calls "match_rms_adamw". */
-PORTABLE double muon_rate_factor(int64_t rows, int64_t columns)
+/* A parameter that Muon takes, row by row as it lies in the flat buffers. */
+typedef struct {
+    int64_t offset;
+    int rows;
+    int columns;
+} HiddenMatrix;
+
+PORTABLE int64_t hidden_matrix_size(HiddenMatrix matrix)
 {
-    return MUON_STEP_SIZE * sqrt((double)larger(rows, columns));
+    return (int64_t)matrix.rows * matrix.columns;
+}
+
+/* Its shorter side, which is that of G. */
+PORTABLE int hidden_matrix_order(HiddenMatrix matrix)
+{
+    return (int)smaller(matrix.rows, matrix.columns);
+}
+
+/* Muon's factor on the rate, which PyTorch calls "match_rms_adamw". */
+static inline double muon_rate_factor(HiddenMatrix matrix)
+{
+    return MUON_STEP_SIZE * sqrt((double)larger(matrix.rows, matrix.columns));
+}
+
+/* What a direction with this norm is multiplied by. A NaN stays one. */
+PORTABLE float muon_normaliser(float norm)
+{
+    return 1 / (norm < (float)MUON_LEAST_NORM ? (float)MUON_LEAST_NORM : norm);
 }
 
 /* Neighbours among the parameters that an update treats alike. */

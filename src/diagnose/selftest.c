@@ -1,6 +1,8 @@
 /* Compares an epoch on the device with the reference, tensor by tensor. */
 #include "diagnose/selftest.h"
 
+#include "ops/update.h"
+
 #include <float.h>
 #include <string.h>
 
@@ -120,12 +122,10 @@ static void follow_update(SelftestRun *run, const Position *before, const Outcom
         mean[i] = sum / (earlier + outcome->batch);
     }
     if (before->pending_batches + 1 >= settings->accumulate || engine_epoch_is_over(&run->engine)) {
-        Descent descent = {
-            (Optimizer)settings->optimizer, outcome->rate,       settings->momentum,
-            settings->weight_decay,         settings->clip_norm, before->updates + 1};
+        UpdateSettings update = settings_for_update(settings, outcome->rate, before->updates + 1);
         double *const *state = run->reference.state;
-        update_reference(&descent, state[STATE_PARAMETERS], mean, state[STATE_OPTIMIZER],
-                         run->job.model.store.trainable_floats);
+        update_plain(&update, &run->job.model.store, state[STATE_PARAMETERS], mean,
+                     state[STATE_OPTIMIZER]);
     }
 }
 

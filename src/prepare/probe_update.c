@@ -1,6 +1,11 @@
-/* Probes the update, with every optimizer since a live edit needs no other program, and the
- * accumulation of gradients. */
+/* Probes the update, with every optimizer that a live edit could choose without another program,
+ * and the accumulation of gradients. */
 #include "prepare/probe.h"
+
+#include "graph/update_layout.h"
+#include "ops/update.h"
+#include "prepare/probe_muon.h"
+#include "prepare/tolerance.h"
 
 enum {
     PIECE_VALUES = 4096,
@@ -10,6 +15,9 @@ enum {
 };
 
 #define BATCH_SHARE 0.25f
+
+/* How far Muon's five steps magnify the rounding of one product. */
+#define MUON_GROWTH 8
 
 /* The parts of the state, before the region has run and after. */
 typedef struct {
@@ -84,68 +92,161 @@ static void compare_accumulation(Probe *probe, const Transition *transition)
     }
 }
 
-static double clipping_of(const float *gradients, int64_t count, double clip_norm)
-{
-    double squares = 0;
-    for (int64_t i = 0; i < count; i++) {
-        squares += (double)gradients[i] * gradients[i];
-    }
-    return clip_norm > 0 ? fmin(1, clip_norm / (sqrt(squares) + CLIP_EPSILON)) : 1;
-}
+/* One update that has run, and is being compared. */
+typedef struct {
+    Probe *probe;
+    const Transition *transition;
+    UpdateSettings settings;
+    const float *gradients; /* as the device had them */
+    double clipping;
+} Comparison;
 
-/* Piece by piece, since a whole model in double precision may not fit. */
-static void compare_update(Probe *probe, const Transition *transition, Descent descent)
+static Comparison comparison_of(Probe *probe, const Transition *transition, UpdateSettings settings)
 {
     bool accumulated = probe->program->key.purpose == PURPOSE_UPDATE;
     const float *gradients =
         transition->after[accumulated ? STATE_ACCUMULATED : STATE_GRADIENTS].data;
+    double squares = 0;
+    for (int64_t i = 0; i < probe->program->model->store.trainable_floats; i++) {
+        squares += (double)gradients[i] * gradients[i];
+    }
+    return (Comparison){probe, transition, settings, gradients,
+                        update_plain_clipping(&settings, squares)};
+}
+
+static double muon_step_size(const Comparison *comparison)
+{
+    return comparison->settings.rate * MUON_STEP_SIZE;
+}
+
+/* Sets a matrix's momentum so that the same gradient will lead to a known direction, and makes the
+ * matrix no larger than its step. */
+static void plant_direction(const Comparison *comparison, HiddenMatrix matrix)
+{
+    float *values = (float *)comparison->transition->before[STATE_PARAMETERS].data + matrix.offset;
+    float *first = (float *)comparison->transition->before[STATE_OPTIMIZER].data + matrix.offset;
+    double kept = pow(comparison->settings.momentum, 2);
+    KnownMatrix known = known_matrix_make(matrix);
+    for (int64_t i = 0; i < hidden_matrix_size(matrix); i++) {
+        double slope = comparison->clipping * comparison->gradients[matrix.offset + i];
+        first[i] = (float)((known_matrix_at(&known, i) - (1 - kept) * slope) / kept);
+        values[i] *= (float)muon_step_size(comparison);
+    }
+    known_matrix_free(&known);
+}
+
+/* `wanted` has these positions' values without their step along the planted direction. */
+static void compare_matrix(const Comparison *comparison, const KnownMatrix *direction,
+                           double *wanted, Range positions)
+{
+    Probe *probe = comparison->probe;
+    double rate = comparison->settings.rate * muon_rate_factor(direction->matrix);
+    for (int64_t i = positions.begin; i < positions.end; i++) {
+        wanted[i - positions.begin] -=
+            rate * known_matrix_at(direction, i - direction->matrix.offset);
+    }
+    Precision precision = probe->program->key.precision;
+    double tolerance = MUON_GROWTH * tolerance_derived(probe->program, probe->region, precision);
+    Yardstick yardstick = {"the orthogonalised parameters",
+                           fmax(tolerance, probe_tolerance(probe, precision)),
+                           muon_step_size(comparison)};
+    const float *found = comparison->transition->after[STATE_PARAMETERS].data;
+    agreement_compare(&probe->agreement, yardstick, found + positions.begin, wanted, positions);
+}
+
+/* `direction` is NULL unless Muon takes the parameter. */
+static void compare_piece(const Comparison *comparison, const Parameter *parameter,
+                          const KnownMatrix *direction, Range piece)
+{
+    Probe *probe = comparison->probe;
+    const Transition *transition = comparison->transition;
     const float *parameters = transition->before[STATE_PARAMETERS].data;
     const float *moments = transition->before[STATE_OPTIMIZER].data;
-    int64_t count = probe->program->model->store.trainable_floats;
-    double clipping = clipping_of(gradients, count, descent.clip_norm);
-    descent.clip_norm = 0;
+    int64_t floats = probe->program->model->store.trainable_floats;
+    double values[PIECE_VALUES];
+    double gradient[PIECE_VALUES];
+    double first[PIECE_VALUES];
+    double second[PIECE_VALUES];
+    for (int64_t i = piece.begin; i < piece.end; i++) {
+        values[i - piece.begin] = parameters[i];
+        gradient[i - piece.begin] = comparison->gradients[i];
+        first[i - piece.begin] = moments[i];
+        second[i - piece.begin] = moments[floats + i];
+    }
+    update_plain_values(&comparison->settings, parameter, comparison->clipping,
+                        (PlainValues){values, gradient, first, second, piece.end - piece.begin});
 
-    double *wanted = probe_array(probe, PIECE_VALUES);
-    double *clipped = probe_array(probe, PIECE_VALUES);
-    double *wanted_moments = probe_array(probe, (int64_t)OPTIMIZER_MOMENTS * PIECE_VALUES);
-    for (int64_t first = 0; first < count; first += PIECE_VALUES) {
-        int64_t length = smaller(PIECE_VALUES, count - first);
-        for (int64_t i = 0; i < length; i++) {
-            wanted[i] = parameters[first + i];
-            clipped[i] = clipping * gradients[first + i];
-            wanted_moments[i] = moments[first + i];
-            wanted_moments[length + i] = moments[count + first + i];
-        }
-        update_reference(&descent, wanted, clipped, wanted_moments, length);
-        compare(probe, "the parameters", &transition->after[STATE_PARAMETERS], wanted,
-                (Range){first, first + length});
-        for (int moment = 0; moment < OPTIMIZER_MOMENTS; moment++) {
-            int64_t start = moment * count + first;
-            compare(probe, "the optimizer's state", &transition->after[STATE_OPTIMIZER],
-                    wanted_moments + moment * length, (Range){start, start + length});
-        }
+    const Block *state = &transition->after[STATE_OPTIMIZER];
+    compare(probe, "the optimizer's state", state, first, piece);
+    compare(probe, "the optimizer's state", state, second,
+            (Range){floats + piece.begin, floats + piece.end});
+    if (direction) {
+        compare_matrix(comparison, direction, values, piece);
+    } else {
+        compare(probe, "the parameters", &transition->after[STATE_PARAMETERS], values, piece);
     }
 }
 
-static bool try_optimizer(Probe *probe, const Region *region, Optimizer optimizer,
-                          Transition *transition)
+/* Piece by piece, since a whole model in double precision may not fit. */
+static void compare_parameter(const Comparison *comparison, const Parameter *parameter)
 {
-    /* About half of the norm that the gradient has. */
-    double clip_norm = 0.3 * sqrt((double)probe->program->model->store.trainable_floats);
-    Descent descent = {optimizer,
-                       .rate = 0.5,
-                       .momentum = 0.8,
-                       .weight_decay = 0.1,
-                       .clip_norm = probe->program->key.clips ? clip_norm : 0,
-                       .number = UPDATE_NUMBER};
-    StepInputs inputs = probe->rehearsal->inputs;
-    inputs.update = update_rule_of((UpdateSettings){
-        optimizer, descent.rate, descent.momentum, ADAM_SECOND_BETA, OPTIMIZER_EPSILON,
-        descent.weight_decay, descent.clip_norm, descent.number});
-    if (!run(probe, region, &inputs, transition)) {
+    bool is_matrix =
+        comparison->settings.optimizer == OPTIMIZER_MUON && parameter_suits_muon(parameter);
+    KnownMatrix direction = {0};
+    if (is_matrix) {
+        direction = known_matrix_make(parameter_as_matrix(parameter));
+        known_matrix_orthogonalise(&direction);
+    }
+    int64_t end = parameter->offset + parameter->size;
+    for (int64_t first = parameter->offset; first < end; first += PIECE_VALUES) {
+        compare_piece(comparison, parameter, is_matrix ? &direction : NULL,
+                      (Range){first, smaller(first + PIECE_VALUES, end)});
+    }
+    known_matrix_free(&direction);
+}
+
+/* Runs the update once, to learn what gradients it finds after unpacking any copies of them. */
+static bool plant_directions(Probe *probe, const StepInputs *inputs, UpdateSettings settings,
+                             Transition *transition)
+{
+    if (!run(probe, probe->region, inputs, transition)) {
         return false;
     }
-    compare_update(probe, transition, descent);
+    const ParameterStore *store = &probe->program->model->store;
+    Comparison comparison = comparison_of(probe, transition, settings);
+    for (int i = 0; i < store->count; i++) {
+        if (parameter_suits_muon(&store->parameters[i])) {
+            plant_direction(&comparison, parameter_as_matrix(&store->parameters[i]));
+        }
+    }
+    return true;
+}
+
+static bool try_optimizer(Probe *probe, Optimizer optimizer, Transition *transition)
+{
+    const ParameterStore *store = &probe->program->model->store;
+    /* About half of the norm that the gradient has. */
+    double clip_norm = 0.3 * sqrt((double)store->trainable_floats);
+    UpdateSettings settings = {optimizer,
+                               .rate = 0.5,
+                               .momentum = 0.8,
+                               .beta2 = 0.95,
+                               .epsilon = 0.1,
+                               .weight_decay = 0.1,
+                               .clip_norm = probe->program->key.clips ? clip_norm : 0,
+                               .number = UPDATE_NUMBER};
+    StepInputs inputs = probe->rehearsal->inputs;
+    inputs.update = update_rule_of(settings);
+    if ((optimizer == OPTIMIZER_MUON && !plant_directions(probe, &inputs, settings, transition)) ||
+        !run(probe, probe->region, &inputs, transition)) {
+        return false;
+    }
+    Comparison comparison = comparison_of(probe, transition, settings);
+    for (int i = 0; i < store->count; i++) {
+        if (parameter_trains(&store->parameters[i])) {
+            compare_parameter(&comparison, &store->parameters[i]);
+        }
+    }
     return true;
 }
 
@@ -163,9 +264,11 @@ bool probe_update(Probe *probe, const Region *region)
         if (going) {
             compare_accumulation(probe, &transition);
         }
+    } else if (probe->program->key.orthogonalises) {
+        going = going && try_optimizer(probe, OPTIMIZER_MUON, &transition);
     } else {
         for (Optimizer optimizer = 0; going && optimizer <= OPTIMIZER_RMSPROP; optimizer++) {
-            going = try_optimizer(probe, region, optimizer, &transition);
+            going = try_optimizer(probe, optimizer, &transition);
         }
     }
     for (int kind = 0; kind < STATE_KIND_COUNT; kind++) {

@@ -4,6 +4,8 @@
 #include "prepare/probe.h"
 #include "prepare/tolerance.h"
 
+#include <string.h>
+
 enum {
     WEIGHTS_SEED = 5
 };
@@ -160,6 +162,25 @@ static void aftermath_free(Aftermath *aftermath)
     }
 }
 
+/* Plain descent leaves the second moments alone, and Muon's program follows whatever directions lie
+ * there. Weights serve better than gradients, whose rounding it would blow up as Adam does. */
+static bool reset_moments(const Rehearsal *rehearsal, ProgramKey key, Weights weights)
+{
+    if (!key.orthogonalises) {
+        return rehearsal_write(rehearsal, STATE_OPTIMIZER, NULL);
+    }
+    size_t bytes = (size_t)rehearsal->workload->model->store.trainable_floats * sizeof(float);
+    Block moments;
+    if (!block_allocate(&moments, OPTIMIZER_MOMENTS * bytes, "a copy of the optimizer's state",
+                        rehearsal->error)) {
+        return false;
+    }
+    memcpy((char *)moments.data + bytes, weights.parameters, bytes);
+    bool written = rehearsal_write(rehearsal, STATE_OPTIMIZER, moments.data);
+    block_free(&moments);
+    return written;
+}
+
 static bool take_step(const Rehearsal *rehearsal, Program *program, Weights weights,
                       RunOptions options, Aftermath *aftermath)
 {
@@ -167,12 +188,12 @@ static bool take_step(const Rehearsal *rehearsal, Program *program, Weights weig
     StepInputs inputs = rehearsal->inputs;
     inputs.update = (UpdateRule){.optimizer = OPTIMIZER_SGD, .rate = STEP_RATE, .clip_norm = 1};
     ProgramKey key = program->key;
-    bool going = write_weights(rehearsal, weights) &&
-                 (!rehearsal_touches(key, STATE_OPTIMIZER) ||
-                  rehearsal_write(rehearsal, STATE_OPTIMIZER, NULL)) &&
-                 (!rehearsal_touches(key, STATE_ACCUMULATED) ||
-                  rehearsal_write(rehearsal, STATE_ACCUMULATED, weights.parameters)) &&
-                 rehearsal_step(rehearsal, program, &inputs, options, &aftermath->result);
+    bool going =
+        write_weights(rehearsal, weights) &&
+        (!rehearsal_touches(key, STATE_OPTIMIZER) || reset_moments(rehearsal, key, weights)) &&
+        (!rehearsal_touches(key, STATE_ACCUMULATED) ||
+         rehearsal_write(rehearsal, STATE_ACCUMULATED, weights.parameters)) &&
+        rehearsal_step(rehearsal, program, &inputs, options, &aftermath->result);
     for (StateKind kind = 0; going && kind < STATE_KIND_COUNT; kind++) {
         going = !rehearsal_touches(key, kind) ||
                 rehearsal_read(rehearsal, kind, &aftermath->state[kind]);

@@ -2,7 +2,7 @@
 
 const char *const loss_names[] = {"cross_entropy", "bce", "mse", "mae", "auto", NULL};
 
-static const char *const optimizer_names[] = {"sgd", "adam", "adamw", "rmsprop", NULL};
+static const char *const optimizer_names[] = {"sgd", "adam", "adamw", "rmsprop", "muon", NULL};
 static const char *const schedule_names[] = {"constant", "cosine", "step", "one_cycle", NULL};
 static const char *const data_path_names[] = {"resident", "stream", NULL};
 static const char *const off_on[] = {"off", "on", NULL};
@@ -31,10 +31,13 @@ const Setting settings_table[] = {
      "with PyTorch's formulas; switching starts its state afresh"},
     {"epochs", INTEGER(epochs, 1, 1e9), LIVE, "passes over the training samples"},
     {"momentum", NUMBER(momentum, 0, 0.999999), LIVE,
-     "SGD's and RMSprop's momentum, Adam's first beta"},
-    {"beta2", NUMBER(beta2, 0, 0.999999999), LIVE, "Adam's second beta"},
-    {"epsilon", NUMBER(epsilon, 1e-30, 1), LIVE, "added to the denominator of Adam and RMSprop"},
-    {"weight_decay", NUMBER(weight_decay, 0, 1e6), LIVE, "L2 penalty; decoupled for adamw"},
+     "SGD's, RMSprop's and Muon's momentum, Adam's first beta"},
+    {"beta2", NUMBER(beta2, 0, 0.999999999), LIVE,
+     "the second beta of Adam, AdamW and what Muon leaves to AdamW"},
+    {"epsilon", NUMBER(epsilon, 1e-30, 1), LIVE,
+     "added to the denominator of Adam, AdamW and RMSprop"},
+    {"weight_decay", NUMBER(weight_decay, 0, 1e6), LIVE,
+     "L2 penalty; decoupled for adamw and muon"},
     {"clip_norm", NUMBER(clip_norm, 0, 1e30), LIVE,
      "largest norm of the whole gradient; 0 for no clipping"},
     {"schedule", CHOICE(schedule, schedule_names), LIVE,

@@ -2,7 +2,14 @@
  * updating the parameters. */
 #include "backend/cpu/rule.h"
 
-#include "base/update.h"
+#include "backend/cpu/muon.h"
+
+typedef struct {
+    Plan base;
+    UpdateLayout layout;
+    size_t squares_offset; /* in the workspace: each thread's part of the gradient's squared norm */
+    size_t muon_offset;
+} UpdatePlan;
 
 static float *state_of(const Step *step, StateKind kind)
 {
@@ -22,12 +29,25 @@ static bool run_accumulate(Step *step, const Region *region)
     return true;
 }
 
+static void update_spans(const Step *step, const UpdateLayout *layout, Update update, Share share)
+{
+    for (const UpdateSpan *span = layout->spans; span < layout->spans + layout->span_count;
+         span++) {
+        Range floats = span->floats;
+        Range mine = share_of(share, floats.end - floats.begin, PARAMETER_ALIGNMENT);
+        update.rule = update_rule_within(step->inputs->update, *span);
+        step->kernels->optimizer->update(
+            &update, (Range){floats.begin + mine.begin, floats.begin + mine.end});
+    }
+}
+
 static bool run_update(Step *step, const Region *region)
 {
     const OptimizerKernels *kernels = step->kernels->optimizer;
     const ProgramKey *key = &step->program->key;
     int64_t floats = step->program->model->store.trainable_floats;
-    double *squares = step_workspace(step, region, 0);
+    const UpdatePlan *plan = region->plan;
+    double *squares = step_workspace(step, region, plan->squares_offset);
 
 #pragma omp parallel num_threads(step_threads(step, region))
     {
@@ -51,16 +71,35 @@ static bool run_update(Step *step, const Region *region)
             }
             update.gradient_scale = update_clip_scale(update.rule.clip_norm, (float)sqrt(total));
         }
-        kernels->update(&update, mine);
+        update_spans(step, &plan->layout, update, share);
+        if (plan->layout.matrix_count > 0) {
+#pragma omp barrier
+            muon_move_matrices(step, &plan->layout, share,
+                               step_workspace(step, region, plan->muon_offset));
+        }
     }
     return true;
 }
 
 static bool plan_update(const Planning *planning, Region *region)
 {
-    (void)planning;
-    region->workspace_bytes = (size_t)((const Plan *)region->plan)->threads * sizeof(double);
+    const Program *program = planning->program;
+    UpdatePlan *plan = region->plan;
+    int threads = plan->base.threads;
+    plan->layout = update_layout_make(&program->model->store, program->key.orthogonalises);
+    plan->squares_offset = arena_take(&region->workspace_bytes, (size_t)threads * sizeof(double));
+    if (plan->layout.matrix_count > 0) {
+        size_t bytes = muon_workspace_bytes(planning->kernels, &plan->layout, threads);
+        plan->muon_offset = arena_take(&region->workspace_bytes, bytes);
+        region->reports->workspace_bytes = region->workspace_bytes;
+        TEXT_COPY(region->reports->algorithm, "Newton-Schulz by panels");
+    }
     return true;
+}
+
+static void release_update(void *plan)
+{
+    update_layout_free(&((UpdatePlan *)plan)->layout);
 }
 
 static int match_sum(const Planning *planning, int first)
@@ -86,4 +125,5 @@ static bool run_sum(Step *step, const Region *region)
 
 const Rule cpu_sum_of_gradients = {.match = match_sum, .run = run_sum};
 const Rule cpu_accumulate = {&op_accumulate, .run = run_accumulate};
-const Rule cpu_update = {&op_update, .plan = plan_update, .run = run_update};
+const Rule cpu_update = {&op_update, .plan = plan_update, .run = run_update,
+                         .release = release_update, .plan_bytes = sizeof(UpdatePlan)};

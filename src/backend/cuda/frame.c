@@ -1,4 +1,4 @@
-/* The nodes around a model's own: the gather, the loss and the update. */
+/* The nodes around a model's own: the gather and the loss. */
 #include "backend/cuda/feed.h"
 #include "backend/cuda/rule.h"
 
@@ -43,35 +43,5 @@ static bool run_loss(const Context *context, const Region *region)
     return CUDA_CALL(context->error, launch_loss(context->queue, &loss));
 }
 
-static bool run_accumulate(const Context *context, const Region *region)
-{
-    (void)region;
-    float *const *buffers = context->state->buffers;
-    int count = (int)context->program->model->store.trainable_floats;
-    return context_unpack_gradients(context) &&
-           CUDA_CALL(context->error, launch_accumulate(context->queue, context->step_state,
-                                                       buffers[STATE_GRADIENTS],
-                                                       buffers[STATE_ACCUMULATED], count));
-}
-
-static bool run_update(const Context *context, const Region *region)
-{
-    (void)region;
-    float *const *buffers = context->state->buffers;
-    const ProgramKey *key = &context->program->key;
-    Update update = {
-        .state = context->step_state,
-        .count = (int)context->program->model->store.trainable_floats,
-        .clips = key->clips,
-        .gradients = buffers[key->purpose == PURPOSE_UPDATE ? STATE_ACCUMULATED : STATE_GRADIENTS],
-        .parameters = buffers[STATE_PARAMETERS],
-        .moments = buffers[STATE_OPTIMIZER],
-    };
-    return context_unpack_gradients(context) &&
-           CUDA_CALL(context->error, launch_update(context->queue, &update));
-}
-
 const Rule cuda_gather = {&op_gather, .run = run_gather};
 const Rule cuda_loss = {&op_loss, .run = run_loss};
-const Rule cuda_accumulate = {&op_accumulate, .run = run_accumulate};
-const Rule cuda_update = {&op_update, .run = run_update};
