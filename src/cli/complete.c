@@ -2,6 +2,7 @@
 #include "cli/cli.h"
 
 #include "base/builtin.h"
+#include "published/repository.h"
 #include "run/registry.h"
 
 #include <string.h>
@@ -24,8 +25,8 @@ static void print_exported_models(void)
     file_list(&listing, ".", &ignored);
     for (int i = 0; i < listing.count; i++) {
         const char *name = listing.names[i];
-        if (text_has_suffix(name, ".pt2") && !strpbrk(name, NEEDS_QUOTES) &&
-            text_equal(name, text_shown(name).text)) {
+        bool is_model = text_has_suffix(name, ".pt2") || repository_is_meant(name);
+        if (is_model && !strpbrk(name, NEEDS_QUOTES) && text_equal(name, text_shown(name).text)) {
             puts(name);
         }
     }

@@ -21,7 +21,7 @@ static void list_model(const Builtin *builtin, const YamlNode *root, bool as_jso
     if (as_json) {
         cli_print(&(Event){EVENT_LISTED_MODEL, .listed_model = model});
     } else {
-        print_entry(model.name, model.dataset, model.description);
+        print_entry(model.name, *model.dataset ? model.dataset : "(any text)", model.description);
     }
 }
 

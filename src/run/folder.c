@@ -18,9 +18,9 @@ enum {
     MAX_NAME_ATTEMPTS = 1000
 };
 
-static const char *const run_files[] = {RUN_DESCRIPTION, RUN_MODEL,   RUN_EVENTS,
-                                        RUN_STATUS,      RUN_VIEWS,   RUN_CHECKPOINTS,
-                                        RUN_SOCKET,      FROZEN_FILE, MODEL_TORCH_FILE};
+static const char *const run_files[] = {RUN_DESCRIPTION,  RUN_MODEL,       RUN_EVENTS, RUN_STATUS,
+                                        RUN_VIEWS,        RUN_CHECKPOINTS, RUN_SOCKET, FROZEN_FILE,
+                                        MODEL_TORCH_FILE, RUN_MODEL_FILES};
 
 bool folder_keeps(const char *name)
 {
@@ -221,6 +221,7 @@ void folder_discard(RunFolder *folder)
     if (folder->lock < 0) {
         return;
     }
+    file_remove_tree(folder_file(folder, RUN_MODEL_FILES).text);
     for (int i = 0; i < COUNT_OF(run_files); i++) {
         remove(folder_file(folder, run_files[i]).text);
     }

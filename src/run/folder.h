@@ -10,6 +10,7 @@
 
 #define RUN_DESCRIPTION "run.json"
 #define RUN_MODEL "model.yaml"
+#define RUN_MODEL_FILES "model-files" /* a language model's tokenizer and configs */
 #define RUN_EVENTS "events.jsonl"
 #define RUN_STATUS "status.json"
 #define RUN_VIEWS "views.json"

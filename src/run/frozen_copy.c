@@ -14,24 +14,33 @@ bool frozen_copy_take(FrozenCopy *frozen, Engine *engine, Error *error)
     Range floats = frozen_floats(&engine->job->model);
     size_t bytes = (size_t)(floats.end - floats.begin) * sizeof(float);
     *frozen = (FrozenCopy){.checksum = NO_CHECKSUM};
-    return bytes == 0 ||
-           (block_allocate(&frozen->values, bytes, "a copy of the frozen parameters", error) &&
-            backend->calls->read_parameters(backend, floats, frozen->values.data, error));
+    if (bytes == 0) {
+        return true;
+    }
+    if (engine->job->parameters.data) {
+        frozen->values = (float *)engine->job->parameters.data + floats.begin;
+        return true;
+    }
+    if (!block_allocate(&frozen->memory, bytes, "a copy of the frozen parameters", error)) {
+        return false;
+    }
+    frozen->values = frozen->memory.data;
+    return backend->calls->read_parameters(backend, floats, frozen->values, error);
 }
 
 bool frozen_copy_restore(const FrozenCopy *frozen, Engine *engine, Error *error)
 {
     Backend *backend = engine->backend;
     Range floats = frozen_floats(&engine->job->model);
-    return !frozen->values.data ||
-           backend->calls->write_parameters(backend, floats, frozen->values.data, error);
+    return !frozen->memory.data ||
+           backend->calls->write_parameters(backend, floats, frozen->values, error);
 }
 
 Weights frozen_copy_weights(const FrozenCopy *frozen, const Model *model, const Snapshot *snapshot)
 {
     return (Weights){.parameters = snapshot->state[STATE_PARAMETERS],
                      .statistics = snapshot->state[STATE_STATISTICS],
-                     .frozen = frozen->values.data,
+                     .frozen = frozen->values,
                      .frozen_offset = model->store.trainable_floats};
 }
 
@@ -41,8 +50,7 @@ bool frozen_copy_store(FrozenCopy *frozen, const Model *model, const char *run_f
     if (frozen->checksum != NO_CHECKSUM && frozen->checksum == file_checksum(path.text)) {
         return true;
     }
-    Weights weights = {.frozen = frozen->values.data,
-                       .frozen_offset = model->store.trainable_floats};
+    Weights weights = {.frozen = frozen->values, .frozen_offset = model->store.trainable_floats};
     if (!frozen_save(model, path.text, weights, error)) {
         return false;
     }

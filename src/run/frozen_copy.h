@@ -1,4 +1,5 @@
-/* A run's one copy in host memory of its frozen parameters, which snapshots leave out.
+/* A run's one copy in host memory of its frozen parameters, which snapshots leave out. Where
+ * the device works in host memory, it is the device's own.
  *
  * The training thread fills it while the run is set up. From then on it is the saver's. */
 #ifndef RUN_FROZEN_COPY_H
@@ -7,7 +8,8 @@
 #include "train/snapshot.h"
 
 typedef struct {
-    Block values;     /* empty if nothing is frozen */
+    float *values;    /* NULL if nothing is frozen */
+    Block memory;     /* that holds them, unless the job does */
     bool is_apart;    /* stored in a file of their own, and not in each checkpoint */
     int64_t checksum; /* of that file; NO_CHECKSUM until there is one */
 } FrozenCopy;

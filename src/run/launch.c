@@ -49,6 +49,19 @@ bool launch_begin(Launch *launch, const LaunchRequest *request, Error *error)
     return writable || error_within(error, "--save-weights");
 }
 
+/* The oldest that has all that the run needs, as far as is known before the data is read. An older
+ * release would pass over these settings, and go on with other numbers. */
+static int first_format(const Job *job)
+{
+    const Settings *settings = &job->settings;
+    if (*job->published.text || settings->lora > 0 || *settings->no_decay ||
+        settings->optimizer == OPTIMIZER_MUON || settings_given(settings, "beta2") ||
+        settings_given(settings, "epsilon")) {
+        return RUN_FORMAT_LANGUAGE;
+    }
+    return job->torch ? RUN_FORMAT_TORCH : RUN_FORMAT_WHOLE;
+}
+
 static RunDescription *describe(const Launch *launch)
 {
     struct timeval now;
@@ -58,11 +71,12 @@ static RunDescription *describe(const Launch *launch)
 
     const Job *job = &launch->job;
     RunDescription description = {
-        .format = job->torch ? RUN_FORMAT_TORCH : RUN_FORMAT_WHOLE, /* until the model is built */
+        .format = first_format(job),
         .name = launch->folder.name,
         .created = (double)now.tv_sec + 1e-6 * (double)now.tv_usec,
         .host = host,
         .model = job->model_name,
+        .published = *job->published.text ? job->published.text : NULL,
         .dataset = job->dataset_source.text,
         .loss_is_firm = job->loss_is_firm,
         .weights = launch->weights.text,
@@ -119,7 +133,10 @@ bool launch_new(Launch *launch, const LaunchRequest *request, Error *error)
 bool launch_open_stored_job(Job *job, const RunInfo *run, Error *error)
 {
     const RunDescription *description = run->description;
-    *job = (Job){.loss_is_firm = description->loss_is_firm};
+    *job = (Job){.loss_is_firm = description->loss_is_firm,
+                 .context_is_firm = true,
+                 .published = path_format("%s", text_or_empty(description->published)),
+                 .kept_files = path_join(run->path.text, RUN_MODEL_FILES)};
     Task task;
     stored_task_read(description->task, &task); /* a run that never began has none */
     for (int i = 0; i < task_input_count(&task); i++) {
@@ -138,7 +155,7 @@ bool launch_open_stored_job(Job *job, const RunInfo *run, Error *error)
 void launch_free(Launch *launch)
 {
     job_free(&launch->job);
-    block_free(&launch->frozen.values);
+    block_free(&launch->frozen.memory);
     folder_release(&launch->folder);
     schema_free(&description_schema, launch->description);
     event_list_free(&launch->notices);

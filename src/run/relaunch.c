@@ -171,6 +171,7 @@ static bool reopen(Launch *launch, const LaunchRequest *request, const RunInfo *
     }
     if (*launch->checkpoint.path.text) {
         launch->job.settings = launch->checkpoint.settings;
+        launch->job.awaits_checkpoint = true;
         launch->weights.text[0] = '\0';
     }
     launch->job.settings.paused = false;

@@ -10,6 +10,10 @@
 
 #include <zlib.h>
 
+enum {
+    CHECKED_FLOATS = 1 << 18 /* at a time */
+};
+
 static bool fingerprints_match(const DataFingerprint *a, const DataFingerprint *b)
 {
     return a->crc32 == b->crc32 && a->train_samples == b->train_samples &&
@@ -69,32 +73,44 @@ static void warn_of_changes(const Launch *launch, const Engine *engine, const js
     }
 }
 
-static uLong checksum_floats(uLong checksum, const float *values, int64_t count)
+/* Of the parameters and then the statistics, as the device holds them. */
+static bool checksum_weights(const Launch *launch, Engine *engine, uLong *checksum, Error *error)
 {
-    return count > 0 ? crc32_z(checksum, (const Bytef *)values, (size_t)count * sizeof(float))
-                     : checksum;
+    const ParameterStore *store = &launch->job.model.store;
+    Backend *backend = engine->backend;
+    Block piece;
+    int64_t room = larger(CHECKED_FLOATS, store->statistic_floats);
+    bool read = block_allocate(&piece, (size_t)room * sizeof(float), "checking the weights", error);
+    for (int64_t first = 0; read && first < store->parameter_floats; first += room) {
+        Range floats = {first, smaller(first + room, store->parameter_floats)};
+        read = backend->calls->read_parameters(backend, floats, piece.data, error);
+        *checksum = crc32_z(*checksum, piece.data, (size_t)(floats.end - first) * sizeof(float));
+    }
+    read = read && backend->calls->read_state(backend, STATE_STATISTICS, piece.data, error);
+    if (read) {
+        *checksum = crc32_z(*checksum, piece.data, (size_t)store->statistic_floats * sizeof(float));
+    }
+    block_free(&piece);
+    return read;
 }
 
 /* The values count, not the file, which may have been saved anew with the same ones. */
 static bool check_weights(Launch *launch, Engine *engine, Error *error)
 {
-    Snapshot *start = *launch->weights.text ? snapshot_take(engine, error) : NULL;
-    if (!start) {
-        return !*launch->weights.text;
+    const Job *job = &launch->job;
+    bool is_given = *launch->weights.text;
+    if (!is_given && (job->awaits_checkpoint || !job_starts_from_published(job))) {
+        return true;
     }
-    const ParameterStore *store = &launch->job.model.store;
-    Weights weights = frozen_copy_weights(&launch->frozen, &launch->job.model, start);
-    uLong checksum = checksum_floats(0, weights.parameters, store->trainable_floats);
-    checksum = checksum_floats(checksum, weights.frozen,
-                               store->parameter_floats - store->trainable_floats);
-    checksum = checksum_floats(checksum, weights.statistics, store->statistic_floats);
-    snapshot_free(start);
-
+    uLong checksum = 0;
+    if (!checksum_weights(launch, engine, &checksum, error)) {
+        return false;
+    }
     OptionalInteger earlier = launch->description->weights_crc32;
     bool same = !earlier.is_present || earlier.value == (int64_t)checksum;
     launch->description->weights_crc32 = some_integer((int64_t)checksum);
     return same || error_input(error, "the starting weights, %s, have changed since the run began",
-                               launch->weights.text);
+                               is_given ? launch->weights.text : job->published.text);
 }
 
 /* A run keeps the format that it began with, so the release that began it can still open it. */
@@ -104,11 +120,10 @@ static bool take_frozen(Launch *launch, Engine *engine, Error *error)
     if (!frozen_copy_take(frozen, engine, error)) {
         return false;
     }
-    if (frozen->values.data && !launch->resumes) {
+    if (frozen->values && !launch->resumes) {
         launch->description->format = larger(launch->description->format, RUN_FORMAT_FROZEN_APART);
     }
-    frozen->is_apart =
-        frozen->values.data && launch->description->format >= RUN_FORMAT_FROZEN_APART;
+    frozen->is_apart = frozen->values && launch->description->format >= RUN_FORMAT_FROZEN_APART;
     if (frozen->is_apart && *launch->checkpoint.path.text) {
         frozen->checksum = file_checksum(folder_file(&launch->folder, FROZEN_FILE).text);
     }
@@ -166,6 +181,9 @@ static void add_start(EventList *opening, const Launch *launch, const Circumstan
         .run_dir = launch->folder.path.text,
         .circumstances = *circumstances,
     };
+    if (job->dataset.task.is_text) {
+        start.context = some_integer(task_context(&job->dataset.task));
+    }
     event_list_add(opening, &(Event){EVENT_START, .start = start});
 }
 
@@ -218,10 +236,44 @@ static void complete_description(Launch *launch, const Engine *engine,
     }
 }
 
+static bool copy_model_files(const Job *job, const char *folder, const Progress *progress,
+                             Error *error)
+{
+    Path configs;
+    return file_make_folders(folder, error) &&
+           (!*job->published.text || (job_find_configs(job, &configs, progress, error) &&
+                                      published_copy_configs(configs.text, folder, error))) &&
+           published_copy_tokenizer(job->tokenizer, folder, error);
+}
+
+/* So that the run stands by itself. They appear all together, or not at all. */
+static void keep_model_files(const Launch *launch, const Progress *progress)
+{
+    const Job *job = &launch->job;
+    Path kept = folder_file(&launch->folder, RUN_MODEL_FILES);
+    bool has_files = *job->published.text || (job->tokenizer && *tokenizer_path(job->tokenizer));
+    if (!has_files || !*launch->folder.path.text || file_exists(kept.text)) {
+        return;
+    }
+    Error error;
+    Path draft = path_format("%s.unfinished", kept.text);
+    if (!copy_model_files(job, draft.text, progress, &error) ||
+        !(rename(draft.text, kept.text) == 0 ||
+          error_failed(&error, "cannot write %s: %m", kept.text))) {
+        file_remove_tree(draft.text);
+        folder_reword(&launch->folder, error.text, sizeof error.text);
+        progress_notice(progress, "the run will need its tokenizer's and model's own files: %s",
+                        error.text);
+    }
+}
+
 /* Data is prepared as it was when the run began, whatever this version would make of it. */
 static bool load_data(Launch *launch, Progress progress, Error *error)
 {
     Job *job = &launch->job;
+    if (!job_open_tokenizer_for_data(job, &progress, error)) {
+        return false;
+    }
     DataRequest request = job_data_request(job, progress);
     request.preparation = launch->description->preparation;
     return dataset_load(&job->dataset, &request, error) &&
@@ -268,7 +320,8 @@ static void explain_single_values(const Engine *engine)
 static void warn_of_unvalidated_classes(const Engine *engine)
 {
     const Dataset *dataset = &engine->job->dataset;
-    if (dataset->task.classes == 0 || dataset->validation.count == 0) {
+    if (dataset->task.classes == 0 || dataset->task.is_text || *engine->job->published.text ||
+        dataset->validation.count == 0) {
         return;
     }
     int64_t *trained = dataset_count_classes(dataset, dataset->train);
@@ -298,6 +351,10 @@ bool launch_set_up(void *context, Engine *engine, Progress progress, EventList *
     if (!load(launch, engine, progress, error)) {
         return false;
     }
+    if (launch->job.dataset.task.is_text) {
+        launch->description->format = larger(launch->description->format, RUN_FORMAT_LANGUAGE);
+    }
+    keep_model_files(launch, &progress);
     explain_single_values(engine);
     warn_of_unvalidated_classes(engine);
 

@@ -14,6 +14,7 @@ static const Field description_fields[] = {
     {"created", MEMBER(RunDescription, created), FIELD_NUMBER},
     {"host", MEMBER(RunDescription, host), FIELD_TEXT},
     {"model", MEMBER(RunDescription, model), FIELD_TEXT},
+    {"published", MEMBER(RunDescription, published), FIELD_OPTIONAL_TEXT},
     {"dataset", MEMBER(RunDescription, dataset), FIELD_TEXT},
     {"loss_is_firm", MEMBER(RunDescription, loss_is_firm), FIELD_FLAG},
     {"weights", MEMBER(RunDescription, weights), FIELD_TEXT},

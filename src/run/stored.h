@@ -17,6 +17,7 @@ typedef struct {
     double created; /* seconds since 1970 */
     const char *host;
     const char *model;
+    const char *published; /* the source of a Hugging Face model; or NULL */
     const char *dataset;
     bool loss_is_firm;
     const char *weights; /* these two may be "" */

@@ -1,5 +1,6 @@
 #include "run/trained.h"
 
+#include "base/builtin.h"
 #include "model/weights.h"
 #include "run/launch.h"
 #include "run/stored_task.h"
@@ -190,7 +191,9 @@ static void choose_settings(Trained *trained, const TrainedRequest *request)
     if (request->dataset) {
         /* Another file may be spelled differently; what its columns mean is in the preparation. */
         job->dataset_source = path_format("%s", request->dataset);
-        settings->data = (DataOptions){0};
+        DataOptions options = {0};
+        TEXT_COPY(options.tokenizer, settings->data.tokenizer);
+        settings->data = options;
         settings->class_weights[0] = '\0';
     }
     settings_override(settings, &request->flags);
@@ -208,6 +211,15 @@ static bool open_job(Trained *trained, const TrainedRequest *request, Error *err
     if (!found || !launch_open_stored_job(&trained->job, &trained->run, error)) {
         return false;
     }
+    static const char *const parts_of_model[] = {"lora", "lora_alpha", "tokenizer"};
+    for (int i = 0; i < COUNT_OF(parts_of_model); i++) {
+        if (settings_given(&request->flags, parts_of_model[i])) {
+            return error_input(error,
+                               "%s belongs to the model that the run trained, so it cannot "
+                               "be given here",
+                               flag_for(parts_of_model[i]).text);
+        }
+    }
     choose_settings(trained, request);
     return true;
 }
@@ -219,10 +231,16 @@ static DataRequest stored_request(const Trained *trained, Progress progress)
     return data;
 }
 
+static Path checkpoint_weights(const Trained *trained)
+{
+    return path_join(trained->checkpoint.path.text, CHECKPOINT_WEIGHTS);
+}
+
 bool trained_open(Trained *trained, const TrainedRequest *request, Error *error)
 {
     Job *job = &trained->job;
-    if (!open_job(trained, request, error)) {
+    if (!open_job(trained, request, error) ||
+        !job_open_tokenizer_for_data(job, &request->progress, error)) {
         return false;
     }
     DataRequest data = stored_request(trained, request->progress);
@@ -233,8 +251,7 @@ bool trained_open(Trained *trained, const TrainedRequest *request, Error *error)
            dataset_load(&job->dataset, &data, error) &&
            fit_dataset(trained, request->for_prediction, error) &&
            job_build(job, &job->dataset, &request->progress, error) &&
-           engine_load(&trained->engine,
-                       path_join(trained->checkpoint.path.text, CHECKPOINT_WEIGHTS).text, error);
+           engine_load(&trained->engine, checkpoint_weights(trained).text, error);
 }
 
 static bool read_weights(Trained *trained, const Progress *progress, Error *error)
@@ -246,18 +263,15 @@ static bool read_weights(Trained *trained, const Progress *progress, Error *erro
     }
     float *start = trained->memory.data;
     trained->weights = (Weights){start, .statistics = start + model->store.parameter_floats};
-    store_initialise(&model->store, (uint32_t)trained->job.settings.seed, trained->weights);
-    return weights_load(model, path_join(trained->checkpoint.path.text, CHECKPOINT_WEIGHTS).text,
-                        trained->weights, progress, error);
+    return weights_start(model, checkpoint_weights(trained).text,
+                         (uint32_t)trained->job.settings.seed, trained->weights, progress, error);
 }
 
-bool trained_open_on_host(Trained *trained, const TrainedRequest *request, Error *error)
+/* The model as it was trained, without the run's data. */
+static bool rebuild(Trained *trained, const Progress *progress, Error *error)
 {
     Job *job = &trained->job;
-    if (!open_job(trained, request, error)) {
-        return false;
-    }
-    DataRequest data = stored_request(trained, request->progress);
+    DataRequest data = stored_request(trained, *progress);
     Task task;
     if (!stored_task_read(trained->run.description->task, &task) ||
         task_input_count(&task) != larger(data.inputs.count, 1)) {
@@ -265,8 +279,76 @@ bool trained_open_on_host(Trained *trained, const TrainedRequest *request, Error
     }
     dataset_recall(&job->dataset, &data, &task);
     job->settings.class_weights[0] = '\0';
-    return job_build(job, &job->dataset, &request->progress, error) &&
+    return job_build(job, &job->dataset, progress, error);
+}
+
+bool trained_open_on_host(Trained *trained, const TrainedRequest *request, Error *error)
+{
+    return open_job(trained, request, error) && rebuild(trained, &request->progress, error) &&
            read_weights(trained, &request->progress, error);
+}
+
+/* A run wins over a model of the same name. */
+static bool names_model(const char *name)
+{
+    RunInfo run;
+    Error ignored;
+    if (run_find(&run, name, &ignored)) {
+        run_info_free(&run);
+        return false;
+    }
+    return builtin_find(builtin_models, name) || repository_is_meant(name) ||
+           (file_exists(name) && !file_is_folder(name));
+}
+
+static bool build_run_for_text(Trained *trained, const TrainedRequest *request, Error *error)
+{
+    Job *job = &trained->job;
+    if (request->weights) {
+        return error_input(error, "--weights is for a model; a run has weights of its own");
+    }
+    if (!open_job(trained, request, error) || !job_check_language(job, error)) {
+        return false;
+    }
+    job->is_for_inference = true;
+    return job_open_tokenizer(job, &request->progress, error) &&
+           rebuild(trained, &request->progress, error);
+}
+
+static bool build_model_for_text(Trained *trained, const TrainedRequest *request, Error *error)
+{
+    Job *job = &trained->job;
+    if (request->checkpoint) {
+        return error_input(error, "--checkpoint is for a run, and %s is a model", request->run);
+    }
+    if (!job_open_model(job, request->run, &request->flags, error) ||
+        !job_check_language(job, error) || !job_open_tokenizer(job, &request->progress, error) ||
+        !job_task_for_text(job, &job->dataset.task, error)) {
+        return false;
+    }
+    TEXT_COPY(job->dataset.name, "the tokenizer's text");
+    job->is_for_inference = true;
+    if (!request->weights && !job->torch && !job_starts_from_published(job)) {
+        progress_notice(&request->progress,
+                        "%s has random weights; name a run that trained it, or give --weights",
+                        job->model_name);
+    }
+    return job_build(job, &job->dataset, &request->progress, error);
+}
+
+bool trained_open_for_text(Trained *trained, const TrainedRequest *request, Error *error)
+{
+    Job *job = &trained->job;
+    bool is_model = names_model(request->run);
+    if (!(is_model ? build_model_for_text : build_run_for_text)(trained, request, error)) {
+        return false;
+    }
+    for (int part = 0; part < PART_COUNT; part++) {
+        job->dataset.parts[part].task = job->dataset.task;
+    }
+    Path stored = checkpoint_weights(trained);
+    return engine_open(&trained->engine, job, request->progress, 0, error) &&
+           engine_load(&trained->engine, is_model ? request->weights : stored.text, error);
 }
 
 bool trained_recall_scaling(Trained *trained, const Progress *progress, Error *error)

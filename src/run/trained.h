@@ -9,6 +9,7 @@ typedef struct {
     const char *run;
     const char *dataset;    /* NULL for the run's own */
     const char *checkpoint; /* "last", "best", or NULL to choose */
+    const char *weights;    /* for trained_open_for_text() alone; or NULL */
     Settings flags;
     bool for_prediction;
     Progress progress;
@@ -32,6 +33,10 @@ bool trained_open(Trained *trained, const TrainedRequest *request, Error *error)
  * adds that dataset's scaling. */
 bool trained_open_on_host(Trained *trained, const TrainedRequest *request, Error *error);
 bool trained_recall_scaling(Trained *trained, const Progress *progress, Error *error);
+
+/* A language model on a device, with its tokenizer and no samples. `run` may also be a model, which
+ * has the request's `weights` or else its own. */
+bool trained_open_for_text(Trained *trained, const TrainedRequest *request, Error *error);
 
 void trained_close(Trained *trained);
 

@@ -63,41 +63,85 @@ bool engine_open(Engine *engine, Job *job, Progress progress, unsigned flags, Er
     return opened && engine_check_settings(engine, settings, error);
 }
 
-/* A last layer that `path` has in another shape keeps its fresh values, not the .pt2 file's. */
-static bool read_weights(const Engine *engine, const char *path, Weights weights, Error *error)
+/* What no checkpoint holds. */
+static void initialise_constants(const ParameterStore *store, uint32_t seed, Weights weights)
 {
-    const Job *job = engine->job;
-    if (path) {
-        return weights_load(&job->model, path, weights, &engine->progress, error);
+    for (int i = 0; i < store->count; i++) {
+        if (store->parameters[i].kind == PARAMETER_CONSTANT) {
+            store_initialise_one(store, i, seed, weights);
+        }
     }
-    return !job->torch || torch_load_weights(job->torch, &job->model, job->settings.reinitialise,
-                                             (uint32_t)engine->settings->seed, weights, error);
 }
 
+/* A last layer that `path` has in another shape keeps its fresh values, not the .pt2 file's. */
+static bool fill_weights(const Engine *engine, const char *path, Weights weights, Error *error)
+{
+    const Job *job = engine->job;
+    const Progress *progress = &engine->progress;
+    uint32_t seed = (uint32_t)job->settings.seed;
+    if (job->awaits_checkpoint) {
+        initialise_constants(&job->model.store, seed, weights);
+        return true;
+    }
+    if (path) {
+        return weights_start(&job->model, path, seed, weights, progress, error);
+    }
+    if (job_starts_from_published(job)) {
+        Path folder;
+        return published_fetch_weights(job->published.text, &folder, progress, error) &&
+               progress_report(progress, "reading the weights", 0, error) &&
+               weights_start(&job->model, folder.text, seed, weights, progress, error);
+    }
+    store_initialise(&job->model.store, seed, weights);
+    if (job->torch) {
+        return torch_load_weights(job->torch, &job->model, job->settings.reinitialise, seed,
+                                  weights, error);
+    }
+    if (job->settings.lora > 0) {
+        progress_notice(progress, "lora keeps the model's own weights as they are, and these are "
+                                  "random; --weights gives trained ones");
+    }
+    return true;
+}
+
+static bool allocate_state(Block *block, const Model *model, StateKind kind, Error *error)
+{
+    size_t bytes = (size_t)model_state_floats(model, kind) * sizeof(float);
+    return block_allocate(block, bytes, "the model's state", error);
+}
+
+/* Parameters that the device uses in place need no copy. */
 static bool set_initial_weights(Engine *engine, const char *path, Error *error)
 {
-    const Model *model = &engine->job->model;
-    Block block;
-    size_t floats = (size_t)(model->store.parameter_floats + model->store.statistic_floats);
-    if (!block_allocate(&block, floats * sizeof(float), "the model's weights", error)) {
-        return false;
-    }
-    Weights weights = {.parameters = block.data,
-                       .statistics = (float *)block.data + model->store.parameter_floats};
-    store_initialise(&model->store, (uint32_t)engine->settings->seed, weights);
-
+    const Job *job = engine->job;
     Backend *backend = engine->backend;
-    bool set = read_weights(engine, path, weights, error) &&
-               backend->calls->write_state(backend, STATE_PARAMETERS, weights.parameters, error) &&
-               backend->calls->write_state(backend, STATE_STATISTICS, weights.statistics, error);
-    block_free(&block);
+    bool is_in_place = job->parameters.data != NULL;
+    Block staged = {0};
+    Block statistics = {0};
+    bool set = (is_in_place || allocate_state(&staged, &job->model, STATE_PARAMETERS, error)) &&
+               allocate_state(&statistics, &job->model, STATE_STATISTICS, error);
+    Weights weights = {is_in_place ? job->parameters.data : staged.data,
+                       .statistics = statistics.data};
+    set = set && fill_weights(engine, path, weights, error) &&
+          (is_in_place ||
+           backend->calls->write_state(backend, STATE_PARAMETERS, weights.parameters, error)) &&
+          backend->calls->write_state(backend, STATE_STATISTICS, weights.statistics, error);
+    block_free(&staged);
+    block_free(&statistics);
     return set;
 }
 
 bool engine_load(Engine *engine, const char *weights_path, Error *error)
 {
     Job *job = engine->job;
+    Backend *backend = engine->backend;
+    block_free(&job->parameters);
+    if (!backend->device.has_own_memory &&
+        !allocate_state(&job->parameters, &job->model, STATE_PARAMETERS, error)) {
+        return false;
+    }
     engine->workload = (Workload){.model = &job->model,
+                                  .parameters = job->parameters,
                                   .class_weights = job->class_weights,
                                   .streams = engine->settings->data_path == DATA_STREAM};
     memcpy(engine->workload.parts, job->dataset.parts, sizeof job->dataset.parts);
@@ -106,7 +150,6 @@ bool engine_load(Engine *engine, const char *weights_path, Error *error)
     engine->prefetches = job->dataset.file_count > 0 &&
                          dataset_is_too_large_to_hold((double)dataset_bytes(&job->dataset));
 
-    Backend *backend = engine->backend;
     if (!backend->calls->load(backend, &engine->workload, error)) {
         return false;
     }

@@ -14,8 +14,8 @@ static bool choose_dataset(Job *job, const char *model, const char *dataset, Err
     }
     if (!dataset && !*own_name) {
         return error_input(
-            error, "%s names no dataset; give one after it, as in 'nntui train %s data.csv'",
-            job->document.file, model);
+            error, "%s names no dataset; give one after it, as in 'nntui train %s %s'",
+            job->document.file, model, job_is_language(job) ? "book.txt" : "data.csv");
     }
 
     const char *name = dataset ? dataset : own_name;
@@ -39,11 +39,30 @@ static bool choose_dataset(Job *job, const char *model, const char *dataset, Err
     return true;
 }
 
-bool job_open(Job *job, const char *model, const char *dataset, const Settings *flags, Error *error)
+static bool open_published(Job *job, const char *model, const Settings *flags, Error *error)
 {
-    *job = (Job){.settings = settings_default()};
+    if (flags->reinitialise && flags->lora > 0) {
+        return error_input(error, "--lora keeps a model's weights as they are, so with "
+                                  "--reinitialise they would stay random; give one or the other");
+    }
+    Tuning tuning = flags->reinitialise ? TUNING_FROM_NOTHING
+                    : flags->lora > 0   ? TUNING_ADAPTERS
+                                        : TUNING_ALL_WEIGHTS;
+    if (!published_open(&job->document, &job->published, model, tuning, error)) {
+        return false;
+    }
+    TEXT_COPY(job->model_name, published_name(job->published.text).text);
+    return true;
+}
+
+static bool open_file(Job *job, const char *model, Error *error)
+{
     if (!builtin_find(builtin_models, model) && dataset_looks_like_data(model)) {
         return error_input(error, "%s is data; name a model before it, such as mlp or resnet18",
+                           model);
+    }
+    if (file_is_folder(model) && !builtin_find(builtin_models, model)) {
+        return error_input(error, "%s is a folder with no " CONFIG_FILE ", so it is not a model",
                            model);
     }
     if (!model_open(&job->document, model, error)) {
@@ -54,16 +73,44 @@ bool job_open(Job *job, const char *model, const char *dataset, const Settings *
     if (suffix && suffix != job->model_name) {
         *suffix = '\0';
     }
-    text_make_printable(job->model_name);
+    return model_open_torch(&job->torch, &job->document, NULL, error);
+}
 
-    if (!model_open_torch(&job->torch, &job->document, NULL, error) ||
-        !settings_read_yaml(&job->settings, yaml_get(job->document.root, "train"), error) ||
-        !choose_dataset(job, model, dataset, error)) {
-        job_free(job);
+static bool merge_settings(Job *job, const char *model, const Settings *flags, Error *error)
+{
+    if (!settings_read_yaml(&job->settings, yaml_get(job->document.root, "train"), error)) {
         return false;
     }
     settings_override(&job->settings, flags);
     settings_follow_optimizer(&job->settings);
+    bool is_users_file = !builtin_find(builtin_models, model) && !*job->published.text;
+    job->context_is_firm = settings_given(is_users_file ? &job->settings : flags, "context");
+    bool names_tokenizer = is_users_file && !settings_given(flags, "tokenizer");
+    return job_settle_tokenizer(job, names_tokenizer ? path_folder(model).text : ".", error);
+}
+
+bool job_open_model(Job *job, const char *model, const Settings *flags, Error *error)
+{
+    *job = (Job){.settings = settings_default()};
+    bool is_published = !builtin_find(builtin_models, model) && repository_is_meant(model);
+    if (!(is_published ? open_published(job, model, flags, error) : open_file(job, model, error)) ||
+        !merge_settings(job, model, flags, error)) {
+        job_free(job);
+        return false;
+    }
+    text_make_printable(job->model_name);
+    return true;
+}
+
+bool job_open(Job *job, const char *model, const char *dataset, const Settings *flags, Error *error)
+{
+    if (!job_open_model(job, model, flags, error)) {
+        return false;
+    }
+    if (!choose_dataset(job, model, dataset, error)) {
+        job_free(job);
+        return false;
+    }
     job->loss_is_firm =
         (job->loss_is_firm || settings_given(flags, "loss")) && job->settings.loss != LOSS_AUTO;
     return true;
@@ -81,7 +128,7 @@ static void keep_as_list(const Job *job, const char *key, char *text, size_t siz
     }
 }
 
-static InputList inputs_of(const Job *job)
+InputList job_inputs(const Job *job)
 {
     if (job->torch) {
         return job->torch->signature.inputs;
@@ -95,7 +142,7 @@ DataRequest job_data_request(const Job *job, Progress progress)
     DataOptions options = settings->data;
     keep_as_list(job, "ignore", options.ignore, sizeof options.ignore);
     keep_as_list(job, "categorical", options.categorical, sizeof options.categorical);
-    return (DataRequest){
+    DataRequest request = {
         .name = job->dataset_source.text,
         .options = options,
         .crop_is_given = settings_given(settings, "crop"),
@@ -106,10 +153,12 @@ DataRequest job_data_request(const Job *job, Progress progress)
         .loss_is_firm = job->loss_is_firm,
         .images = yaml_get(job->document.root, "images"),
         .has_no_model = !job->document.root,
-        .inputs = inputs_of(job),
+        .inputs = job_inputs(job),
         .output_rank = job->torch ? type_of_batch(SCALAR_FLOAT, job->torch->output).rank - 1 : 0,
         .progress = progress,
     };
+    job_ask_for_text(job, &request);
+    return request;
 }
 
 /* A PyTorch model with a single output says more about its loss than the data does. */
@@ -169,9 +218,9 @@ static bool weigh_classes(Job *job, const Dataset *dataset, Error *error)
     if (!*list.text) {
         return true;
     }
-    if (classes == 0) {
-        return error_input(error, "class_weights needs classes, but the targets of %s are values",
-                           dataset->name);
+    if (classes == 0 || dataset->task.is_text) {
+        return error_input(error, "class_weights needs classes, but the targets of %s are %s",
+                           dataset->name, classes == 0 ? "values" : "tokens");
     }
     job->class_weights = memory_new((size_t)classes, sizeof(float));
     if (text_same_name(list.text, "balanced")) {
@@ -208,7 +257,8 @@ static void read_by_first_rules(Job *job, SettingText *freeze)
 static void notice_spare_outputs(const Job *job, const Dataset *dataset, const Progress *progress)
 {
     int outputs = model_output(&job->model).channels;
-    if (job->model.objective.one_hot && outputs > dataset->task.classes) {
+    bool has_vocabulary = dataset->task.is_text || *job->published.text;
+    if (!has_vocabulary && job->model.objective.one_hot && outputs > dataset->task.classes) {
         progress_notice(progress,
                         "the model has %s outputs for the %s classes of %s; where one past those "
                         "is the largest, the prediction is wrong, and is called by its number, as "
@@ -286,6 +336,9 @@ bool job_build(Job *job, const Dataset *dataset, const Progress *progress, Error
     for (int i = 0; i < job->model.notice_count; i++) {
         progress_notice(progress, "%s", job->model.notices[i].text);
     }
+    if (job->settings.lora_alpha > 0 && job->settings.lora == 0) {
+        progress_notice(progress, "lora_alpha does nothing without lora");
+    }
     notice_spare_outputs(job, dataset, progress);
     notice_preparation(job, dataset, progress);
     return true;
@@ -293,6 +346,9 @@ bool job_build(Job *job, const Dataset *dataset, const Progress *progress, Error
 
 bool job_load(Job *job, Progress progress, bool outline_only, Error *error)
 {
+    if (!job_open_tokenizer_for_data(job, &progress, error)) {
+        return false;
+    }
     DataRequest request = job_data_request(job, progress);
     request.outline_only = outline_only;
     return dataset_load(&job->dataset, &request, error) &&
@@ -305,7 +361,10 @@ void job_free(Job *job)
     torch_close(job->torch);
     job->torch = NULL;
     dataset_free(&job->dataset);
+    tokenizer_close(job->tokenizer);
+    job->tokenizer = NULL;
     model_free(&job->model);
+    block_free(&job->parameters);
     free(job->class_weights);
     job->class_weights = NULL;
 }
