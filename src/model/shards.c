@@ -19,7 +19,7 @@ static const Safetensors *add_file(Shards *shards, const char *path, Error *erro
     return file;
 }
 
-static json_t *load_index(const char *path, Error *error)
+json_t *shards_load_index(const char *path, Error *error)
 {
     MappedFile file;
     if (!file_map(&file, path, error)) {
@@ -98,7 +98,7 @@ static bool add_listed(Shards *shards, const char *folder, json_t *places, Error
 
 static bool add_indexed(Shards *shards, const char *path, Error *error)
 {
-    json_t *index = load_index(path, error);
+    json_t *index = shards_load_index(path, error);
     bool added = index && (add_listed(shards, path_folder(path).text,
                                       json_object_get(index, "weight_map"), error) ||
                            error_within(error, "%s", path));

@@ -21,4 +21,6 @@ bool shards_open(Shards *shards, const char *path, Error *error);
 bool shards_add(Shards *shards, const char *file_path, Error *error); /* one more file */
 void shards_close(Shards *shards);
 
+json_t *shards_load_index(const char *path, Error *error);
+
 #endif
