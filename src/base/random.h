@@ -17,6 +17,7 @@ typedef enum {
     STREAM_SPLIT = 4,
     STREAM_DATA = 5,
     STREAM_AUGMENT = 6,
+    STREAM_TOKENS = 7,
 } RandomStream;
 
 PORTABLE uint32_t random_mix(uint32_t bits)

@@ -92,8 +92,9 @@ static bool bar_refuser(Preparer *preparer, const Error *error)
 static bool plan_once(Preparer *preparer, PreparedProgram *prepared, ProgramKey key, Error *error)
 {
     Backend *backend = preparer->backend;
+    const Model *model = prepared->model ? prepared->model : preparer->model;
     Program planned;
-    bool prepared_well = program_compile(&planned, preparer->model, key,
+    bool prepared_well = program_compile(&planned, model, key,
                                          backend->calls->storage(backend, key.precision), error);
     planned.preferred = &prepared->winners;
     planned.barred = &preparer->barred;

@@ -29,6 +29,7 @@ typedef struct {
 } Preparer;
 
 typedef struct {
+    const Model *model; /* one that shares the preparer's parameters; NULL for its own */
     Program program;
     Rulings winners;
     Label untuned; /* its fingerprint, while benchmark mode has yet to time it; else "" */
@@ -47,8 +48,8 @@ bool preparer_open(Preparer *preparer, Backend *backend, const Model *model,
                    const json_t *environment, Error *error);
 void preparer_close(Preparer *preparer);
 
-/* Plans with what is known already, and runs nothing. `prepared` must be zeroed at first, and must
- * not move. After either of these fails, it is only fit to be released. */
+/* Plans with what is known already, and runs nothing. `prepared` must be zeroed at first, but for
+ * its model, and must not move. After either of these fails, it is only fit to be released. */
 bool preparer_plan(Preparer *preparer, PreparedProgram *prepared, ProgramKey key, Error *error);
 bool preparer_activate(Preparer *preparer, PreparedProgram *prepared, const Usage *usage,
                        Error *error);

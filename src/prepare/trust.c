@@ -119,6 +119,9 @@ static Label finding_key(const Rehearsal *rehearsal, const Program *program)
 
 static bool check_whole_step(const Rehearsal *rehearsal, Program *program)
 {
+    if (program->key.purpose == PURPOSE_GENERATE) {
+        return true; /* it has no loss or state to compare, and its memory is meant to last */
+    }
     Agreement agreement;
     if (!verify_step(rehearsal, program, false, &agreement)) {
         return false;

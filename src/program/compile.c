@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "graph/tape.h"
 #include "ops/ops.h"
+#include "program/arena.h"
 #include "program/fusions.h"
 
 #include <string.h>
@@ -27,6 +28,19 @@ Graph program_step_graph(const Model *model, bool training, bool differentiates)
     if (differentiates) {
         tape_differentiate(&graph, &(Differentiation){&model->graph, &model->store, &op_add,
                                                       training, model->output, gradient});
+    }
+    return graph;
+}
+
+/* The model's nodes in evaluation, with its inputs as they are. */
+static Graph bare_graph(const Model *model)
+{
+    Graph graph = graph_borrow(&model->graph);
+    for (int i = 0; i < model->graph.input_count; i++) {
+        *APPEND(graph.inputs, graph.input_count) = model->graph.inputs[i];
+    }
+    for (int i = 0; i < model->graph.node_count; i++) {
+        graph_add_node(&graph, model->graph.nodes[i])->attributes.training = false;
     }
     return graph;
 }
@@ -119,7 +133,7 @@ static void find_lifetimes(const Graph *graph, Buffer *buffers)
 static void keep_what_is_read_afterwards(const Model *model, Purpose purpose, Buffer *buffers)
 {
     home_of(buffers, model->output)->kept =
-        purpose == PURPOSE_EVALUATE || purpose == PURPOSE_INSPECT;
+        purpose == PURPOSE_EVALUATE || purpose == PURPOSE_INSPECT || purpose == PURPOSE_GENERATE;
     for (int i = 0; purpose == PURPOSE_INSPECT && i < model->graph.node_count; i++) {
         const Node *node = &model->graph.nodes[i];
         home_of(buffers, node->outputs[0])->kept |= op_is_relu(node);
@@ -156,6 +170,19 @@ static void remove_recomputed_reads(const Program *program, Graph *graph)
     }
 }
 
+/* In their order, so that programs whose first inputs are alike find those in the same place. */
+static void place_inputs(Program *program)
+{
+    for (int i = 0; i < program->graph->input_count; i++) {
+        const Value *value = program->graph->inputs[i].value;
+        Size size = program_value_size(program, value);
+        Buffer *buffer = &program->buffers[value->id];
+        buffer->is_input = buffer->kept = true;
+        buffer->offset = arena_take(&program->lasting_bytes,
+                                    (size_t)program->key.batch * size.per_sample + size.fixed);
+    }
+}
+
 /* Takes the graph, which is final once views and recomputed reads are out of it. */
 static void adopt_graph(Program *program, Graph given)
 {
@@ -166,6 +193,7 @@ static void adopt_graph(Program *program, Graph given)
     remove_views(graph, program->buffers, program->storage);
     remove_recomputed_reads(program, graph);
     keep_what_is_read_afterwards(program->model, program->key.purpose, program->buffers);
+    place_inputs(program);
     find_lifetimes(graph, program->buffers);
     program->reports = memory_new((size_t)graph->node_count, sizeof *program->reports);
 }
@@ -174,8 +202,9 @@ bool program_compile(Program *program, const Model *model, ProgramKey key, Stora
                      Error *error)
 {
     bool trains = key.purpose == PURPOSE_TRAIN;
-    Graph graph = key.purpose == PURPOSE_UPDATE ? graph_borrow(&model->graph)
-                                                : program_step_graph(model, trains, trains);
+    Graph graph = key.purpose == PURPOSE_UPDATE     ? graph_borrow(&model->graph)
+                  : key.purpose == PURPOSE_GENERATE ? bare_graph(model)
+                                                    : program_step_graph(model, trains, trains);
     if (trains || key.purpose == PURPOSE_UPDATE) {
         graph_add_node(&graph,
                        (Node){key.accumulates ? &op_accumulate : &op_update, .layer = NO_LAYER});

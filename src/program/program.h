@@ -25,8 +25,9 @@ typedef enum {
 typedef enum {
     PURPOSE_TRAIN,
     PURPOSE_EVALUATE,
-    PURPOSE_INSPECT, /* evaluate, and keep every ReLU's output for reading */
-    PURPOSE_UPDATE,  /* apply the accumulated gradient */
+    PURPOSE_INSPECT,  /* evaluate, and keep every ReLU's output for reading */
+    PURPOSE_UPDATE,   /* apply the accumulated gradient */
+    PURPOSE_GENERATE, /* only the model: the caller writes its inputs and reads its output */
 } Purpose;
 
 /* Everything that makes one program differ from another for the same model. */
@@ -80,7 +81,8 @@ typedef struct {
     int first_node; /* which makes it, unless it lies in the state; -1 if no node uses it */
     int last_node;
     int reads;
-    bool kept; /* to be read after the program has run */
+    bool kept;     /* to be read after the program has run */
+    bool is_input; /* it lies at the start of the arena, and keeps its contents from step to step */
 
     /* Set when memory is planned. */
     Size size;
@@ -115,7 +117,7 @@ typedef struct {
     int region_count;
 
     /* For the back end to set. */
-    size_t lasting_bytes; /* at the start of the arena, for the whole step */
+    size_t lasting_bytes; /* at the start of the arena; the graph's inputs are in it already */
     int threads;          /* that a CPU back end finds worth using */
     bool has_graph;       /* a CUDA graph, since it was last activated */
     void *plan;
@@ -169,6 +171,11 @@ void program_plan_memory(Program *program);
 /* ---- query.c ---- */
 
 bool program_key_equal(ProgramKey a, ProgramKey b);
+
+static inline bool program_takes_samples(const Program *program)
+{
+    return program->key.purpose != PURPOSE_UPDATE && program->key.purpose != PURPOSE_GENERATE;
+}
 
 static inline const Buffer *program_buffer(const Program *program, const Value *value)
 {

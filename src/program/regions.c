@@ -77,7 +77,7 @@ static void add_uses(Program *program, const Region *region, Allocation *allocat
 {
     for (int index = 0; index < region->count * NODE_VALUES; index++) {
         const Value *value = node_value(&region->nodes[index / NODE_VALUES], index % NODE_VALUES);
-        if (!value || value_is_state(value)) {
+        if (!value || value_is_state(value) || program_buffer(program, value)->is_input) {
             continue;
         }
         int home = program_buffer(program, value)->home;
@@ -113,7 +113,8 @@ void program_plan_memory(Program *program)
 
     for (int id = 0; id < value_count; id++) {
         Buffer *buffer = &program->buffers[id];
-        buffer->offset = start + allocations[buffer->home].offset;
+        buffer->offset =
+            buffer->is_input ? buffer->offset : start + allocations[buffer->home].offset;
         buffer->internal = program->buffers[buffer->home].internal;
         if (buffer->first_node >= 0) {
             buffer->size = program_value_size(program, program->graph->values[id]);
