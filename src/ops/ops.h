@@ -77,17 +77,4 @@ AxisMap op_resample_across(const Node *node);
 /* The accuracy or mean absolute error of outputs for a loss node, whose targets have an array. */
 double loss_metric(const Interpreter *interpreter, const Node *node, const double *outputs);
 
-typedef struct {
-    Optimizer optimizer;
-    double rate;
-    double momentum;
-    double weight_decay;
-    double clip_norm; /* 0: no clipping */
-    int64_t number;   /* of this update, from 1 */
-} Descent;
-
-/* The update's reference. `moments` holds `count` first moments, then as many second ones. */
-void update_reference(const Descent *descent, double *parameters, const double *gradient,
-                      double *moments, int64_t count);
-
 #endif

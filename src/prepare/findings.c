@@ -1,6 +1,7 @@
 #include "prepare/findings.h"
 
 #include "base/digest.h"
+#include "graph/update_layout.h"
 
 static const char *const kind_names[] = {"winners", "checked", "graphs", "faults"};
 
@@ -81,6 +82,20 @@ static void add_numbers(Digest *digest, const int64_t *numbers, int count)
     digest_add(digest, numbers, (size_t)count * sizeof *numbers);
 }
 
+static void add_update(Digest *digest, const Program *program)
+{
+    UpdateLayout layout = update_layout_make(&program->model->store, program->key.orthogonalises);
+    for (const UpdateSpan *span = layout.spans; span < layout.spans + layout.span_count; span++) {
+        const int64_t facts[] = {span->floats.end, span->no_decay, program->key.orthogonalises};
+        add_numbers(digest, facts, COUNT_OF(facts));
+    }
+    for (int i = 0; i < layout.matrix_count; i++) {
+        const int64_t sides[] = {layout.matrices[i].rows, layout.matrices[i].columns};
+        add_numbers(digest, sides, COUNT_OF(sides));
+    }
+    update_layout_free(&layout);
+}
+
 /* What matters to the nodes that belong to no layer. */
 static void add_frame(Digest *digest, const Program *program, const Node *node)
 {
@@ -95,6 +110,9 @@ static void add_frame(Digest *digest, const Program *program, const Node *node)
         role == ROLE_OPTIMIZER ? model->store.trainable_floats : 0,
     };
     add_numbers(digest, facts, COUNT_OF(facts));
+    if (role == ROLE_OPTIMIZER) {
+        add_update(digest, program);
+    }
 }
 
 static void add_value(Digest *digest, const Program *program, const Value *value)

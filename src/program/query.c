@@ -1,6 +1,7 @@
 /* Questions that back ends and the profile ask about a program. */
 #include "program/program.h"
 
+#include "graph/update_layout.h"
 #include "ops/ops.h"
 
 const char *const mode_names[] = {"default", "benchmark", "deterministic", NULL};
@@ -54,6 +55,9 @@ Phrase node_problem(const Program *program, const Node *node)
 
 double program_flops(const Program *program, const Node *node)
 {
+    if (node->op == &op_update && program->key.orthogonalises) {
+        return store_muon_flops(&program->model->store);
+    }
     return program->key.batch * node_flops(node);
 }
 

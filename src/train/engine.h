@@ -17,7 +17,7 @@ typedef struct {
     int64_t cursor;          /* samples taken in the current epoch */
     int64_t updates;         /* since the optimizer started afresh */
     int64_t pending_batches; /* accumulated, and not yet applied */
-    int64_t pending_samples;
+    int64_t pending_samples; /* in those; for text, the tokens that count */
     int64_t edits;
     int64_t stale_validations; /* since the best one */
     int64_t stopped_early;     /* 1 once the patience has run out */

@@ -97,7 +97,7 @@ static void cases_cover_every_layer_loss_and_optimizer(void **state __attribute_
     }
     assert_int_equal(activations, (2U << ACTIVATION_GELU) - 1);
     assert_int_equal(losses, (1U << LOSS_AUTO) - 1);
-    assert_int_equal(optimizers, (2U << OPTIMIZER_RMSPROP) - 1);
+    assert_int_equal(optimizers, (2U << OPTIMIZER_MUON) - 1);
 }
 
 int main(void)
