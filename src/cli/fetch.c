@@ -31,6 +31,7 @@ int command_fetch(const Arguments *arguments)
     if (!fetched) {
         return cli_fail(&error);
     }
+    cli_clear_progress();
     puts(folder.text);
     return STATUS_DONE;
 }
