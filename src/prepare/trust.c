@@ -111,7 +111,8 @@ static Label finding_key(const Rehearsal *rehearsal, const Program *program)
     Label label = text_label("%.32s-", program_fingerprint(program).text);
     for (int i = 0; i < task_input_count(&samples->task); i++) {
         const StoredValues *stored = &samples->inputs[i];
-        TEXT_APPEND(label.text, "%d%d%d", stored->bytes, stored->planar, stored->scaled);
+        TEXT_APPEND(label.text, "%d%d%d%d", stored->bytes, stored->planar, stored->scaled,
+                    stored->tokens);
     }
     TEXT_APPEND(label.text, "%d", workload->class_weights != NULL);
     return label;
