@@ -41,25 +41,48 @@ INLINE Vector first_lanes_of(Vector vector, int64_t count)
     return choose(lane_numbers() < (int32_t)smaller(count, LANES), vector, splat(0));
 }
 
+/* A NaN may be passed over, and still spoils the sum that follows. */
+static float largest_value(const float *row, int columns)
+{
+    Vector tops = splat(row[0]);
+    int column = 0;
+    for (; column + LANES <= columns; column += LANES) {
+        tops = choose(load(row + column) > tops, load(row + column), tops);
+    }
+    float top = row[0];
+    for (int lane = 0; column > 0 && lane < LANES; lane++) {
+        top = tops[lane] > top ? tops[lane] : top;
+    }
+    for (; column < columns; column++) {
+        top = row[column] > top ? row[column] : top;
+    }
+    return top;
+}
+
+/* The gradient may take the logits' place. */
 static double cross_entropy_row(const float *logits, int columns, int label, float gradient_scale,
                                 float *gradient)
 {
-    float top = logits[largest_column(logits, columns)];
+    float top = largest_value(logits, columns);
+    float shortfall = top - logits[label];
     Vector totals = splat(0);
     for (int column = 0; column < columns; column += LANES) {
         Vector powers = vector_exp(load_some(logits + column, columns - column) - top);
         totals += first_lanes_of(powers, columns - column);
+        if (gradient) {
+            store_some(gradient + column, powers, columns - column);
+        }
     }
     float total = lane_sum(totals);
 
     if (gradient) {
         for (int column = 0; column < columns; column += LANES) {
-            Vector powers = vector_exp(load_some(logits + column, columns - column) - top);
+            Vector powers = load_some(gradient + column, columns - column);
             store_some(gradient + column, powers * (gradient_scale / total), columns - column);
         }
         gradient[label] -= gradient_scale;
     }
-    return logf(total) + (top - logits[label]);
+    return logf(total) + shortfall;
 }
 
 typedef struct {

@@ -114,6 +114,17 @@ typedef struct {
 
 cudaError_t launch_loss(Queue queue, const LossRows *loss);
 
+/* Cross-entropy over many classes, for some of a batch's rows. Chunks come in order, and none has
+ * more rows than the first. It gives no predictions. */
+typedef struct {
+    LossRows batch; /* whose outputs and gradient, which may be one, hold only this chunk */
+    int first;
+    int rows;
+    const float *bias; /* (C), which the outputs have yet to gain; or NULL */
+} LossChunk;
+
+cudaError_t launch_loss_chunk(Queue queue, const LossChunk *chunk);
+
 typedef struct {
     StepState *state;
     int count; /* a multiple of four */

@@ -4,6 +4,8 @@
  * on that row and keep nothing, because an exchange between lanes needs the whole warp. */
 #include "cuda/activations.cuh"
 
+#include <float.h>
+
 inline namespace nntui_kernels
 {
 namespace
@@ -78,6 +80,21 @@ __device__ void sweep(const LossRows &work, const Row &row, bool writes, Visit v
     }
 }
 
+/* The higher of two, or of equals the first. */
+__device__ Peak higher(Peak a, Peak b)
+{
+    return b.value > a.value || (b.value == a.value && b.channel < a.channel) ? b : a;
+}
+
+__device__ Peak group_peak(Peak peak, int width)
+{
+    for (int distance = width / 2; distance > 0; distance /= 2) {
+        peak = higher(peak, {__shfl_xor_sync(WHOLE_WARP, peak.value, distance),
+                             __shfl_xor_sync(WHOLE_WARP, peak.channel, distance)});
+    }
+    return peak;
+}
+
 /* The first of the largest outputs. */
 template <typename T>
 __device__ Peak find_peak(const LossRows &work, const Row &row)
@@ -87,13 +104,7 @@ __device__ Peak find_peak(const LossRows &work, const Row &row)
         peak = output > peak.value ? Peak{output, channel} : peak;
         return 0.0f;
     });
-    for (int distance = row.width / 2; distance > 0; distance /= 2) {
-        const Peak other = {__shfl_xor_sync(WHOLE_WARP, peak.value, distance),
-                            __shfl_xor_sync(WHOLE_WARP, peak.channel, distance)};
-        const bool ties = other.value == peak.value && other.channel < peak.channel;
-        peak = other.value > peak.value || ties ? other : peak;
-    }
-    return peak;
+    return group_peak(peak, row.width);
 }
 
 template <typename T>
@@ -275,19 +286,133 @@ __global__ void score_rows(const LossRows work, int width, unsigned label_blocks
     }
 }
 
+/* ---- Chunks of long rows, with a block for each row ---- */
+
+__device__ Peak block_peak(Peak peak)
+{
+    __shared__ Peak warp_peaks[BLOCK_THREADS / WARP_LANES];
+    peak = group_peak(peak, WARP_LANES);
+    if (threadIdx.x % WARP_LANES == 0) {
+        warp_peaks[threadIdx.x / WARP_LANES] = peak;
+    }
+    __syncthreads();
+    UNROLLED
+    for (int warp = 0; warp < BLOCK_THREADS / WARP_LANES; warp++) {
+        peak = higher(peak, warp_peaks[warp]);
+    }
+    __syncthreads();
+    return peak;
+}
+
+/* One pass finds the peak and the sum of the powers, which each thread rescales whenever its own
+ * peak rises. A second writes the gradient. The score is the sum of the threads'. */
+template <typename T>
+__device__ Score score_long_row(const LossChunk &chunk, const Row &row)
+{
+    const LossRows &work = chunk.batch;
+    const float target = work.targets[chunk.first + row.index];
+    if (objective_skips(work.objective, target)) {
+        if (work.gradient) {
+            sweep<T>(work, row, true, [](float, int) { return 0.0f; });
+        }
+        return {0, 0};
+    }
+    const int label = (int)target;
+    const float weight = work.class_weights ? work.class_weights[label] : 1.0f;
+    const auto logit_of = [&](float output, int channel) {
+        return chunk.bias ? output + chunk.bias[channel] : output;
+    };
+
+    Peak own = {-FLT_MAX, 0};
+    float total = 0;
+    float labelled = 0;
+    sweep<T>(work, row, false, [&](float output, int channel) {
+        const float logit = logit_of(output, channel);
+        const float power = expf(-fabsf(logit - own.value));
+        total = logit > own.value ? total * power + 1 : total + power;
+        own = logit > own.value ? Peak{logit, channel} : own;
+        labelled = channel == label ? logit : labelled;
+        return 0.0f;
+    });
+    const Peak peak = block_peak(own);
+    total = block_sum(total * expf(own.value - peak.value));
+
+    if (work.gradient) {
+        const float scale = weight * row.gradient_scale;
+        sweep<T>(work, row, true, [&](float output, int channel) {
+            return expf(logit_of(output, channel) - peak.value) * (scale / total) -
+                   (channel == label ? scale : 0.0f);
+        });
+    }
+    if (row.member != (unsigned)label / LANES<T> % BLOCK_THREADS) {
+        return {0, 0};
+    }
+    add_to_tally(work, row, label, peak.channel);
+    return {weight * (logf(total) + (peak.value - labelled)), peak.channel == label ? 1.0f : 0.0f};
+}
+
+template <typename T>
+__global__ void score_long_rows(const LossChunk chunk, unsigned label_blocks)
+{
+    const LossRows &work = chunk.batch;
+    const Labels labels = total_labels(work, label_blocks);
+    const float weight =
+        fmaxf(is_mean_over_weights(work) ? labels.weight : labels.count, LEAST_LOSS_WEIGHT);
+
+    Score sums = {0, 0};
+    for (unsigned index = blockIdx.x; index < (unsigned)chunk.rows; index += gridDim.x) {
+        const Score score =
+            score_long_row<T>(chunk, Row{index, threadIdx.x, BLOCK_THREADS, true, 1 / weight});
+        sums = {sums.loss + score.loss, sums.metric + score.metric};
+    }
+
+    sums = {block_sum(sums.loss), work.gradient ? 0.0f : block_sum(sums.metric)};
+    StepState *state = work.state;
+    if (threadIdx.x == 0) {
+        state->losses[blockIdx.x] = sums.loss + (chunk.first > 0 ? state->losses[blockIdx.x] : 0);
+        state->metrics[blockIdx.x] =
+            sums.metric + (chunk.first > 0 ? state->metrics[blockIdx.x] : 0);
+    }
+    if (first_index() == 0 && chunk.first == 0) {
+        state->loss_blocks = gridDim.x;
+        state->loss_weight = weight;
+        state->counted = labels.count / (float)work.extent.rows;
+    }
+}
+
+/* For sum_labels(); 0 if every row counts alike. */
+unsigned label_blocks_for(const LossRows &loss)
+{
+    return is_mean_over_weights(loss) || loss.objective.ignores
+               ? blocks_for(divide_up(loss.extent.rows, LABELS_FOR_A_THREAD), MAX_PARTIAL_SUMS)
+               : 0;
+}
+
+cudaError_t launch_sum_labels(Queue queue, const LossRows &loss)
+{
+    const unsigned blocks = label_blocks_for(loss);
+    return blocks > 0 ? launch(queue, blocks, BLOCK_THREADS, sum_labels, loss) : cudaSuccess;
+}
+
 } // namespace
 } // namespace nntui_kernels
 
+cudaError_t launch_loss_chunk(Queue queue, const LossChunk *chunk)
+{
+    const cudaError_t status =
+        chunk->first == 0 ? launch_sum_labels(queue, chunk->batch) : cudaSuccess;
+    if (status != cudaSuccess) {
+        return status;
+    }
+    return launch(queue, (unsigned)smaller(chunk->rows, MAX_PARTIAL_SUMS), BLOCK_THREADS,
+                  FOR_TYPE(queue, score_long_rows), *chunk, label_blocks_for(chunk->batch));
+}
+
 cudaError_t launch_loss(Queue queue, const LossRows *loss)
 {
-    unsigned label_blocks = 0;
-    if (is_mean_over_weights(*loss) || loss->objective.ignores) {
-        label_blocks =
-            blocks_for(divide_up(loss->extent.rows, LABELS_FOR_A_THREAD), MAX_PARTIAL_SUMS);
-        const cudaError_t status = launch(queue, label_blocks, BLOCK_THREADS, sum_labels, *loss);
-        if (status != cudaSuccess) {
-            return status;
-        }
+    const cudaError_t status = launch_sum_labels(queue, *loss);
+    if (status != cudaSuccess) {
+        return status;
     }
 
     int width = 1;
@@ -296,5 +421,5 @@ cudaError_t launch_loss(Queue queue, const LossRows *loss)
     }
     const unsigned blocks = blocks_for((int64_t)loss->extent.rows * width, MAX_PARTIAL_SUMS);
     return launch(queue, blocks, BLOCK_THREADS, FOR_TYPE(queue, score_rows), *loss, width,
-                  label_blocks);
+                  label_blocks_for(*loss));
 }

@@ -1,6 +1,7 @@
 #include "cli/workbench.h"
 
 #include "diagnose/trial.h"
+#include "train/estimate.h"
 
 int workbench_run(const Arguments *arguments,
                   bool (*work)(const Arguments *arguments, Engine *engine, Error *error))
@@ -14,6 +15,7 @@ int workbench_run(const Arguments *arguments,
         job_open(job, arguments->words[0], arguments->words[1], &arguments->flags, &error) &&
         engine_open(engine, job, progress, ENGINE_INSISTS, &error) &&
         job_load(job, progress, false, &error) &&
+        (arguments->lists[LIST_COUNT - 1] || estimate_check_room(engine, &error)) &&
         engine_load(engine, arguments->options[OPTION_WEIGHTS], &error) &&
         work(arguments, engine, &error);
 

@@ -19,6 +19,7 @@ typedef struct {
     const Setting *setting; /* NULL for the run as it is */
     Trial trial;
     bool dropped;
+    bool needs_recompute; /* a batch size that does not fit without it */
     int rounds;
     double epoch_seconds[MAX_ROUNDS];
     Speedup speedup;
@@ -62,6 +63,7 @@ static void propose_all(Doctor *doctor)
     if (dataset->validation.count > 0) {
         propose_number(doctor, "val_every", settings->val_every * RARER_VALIDATION);
     }
+    propose(doctor, "recompute", "off");
     if (device->has_graphs) {
         propose(doctor, "graph", "on");
     }
@@ -180,6 +182,24 @@ static bool is_affordable(const Doctor *doctor, const Candidate *candidate)
     return share_spent(doctor) + seconds / doctor->budget < 1;
 }
 
+/* A larger batch that does not fit gets a second chance, with its activations recomputed. */
+static bool measure_within_memory(Doctor *doctor, Candidate *candidate, double slice, int round,
+                                  double *present_seconds)
+{
+    Settings *settings = &candidate->trial.settings;
+    if (measure(doctor, candidate, slice, round, present_seconds)) {
+        return true;
+    }
+    bool is_larger = settings->batch_size > doctor->candidates[0].trial.settings.batch_size;
+    if (doctor->error->kind != ERROR_MEMORY || round > 0 || !is_larger || settings->recompute) {
+        return false;
+    }
+    note_unmeasured(doctor, candidate, doctor->error->text);
+    doctor->engine->backend->calls->shrink(doctor->engine->backend);
+    settings->recompute = candidate->needs_recompute = true;
+    return measure(doctor, candidate, slice, round, present_seconds);
+}
+
 static bool run_round(Doctor *doctor, int round)
 {
     double slice = fmin(LONGEST_SLICE_SECONDS, doctor->budget / (MAX_ROUNDS * (doctor->count + 2)));
@@ -192,12 +212,14 @@ static bool run_round(Doctor *doctor, int round)
         if (candidate->setting && round == 0 && !is_affordable(doctor, candidate)) {
             candidate->dropped = true;
             note_unmeasured(doctor, candidate, "the budget is too short");
-        } else if (!measure(doctor, candidate, slice, round, &present_seconds)) {
+        } else if (!measure_within_memory(doctor, candidate, slice, round, &present_seconds)) {
             if (!candidate->setting || doctor->error->kind != ERROR_MEMORY) {
                 return false;
             }
             candidate->dropped = true;
-            note_unmeasured(doctor, candidate, doctor->error->text);
+            if (!candidate->needs_recompute) {
+                note_unmeasured(doctor, candidate, doctor->error->text);
+            }
         }
     }
     return true;
@@ -259,6 +281,17 @@ static double budget_needed(const Doctor *doctor)
     return fmax(2 * SETTLING_ROUNDS * round, 2 * doctor->budget);
 }
 
+/* Advice is one setting, and this is two. */
+static void offer_recompute(Doctor *doctor, const Candidate *candidate)
+{
+    Phrase note;
+    TEXT_FORMAT(note.text,
+                "memory is the limit: batch_size = %d fits with recompute = on, at %.2fx the "
+                "present speed",
+                candidate->trial.batch, candidate->speedup.ratio);
+    add_note(doctor, note.text);
+}
+
 static void conclude(Doctor *doctor)
 {
     Candidate *present = &doctor->candidates[0];
@@ -267,7 +300,9 @@ static void conclude(Doctor *doctor)
     DoctorEvent *findings = doctor->findings;
     for (const Candidate *candidate = present + 1; candidate < present + doctor->count;
          candidate++) {
-        if (!candidate->dropped) {
+        if (!candidate->dropped && candidate->needs_recompute) {
+            offer_recompute(doctor, candidate);
+        } else if (!candidate->dropped) {
             *APPEND(findings->advice.items, findings->advice.count) = advice_for(doctor, candidate);
         }
     }

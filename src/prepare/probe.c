@@ -2,6 +2,7 @@
 #include "prepare/probe.h"
 
 #include "prepare/tolerance.h"
+#include "program/fusions.h"
 
 enum {
     PROBE_SEED = 17,
@@ -223,6 +224,10 @@ static double values_per_sample(const Value *value)
 
 static Needs needs_of(const Program *program, const Region *region)
 {
+    if (fusion_of_output(program, region->first).length > 0) {
+        double inputs = values_per_sample(region->nodes->inputs[0]);
+        return (Needs){PLAIN_WORK, ARRAYS_PER_OP * inputs, .least_samples = program->key.batch};
+    }
     Needs needs = {.least_samples = FEW_SAMPLES};
     for (const Node *node = region->nodes; node < region->nodes + region->count; node++) {
         double values =
@@ -283,10 +288,12 @@ bool probe_region(Probe *probe, const Region *region)
     probe->plain.samples = &rehearsal->workload->parts[probe->program->key.part];
     probe->plain.class_weights = rehearsal->workload->class_weights;
 
+    bool is_chunked = fusion_of_output(probe->program, region->first).length > 0;
+
     /* An earlier probe may have moved statistics that this region shares. */
     bool ran = rehearsal_write(rehearsal, STATE_STATISTICS, probe->weights.statistics) &&
                backend->calls->fill_arena(backend, NAN_BYTE, error) &&
-               probes_by_role[region->nodes->op->role](probe, region);
+               (is_chunked ? probe_output : probes_by_role[region->nodes->op->role])(probe, region);
     interpreter_close(&probe->plain);
     return ran;
 }

@@ -61,12 +61,17 @@ bool probe_compare_above(Probe *probe, const Value *value, const char *name, dou
 bool probe_compare(Probe *probe, const Value *value, const char *name, double natural);
 bool probe_compare_by(Probe *probe, const Value *value, Yardstick yardstick);
 
+/* Compares a value that has no batch, in the state or in the arena. */
+bool probe_compare_whole(Probe *probe, const Value *value, Yardstick yardstick);
+
 bool probe_nodes(Probe *probe, const Region *region);
 bool probe_gather(Probe *probe, const Region *region);
 bool probe_loss(Probe *probe, const Region *region);
+bool probe_output(Probe *probe, const Region *region);
 bool probe_update(Probe *probe, const Region *region);
 
 /* A label, which may be ignored if the task has such, or a value from 0 to 1. */
 float probe_random_target(const Task *task, uint32_t key, uint32_t index);
+double *probe_random_targets(Probe *probe, const Value *value);
 
 #endif

@@ -42,7 +42,7 @@ float probe_random_target(const Task *task, uint32_t key, uint32_t index)
     return task->classes > 0 ? floorf(share * (float)task->classes) : share;
 }
 
-static double *random_targets(Probe *probe, const Value *value)
+double *probe_random_targets(Probe *probe, const Value *value)
 {
     int64_t count = count_of(&probe->plain, value);
     double *targets = probe_array(probe, count);
@@ -62,7 +62,7 @@ bool probe_loss(Probe *probe, const Region *region)
 {
     const Node *node = region->nodes;
     StepResult result;
-    if (!probe_write(probe, node->inputs[1], random_targets(probe, node->inputs[1])) ||
+    if (!probe_write(probe, node->inputs[1], probe_random_targets(probe, node->inputs[1])) ||
         !probe_provide_inputs(probe, node) ||
         !probe_run(probe, region, &probe->plain.step, &result)) {
         return false;

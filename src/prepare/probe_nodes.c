@@ -122,8 +122,7 @@ static bool follow(Probe *probe, const Node *node)
     return true;
 }
 
-/* Compares a value that has no batch, in the state or in the arena. */
-static bool compare_whole(Probe *probe, const Value *value, Yardstick yardstick)
+bool probe_compare_whole(Probe *probe, const Value *value, Yardstick yardstick)
 {
     const Rehearsal *rehearsal = probe->rehearsal;
     if (!value_is_state(value)) {
@@ -162,9 +161,9 @@ static bool compare_gradient(Probe *probe, const Node *node, int index, bool fol
     double rows = (double)rows_of(&probe->plain, node_result(node, 0));
     double natural = probe_repeats(probe, 0) * sqrt(rows);
     double typical = root_mean_square(array_of(&probe->plain, gradient), size);
-    return compare_whole(probe, gradient,
-                         (Yardstick){name.text, probe_tolerance(probe, precision),
-                                     fmax(typical, natural / (2 * (double)size))});
+    return probe_compare_whole(probe, gradient,
+                               (Yardstick){name.text, probe_tolerance(probe, precision),
+                                           fmax(typical, natural / (2 * (double)size))});
 }
 
 static bool compare_output(Probe *probe, const Node *node, int index, bool follows_rounding)
@@ -191,8 +190,8 @@ static bool compare_statistic(Probe *probe, const Value *input)
         return true;
     }
     const char *name = model_parameter(probe->program->model, input)->name;
-    return compare_whole(probe, input,
-                         (Yardstick){name, probe_tolerance(probe, PRECISION_FP32), 1});
+    return probe_compare_whole(probe, input,
+                               (Yardstick){name, probe_tolerance(probe, PRECISION_FP32), 1});
 }
 
 bool probe_nodes(Probe *probe, const Region *region)

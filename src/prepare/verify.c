@@ -111,16 +111,6 @@ bool verify_regions(Verifier *verifier, const Rehearsal *rehearsal, Program *pro
     return going;
 }
 
-static bool region_has_op(const Region *region, const OpType *op)
-{
-    for (int i = 0; i < region->count; i++) {
-        if (region->nodes[i].op == op) {
-            return true;
-        }
-    }
-    return false;
-}
-
 static void add_to_finding(OpFinding *finding, const Probe *probe, const Region *region)
 {
     if (finding->regions == 0 || probe->agreement.strain > finding->agreement.strain) {
@@ -138,7 +128,7 @@ bool verify_op(const Rehearsal *rehearsal, Program *program, OpFinding *finding)
                  write_weights(rehearsal, probe.weights) && spoil_results(rehearsal, program->key);
     for (int i = 0; going && i < program->region_count; i++) {
         const Region *region = &program->regions[i];
-        if (region_has_op(region, finding->op)) {
+        if (region_find(region, finding->op)) {
             going = probe_region(&probe, region);
             add_to_finding(finding, &probe, region);
         }

@@ -6,6 +6,7 @@
 #include "ops/ops.h"
 #include "program/arena.h"
 #include "program/fusions.h"
+#include "program/recompute.h"
 
 #include <string.h>
 
@@ -130,11 +131,13 @@ static void find_lifetimes(const Graph *graph, Buffer *buffers)
     }
 }
 
-static void keep_what_is_read_afterwards(const Model *model, Purpose purpose, Buffer *buffers)
+static void keep_what_is_read_afterwards(const Model *model, ProgramKey key, Buffer *buffers)
 {
+    bool evaluates = key.purpose == PURPOSE_EVALUATE || key.purpose == PURPOSE_INSPECT;
     home_of(buffers, model->output)->kept =
-        purpose == PURPOSE_EVALUATE || purpose == PURPOSE_INSPECT || purpose == PURPOSE_GENERATE;
-    for (int i = 0; purpose == PURPOSE_INSPECT && i < model->graph.node_count; i++) {
+        key.purpose == PURPOSE_GENERATE ||
+        (evaluates && (key.keeps_output || !fusion_suits_output(model)));
+    for (int i = 0; key.purpose == PURPOSE_INSPECT && i < model->graph.node_count; i++) {
         const Node *node = &model->graph.nodes[i];
         home_of(buffers, node->outputs[0])->kept |= op_is_relu(node);
     }
@@ -159,6 +162,19 @@ static bool check_size(const Program *program, const Node *node, Error *error)
                         is_input ? "the inputs" : "layer ",
                         is_input ? "" : node_name(program, node),
                         text_count(MAX_TENSOR_ELEMENTS).text);
+}
+
+static bool check_sizes(const Program *program, Error *error)
+{
+    for (int i = 0; i < program->graph->node_count; i++) {
+        OutputFusion chunked = fusion_of_output(program, i);
+        if (chunked.length > 0) {
+            i += chunked.length - 1;
+        } else if (!check_size(program, &program->graph->nodes[i], error)) {
+            return false;
+        }
+    }
+    return true;
 }
 
 static void remove_recomputed_reads(const Program *program, Graph *graph)
@@ -192,7 +208,7 @@ static void adopt_graph(Program *program, Graph given)
     program->buffers = new_buffers(graph, program->storage);
     remove_views(graph, program->buffers, program->storage);
     remove_recomputed_reads(program, graph);
-    keep_what_is_read_afterwards(program->model, program->key.purpose, program->buffers);
+    keep_what_is_read_afterwards(program->model, program->key, program->buffers);
     place_inputs(program);
     find_lifetimes(graph, program->buffers);
     program->reports = memory_new((size_t)graph->node_count, sizeof *program->reports);
@@ -209,15 +225,15 @@ bool program_compile(Program *program, const Model *model, ProgramKey key, Stora
         graph_add_node(&graph,
                        (Node){key.accumulates ? &op_accumulate : &op_update, .layer = NO_LAYER});
     }
-    remove_unread_weights(&graph);
     *program = (Program){.model = model, .key = key, .storage = storage};
+    if (key.recomputes) {
+        program->primals = recompute_activations(&graph, &model->graph, key.batch);
+    }
+    remove_unread_weights(&graph);
     adopt_graph(program, graph);
-
-    for (int i = 0; i < program->graph->node_count; i++) {
-        if (!check_size(program, &program->graph->nodes[i], error)) {
-            program_free(program);
-            return false;
-        }
+    if (!check_sizes(program, error)) {
+        program_free(program);
+        return false;
     }
     return true;
 }
@@ -238,6 +254,7 @@ void program_free(Program *program)
         graph_free(graph);
     }
     free(graph);
+    free(program->primals);
     free(program->buffers);
     free(program->reports);
     free(program->regions);

@@ -3,6 +3,11 @@
 #include "ops/curves.h"
 #include "ops/ops.h"
 
+enum {
+    /* With fewer, logits are no larger than other activations. */
+    LEAST_CHUNKED_CLASSES = 1000
+};
+
 bool node_is_product(const Node *node)
 {
     return node->op == &op_linear || node_is_convolution(node);
@@ -183,6 +188,41 @@ Fusion fusion_of_bias_gradient(const Program *program, int first)
     }
     bool has_bias = product && product->outputs[OPERAND_BIAS];
     return with_length((Fusion){.main = has_bias ? product : NULL, .activation = activation});
+}
+
+bool fusion_suits_output(const Model *model)
+{
+    Shape output = model_output(model);
+    return model->objective.kind == LOSS_CROSS_ENTROPY && output.kind == SHAPE_SEQUENCE &&
+           output.channels >= LEAST_CHUNKED_CLASSES;
+}
+
+/* The node after `last`, if it is this pass of a linear layer and takes the loss's gradient. */
+static const Node *gradient_reader(const Program *program, const Node *last, const Node *loss,
+                                   Pass pass)
+{
+    const Node *next = node_at(program, program_index(program, last) + 1, &op_linear, pass);
+    return next && loss->outputs[0] && are_same_bytes(program, next->inputs[0], loss->outputs[0])
+               ? next
+               : NULL;
+}
+
+OutputFusion fusion_of_output(const Program *program, int first)
+{
+    const Node *forward = node_at(program, first, &op_linear, PASS_FORWARD);
+    const Node *loss = forward ? only_reader_of(program, forward, &op_loss, PASS_FORWARD) : NULL;
+    if (!loss || !fusion_suits_output(program->model) ||
+        !shape_equal(forward->outputs[0]->shape, loss->inputs[0]->shape)) {
+        return (OutputFusion){0};
+    }
+    const Node *weights = gradient_reader(program, loss, loss, PASS_WEIGHTS);
+    const Node *backward = gradient_reader(program, weights ? weights : loss, loss, PASS_BACKWARD);
+    int readers = (weights != NULL) + (backward != NULL);
+    if (loss->outputs[0] &&
+        (readers == 0 || program_buffer(program, loss->outputs[0])->reads != readers)) {
+        return (OutputFusion){0};
+    }
+    return (OutputFusion){2 + readers, forward, loss, weights, backward};
 }
 
 Fusion fusion_without_activation(Fusion product)

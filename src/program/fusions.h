@@ -55,6 +55,27 @@ Fusion fusion_of_product(const Program *program, int first);
 /* An activation's derivative, and then the gradients of a product's weights and bias. */
 Fusion fusion_of_bias_gradient(const Program *program, int first);
 
+/* A linear layer that gives a class of many for each position, and its cross-entropy; in training
+ * also that layer's backward nodes. A back end runs them a chunk of rows at a time, so that the
+ * logits and their gradient never exist whole. */
+typedef struct {
+    int length; /* 0 if there is no such run */
+    const Node *forward;
+    const Node *loss;
+    const Node *weights; /* these two may be NULL */
+    const Node *backward;
+} OutputFusion;
+
+/* Whether the model's outputs are worth that. They are then kept only where a key says so. */
+bool fusion_suits_output(const Model *model);
+OutputFusion fusion_of_output(const Program *program, int first);
+
+/* The rows in each of the fewest even chunks, and at least two, that have at most `most`. */
+static inline int64_t fusion_chunk_rows(int64_t rows, int64_t most)
+{
+    return divide_up(rows, larger(divide_up(rows, most), 2));
+}
+
 /* The same run without its activation. */
 Fusion fusion_without_activation(Fusion product);
 

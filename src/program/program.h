@@ -111,6 +111,7 @@ typedef struct {
     ProgramKey key;
     Storage storage;
     const Graph *graph;
+    Node *primals;       /* of its backward nodes, if they are not the model's own; else NULL */
     Buffer *buffers;     /* by value */
     NodeReport *reports; /* by node */
     Region *regions;
@@ -162,6 +163,9 @@ bool region_encloses(const Program *program, const Region *region, const Value *
 
 /* The node that a region is for: the one with parameters, or else the first. */
 const Node *region_leader(const Region *region);
+
+/* Its first node of this op; or NULL. */
+const Node *region_find(const Region *region, const OpType *op);
 
 /* That of an opaque value is known once its node has been planned. */
 Size program_value_size(const Program *program, const Value *value);

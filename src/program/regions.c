@@ -56,6 +56,16 @@ const Node *region_leader(const Region *region)
     return region->nodes;
 }
 
+const Node *region_find(const Region *region, const OpType *op)
+{
+    for (int i = 0; i < region->count; i++) {
+        if (region->nodes[i].op == op) {
+            return &region->nodes[i];
+        }
+    }
+    return NULL;
+}
+
 Size program_value_size(const Program *program, const Value *value)
 {
     const Buffer *buffer = program_buffer(program, value);

@@ -288,7 +288,7 @@ static bool load(Launch *launch, Engine *engine, Progress progress, Error *error
         !progress_report(&progress, "preparing the model", 0, error)) {
         return false;
     }
-    if (!engine->backend->device.has_own_memory && !estimate_check_room(engine, error)) {
+    if (!estimate_check_room(engine, error)) {
         return false;
     }
     return engine_load(engine, *launch->weights.text ? launch->weights.text : NULL, error) &&

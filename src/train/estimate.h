@@ -16,8 +16,8 @@ typedef struct {
 
 bool estimate_on_device(Engine *engine, MemoryForecast *forecast, Error *error);
 
-/* On the CPU no block takes memory until it is touched, so each may fit while their sum does not.
- */
+/* Before the engine is loaded: refuses a job that does not fit, and says what would. On the CPU no
+ * block takes memory until it is touched, so each could be had although their sum cannot. */
 bool estimate_check_room(Engine *engine, Error *error);
 
 #endif

@@ -83,6 +83,26 @@ static void random_models_agree_on_the_standin(void **state __attribute__((unuse
     assert_int_equal(failing_random_models(&setup, 1, RANDOM_MODELS_ON_STANDIN), 0);
 }
 
+static int failures_with_recompute(Setup setup, int64_t models)
+{
+    Settings flags = setup_apply(setup);
+    Error error;
+    require(settings_set_named(&flags, "recompute", "on", &error), &error);
+    int failures = 0;
+    for (uint32_t seed = 1; seed <= random_model_count(models); seed++) {
+        RandomModel model;
+        random_model_make(&model, seed);
+        failures += !agrees(&model.test, setup, &flags);
+    }
+    return failures + (text_equal(setup.device, "cpu") ? failing_cases(setup, &flags) : 0);
+}
+
+static void recomputing_changes_no_result(void **state __attribute__((unused)))
+{
+    assert_int_equal(failures_with_recompute((Setup){"cpu", "", "", 2}, RANDOM_MODELS / 3), 0);
+    assert_int_equal(failures_with_recompute(setup_of_standin(), RANDOM_MODELS_ON_STANDIN / 2), 0);
+}
+
 /* Returns the largest share of its limit that any error took. */
 static double strain_of_first_use(const SelftestCase *test, Setup setup, Precision precision)
 {
@@ -181,6 +201,7 @@ int main(void)
         cmocka_unit_test(deterministic_mode_repeats_on_the_cpu),
         cmocka_unit_test(random_models_agree_on_the_standin),
         cmocka_unit_test(deterministic_mode_repeats_on_the_standin),
+        cmocka_unit_test(recomputing_changes_no_result),
         cmocka_unit_test(the_first_use_check_has_room_for_rounding),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -17,9 +17,9 @@ static void add_label(const Step *step, float label, LabelSums *sums)
 }
 
 /* A loss that runs by itself has its labels in the arena, and no gather. */
-static LabelSums sum_given_labels(const Step *step, int64_t rows)
+static LabelSums sum_given_labels(const Step *step, const Node *loss, int64_t rows)
 {
-    const float *labels = step_address(step, step->only->nodes->inputs[1]);
+    const float *labels = step_address(step, loss->inputs[1]);
     LabelSums sums = {0};
     for (int64_t row = 0; row < rows; row++) {
         add_label(step, labels[row], &sums);
@@ -57,8 +57,8 @@ LossTerms loss_terms(const Step *step)
 
     LabelSums sums = {.rows = rows};
     if (weighs || objective.ignores) {
-        bool is_alone = step->only && step->only->nodes->op == &op_loss;
-        sums = is_alone ? sum_given_labels(step, rows) : sum_gathered_labels(step);
+        const Node *alone = step->only ? region_find(step->only, &op_loss) : NULL;
+        sums = alone ? sum_given_labels(step, alone, rows) : sum_gathered_labels(step);
     }
     double terms = (double)sums.rows * objective_loss_terms(objective, output.channels);
     return (LossTerms){

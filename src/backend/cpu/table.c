@@ -6,6 +6,7 @@
 
 /* Each is defined beside the code that runs it. They are tried in this order. */
 #define EACH_RULE(DO)                                                                              \
+    DO(cpu_output)                                                                                 \
     DO(cpu_batchnorm)                                                                              \
     DO(cpu_tiled_product)                                                                          \
     DO(cpu_panel_product)                                                                          \

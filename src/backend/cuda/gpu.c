@@ -277,12 +277,12 @@ static cublasComputeType_t compute_type(const Gemm *gemm)
 bool gpu_multiply(const Gpu *gpu, const Gemm *gemm, Error *error)
 {
     const float one = 1;
-    const float zero = 0;
+    const float kept = gemm->accumulates ? 1 : 0;
     cudaDataType type = factor_type(gemm);
     return CUBLAS_CALL(
         error, cublasGemmEx(gpu->cublas, operation_on(gemm->right), operation_on(gemm->left),
                             gemm->columns, gemm->rows, gemm->depth, &one, gemm->right.data, type,
-                            gemm->right.stride, gemm->left.data, type, gemm->left.stride, &zero,
+                            gemm->right.stride, gemm->left.data, type, gemm->left.stride, &kept,
                             gemm->result, gemm->result_is_fp32 ? CUDA_R_32F : type,
                             gemm->result_stride, compute_type(gemm), CUBLAS_GEMM_DEFAULT));
 }
@@ -293,13 +293,13 @@ bool gpu_multiply_batch(const Gpu *gpu, const Gemm *gemm, GemmBatch batch, Error
         return gpu_multiply(gpu, gemm, error);
     }
     const float one = 1;
-    const float zero = 0;
+    const float kept = gemm->accumulates ? 1 : 0;
     cudaDataType type = factor_type(gemm);
     return CUBLAS_CALL(error, cublasGemmStridedBatchedEx(
                                   gpu->cublas, operation_on(gemm->right), operation_on(gemm->left),
                                   gemm->columns, gemm->rows, gemm->depth, &one, gemm->right.data,
                                   type, gemm->right.stride, batch.right_step, gemm->left.data, type,
-                                  gemm->left.stride, batch.left_step, &zero, gemm->result,
+                                  gemm->left.stride, batch.left_step, &kept, gemm->result,
                                   gemm->result_is_fp32 ? CUDA_R_32F : type, gemm->result_stride,
                                   batch.result_step, batch.count, compute_type(gemm),
                                   CUBLAS_GEMM_DEFAULT));

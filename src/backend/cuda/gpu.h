@@ -94,6 +94,7 @@ typedef struct {
     void *result;
     int result_stride;
     bool result_is_fp32; /* even when the operands are bf16 */
+    bool accumulates;    /* it is added to what the result holds */
 } Gemm;
 
 bool gpu_multiply(const Gpu *gpu, const Gemm *gemm, Error *error);

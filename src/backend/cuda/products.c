@@ -1,13 +1,14 @@
 /* Linear and convolution layers. The product goes to cuBLAS or cuDNN. One kernel then adds the bias
  * and activates; going backward, one takes the activation's derivative and the bias's gradient. */
+#include "backend/cuda/products.h"
+
 #include "backend/cuda/framing.h"
 #include "backend/cuda/rule.h"
 
 typedef struct {
     RegionPlan region;
     Fusion fusion;
-    bool has_copy; /* of the weights, or in their pass of their gradient */
-    size_t copy_offset;
+    WeightCopy copy;
     Framing framing;
     size_t library_offset; /* of cuDNN's part of the workspace */
     Convolution *convolution;
@@ -30,12 +31,10 @@ static int match(const Program *program, int first)
 
 /* ---- Running ---- */
 
-static void *weights_address(const Context *context, const Region *region)
+void *product_weights(const Context *context, const Node *node, WeightCopy copy)
 {
-    const ProductPlan *plan = region->plan;
-    const Node *node = plan->fusion.main;
-    if (plan->has_copy) {
-        return context_copies(context) + plan->copy_offset;
+    if (copy.exists) {
+        return context_copies(context) + copy.offset;
     }
     return node->pass == PASS_WEIGHTS ? context_address(context, node->outputs[OPERAND_WEIGHT])
                                       : context_operand(context, node, OPERAND_WEIGHT);
@@ -49,7 +48,8 @@ static void *result_address(const Context *context, const Region *region)
 /* Those of the convolution that the product amounts to. */
 static ProductOperands operands_of(const Context *context, const Region *region)
 {
-    const Node *node = ((const ProductPlan *)region->plan)->fusion.main;
+    const ProductPlan *plan = region->plan;
+    const Node *node = plan->fusion.main;
     void *source = context_address(context, node->inputs[0]);
     void *result = result_address(context, region);
     void *x = node->pass == PASS_FORWARD    ? source
@@ -57,15 +57,15 @@ static ProductOperands operands_of(const Context *context, const Region *region)
                                             : context_operand(context, node, OPERAND_SOURCE);
     void *y = node->pass == PASS_FORWARD ? result : source;
     bool is_adjoint = product_geometry(node).is_adjoint;
-    return (ProductOperands){is_adjoint ? y : x, weights_address(context, region),
+    return (ProductOperands){is_adjoint ? y : x, product_weights(context, node, plan->copy),
                              is_adjoint ? x : y};
 }
 
-static Gemm linear_gemm(const Context *context, const Node *node, ProductOperands operands)
+Gemm linear_gemm(const Context *context, const Node *node, ProductOperands operands, int rows)
 {
     Extent in = context_extent(context, node_operand(node, OPERAND_SOURCE));
     Extent out = context_extent(context, node_result(node, 0));
-    Gemm gemm = {.precision = context->program->key.precision, .rows = in.rows};
+    Gemm gemm = {.precision = context->program->key.precision, .rows = rows};
     if (node->pass == PASS_FORWARD) {
         gemm.columns = gemm.result_stride = out.stride;
         gemm.depth = in.stride;
@@ -81,7 +81,7 @@ static Gemm linear_gemm(const Context *context, const Node *node, ProductOperand
     } else {
         gemm.rows = out.channels;
         gemm.columns = gemm.result_stride = in.channels;
-        gemm.depth = in.rows;
+        gemm.depth = rows;
         gemm.left = (Matrix){operands.output, out.stride, true};
         gemm.right = (Matrix){operands.input, in.stride, false};
         gemm.result = operands.weights;
@@ -100,7 +100,9 @@ static bool multiply(const Context *context, const Region *region)
                convolution_run(context->gpu, plan->convolution, plan->operands, context->error) &&
                framing_copy_out(context, &plan->framing, operands, workspace);
     }
-    Gemm gemm = linear_gemm(context, plan->fusion.main, operands);
+    const Node *node = plan->fusion.main;
+    Gemm gemm =
+        linear_gemm(context, node, operands, context_extent(context, node_result(node, 0)).rows);
     return gpu_multiply(context->gpu, &gemm, context->error);
 }
 
@@ -151,9 +153,9 @@ static bool run(const Context *context, const Region *region)
 /* ---- Planning ---- */
 
 /* Grouped filters have no padding within them, so they are copied as one row. */
-static Packing packing_of(const Context *context, const ProductPlan *plan)
+static Packing packing_of(const Context *context, const Node *node, const Framing *framing)
 {
-    Geometry geometry = product_geometry(plan->fusion.main);
+    Geometry geometry = product_geometry(node);
     int multiple = context->program->storage.channel_multiple;
     int filters = geometry.sliding.output.channels;
     int taps = window_taps(geometry.sliding.window);
@@ -165,7 +167,7 @@ static Packing packing_of(const Context *context, const ProductPlan *plan)
                          .padded_rows = (int)round_up(filters, multiple),
                          .padded_columns = (int)round_up(channels, multiple)};
     }
-    int64_t shown = (int64_t)plan->framing.output.shown.channels * taps * channels;
+    int64_t shown = (int64_t)framing->output.shown.channels * taps * channels;
     return (Packing){.rows = 1,
                      .taps = 1,
                      .columns = filters * taps * channels,
@@ -174,16 +176,14 @@ static Packing packing_of(const Context *context, const ProductPlan *plan)
 }
 
 /* cuBLAS writes an fp32 gradient of any size straight to its place; cuDNN cannot. */
-static void plan_copy(const Context *context, const Region *region)
+static WeightCopy plan_copy(const Context *context, const Region *region, const Node *node,
+                            const Framing *framing)
 {
-    ProductPlan *plan = region->plan;
-    const Node *node = plan->fusion.main;
-    Packing packing = packing_of(context, plan);
+    Packing packing = packing_of(context, node, framing);
     bool differs = context->queue.narrow || packing.rows != packing.padded_rows ||
                    packing.columns != packing.padded_columns;
-    plan->has_copy = differs && !node_is(node, &op_linear, PASS_WEIGHTS);
-    if (!plan->has_copy) {
-        return;
+    if (!differs || node_is(node, &op_linear, PASS_WEIGHTS)) {
+        return (WeightCopy){0};
     }
 
     const Value *weights = node_operand(node, OPERAND_WEIGHT);
@@ -196,7 +196,12 @@ static void plan_copy(const Context *context, const Region *region)
         packing.copy_offset = context_take_copy(context, bytes);
         context_add_packing(context, region, weights, packing);
     }
-    plan->copy_offset = packing.copy_offset;
+    return (WeightCopy){true, packing.copy_offset};
+}
+
+WeightCopy linear_plan_copy(const Context *context, const Region *region, const Node *node)
+{
+    return plan_copy(context, region, node, &(Framing){0});
 }
 
 static bool plan_convolution(const Context *context, Region *region, NodeReport *report)
@@ -245,7 +250,7 @@ static bool plan_product(const Context *context, Region *region)
     if (node_is_convolution(node) && !plan_convolution(context, region, report)) {
         return false;
     }
-    plan_copy(context, region);
+    plan->copy = plan_copy(context, region, node, &plan->framing);
 
     if (node->pass == PASS_WEIGHTS) {
         context_plan_column_sums(context, region, context_extent(context, node_result(node, 0)));
