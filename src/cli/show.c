@@ -94,7 +94,7 @@ static bool show_dataset(const Arguments *arguments, Job *job, Error *error)
 {
     job->settings = arguments->flags;
     job->loss_is_firm = job->settings.loss != LOSS_AUTO;
-    job->dataset_source = path_format("%s", arguments->words[0]);
+    job->dataset_source = builtin_dataset_source(arguments->words[0]);
     Progress progress = cli_progress();
     progress.notice = NULL; /* the report has them */
     DataRequest request = job_data_request(job, progress);
@@ -257,9 +257,9 @@ static bool show_model(const Arguments *arguments, Job *job, Error *error)
 
 static bool names_dataset(const char *name)
 {
-    if (builtin_find(builtin_models, name) || builtin_find(builtin_datasets, name) ||
-        !file_exists(name)) {
-        return builtin_find(builtin_datasets, name) != NULL;
+    const Builtin *dataset = builtin_meant(builtin_datasets, name, file_exists(name));
+    if (dataset || builtin_model_meant(name) || !file_exists(name)) {
+        return dataset != NULL;
     }
     if (!yaml_is_file_name(name)) {
         return !archive_is_meant(name) || dataset_looks_like_data(name);

@@ -136,6 +136,17 @@ const SelftestCase selftest_cases[] = {
      "{type: layernorm, share: a}, " LINEAR(7) "{type: layernorm, bias: false}, " HEAD,
      "loss: mse, optimizer: sgd, lr: 0.05, batch_size: 5",
      {SEQUENCE(3, 5), SEQUENCE(3, 2), .classes = 0}, .samples = 7},
+    {"attention",
+     "{type: linear, name: a, units: 6}, {type: attention, name: b, heads: 2, causal: true}, "
+     "{type: matmul, from: [b, a], transpose: second}, softmax, rmsnorm, " HEAD,
+     "loss: mse, optimizer: sgd, lr: 0.1, batch_size: 3",
+     {SEQUENCE(5, 3), SEQUENCE(5, 2), .classes = 0}, .samples = 4},
+    {"resampling",
+     "{type: conv_transpose, channels: 6, kernel: 3, stride: 2}, {type: groupnorm, groups: 2}, "
+     "{type: conv, channels: 6, kernel: 3, groups: 3}, {type: upsample, scale: 1.5, mode: bilinear}, "
+     "{type: adaptive_avgpool, size: 3}, {type: adaptive_maxpool, size: 2}, flatten, " HEAD,
+     "loss: cross_entropy, optimizer: sgd, lr: 0.1, batch_size: 3",
+     {IMAGE(3, 4, 2), CLASSES(3)}, .samples = 4},
     {"shared convolutions",
      "{type: conv, name: a, channels: 3, kernel: 3, padding: 1}, {type: batchnorm, name: n}, tanh, "
      "{type: conv, name: b, share: a, channels: 3, kernel: 3, stride: 2, padding: 1}, "

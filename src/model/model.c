@@ -75,7 +75,7 @@ bool model_check_document(const YamlDocument *document, Error *error)
 bool model_open(YamlDocument *document, const char *name, Error *error)
 {
     *document = (YamlDocument){0};
-    const Builtin *builtin = builtin_find(builtin_models, name);
+    const Builtin *builtin = builtin_model_meant(name);
     if (!builtin && !file_exists(name) && !strpbrk(name, "./")) {
         return error_input(error, "there is no model or file called '%s'; %s", name,
                            builtin_suggest(builtin_models, name).text);

@@ -457,12 +457,13 @@ static const OpCase cases[] = {
      "{type: dot_product_attention, heads: 1, from: [query, source, source]}",
      SEQUENCE(197, 35), .batch = 2},
     {"mask, wide values",
-     "{type: linear, name: mask, units: 3}, {type: linear, name: value, units: 34}, "
+     "{type: linear, units: 3}, {type: floor, name: mask}, "
+     "{type: linear, name: value, units: 34, from: source}, "
      "{type: dot_product_attention, heads: 2, groups: 2, scale: 0.7, "
      "from: [source, source, value, mask]}",
      SEQUENCE(6, 8), .batch = 2},
     {"mask of keys",
-     "{type: matmul, name: mask, rows: 1}, "
+     "{type: matmul, rows: 1}, {type: floor, name: mask}, "
      "{type: dot_product_attention, heads: 1, from: [source, input, input, mask]}",
      SEQUENCE(5, 5), .batch = 3},
     {0},

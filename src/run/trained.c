@@ -1,5 +1,6 @@
 #include "run/trained.h"
 
+#include "base/builtin.h"
 #include "model/weights.h"
 #include "run/launch.h"
 #include "run/stored_task.h"
@@ -189,7 +190,7 @@ static void choose_settings(Trained *trained, const TrainedRequest *request)
     settings->verify = true;
     if (request->dataset) {
         /* Another file may be spelled differently; what its columns mean is in the preparation. */
-        job->dataset_source = path_format("%s", request->dataset);
+        job->dataset_source = builtin_dataset_source(request->dataset);
         settings->data = (DataOptions){0};
         settings->class_weights[0] = '\0';
     }

@@ -19,8 +19,10 @@ static bool choose_dataset(Job *job, const char *model, const char *dataset, Err
     }
 
     const char *name = dataset ? dataset : own_name;
-    const Builtin *builtin = builtin_find(builtin_datasets, name);
     Path path = path_join(dataset ? "." : path_folder(model).text, name);
+    bool is_users_name = dataset || !builtin_model_meant(model);
+    const Builtin *builtin =
+        builtin_meant(builtin_datasets, name, is_users_name && file_exists(path.text));
     if (builtin) {
         job->dataset_source = path_format("%s", builtin->name);
     } else if (file_exists(path.text)) {
@@ -35,14 +37,14 @@ static bool choose_dataset(Job *job, const char *model, const char *dataset, Err
     } else {
         job->dataset_source = path;
     }
-    job->loss_is_firm = !builtin_find(builtin_models, model) || text_same_name(name, own_name);
+    job->loss_is_firm = !builtin_model_meant(model) || text_same_name(name, own_name);
     return true;
 }
 
 bool job_open(Job *job, const char *model, const char *dataset, const Settings *flags, Error *error)
 {
     *job = (Job){.settings = settings_default()};
-    if (!builtin_find(builtin_models, model) && dataset_looks_like_data(model)) {
+    if (!builtin_model_meant(model) && dataset_looks_like_data(model)) {
         return error_input(error, "%s is data; name a model before it, such as mlp or resnet18",
                            model);
     }

@@ -120,7 +120,7 @@ test_a_wrong_engine_fails_it() {
 }
 
 test_a_wrong_kernel_fails_it() {
-    STANDIN_WRONG_KERNEL=flatten_forward gpu_check 1 models
+    STANDIN_WRONG_KERNEL=fill_slots gpu_check 1 models
     expect_row "tiny.yaml against the CPU" FAILED "flatten"
 }
 

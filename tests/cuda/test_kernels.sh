@@ -21,8 +21,10 @@ test_no_kernel_spills_for_sm_90() {
     fi
 }
 
-test_the_only_atomic_is_an_integer_ticket() {
-    expect_equal "$(grep -ohE 'atomic[A-Z][A-Za-z]*' "$REPOSITORY"/kernels/cuda/* | sort -u)" atomicInc
+# Sums of floats would depend on their order.
+test_the_only_atomics_are_a_ticket_and_a_tally_of_integers() {
+    grep -hE 'atomic[A-Z]' "$REPOSITORY"/kernels/cuda/* | grep -v 'atomicAdd(.*, TallyCount{1})' >others
+    expect_equal "$(grep -oE 'atomic[A-Z][A-Za-z]*' others | sort -u)" atomicInc
 }
 
 test_the_plugin_exports_one_symbol() {

@@ -241,7 +241,7 @@ static void each_wrong_kernel_is_caught(void **state)
         {&subject_table, "accumulate=2", "accumulate", "the accumulate op ("},
         {&subject_images, "", "take_maxima", "layer 2 (maxpool"},
         {&subject_images, "", "spread_gradient", "(avgpool backward"},
-        {&subject_images, "", "flatten", "(flatten"},
+        {&subject_images, "", "fill_slots", "(flatten"},
         {&subject_images, "", "add_tensors", " gives wrong numbers"},
         {&subject_images, "", "6unpack", "(conv weights"},
     };

@@ -60,6 +60,20 @@ test_spare_outputs_count_alike_in_eval_and_predict() {
     expect_scores wide masks
 }
 
+test_a_users_files_win_over_later_built_ins() {
+    write_masks masks i8 0 1
+    write_model
+    mv pixels.yaml unet
+    expect_status 0 show unet masks --json
+    expect_json out 'map(select(.params)) | .[0].params == 4'
+    expect_status 0 show masks
+    expect_text out "[1, 3, 4]"
+    rm unet
+    mkdir unet
+    expect_status 0 show unet
+    expect_text out "synthetic"
+}
+
 test_a_gpu_counts_the_same() {
     # shellcheck source=tests/cuda/standin.sh
     source "$REPOSITORY/tests/cuda/standin.sh"

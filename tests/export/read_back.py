@@ -92,8 +92,6 @@ def read_feeds(session, path):
 
 
 def as_predict_writes(output, metadata):
-    if output.ndim == 4:
-        output = output.transpose(0, 2, 3, 1)
     if metadata["loss"] == "cross_entropy":
         powers = np.exp(output - output.max(-1, keepdims=True))
         output = powers / powers.sum(-1, keepdims=True)

@@ -170,8 +170,8 @@ test_a_frozen_run_of_format_1_opens_and_stays_format_1() {
 
 test_a_newer_format_is_refused() {
     cp -R "$REPOSITORY/tests/runs/format-1-frozen" run
-    sed -i 's/"format": 1/"format": 3/' run/run.json
-    expect_refusal "has run format 3, and this nntui reads up to 2" resume run
+    sed -i 's/"format": 1/"format": 99/' run/run.json
+    expect_refusal "has run format 99, and this nntui reads up to " resume run
 }
 
 test_a_gpu_resumes_with_its_frozen_parameters() {
