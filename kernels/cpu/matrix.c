@@ -5,9 +5,12 @@
 
 enum {
     /* A packed block of B stays in the second-level cache, which is larger where vectors are. */
-    BLOCK_DEPTH = 256,
+    BLOCK_DEPTH = 320,
     BLOCK_COLUMNS = LANES == 16 ? 512 : 256,
-    BLOCK_ROWS = 48, /* and so do this many rows of A, while the block's panels pass */
+    BLOCK_ROWS = 96, /* and so do this many rows of A, while the block's panels pass */
+    /* A transposed A is copied for each block, which costs more than a larger one's misses. */
+    WIDE_BLOCK_COLUMNS = 768,
+    PACKED_STRIP = 8,
 };
 
 static PackedLayout layout_for(int64_t depth, int64_t columns)
@@ -50,18 +53,28 @@ static void transpose(const float *from, int64_t from_row, int64_t rows, int64_t
     }
 }
 
+/* A strip of rows at a time, so that several are on their way from memory at once, and so that
+ * successive writes do not all fall into one set of the cache. */
+static void pack_rows(const PackedLayout *layout, Matrix b, Range rows, float *packed)
+{
+    for (int64_t first = rows.begin; first < rows.end; first += PACKED_STRIP) {
+        int64_t end = smaller(first + PACKED_STRIP, rows.end);
+        for (int64_t column = 0; column < layout->columns; column += LANES) {
+            float *to = packed + column / PANEL_COLUMNS * layout->panel + column % PANEL_COLUMNS;
+            for (int64_t row = first; row < end; row++) {
+                const float *from = b.data + row * b.row_step + column;
+                __builtin_prefetch(from + PACKED_STRIP * b.row_step, 0, 2);
+                store(to + row * layout->step, load_some(from, layout->columns - column));
+            }
+        }
+    }
+}
+
 /* The lanes past the last column keep whatever they held: their sums are never stored. */
 static void pack(const PackedLayout *layout, Matrix b, Range rows, float *packed)
 {
     if (b.column_step == 1) {
-        for (int64_t row = rows.begin; row < rows.end; row++) {
-            const float *from = b.data + row * b.row_step;
-            for (int64_t column = 0; column < layout->columns; column += LANES) {
-                float *to = packed + column / PANEL_COLUMNS * layout->panel + row * layout->step;
-                store(to + column % PANEL_COLUMNS,
-                      load_some(from + column, layout->columns - column));
-            }
-        }
+        pack_rows(layout, b, rows, packed);
         return;
     }
 
@@ -74,12 +87,12 @@ static void pack(const PackedLayout *layout, Matrix b, Range rows, float *packed
 }
 
 /* Rows `rows` of C gain what one packed block of B contributes. */
-static void multiply_block(const MatrixProduct *product, Range rows, Range columns, int64_t term,
+static void multiply_block(const MatrixProduct *product, Range rows, Range columns, Range terms,
                            float *scratch)
 {
     int64_t column = columns.begin;
-    PackedLayout layout =
-        layout_for(smaller(BLOCK_DEPTH, product->depth - term), columns.end - column);
+    int64_t term = terms.begin;
+    PackedLayout layout = layout_for(terms.end - term, columns.end - column);
     Matrix a = product->a;
     Matrix b = product->b;
     b.data += term * b.row_step + column * b.column_step;
@@ -110,7 +123,7 @@ static void multiply_block(const MatrixProduct *product, Range rows, Range colum
 
         /* Down the columns of a transposed A, each term would be another cache line and page. */
         if (a.column_step != 1 && layout.columns > PANEL_COLUMNS) {
-            float *copy = scratch + BLOCK_DEPTH * BLOCK_COLUMNS;
+            float *copy = scratch + BLOCK_DEPTH * WIDE_BLOCK_COLUMNS;
             gemm.a_row = BLOCK_DEPTH + LANES;
             gemm.a_step = 1;
             transpose(gemm.a, a.column_step, layout.depth, gemm.rows, copy, gemm.a_row);
@@ -137,6 +150,12 @@ static int count_column_shares(const MatrixProduct *product, int threads)
     return best;
 }
 
+/* The size of the fewest equal parts of at most `most`, which is a multiple of the grain. */
+static int64_t even_part(int64_t total, int64_t most, int64_t grain)
+{
+    return round_up(divide_up(total, larger(divide_up(total, most), 1)), grain);
+}
+
 static void multiply(const MatrixProduct *product, Share share, float *scratch)
 {
     int column_shares = count_column_shares(product, share.count);
@@ -145,12 +164,15 @@ static void multiply(const MatrixProduct *product, Share share, float *scratch)
     Range rows = range_share(product->rows, share.index / column_shares,
                              share.count / column_shares, TILE_GRAIN);
 
+    /* Blocks are even, since a thin last one would cost a whole pass over C, or over A. */
+    int64_t widest = product->a.column_step != 1 ? WIDE_BLOCK_COLUMNS : BLOCK_COLUMNS;
+    int64_t width = even_part(columns.end - columns.begin, widest, PANEL_COLUMNS);
+    int64_t depth = even_part(product->depth, BLOCK_DEPTH, LANES);
     for (int64_t column = columns.begin; column < columns.end && rows.begin < rows.end;
-         column += BLOCK_COLUMNS) {
-        for (int64_t term = 0; term < product->depth; term += BLOCK_DEPTH) {
-            multiply_block(product, rows,
-                           (Range){column, smaller(column + BLOCK_COLUMNS, columns.end)}, term,
-                           scratch);
+         column += width) {
+        for (int64_t term = 0; term < product->depth; term += depth) {
+            multiply_block(product, rows, (Range){column, smaller(column + width, columns.end)},
+                           (Range){term, smaller(term + depth, product->depth)}, scratch);
         }
     }
 }
@@ -202,7 +224,7 @@ const MatrixKernels matrix_kernels = {
     .layout = layout_for,
     .pack = pack,
     .transpose = transpose,
-    .scratch_floats = BLOCK_DEPTH * BLOCK_COLUMNS + BLOCK_ROWS * (BLOCK_DEPTH + LANES),
+    .scratch_floats = BLOCK_DEPTH * WIDE_BLOCK_COLUMNS + BLOCK_ROWS * (BLOCK_DEPTH + LANES),
     .multiply = multiply,
     .add_column_sums = add_column_sums,
     .finish_rows = finish_rows,
