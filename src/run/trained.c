@@ -190,7 +190,7 @@ static void choose_settings(Trained *trained, const TrainedRequest *request)
     settings->verify = true;
     if (request->dataset) {
         /* Another file may be spelled differently; what its columns mean is in the preparation. */
-        job->dataset_source = path_format("%s", request->dataset);
+        job->dataset_source = builtin_dataset_source(request->dataset);
         DataOptions options = {0};
         TEXT_COPY(options.tokenizer, settings->data.tokenizer);
         settings->data = options;

@@ -19,8 +19,10 @@ static bool choose_dataset(Job *job, const char *model, const char *dataset, Err
     }
 
     const char *name = dataset ? dataset : own_name;
-    const Builtin *builtin = builtin_find(builtin_datasets, name);
     Path path = path_join(dataset ? "." : path_folder(model).text, name);
+    bool is_users_name = dataset || !builtin_model_meant(model);
+    const Builtin *builtin =
+        builtin_meant(builtin_datasets, name, is_users_name && file_exists(path.text));
     if (builtin) {
         job->dataset_source = path_format("%s", builtin->name);
     } else if (file_exists(path.text)) {
@@ -35,7 +37,7 @@ static bool choose_dataset(Job *job, const char *model, const char *dataset, Err
     } else {
         job->dataset_source = path;
     }
-    job->loss_is_firm = !builtin_find(builtin_models, model) || text_same_name(name, own_name);
+    job->loss_is_firm = !builtin_model_meant(model) || text_same_name(name, own_name);
     return true;
 }
 
@@ -57,11 +59,11 @@ static bool open_published(Job *job, const char *model, const Settings *flags, E
 
 static bool open_file(Job *job, const char *model, Error *error)
 {
-    if (!builtin_find(builtin_models, model) && dataset_looks_like_data(model)) {
+    if (!builtin_model_meant(model) && dataset_looks_like_data(model)) {
         return error_input(error, "%s is data; name a model before it, such as mlp or resnet18",
                            model);
     }
-    if (file_is_folder(model) && !builtin_find(builtin_models, model)) {
+    if (file_is_folder(model) && !builtin_model_meant(model)) {
         return error_input(error, "%s is a folder with no " CONFIG_FILE ", so it is not a model",
                            model);
     }
@@ -83,7 +85,7 @@ static bool merge_settings(Job *job, const char *model, const Settings *flags, E
     }
     settings_override(&job->settings, flags);
     settings_follow_optimizer(&job->settings);
-    bool is_users_file = !builtin_find(builtin_models, model) && !*job->published.text;
+    bool is_users_file = !builtin_model_meant(model) && !*job->published.text;
     job->context_is_firm = settings_given(is_users_file ? &job->settings : flags, "context");
     bool names_tokenizer = is_users_file && !settings_given(flags, "tokenizer");
     return job_settle_tokenizer(job, names_tokenizer ? path_folder(model).text : ".", error);
@@ -92,7 +94,7 @@ static bool merge_settings(Job *job, const char *model, const Settings *flags, E
 bool job_open_model(Job *job, const char *model, const Settings *flags, Error *error)
 {
     *job = (Job){.settings = settings_default()};
-    bool is_published = !builtin_find(builtin_models, model) && repository_is_meant(model);
+    bool is_published = !builtin_model_meant(model) && repository_is_meant(model);
     if (!(is_published ? open_published(job, model, flags, error) : open_file(job, model, error)) ||
         !merge_settings(job, model, flags, error)) {
         job_free(job);
