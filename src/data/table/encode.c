@@ -23,13 +23,13 @@ typedef struct {
     int64_t unusable; /* cells that hold neither nothing nor something that the recipe knows */
     int64_t first_unusable;
     float unusable_cell;
-} Encoder;
+} RowEncoder;
 
-static Encoder bind(const json_t *feature, const Table *table)
+static RowEncoder bind(const json_t *feature, const Table *table)
 {
-    Encoder encoder = {.index = table_find_column(table, record_text(feature, "name")),
-                       .categories = json_object_get(feature, "categories"),
-                       .numbered = record_flag(feature, "numbered")};
+    RowEncoder encoder = {.index = table_find_column(table, record_text(feature, "name")),
+                          .categories = json_object_get(feature, "categories"),
+                          .numbered = record_flag(feature, "numbered")};
     if (encoder.index < 0) {
         encoder.category_of_code = NEW(int);
         return encoder;
@@ -49,13 +49,13 @@ static Encoder bind(const json_t *feature, const Table *table)
     return encoder;
 }
 
-static float standardised(const Encoder *encoder, float cell)
+static float standardised(const RowEncoder *encoder, float cell)
 {
     return (float)((cell + encoder->offset) * encoder->scale);
 }
 
 /* A standardised number or a category's position; NaN if the cell has neither. */
-static float encode(Encoder *encoder, const Table *table, int64_t row)
+static float encode(RowEncoder *encoder, const Table *table, int64_t row)
 {
     float cell = table_cell(table, row, encoder->index);
     if (!encoder->categories && !isnan(cell)) {
@@ -75,7 +75,7 @@ static float encode(Encoder *encoder, const Table *table, int64_t row)
     return category == UNSEEN ? NAN : (float)category;
 }
 
-static void report(const Encoder *encoder, const Table *table, Loader *loader, bool is_target)
+static void report(const RowEncoder *encoder, const Table *table, Loader *loader, bool is_target)
 {
     const Column *column = encoder->column;
     const char *remedy = is_target             ? "such rows are left out"
@@ -130,10 +130,11 @@ static int64_t recipe_width(const json_t *features)
     return width;
 }
 
-static void encode_row(Encoder *encoders, int count, const Table *table, int64_t row, float *values)
+static void encode_row(RowEncoder *encoders, int count, const Table *table, int64_t row,
+                       float *values)
 {
     const float *cells = table_row(table, row);
-    for (Encoder *encoder = encoders; encoder < encoders + count; encoder++) {
+    for (RowEncoder *encoder = encoders; encoder < encoders + count; encoder++) {
         float cell = cells[encoder->index];
         if (!encoder->categories && !isnan(cell)) {
             *values++ = standardised(encoder, cell);
@@ -154,7 +155,7 @@ static void encode_row(Encoder *encoders, int count, const Table *table, int64_t
 }
 
 /* The target's encoder comes last. Rows that are no wider than the table's are written over it. */
-static bool encode_rows(Encoder *encoders, int count, Table *table, Loader *loader, int window,
+static bool encode_rows(RowEncoder *encoders, int count, Table *table, Loader *loader, int window,
                         Samples *samples)
 {
     int64_t width = samples->inputs[0].stride;
@@ -192,7 +193,7 @@ static bool encode_rows(Encoder *encoders, int count, Table *table, Loader *load
                        text_count(kept).text, window ? " for that window" : "");
 }
 
-static bool has_usable_target(Encoder target, const Table *table)
+static bool has_usable_target(RowEncoder target, const Table *table)
 {
     for (int64_t row = 0; row < table->rows; row++) {
         if (!isnan(encode(&target, table, row))) {
@@ -211,10 +212,10 @@ static size_t feature_at(Shape shape, int position)
 }
 
 /* An image keeps black at zero, which is what a crop fills with, and is centred as it is used. */
-static void centre_when_used(Encoder *encoders, int count, double mean, Samples *samples)
+static void centre_when_used(RowEncoder *encoders, int count, double mean, Samples *samples)
 {
     float stored_mean = (float)(mean * encoders->scale);
-    for (Encoder *encoder = encoders; encoder < encoders + count; encoder++) {
+    for (RowEncoder *encoder = encoders; encoder < encoders + count; encoder++) {
         encoder->offset += mean;
         encoder->mean = stored_mean;
     }
@@ -270,7 +271,7 @@ bool recipe_encode(const json_t *recipe, Table *table, Loader *loader, Part part
     dataset->window = window;
     samples->inputs[0].stride = recipe_width(features);
 
-    Encoder *encoders = memory_new((size_t)count + 1, sizeof *encoders);
+    RowEncoder *encoders = memory_new((size_t)count + 1, sizeof *encoders);
     for (int i = 0; i <= count; i++) {
         encoders[i] =
             bind(i < count ? json_array_get(features, feature_at(shape, i)) : target, table);
