@@ -16,8 +16,10 @@ enum {
 
 #define BATCH_SHARE 0.25f
 
-/* How far Muon's five steps magnify the rounding of one product. */
-#define MUON_GROWTH 8
+/* Each of Muon's steps rounds three products, and later steps magnify that several times over. A
+ * card that truncates to TF32 is then off by up to 5%, and one in bf16 by up to 8%. */
+#define MUON_GROWTH 32
+#define LOOSEST_MUON_TOLERANCE (3.0 / 16)
 
 /* The parts of the state, before the region has run and after. */
 typedef struct {
@@ -146,7 +148,9 @@ static void compare_matrix(const Comparison *comparison, const KnownMatrix *dire
             rate * known_matrix_at(direction, i - direction->matrix.offset);
     }
     Precision precision = probe->program->key.precision;
-    double tolerance = MUON_GROWTH * tolerance_derived(probe->program, probe->region, precision);
+    double tolerance =
+        fmin(MUON_GROWTH * tolerance_derived(probe->program, probe->region, precision),
+             LOOSEST_MUON_TOLERANCE);
     Yardstick yardstick = {"the orthogonalised parameters",
                            fmax(tolerance, probe_tolerance(probe, precision)),
                            muon_step_size(comparison)};
