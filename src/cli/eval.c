@@ -61,6 +61,9 @@ static void print_score(const EvalEvent *eval)
     printf("%s, %s samples (%s), at step %lld\nloss %s\n", text_shown(eval->dataset).text,
            text_count(eval->samples).text, eval->part, (long long)eval->step,
            text_measure(eval->loss).text);
+    if (eval->perplexity.is_present) {
+        printf("perplexity %s\n", text_measure(eval->perplexity.value).text);
+    }
     if (eval->by_label) {
         printf("accuracy %.2f%% by label; %s of samples have every label right\n",
                100 * eval->accuracy.value, percentage(eval->all_right.value, eval->samples).text);
@@ -151,6 +154,9 @@ static bool evaluate(const Arguments *arguments, Trained *trained, Error *error)
     };
     *(trained->job.model.objective.classifies ? &eval.accuracy : &eval.mae) =
         some_number(score.metric);
+    if (trained->job.dataset.task.is_text) {
+        eval.perplexity = some_number(exp(score.loss));
+    }
 
     cli_clear_progress();
     if (arguments->json) {

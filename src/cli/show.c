@@ -2,6 +2,7 @@
 #include "cli/cli.h"
 
 #include "base/builtin.h"
+#include "published/repository.h"
 #include "train/estimate.h"
 #include "train/insight.h"
 
@@ -59,7 +60,11 @@ static void print_dataset(const Dataset *dataset)
     json_array_foreach (dataset->report, index, item) {
         printf("  %s\n", text_shown(json_string_value(item)).text);
     }
-    if (dataset->task.classes > 0) {
+    if (dataset->task.is_text) {
+        const char *path = tokenizer_path(dataset->text.tokenizer);
+        printf("  the next token, of the %s in %s\n", text_count(dataset->task.classes).text,
+               *path ? text_shown(path).text : "a byte");
+    } else if (dataset->task.classes > 0) {
         const char *unit = dataset->task.target.kind == SHAPE_IMAGE ? " by pixel" : " by position";
         printf("  classification%s, %s classes\n",
                task_has_dense_classes(&dataset->task) ? unit : "",
@@ -97,8 +102,10 @@ static bool show_dataset(const Arguments *arguments, Job *job, Error *error)
     job->dataset_source = path_format("%s", arguments->words[0]);
     Progress progress = cli_progress();
     progress.notice = NULL; /* the report has them */
+    const char *tokenizer = job->settings.data.tokenizer;
+    job->tokenizer = tokenizer_open(*tokenizer ? tokenizer : TOKENIZER_BYTES, error);
     DataRequest request = job_data_request(job, progress);
-    if (!dataset_load(&job->dataset, &request, error)) {
+    if (!job->tokenizer || !dataset_load(&job->dataset, &request, error)) {
         return false;
     }
     cli_clear_progress();
@@ -262,7 +269,8 @@ static bool names_dataset(const char *name)
         return builtin_find(builtin_datasets, name) != NULL;
     }
     if (!yaml_is_file_name(name)) {
-        return !archive_is_meant(name) || dataset_looks_like_data(name);
+        return !repository_is_meant(name) &&
+               (!archive_is_meant(name) || dataset_looks_like_data(name));
     }
     YamlDocument document;
     Error ignored;

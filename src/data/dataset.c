@@ -2,6 +2,7 @@
 #include "data/loader.h"
 
 #include "base/builtin.h"
+#include "data/text/files.h"
 
 #include <string.h>
 
@@ -15,8 +16,9 @@ const char *const separator_names[] = {"auto", "comma", "semicolon", "tab", "pip
 const char *const decimal_names[] = {"auto", "point", "comma", NULL};
 
 /* In the order they are tried. */
-static const Format *const formats[] = {&format_idx,   &format_cifar,  &format_numpy,
-                                        &format_table, &format_images, &format_generated};
+static const Format *const formats[] = {&format_idx,      &format_cifar,  &format_numpy,
+                                        &format_table,    &format_images, &format_text,
+                                        &format_generated};
 
 static const char *const dataset_keys[] = {
     "description", "format",   "path",     "test",        "classes",      "task",
@@ -165,6 +167,20 @@ static bool holds_named_arrays(const Loader *loader)
            *loader_find_file(loader->path.text, (const char *[]){name, ".npy", NULL}).text;
 }
 
+/* Whether to take the path for text, and not for what it was recognised as. For other models than
+ * language models, a .txt file is a table. */
+static bool is_text_instead(const Loader *loader, const Format *recognised)
+{
+    const char *path = loader->path.text;
+    const DataRequest *request = loader->request;
+    if (!file_is_folder(path) && !recognised) {
+        return text_kind_of(path) != NOT_TEXT;
+    }
+    bool wants_text = request->has_no_model ? *loader->options.tokenizer || loader->options.context
+                                            : request->tokenizer != NULL;
+    return wants_text && (file_is_folder(path) ? !recognised : text_kind_of(path) != NOT_TEXT);
+}
+
 static const Format *choose_format(Loader *loader)
 {
     const char *names[COUNT_OF(formats) + 1] = {0};
@@ -180,14 +196,19 @@ static const Format *choose_format(Loader *loader)
     }
 
     const Format *format = recognise(loader->path.text);
+    if ((!format || format == &format_text) && holds_named_arrays(loader)) {
+        return &format_numpy; /* which says what it misses */
+    }
+    if (is_text_instead(loader, format)) {
+        return &format_text;
+    }
     if (!format && file_is_folder(loader->path.text)) {
-        /* Either says what it misses. */
-        return holds_named_arrays(loader) ? &format_numpy : &format_images;
+        return &format_images; /* likewise */
     }
     if (!format) {
         error_set(loader->error, ERROR_INPUT,
-                  "%s: not a kind of file nntui reads (.csv, .tsv, .npz, .npy, IDX, CIFAR .bin, a "
-                  "folder of images, or a dataset's .yaml)",
+                  "%s: not a kind of file nntui reads (.csv, .tsv, .npz, .npy, .txt, .jsonl, IDX, "
+                  "CIFAR .bin, a folder of images, or a dataset's .yaml)",
                   loader->path.text);
     }
     return format;
@@ -198,7 +219,8 @@ static void name_classes(Loader *loader)
     Dataset *dataset = loader->dataset;
     const YamlNode *listed = yaml_get(loader->yaml, "classes");
     const json_t *earlier = json_object_get(loader->request->preparation, "classes");
-    if (dataset->task.classes == 0 || json_object_get(dataset->preparation, "classes")) {
+    if (dataset->task.classes == 0 || dataset->task.is_text ||
+        json_object_get(dataset->preparation, "classes")) {
         return;
     }
 
@@ -264,8 +286,9 @@ static bool refuse_real_numbers(Loader *loader, const char *contents)
 {
     const char *kind = loader->inputs.items[0].is_ids ? "ids" : "whole numbers";
     error_set(loader->error, ERROR_INPUT,
-              "the model takes %s, but %s %s; give it a NumPy array of integers", kind,
-              loader->dataset->name, contents);
+              "the model takes %s, but %s %s; give it a NumPy array of integers%s", kind,
+              loader->dataset->name, contents,
+              loader->request->tokenizer ? ", or text in a .txt or .jsonl file" : "");
     TEXT_FORMAT(loader->error->brief, "the model takes %s", kind);
     return false;
 }
@@ -300,6 +323,21 @@ static bool settle_whole_input(Loader *loader)
     bool bytes = dataset->parts[PART_TRAIN].inputs[0].bytes;
     return (bytes && !input->is_ids) ||
            refuse_real_numbers(loader, bytes ? "holds images" : "holds real numbers");
+}
+
+static bool check_run_on_text(Loader *loader, const Format *format)
+{
+    if (!json_object_get(loader->request->preparation, PREPARATION_TEXT)) {
+        return true;
+    }
+    if (loader->request->for_prediction) {
+        return error_input(loader->error,
+                           "'predict' is not for a language model; 'nntui generate RUN --prompt "
+                           "TEXT' continues a text, and 'nntui eval RUN FILE' scores one");
+    }
+    return format == &format_text ||
+           error_input(loader->error, "the model was trained on text, and %s is not text",
+                       loader->dataset->name);
 }
 
 static bool check_options_suit(Loader *loader, const Format *format)
@@ -346,12 +384,12 @@ static bool read_located(Loader *loader)
 {
     Dataset *dataset = loader->dataset;
     const Format *format = choose_format(loader);
-    if (!format || !check_options_suit(loader, format) ||
+    if (!format || !check_run_on_text(loader, format) || !check_options_suit(loader, format) ||
         !check_format_suits_model(loader, format) || !loader_restore_pixel_targets(loader) ||
         !format->read(loader) || !settle_whole_input(loader)) {
         return false;
     }
-    if (dataset->task.classes > MAX_CLASSES) {
+    if (dataset->task.classes > MAX_CLASSES && !dataset->task.is_text) {
         return error_input(loader->error, "%s has %s classes; the limit is %s", dataset->name,
                            text_count(dataset->task.classes).text, text_count(MAX_CLASSES).text);
     }
@@ -371,6 +409,21 @@ static bool read_located(Loader *loader)
     return read;
 }
 
+static bool check_keys(const Loader *loader)
+{
+    for (const char *const *key = (const char *const[]){"context", "tokenizer", NULL}; *key;
+         key++) {
+        const YamlNode *node = yaml_get(loader->yaml, *key);
+        if (node) {
+            return yaml_error(loader->error, node,
+                              "'%s' belongs to the model; put it under 'train' in the model's "
+                              "YAML, or give --%s",
+                              *key, *key);
+        }
+    }
+    return yaml_check_keys(loader->yaml, dataset_keys, "a dataset", loader->error);
+}
+
 static bool read_described(Loader *loader, const Builtin *builtin)
 {
     const char *name = loader->request->name;
@@ -383,7 +436,7 @@ static bool read_described(Loader *loader, const Builtin *builtin)
 
     const char *description = "";
     Path folder = path_folder(name);
-    bool read = yaml_check_keys(loader->yaml, dataset_keys, "a dataset", loader->error) &&
+    bool read = check_keys(loader) &&
                 yaml_text(yaml_get(loader->yaml, "description"), "description", &description,
                           loader->error) &&
                 merge_options(loader) && locate(loader, builtin ? NULL : folder.text) &&

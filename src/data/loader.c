@@ -92,7 +92,7 @@ void loader_notice(Loader *loader, const char *format, ...)
     va_end(arguments);
 }
 
-bool loader_split(Loader *loader, bool in_time_order)
+static bool split(Loader *loader, double usual_share, bool in_time_order)
 {
     Dataset *dataset = loader->dataset;
     const DataRequest *request = loader->request;
@@ -113,7 +113,7 @@ bool loader_split(Loader *loader, bool in_time_order)
     }
 
     bool given = request->validation_share >= 0;
-    double share = given ? request->validation_share : DEFAULT_VALIDATION_SHARE;
+    double share = given ? request->validation_share : usual_share;
     int64_t taken = share > 0 ? clamped(llround(share * (double)count), given, count - 1) : 0;
     if (given && share > 0 && count < 2) {
         return error_input(loader->error, "%s has one sample, too few for val_split",
@@ -131,6 +131,16 @@ bool loader_split(Loader *loader, bool in_time_order)
     dataset->validation =
         (Subset){PART_TRAIN, dataset->train.split, dataset->train.count, (uint32_t)taken};
     return true;
+}
+
+bool loader_split(Loader *loader, bool in_time_order)
+{
+    return split(loader, DEFAULT_VALIDATION_SHARE, in_time_order);
+}
+
+bool loader_split_off_end(Loader *loader, double usual_share)
+{
+    return split(loader, usual_share, true);
 }
 
 static bool holds_word(const char *name, const char *word)

@@ -25,7 +25,7 @@ typedef struct {
 } Format;
 
 extern const Format format_generated, format_idx, format_cifar, format_numpy, format_table,
-    format_images;
+    format_images, format_text;
 
 /* Zeroed memory, or a mapped file, that lives as long as the dataset. */
 void *loader_allocate(Loader *loader, double bytes);
@@ -41,6 +41,12 @@ void loader_notice(Loader *loader, const char *format, ...) PRINTF_LIKE(2);
 
 /* Divides the parts, whose counts must be known, into training and validation. */
 bool loader_split(Loader *loader, bool in_time_order);
+
+/* Likewise in order, with a share of its own for when none is given. */
+bool loader_split_off_end(Loader *loader, double usual_share);
+
+/* A key of the preparation, which only a dataset of text has. */
+#define PREPARATION_TEXT "text"
 
 /* The shape that `sample_shape` gives to rows of so many values. `source` is for messages. */
 bool loader_shape_samples(Loader *loader, int64_t values, const char *source, Shape *shape);

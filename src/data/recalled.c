@@ -7,6 +7,7 @@ void dataset_recall(Dataset *dataset, const DataRequest *request, const Task *ta
     *dataset = (Dataset){.task = *task,
                          .preparation = json_deep_copy(earlier),
                          .by_first_rules = record_integer(earlier, "rules") < PREPARATION_RULES,
+                         .text.tokenizer = task->is_text ? request->tokenizer : NULL,
                          .report = json_array(),
                          .target_scale = 1};
     TEXT_COPY(dataset->name, path_name(request->name));

@@ -62,6 +62,12 @@ static void add_arrays(Onnx *onnx, const Job *job, const Progress *progress)
             add_array(onnx, job, i);
         }
     }
+    if (job->model.task.is_text) {
+        progress_notice(progress,
+                        "the file takes rows of %s token ids, as 'nntui tokenize' gives them, and "
+                        "gives the logits of the token after each; pad a shorter text at its end",
+                        text_count(task_context(&job->model.task)).text);
+    }
     if (json_object_get(job->dataset.preparation, "image_size")) {
         progress_notice(
             progress,

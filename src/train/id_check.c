@@ -7,6 +7,7 @@ enum {
     MAX_FLOPS = 1000000,    /* behind one value, for each sample */
     MAX_VALUES = 1 << 26,   /* in all that the interpreter holds for one sample */
     CHUNK_VALUES = 1 << 18, /* which it is given at a time */
+    MAX_TOKENS = 1 << 20,   /* of a corpus, whose ids are all within the tokenizer's */
 };
 
 /* What is known of one of the graph's values. */
@@ -301,6 +302,9 @@ static bool check_part(const Check *check, Part part, const Progress *progress, 
 {
     const Samples *samples = &check->dataset->parts[part];
     int64_t count = samples->inputs[0].values ? samples->count : 0;
+    if (samples->task.is_text) {
+        count = smaller(count, divide_up(MAX_TOKENS, task_context(&samples->task)));
+    }
     count = reads_samples(check) ? count : smaller(count, 1);
     int64_t at_a_time = larger(CHUNK_VALUES / larger(count_values_in_sample(check), 1), 1);
     for (int64_t first = 0; first < count; first += at_a_time) {

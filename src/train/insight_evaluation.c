@@ -220,9 +220,22 @@ static Event *describe_pixel_errors(Engine *engine, Subset subset, Error *error)
     return event;
 }
 
+/* A vocabulary is too large to score class by class. */
+static Event *describe_text(const Engine *engine, Subset subset)
+{
+    Event *event = event_new(EVENT_EVALUATION);
+    event->evaluation.step = engine->position.steps;
+    event->evaluation.samples = subset.count;
+    schema_set_text(&event->evaluation.counts, "tokens");
+    return event;
+}
+
 Event *insight_evaluation(Engine *engine, Subset subset, Error *error)
 {
     const Dataset *dataset = &engine->job->dataset;
+    if (dataset->task.is_text) {
+        return describe_text(engine, subset);
+    }
     if (dataset->task.classes == 0 && engine->job->model.objective.classifies) {
         return insight_labels(engine, subset, error);
     }

@@ -65,9 +65,23 @@ static int64_t inspected_batch(const Engine *engine)
                    smaller(MAX_INSPECTED_SAMPLES, engine->job->dataset.train.count));
 }
 
+/* An inspection keeps every value, and a language model's output can be vast. */
+static bool is_worth_inspecting(const Model *model)
+{
+    bool has_relu = false;
+    for (int i = 0; i < model->graph.node_count; i++) {
+        has_relu |= op_is_relu(&model->graph.nodes[i]);
+    }
+    return !model->task.is_text ||
+           (has_relu && shape_size(model_output(model)) <= MAX_INSPECTED_FLOATS);
+}
+
 static bool add_dead_shares(Engine *engine, LayerSummary *rows, Error *error)
 {
     const Model *model = &engine->job->model;
+    if (!is_worth_inspecting(model)) {
+        return true;
+    }
     Subset train = engine->job->dataset.train;
     int64_t batch = inspected_batch(engine);
     StepInputs inputs = {.order = {permutation_make(train.count, 1), train.split, train.first, 0}};

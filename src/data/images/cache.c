@@ -4,9 +4,9 @@
 #include "data/images/cache.h"
 
 #include "base/digest.h"
+#include "data/cache_file.h"
 
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <zlib.h>
 
@@ -39,11 +39,10 @@ static void take_stamp(Cache *cache, const PictureFiles *files)
     digest_finish(&digest, cache->stamp);
 }
 
-static bool map_if_current(const Cache *cache, const char *path, DecodedImages *images)
+static bool take_if_current(const Cache *cache, MappedFile file, DecodedImages *images)
 {
-    MappedFile file;
     size_t trailer = (size_t)cache->count + sizeof cache->stamp;
-    if (!loader_map(cache->loader, path, &file) || file.size < trailer) {
+    if (file.size < trailer) {
         return false;
     }
     *images = (DecodedImages){file.data, file.data + file.size - trailer};
@@ -64,8 +63,9 @@ static ImageState decode(const Cache *cache, int index, uint8_t *pixels, Error *
     return square.lost_transparency ? IMAGE_LOST_TRANSPARENCY : IMAGE_DECODED;
 }
 
-static bool decode_into(const Cache *cache, FILE *stream)
+static bool decode_into(void *writer, FILE *stream)
 {
+    const Cache *cache = writer;
     int chunk = (int)larger(64, CHUNK_BYTES / (int64_t)cache->image_bytes);
     Block pixels;
     bool going = block_allocate(&pixels, (size_t)smaller(chunk, cache->count) * cache->image_bytes,
@@ -100,36 +100,16 @@ static bool decode_into(const Cache *cache, FILE *stream)
     return going;
 }
 
-static bool build(const Cache *cache, const char *path, DecodedImages *images)
+static bool map_or_build(Cache *cache, const char *path, DecodedImages *images)
 {
-    Loader *loader = cache->loader;
-    NewFile file;
-    Error trouble;
-    if (file_make_folders(path_folder(path).text, &trouble) &&
-        new_file_open(&file, path, &trouble)) {
-        if (!decode_into(cache, file.stream)) {
-            new_file_abandon(&file);
-            return false;
-        }
-        if (new_file_commit(&file, &trouble)) {
-            return map_if_current(cache, path, images) ||
-                   error_failed(loader->error, "%s changed while it was being made", path);
-        }
+    MappedFile file;
+    if (loader_map(cache->loader, path, &file) && take_if_current(cache, file, images)) {
+        return true;
     }
-
-    loader_notice(loader, "the decoded images stay in memory, and are not cached: %s",
-                  trouble.text);
-    FILE *memory = fdopen(memfd_create("images", MFD_CLOEXEC), "w");
-    if (!memory) {
-        return error_failed(loader->error, "cannot hold the images in memory: %m");
-    }
-    bool built =
-        decode_into(cache, memory) &&
-        ((fflush(memory) == 0 &&
-          map_if_current(cache, path_format("/proc/self/fd/%d", fileno(memory)).text, images)) ||
-         error_memory(loader->error, "the images do not fit in memory"));
-    fclose(memory);
-    return built;
+    CacheRecipe recipe = {path, "the decoded images", decode_into, cache};
+    return cache_file_build(cache->loader, &recipe, &file) &&
+           (take_if_current(cache, file, images) ||
+            error_failed(cache->loader->error, "%s changed while it was being made", path));
 }
 
 /* The cache does not hold the cause, so the file is tried again. */
@@ -201,7 +181,7 @@ bool image_cache_open(Loader *loader, const ImageJob *job, DecodedImages *images
                    .image_bytes = (size_t)job->side * (size_t)job->side * PICTURE_CHANNELS};
     take_stamp(&cache, files);
     Path path = cache_path(job);
-    if (!map_if_current(&cache, path.text, images) && !build(&cache, path.text, images)) {
+    if (!map_or_build(&cache, path.text, images)) {
         return false;
     }
     if (job->needs_some && count_state(&cache, images, IMAGE_BROKEN) == cache.count) {

@@ -1,25 +1,21 @@
-/* From a file, gzipped or not and in any encoding, to rows of cells. */
+/* From a file to rows of cells. */
 #include "data/table/table.h"
 
+#include "data/text_file.h"
+
 #include <csv.h>
-#include <errno.h>
-#include <iconv.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <zlib.h>
 
 enum {
-    CHUNK_BYTES = 1 << 20,
     PARSER_BLOCK_BYTES = 64 * 1024,
     UNPREVIEWED_ROWS = 100, /* the first rows, which teach the columns most of what they learn */
-    MAX_UTF8_GROWTH = 4,
     MAX_ROW_BYTES = 16 << 20,
 };
 
 typedef struct {
-    char raw[CHUNK_BYTES]; /* for a file that is not UTF-8 */
     /* A line left over, then a chunk as UTF-8, then room to load a word at its end. */
-    char text[MAX_ROW_BYTES + MAX_UTF8_GROWTH * CHUNK_BYTES + sizeof(uint64_t)];
+    char text[MAX_ROW_BYTES + TEXT_FILE_ROOM + sizeof(uint64_t)];
     char *cells[MAX_TABLE_COLUMNS];
     char row[MAX_ROW_BYTES + 1];
 } Buffers;
@@ -266,78 +262,36 @@ static bool parse_whole_lines(Reader *reader, char *text, size_t *size)
     return *size < MAX_ROW_BYTES || refuse_long_row(reader);
 }
 
-/* Converts as much of `raw` as is whole characters, and moves the rest to its front. */
-static bool convert(Reader *reader, iconv_t converter, char *raw, size_t *raw_size, char *text,
-                    size_t *size)
-{
-    char *from = raw;
-    char *to = text;
-    size_t room = MAX_UTF8_GROWTH * CHUNK_BYTES;
-    if (iconv(converter, &from, raw_size, &to, &room) == (size_t)-1 && errno == EILSEQ) {
-        return error_input(reader->loader->error, "%s is not %s text", reader->source->path,
-                           reader->source->encoding);
-    }
-    memmove(raw, from, *raw_size);
-    *size = (size_t)(to - text);
-    return true;
-}
-
-static void drop_byte_order_mark(char *text, size_t *size)
-{
-    static const char mark[] = "\xef\xbb\xbf";
-    if (*size >= strlen(mark) && memcmp(text, mark, strlen(mark)) == 0) {
-        *size -= strlen(mark);
-        memmove(text, text + strlen(mark), *size);
-    }
-}
-
 /* Leaves at the front of the text a last line that has no ending, of `left_over` bytes. */
-static bool parse_chunks(Reader *reader, gzFile file, iconv_t converter, Buffers *buffers,
-                         size_t *left_over)
+static bool parse_chunks(Reader *reader, TextFile *file, Buffers *buffers, size_t *left_over)
 {
     struct stat status = {0};
     stat(reader->source->path, &status);
 
-    size_t raw_size = 0;
-    for (bool first = true; !is_done(reader); first = false) {
-        char *text = buffers->text + *left_over;
-        int count =
-            gzread(file, converter ? buffers->raw + raw_size : text, CHUNK_BYTES - raw_size);
-        if (count <= 0) {
-            break;
-        }
-        size_t size = (size_t)count;
-        raw_size = converter ? raw_size + size : 0;
-        if (converter && !convert(reader, converter, buffers->raw, &raw_size, text, &size)) {
+    while (!is_done(reader)) {
+        size_t size = 0;
+        if (!text_file_read(file, buffers->text + *left_over, &size, reader->loader->error)) {
             return false;
         }
-        if (first) {
-            drop_byte_order_mark(text, &size);
+        if (file->is_at_end) {
+            break;
         }
         *left_over += size;
         if (!parse_whole_lines(reader, buffers->text, left_over) ||
             !loader_progress(reader->loader, "reading",
-                             (double)gzoffset(file) / (double)status.st_size)) {
+                             (double)text_file_offset(file) / (double)status.st_size)) {
             return false;
         }
     }
     return true;
 }
 
-static bool parse_file(Reader *reader, gzFile file, iconv_t converter, Buffers *buffers)
+static bool parse_file(Reader *reader, TextFile *file, Buffers *buffers)
 {
     const char *path = reader->source->path;
     size_t left_over = 0;
-    if (!parse_chunks(reader, file, converter, buffers, &left_over)) {
-        return false;
-    }
-    int outcome = Z_OK;
-    gzerror(file, &outcome);
-    if (outcome != Z_OK && !is_done(reader)) {
-        return error_input(reader->loader->error,
-                           "%s is truncated or corrupt: it does not decompress", path);
-    }
-    if (!parse(reader, buffers->text, left_over)) {
+    if (!parse_chunks(reader, file, buffers, &left_over) ||
+        !parse(reader, buffers->text, left_over)) {
         return false;
     }
     csv_set_opts(&reader->parser, CSV_STRICT | CSV_STRICT_FINI);
@@ -348,26 +302,10 @@ static bool parse_file(Reader *reader, gzFile file, iconv_t converter, Buffers *
     return !reader->failed;
 }
 
-/* As Excel's "Unicode text" and PowerShell's redirections do. No UTF-8 begins with these bytes. */
-static bool has_utf16_mark(const char *path)
+bool rows_read(Loader *loader, const RowSource *source)
 {
-    gzFile file = gzopen(path, "rbe");
-    char start[3] = "";
-    bool marked = file && gzread(file, start, 2) == 2 &&
-                  (text_equal(start, "\xff\xfe") || text_equal(start, "\xfe\xff"));
-    gzclose(file);
-    return marked;
-}
-
-static bool read_rows(Loader *loader, const RowSource *source)
-{
-    iconv_t converter = *source->encoding ? iconv_open("UTF-8", source->encoding) : NULL;
-    if (converter == (iconv_t)-1) {
-        return error_input(loader->error, "unknown encoding '%s'; 'iconv -l' lists them",
-                           source->encoding);
-    }
-    gzFile file = gzopen(source->path, "rbe");
-    bool read = file || error_input(loader->error, "cannot read %s: %m", source->path);
+    TextFile file;
+    bool read = text_file_open(&file, source->path, source->encoding, loader->error);
 
     /* Only the pages that the longest row needs are ever touched. */
     Block room = {0};
@@ -386,23 +324,11 @@ static bool read_rows(Loader *loader, const RowSource *source)
         csv_set_delim(&reader.parser, (unsigned char)source->separator);
         csv_set_space_func(&reader.parser, is_space);
         csv_set_blk_size(&reader.parser, PARSER_BLOCK_BYTES);
-        read = parse_file(&reader, file, converter, buffers);
+        read = parse_file(&reader, &file, buffers);
         csv_free(&reader.parser);
         free(reader.lines);
     }
     block_free(&room);
-    gzclose(file);
-    if (converter) {
-        iconv_close(converter);
-    }
+    text_file_close(&file);
     return read;
-}
-
-bool rows_read(Loader *loader, const RowSource *source)
-{
-    RowSource known = *source;
-    if (!*source->encoding && has_utf16_mark(source->path)) {
-        known.encoding = "UTF-16";
-    }
-    return read_rows(loader, &known);
 }
