@@ -67,6 +67,11 @@ static size_t scratch_floats(const Attention *attention)
     return (3 * widest + 2 * KEY_BLOCK + ROW_STATISTICS) * BLOCK + 2 * (KEY_BLOCK + BLOCK) * widest;
 }
 
+static float *first_row(const Strip *strip, HeadRows rows)
+{
+    return row_at(rows, strip->queries.begin - strip->head->earlier_queries);
+}
+
 /* Puts a strip's rows into lanes. */
 static void transpose_in(const Strip *strip, HeadRows rows, int64_t width, float *to)
 {
@@ -74,14 +79,13 @@ static void transpose_in(const Strip *strip, HeadRows rows, int64_t width, float
     for (int64_t row = 0; count % LANES != 0 && row < width; row++) {
         store(to + row * BLOCK + count / LANES * LANES, splat(0));
     }
-    matrix_kernels.transpose(row_at(rows, strip->queries.begin), rows.stride, count, width, to,
-                             BLOCK);
+    matrix_kernels.transpose(first_row(strip, rows), rows.stride, count, width, to, BLOCK);
 }
 
 static void transpose_out(const Strip *strip, int64_t width, HeadRows rows)
 {
     matrix_kernels.transpose(strip->result, BLOCK, width, length_of(strip->queries),
-                             row_at(rows, strip->queries.begin), rows.stride);
+                             first_row(strip, rows), rows.stride);
 }
 
 /* Some rows, counted from the first of them. A copy starts at this row of the strip's room. */
@@ -89,7 +93,8 @@ static HeadRows fetch_rows(const Strip *strip, HeadRows from, Range rows, int64_
                            int64_t place)
 {
     const Attention *attention = strip->head->attention;
-    if (attention->keys < LEAST_KEYS_TO_COPY || width < LEAST_WIDTH_TO_COPY) {
+    bool is_from_cache = strip->head->earlier_queries > 0; /* whose rows are together already */
+    if (is_from_cache || attention->keys < LEAST_KEYS_TO_COPY || width < LEAST_WIDTH_TO_COPY) {
         return (HeadRows){row_at(from, rows.begin), from.stride};
     }
     HeadRows copy = {strip->room + place * widest_row(attention), round_up(width, LANES)};
@@ -350,13 +355,15 @@ static void finish_output(const Strip *strip)
 {
     const AttentionHead *head = strip->head;
     int64_t count = length_of(strip->queries);
-    float *saved = head->saved + strip->queries.begin;
     for (int64_t lane = 0; lane < count; lane += LANES) {
         Vector sum = load(strip->sum + lane);
         Vector inverse = choose(sum == 0, splat(0), 1 / sum);
         scale_lanes(strip->result + lane, head->attention->value_width, inverse);
-        store_some(saved + lane, load(strip->peak + lane), count - lane);
-        store_some(saved + head->attention->queries + lane, inverse, count - lane);
+        if (head->saved) {
+            float *saved = head->saved + strip->queries.begin + lane;
+            store_some(saved, load(strip->peak + lane), count - lane);
+            store_some(saved + head->attention->queries, inverse, count - lane);
+        }
     }
     transpose_out(strip, head->attention->value_width, head->output);
 }

@@ -21,10 +21,14 @@ typedef struct {
     const Attention *attention;
     HeadRows parts[ATTENTION_PARTS];
     HeadRows output;     /* (T, Dv) */
-    float *saved;        /* (ATTENTION_SAVED_FLOATS, T) */
+    float *saved;        /* (ATTENTION_SAVED_FLOATS, T); or NULL */
     const float *mask;   /* at this head's first query and key; or NULL */
     DropoutMask dropout; /* this head's */
     float *scratch;
+
+    /* In generation: the attention counts so many earlier tokens among its queries too, but they
+     * have no rows in the query or the output. */
+    int earlier_queries;
 
     /* Going backward. A gradient that is not wanted has no rows. */
     HeadRows output_gradient;
@@ -34,7 +38,7 @@ typedef struct {
 
 struct AttentionKernels {
     size_t (*scratch_floats)(const Attention *attention);
-    /* `queries` begins at a multiple of ATTENTION_QUERY_BLOCK. */
+    /* `queries` is whole blocks of ATTENTION_QUERY_BLOCK, unless it ends with the last query. */
     void (*forward)(const AttentionHead *head, Range queries);
     void (*backward)(const AttentionHead *head);
 };

@@ -8,6 +8,9 @@
 #define gemm_kernels IN_THIS_SET(gemm_kernels)
 #define matrix_kernels IN_THIS_SET(matrix_kernels)
 #define attention_kernels IN_THIS_SET(attention_kernels)
+#define rotary_kernels IN_THIS_SET(rotary_kernels)
+#define swiglu_kernels IN_THIS_SET(swiglu_kernels)
+#define matvec_kernels IN_THIS_SET(matvec_kernels)
 #define direct_algorithm IN_THIS_SET(direct_algorithm)
 #define winograd_algorithm IN_THIS_SET(winograd_algorithm)
 #define depthwise_algorithm IN_THIS_SET(depthwise_algorithm)
@@ -27,6 +30,9 @@
 extern const GemmKernels gemm_kernels;
 extern const MatrixKernels matrix_kernels;
 extern const AttentionKernels attention_kernels;
+extern const RotaryKernels rotary_kernels;
+extern const SwigluKernels swiglu_kernels;
+extern const MatvecKernels matvec_kernels;
 extern const TileAlgorithm direct_algorithm;
 extern const TileAlgorithm winograd_algorithm;
 extern const TileAlgorithm depthwise_algorithm;

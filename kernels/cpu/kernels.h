@@ -242,6 +242,9 @@ typedef struct ResampleKernels ResampleKernels;
 typedef struct RecurrentKernels RecurrentKernels;
 
 typedef struct AttentionKernels AttentionKernels;
+typedef struct RotaryKernels RotaryKernels;
+typedef struct SwigluKernels SwigluKernels;
+typedef struct MatvecKernels MatvecKernels;
 
 typedef struct MapKernels MapKernels;
 typedef struct FoldKernels FoldKernels;
@@ -251,7 +254,10 @@ typedef struct {
     int lanes;
     const GemmKernels *gemm;
     const MatrixKernels *matrix;
+    const MatvecKernels *matvec;
     const AttentionKernels *attention;
+    const RotaryKernels *rotary;
+    const SwigluKernels *swiglu;
     const TileAlgorithm *direct;
     const TileAlgorithm *winograd;
     const TileAlgorithm *depthwise;

@@ -12,7 +12,7 @@
 #include "program/program.h"
 
 enum {
-    BACKEND_INTERFACE = 5,
+    BACKEND_INTERFACE = 6,
     MAX_STEPS_IN_FLIGHT = 64,
     MAX_PREDICTIONS = 65536,
 };
@@ -146,7 +146,7 @@ typedef struct {
     bool (*read_buffer)(Backend *backend, const Program *program, const Value *value, Range samples,
                         float *values, Error *error);
 
-    /* For probes. Every byte 0xff makes every value NaN. */
+    /* For probes, and for a step's inputs. Every byte 0xff makes every value NaN. */
     bool (*write_buffer)(Backend *backend, const Program *program, const Value *value,
                          Range samples, const float *values, Error *error);
     bool (*fill_arena)(Backend *backend, int byte, Error *error);

@@ -11,6 +11,7 @@ enum {
     ATTENTION_VALUE,
     ATTENTION_PARTS,
     ATTENTION_MASK = ATTENTION_PARTS,
+    ATTENTION_CACHE, /* only in generation */
 };
 
 /* Where a score finds its element of the mask. Elements are counted through one sample in the
@@ -111,6 +112,19 @@ PORTABLE int64_t attention_mask_start(const Attention *attention, Plane plane)
 {
     return attention->mask.offset + (int64_t)plane.group * attention->mask.group +
            (int64_t)plane.head * attention->mask.head;
+}
+
+/* A cache is fp32 (kv_heads, rows, D + Dv): each token's key, and then its value. */
+PORTABLE int attention_cache_width(const Attention *attention)
+{
+    return attention->key_width + attention->value_width;
+}
+
+/* Where a head of keys or of values starts in a cache of so many rows. */
+PORTABLE int64_t attention_cache_start(const Attention *attention, int part, int kv_head, int rows)
+{
+    return (int64_t)kv_head * rows * attention_cache_width(attention) +
+           (part == ATTENTION_VALUE ? attention->key_width : 0);
 }
 
 /* Each plane of the batch has a dropout mask of its own, whose elements are t * S + s. */

@@ -9,6 +9,7 @@
 #include "base/loops.h"
 #include "base/matmul.h"
 #include "base/resampling.h"
+#include "base/rotary.h"
 #include "base/step.h"
 #include "graph/parameters.h"
 
@@ -55,6 +56,7 @@ typedef struct {
     bool gives_cell;
     Objective objective;
     Attention attention;
+    Rotary rotary;
     Matmul matmul;
     float rate;
     float momentum;
@@ -84,14 +86,14 @@ typedef struct Node {
     int layer;                 /* where it came from, for messages and profiles; or NO_LAYER */
 } Node;
 
-/* A value that no node makes. The dataset's column of the same name feeds it. */
+/* A value that no node makes. In a model, the dataset's column of the same name feeds it. */
 typedef struct {
     char name[MAX_NAME_LENGTH];
     const Value *value;
 } GraphInput;
 
 typedef struct {
-    GraphInput *inputs; /* a step's graph has none, since its gather makes them */
+    GraphInput *inputs; /* a step's graph has only those that no gather makes */
     int input_count;
     Node *nodes;
     int node_count;

@@ -10,6 +10,7 @@ typedef struct Interpreter Interpreter;
 typedef struct Spelling Spelling;
 typedef struct AtenSpelling AtenSpelling;
 typedef struct OpCase OpCase;
+typedef struct Decoding Decoding;
 typedef struct Onnx Onnx;
 typedef const char *OnnxTensor; /* its name */
 
@@ -62,6 +63,11 @@ struct OpType {
     /* The gradient rule. */
     void (*differentiate)(Tape *tape, const Node *node);
 
+    /* The decoding rule (graph/decoding.h): fits a copy of a forward node to the few tokens that
+     * its inputs now hold, or returns false. NULL if a token's result may depend on later tokens,
+     * or on earlier ones in a way that no cache holds. */
+    bool (*decode)(Decoding *decoding, Node *node);
+
     /* Whether the node leaves its first input's bytes as they are, when rows are padded to a
      * multiple of so many channels. It then costs nothing. May be NULL. */
     bool (*is_view)(const Node *node, int channel_multiple);
@@ -99,6 +105,14 @@ struct OpType {
     /* Likewise, the calls of an exported PyTorch program that it stands behind. */
     const AtenSpelling *aten;
 };
+
+/* The decoding rule of an op that treats each token by itself, wherever that stands. */
+static inline bool decode_each_token(Decoding *decoding, Node *node)
+{
+    (void)decoding;
+    (void)node;
+    return true;
+}
 
 static inline bool node_uses_batch(const Node *node, bool training)
 {

@@ -6,6 +6,7 @@
  *     input 1, the key     (B, G S rows, channels)   kv_heads of D, from offsets[1]
  *     input 2, the value   (B, G S rows, channels)   kv_heads of Dv, from offsets[2]
  *     input 3, the mask    any shape, with or without a batch; may be absent
+ *     input 4, the cache   only in generation; see attention_cached.c
  *     the output           the query's shape, with H Dv channels
  *
  * One value may be two or three of the first inputs, as a packed projection is. Parts of it that do
@@ -214,6 +215,9 @@ static void describe(const Node *node, Phrase *problem)
         TEXT_APPEND(problem->text, ", mask %d+%d/%d/%d/%d", mask.offset, mask.group, mask.head,
                     mask.query, mask.key);
     }
+    if (node_operand(node, ATTENTION_CACHE)) {
+        TEXT_APPEND(problem->text, ", cache of %d", attention_cache_rows(node));
+    }
     if (attention_rate(node) > 0) {
         TEXT_APPEND(problem->text, ", dropout %.3g", node->attributes.rate);
     }
@@ -375,6 +379,11 @@ static void either_way(Interpreter *interpreter, const Node *node)
     }
 }
 
+static void forward(Interpreter *interpreter, const Node *node)
+{
+    (node->inputs[ATTENTION_CACHE] ? attention_through_cache : either_way)(interpreter, node);
+}
+
 /* ---- ONNX ---- */
 
 /* (B, G, rows, kv_heads, the heads that share one, channels), with its axes put in this order. */
@@ -473,10 +482,11 @@ const OpType op_attention = {
     .dependence = DEPENDS_ON_DROPOUT,
     .infer = infer,
     .differentiate = differentiate,
+    .decode = attention_decode,
     .blocks_gradient = blocks_gradient,
     .describe = describe,
     .flops = flops,
-    .reference = {either_way, either_way},
+    .reference = {forward, either_way},
     .spellings = attention_spellings,
     .rounding = rounding,
     .aten = attention_calls,

@@ -13,6 +13,15 @@ const Value *op_attention_gradient(const Node *node, int part);
 /* Whether some channels of one of a backward node's outputs belong to no part. */
 bool op_attention_leaves_gaps(const Node *node, int output);
 
+/* Its decoding rule, and the reference of a node that has a cache. */
+bool attention_decode(Decoding *decoding, Node *node);
+void attention_through_cache(Interpreter *interpreter, const Node *node);
+
+static inline int attention_cache_rows(const Node *node)
+{
+    return (int)node->inputs[ATTENTION_CACHE]->type.axes[1].size;
+}
+
 static inline float attention_rate(const Node *node)
 {
     return node->attributes.training ? node->attributes.rate : 0;

@@ -29,6 +29,9 @@ enum {
     OPERAND_HIDDEN_BIAS,
     OPERAND_FIRST_HIDDEN,
     OPERAND_FIRST_CELL,
+
+    OPERAND_GATE = OPERAND_SOURCE, /* swiglu */
+    OPERAND_UP,
 };
 
 /* ---- What is asked of single ops elsewhere ---- */
@@ -60,6 +63,8 @@ Geometry op_conv_geometry(const Node *node);
 /* Whether batchnorm uses the batch's statistics. Over a single value there are none to take, and
  * any running ones stand in. */
 bool op_batchnorm_is_by_batch(const Node *node, int batch);
+
+Frequencies op_rotary_frequencies(const Node *node);
 
 /* An LSTM's final cell, or for a backward node its gradient; NULL if there is none. */
 static inline const Value *op_recurrent_final_cell(const Node *node)

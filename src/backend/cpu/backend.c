@@ -125,8 +125,7 @@ static bool submit(Backend *backend, Program *program, const StepInputs *inputs,
     step.only = options.only;
     step.profile = options.profile;
     step.error = error;
-    LossTerms terms =
-        program->key.purpose == PURPOSE_UPDATE ? (LossTerms){1, 1, 1} : loss_terms(&step);
+    LossTerms terms = program_takes_samples(program) ? loss_terms(&step) : (LossTerms){1, 1, 1};
     step.loss_weight = terms.weight;
     /* Another number of threads sums in another order. */
     bool adapts = program->threads > 1 && program->key.mode != MODE_DETERMINISTIC && !options.only;

@@ -7,9 +7,11 @@
 /* Each is defined beside the code that runs it. They are tried in this order. */
 #define EACH_RULE(DO)                                                                              \
     DO(cpu_batchnorm)                                                                              \
+    DO(cpu_matvec)                                                                                 \
     DO(cpu_tiled_product)                                                                          \
     DO(cpu_panel_product)                                                                          \
     DO(cpu_onednn_product)                                                                         \
+    DO(cpu_cached_attention)                                                                       \
     DO(cpu_attention_by_head)                                                                      \
     DO(cpu_attention)                                                                              \
     DO(cpu_large_matmul)                                                                           \
@@ -22,6 +24,10 @@
     DO(cpu_recurrent)                                                                              \
     DO(cpu_embedding_gradient)                                                                     \
     DO(cpu_embedding)                                                                              \
+    DO(cpu_positions_gradient)                                                                     \
+    DO(cpu_positions)                                                                              \
+    DO(cpu_rotary)                                                                                 \
+    DO(cpu_swiglu)                                                                                 \
     DO(cpu_sum_of_gradients)                                                                       \
     DO(cpu_add)                                                                                    \
     DO(cpu_concat)                                                                                 \

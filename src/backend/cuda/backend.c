@@ -102,9 +102,10 @@ static void release(Backend *backend, Program *program)
 
 static bool reserve_memory(CudaBackend *cuda, const Program *program, Error *error)
 {
-    bool reserved = gpu_select(&cuda->gpu, error) && gpu_finish(&cuda->gpu, error) &&
-                    feed_reserve(&cuda->feed, &program->key, error) &&
-                    gpu_arena_reserve(&cuda->arena, program, error);
+    bool reserved =
+        gpu_select(&cuda->gpu, error) && gpu_finish(&cuda->gpu, error) &&
+        (!program_takes_samples(program) || feed_reserve(&cuda->feed, &program->key, error)) &&
+        gpu_arena_reserve(&cuda->arena, program, error);
     report_memory(cuda);
     return reserved;
 }

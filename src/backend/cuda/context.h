@@ -44,7 +44,8 @@ typedef struct {
     cudaEvent_t finished;  /* for the profile */
 } RegionPlan;
 
-/* Padded or bf16 copies of weights and of their gradients lie at the start of the arena. */
+/* Padded or bf16 copies of weights and of their gradients lie at the start of the arena, after the
+ * graph's inputs. */
 typedef struct {
     size_t copy_bytes;
     Packing *packings;

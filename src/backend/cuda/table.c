@@ -12,9 +12,13 @@
     DO(cuda_adaptive_maxpool)                                                                      \
     DO(cuda_layernorm)                                                                             \
     DO(cuda_recurrent)                                                                             \
+    DO(cuda_cached_attention)                                                                      \
     DO(cuda_attention)                                                                             \
     DO(cuda_matmul)                                                                                \
     DO(cuda_embedding)                                                                             \
+    DO(cuda_positions)                                                                             \
+    DO(cuda_rotary)                                                                                \
+    DO(cuda_swiglu)                                                                                \
     DO(cuda_add)                                                                                   \
     DO(cuda_concat)                                                                                \
     DO(cuda_activation)                                                                            \
@@ -66,6 +70,7 @@ static bool plan_next_region(const Context *context, Program *program)
 bool table_prepare(const Context *context, Program *program)
 {
     ProgramPlan *plan = NEW(ProgramPlan);
+    plan->copy_bytes = program->lasting_bytes;
     program->plan = plan;
 
     bool going = gpu_select(context->gpu, context->error);
