@@ -2,19 +2,16 @@
 #ifndef GENERATE_GENERATOR_H
 #define GENERATE_GENERATOR_H
 
+#include "generate/sampling.h"
 #include "text/tokenizer.h"
 #include "train/engine.h"
 
-typedef struct {
-    double temperature; /* 0 takes the likeliest token */
-    int top_k;          /* 0 for all */
-    double top_p;       /* 1 for all */
-    uint32_t seed;
-} Sampling;
-
 typedef struct Generator Generator;
 
-/* For continuations of up to so many tokens, the prompt's included; past the model's own limit it
+/* The most tokens that the model can go on from. */
+int generator_window(const Job *job);
+
+/* For continuations of up to so many tokens, the prompt's included; past its window it
  * goes on from the latest. The engine must be loaded, and must outlive it. */
 Generator *generator_open(Engine *engine, int64_t tokens, Error *error);
 void generator_close(Generator *generator);
@@ -24,7 +21,8 @@ void generator_close(Generator *generator);
  * position and random numbers stay as they are. */
 bool generator_begin(Generator *generator, const Tokens *prompt, Sampling sampling, Error *error);
 
-/* Draws the next token, which is one of the first `vocabulary`. */
+/* Draws the next token, which is one of the first `vocabulary`. Logits that are not finite give an
+ * ERROR_INPUT, which like an ERROR_MEMORY leaves the engine as it was. */
 bool generator_next(Generator *generator, int32_t vocabulary, int32_t *id, Error *error);
 
 #endif
