@@ -31,6 +31,7 @@ static double arena_bytes(ProgramKey key, int vocabulary)
         .freeze = "",
         .dataset = "text"};
     key.threads = 2;
+    key.unchained = true; /* as large layers are */
     Backend *cpu = cpu_open(&error);
     expect_success(yaml_parse(&document, "m.yaml", transformer, strlen(transformer), &error) &&
                        model_build(&model, &document, &request, &error) &&
