@@ -71,7 +71,7 @@ test_a_users_files_win_over_later_built_ins() {
     rm unet
     mkdir unet
     expect_status 0 show unet
-    expect_text out "synthetic"
+    expect_text out "down1.conv1" "[3, 32, 32]"
 }
 
 test_a_gpu_counts_the_same() {

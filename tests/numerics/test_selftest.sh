@@ -36,7 +36,7 @@ test_faults_on_the_standin_are_named_in_bf16() {
     . "$REPOSITORY/tests/cuda/standin.sh"
     STANDIN_WRONG_KERNEL=take_maxima STANDIN_WRONG_ENGINE=all \
         expect_status 1 selftest --device cuda --mode default --precision bf16 --json
-    expect_json out 'map(select(.passed | not) | .case | split(":")[0]) | unique == ["conv", "conv_transpose", "maxpool"]'
+    expect_json out 'map(select(.passed | not) | .case | split(":")[0]) | unique == ["attention", "conv", "conv_transpose", "maxpool"]'
 }
 
 run_tests
