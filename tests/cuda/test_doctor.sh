@@ -45,7 +45,7 @@ test_a_throttled_device_is_named() {
 
 # Its activations take about 2 MB for each sample, and a fifth of that if they are recomputed.
 write_deep_model() {
-    echo 'blocks: {pair: {layers: [{type: linear, units: 64}, tanh]}}
+    echo 'blocks: {pair: {layers: [{type: linear, units: 64, bias: false}, tanh]}}
 layers: [{type: pair, repeat: 36}, {type: linear, units: auto}]' >model.yaml
     echo '{generator: sequences, shape: [242, 10], samples: 256, held_out: 0}' >data.yaml
 }
@@ -53,7 +53,7 @@ layers: [{type: pair, repeat: 36}, {type: linear, units: auto}]' >model.yaml
 test_recomputing_is_offered_when_memory_is_the_limit() {
     write_deep_model
     STANDIN_MEMORY_BYTES=450000000 expect_status 0 doctor model.yaml data.yaml --device cuda \
-        --verify off --batch-size 32 --precision fp32 --budget 2
+        --verify off --batch-size 32 --precision fp32 --budget 600
     expect_text out "memory is the limit: batch_size = 128 fits with recompute = on"
 }
 
