@@ -13,6 +13,7 @@
 enum {
     ALIGNMENT = 256, /* all that cudaMalloc promises */
     GUARD_BYTES = 1 << 20,
+    POISON_FILE_BYTES = 1 << 20,
     NO_KEY = -1,
     READ_WRITE = PROT_READ | PROT_WRITE,
     RESERVATION = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE,
@@ -127,15 +128,39 @@ static size_t round_up(size_t bytes, size_t multiple)
     return (bytes + multiple - 1) / multiple * multiple;
 }
 
+/* Most of a library's workspace is never touched, so whole pieces are private copies of one file.
+ */
+static void fill_with_poison(unsigned char *pages, size_t bytes)
+{
+    static int file = -1;
+    if (file < 0 && bytes >= POISON_FILE_BYTES) {
+        static unsigned char piece[POISON_FILE_BYTES];
+        memset(piece, POISON, sizeof piece);
+        file = memfd_create("poison", MFD_CLOEXEC);
+        if (write(file, piece, sizeof piece) != sizeof piece) {
+            close(file);
+            file = -1;
+        }
+    }
+    for (; file >= 0 && bytes >= POISON_FILE_BYTES; bytes -= POISON_FILE_BYTES) {
+        if (mmap(pages, POISON_FILE_BYTES, READ_WRITE, MAP_PRIVATE | MAP_FIXED, file, 0) ==
+            MAP_FAILED) {
+            violation("no mapping could be made for device memory");
+        }
+        pages += POISON_FILE_BYTES;
+    }
+    memset(pages, POISON, bytes);
+}
+
 static void poison(const struct allocation *allocation)
 {
     const size_t before = allocation->start - allocation->pages;
     const size_t after = allocation->page_bytes - before - allocation->bytes;
 
-    memset(allocation->pages, POISON, before);
     if (state.controls.skip < STANDIN_SKIP_LARGE_KERNELS) {
-        memset(allocation->start, POISON, allocation->bytes);
+        fill_with_poison(allocation->pages, allocation->page_bytes);
     }
+    memset(allocation->pages, POISON, before);
     memset(allocation->start + allocation->bytes, POISON, after);
 
     ASAN_POISON_MEMORY_REGION(allocation->pages, before);
