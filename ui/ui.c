@@ -143,14 +143,15 @@ static void print_line(FILE *stream, const char *format, ...)
 
 static void print_scores(const History *history)
 {
-    const EpochEvent *last = history->latest.has[EVENT_EPOCH] ? &history->latest.epoch : NULL;
+    const EpochEvent *last = latest_scores(&history->latest);
     const EpochEvent *best = history->settings.patience > 0 ? history->best_epoch : NULL;
     if (last) {
-        print_line(stdout, "%s  %s", history_epoch_name(last).text, epoch_summary(last).text);
+        Label place =
+            last == &history->latest.epoch ? history_epoch_name(last) : scores_place(last);
+        print_line(stdout, "%s  %s", place.text, epoch_summary(last).text);
     }
-    if (best && !(last && last->best)) {
-        print_line(stdout, "%s  %s  (the best)", history_epoch_name(best).text,
-                   epoch_summary(best).text);
+    if (best && !(last && last->step.value == best->step.value)) {
+        print_line(stdout, "%s  %s  (the best)", scores_place(best).text, epoch_summary(best).text);
     }
 }
 

@@ -86,6 +86,10 @@ static Event *bench_event(const Engine *engine, Trial *trial)
     result->step_ms_p10 = 1000 * statistics_quantile(trial->seconds, trial->count, 0.1);
     result->step_ms_p90 = 1000 * statistics_quantile(trial->seconds, trial->count, 0.9);
     result->samples_per_s = trial->batch / median;
+    if (engine->job->dataset.task.is_text) {
+        result->tokens_per_s =
+            some_number(result->samples_per_s * engine->job->dataset.text.sample_tokens);
+    }
     result->flops_per_s = trial->flops / median;
     result->memory_bytes = (int64_t)trial->memory_bytes;
     result->data_bytes = (int64_t)engine->backend->memory.data;
@@ -96,17 +100,19 @@ static Event *bench_event(const Engine *engine, Trial *trial)
 
 static void print_row(const BenchEvent *result, bool first)
 {
+    bool is_text = result->tokens_per_s.is_present;
     if (first) {
         printf("%s on %s, %s\n%-14s %-9s %7s %10s %21s %11s %9s %9s\n", result->model,
                result->dataset, result->device, "mode", "precision", "batch", "ms a step",
-               "10th-90th percentile", "samples/s", "memory", "one-off");
+               "10th-90th percentile", is_text ? "tokens/s" : "samples/s", "memory", "one-off");
     }
     double one_off = result->one_off_seconds;
     Label spread = text_label("%s-%s", text_measure(result->step_ms_p10).text,
                               text_measure(result->step_ms_p90).text);
     printf("%-14s %-9s %7lld %10s %21s %11s %9s %9s\n", result->mode, result->precision,
            (long long)result->batch_size, text_measure(result->step_ms).text, spread.text,
-           text_measure(result->samples_per_s).text, text_bytes((double)result->memory_bytes).text,
+           text_measure(is_text ? result->tokens_per_s.value : result->samples_per_s).text,
+           text_bytes((double)result->memory_bytes).text,
            one_off > 0 ? text_duration(one_off).text : "-");
 }
 

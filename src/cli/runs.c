@@ -54,7 +54,7 @@ static Phrase outcome_of(const RunInfo *run, const RunEvent *row)
     }
     Phrase outcome = epoch_summary(kept);
     if (status_keeps_best(&run->status)) {
-        TEXT_APPEND(outcome.text, " (the best: epoch %lld)", (long long)kept->epoch);
+        TEXT_APPEND(outcome.text, " (the best: %s)", scores_place(kept).text);
     } else if (!run->alive && kept->step.is_present && kept->step.value != row->saved_step.value) {
         TEXT_APPEND(outcome.text, " (at step %s; the weights are from step %s)",
                     text_count(kept->step.value).text, text_count(row->saved_step.value).text);

@@ -55,9 +55,8 @@ typedef struct {
 /* What can be said of a run before it starts. */
 typedef struct {
     json_t *settings; /* the model's, under the flags; NULL if it cannot be opened */
-    bool takes_text;
 
-    const char *problem; /* "" if there is none; otherwise only the next two and `report` are set */
+    const char *problem; /* "" if there is none; otherwise only the next two and `report` follow */
     const char *reason;  /* the problem in brief */
     bool not_fetched;
 

@@ -56,7 +56,6 @@ const Schema found_schema = {"found", sizeof(FoundEvent), found_fields};
 
 static const Field outline_fields[] = {
     {"settings", MEMBER(OutlineEvent, settings), FIELD_JSON},
-    {"takes_text", MEMBER(OutlineEvent, takes_text), FIELD_FLAG},
     {"problem", MEMBER(OutlineEvent, problem), FIELD_TEXT},
     {"reason", MEMBER(OutlineEvent, reason), FIELD_TEXT},
     {"not_fetched", MEMBER(OutlineEvent, not_fetched), FIELD_FLAG},

@@ -21,6 +21,7 @@ typedef struct {
     int forks;
     int64_t step;
     int64_t edits;
+    int64_t validated_step; /* by the last `validation` that stands */
 } Log;
 
 /* ---- Records: a length, its checksum, a message and its checksum ---- */
@@ -70,17 +71,25 @@ static void write_value(const Log *log, int64_t step, Tensorboard__Value *value)
 
 /* ---- Curves and texts ---- */
 
-/* Every number in the event's JSON is a curve, so that new fields need nothing here. */
-static void write_curves(const Log *log, const char *group, int64_t step, const Event *event)
+/* A validation adds only to an epoch's `val_` curves, and a run that ends there repeats none. */
+static bool is_curve(const Log *log, int64_t step, const Event *event, const char *name)
 {
     static const char *const left_out[] = {"step",     "epoch",    "progress", "count",
                                            "loss_min", "loss_max", NULL};
+    if (text_starts_with(name, "val_")) {
+        return step != log->validated_step;
+    }
+    return event->kind != EVENT_VALIDATION && text_find_name(left_out, name) < 0;
+}
+
+/* Every number in the event's JSON is a curve, so that new fields need nothing here. */
+static void write_curves(const Log *log, const char *group, int64_t step, const Event *event)
+{
     json_t *fields = event_to_json(event);
     const char *name = NULL;
     json_t *number = NULL;
     json_object_foreach (fields, name, number) {
-        if ((json_is_number(number) || json_is_null(number)) &&
-            text_find_name(left_out, name) < 0) {
+        if ((json_is_number(number) || json_is_null(number)) && is_curve(log, step, event, name)) {
             Label tag = text_label("%s/%s", group, name);
             Tensorboard__Value value = TENSORBOARD__VALUE__INIT;
             value.tag = tag.text;
@@ -133,6 +142,17 @@ static void pass_time(Log *log, double seconds)
     log->time += isfinite(seconds) ? seconds : 0;
 }
 
+static void take_scores(Log *log, const Event *event)
+{
+    const EpochEvent *scores = event_scores(event);
+    int64_t step = scores->step.is_present ? scores->step.value : log->step;
+    if (stands(log, step, 0)) {
+        pass_time(log, step == log->validated_step ? 0 : number_or_nan(scores->val_seconds));
+        write_curves(log, "epoch", step, event);
+        log->validated_step = event->kind == EVENT_VALIDATION ? step : log->validated_step;
+    }
+}
+
 static void take_event(void *reader, const Event *event)
 {
     Log *log = reader;
@@ -147,13 +167,9 @@ static void take_event(void *reader, const Event *event)
             pass_time(log, (double)larger(event->step.count.value, 1) * event->step.step_ms / 1000);
             write_curves(log, "train", log->step, event);
         }
-    } else if (event->kind == EVENT_EPOCH) {
-        int64_t step = event->epoch.step.is_present ? event->epoch.step.value : log->step;
-        if (stands(log, step, 0)) {
-            pass_time(log, number_or_nan(event->epoch.val_seconds));
-            write_curves(log, "epoch", step, event);
-        }
-    } else if (event->kind == EVENT_EDIT && !edit_is_pause(&event->edit) &&
+    } else if (event_scores(event)) {
+        take_scores(log, event);
+    } else if (event->kind == EVENT_EDIT && setting_changes_run(event->edit.key) &&
                stands(log, 0, ++log->edits)) {
         write_edit(log, &event->edit);
     }
@@ -169,7 +185,7 @@ static bool write_log(const RunInfo *run, const char *path, Error *error)
     if (!export_check_destination(run, path, error) || !new_file_open(&file, path, error)) {
         return false;
     }
-    Log log = {file.stream, story_read(run->path.text),
+    Log log = {file.stream, story_read(run->path.text), .validated_step = -1,
                .time = isfinite(run->created) ? run->created : 0};
     Tensorboard__Event version = TENSORBOARD__EVENT__INIT;
     version.file_version = FILE_VERSION;

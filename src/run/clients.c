@@ -210,6 +210,17 @@ void clients_add_steps(Clients *clients, const StepTally *steps, double now)
     }
 }
 
+static void add_scores(Client *client, const Event *event, double now)
+{
+    if (scores_replace(event, client->unsent_epoch)) {
+        event_keep(&client->unsent_epoch, event);
+    }
+    bool early = ++client->scores <= EARLY_POINTS;
+    if ((early || now >= client->next_epoch_at) && !is_congested(client)) {
+        send_merged(client, now);
+    }
+}
+
 void clients_add(Clients *clients, const Event *event, bool is_passing, double now)
 {
     for (int i = 0; i < clients->count; i++) {
@@ -221,12 +232,8 @@ void clients_add(Clients *clients, const Event *event, bool is_passing, double n
         if (!wanted) {
             continue;
         }
-        if (event->kind == EVENT_EPOCH) {
-            event_keep(&client->unsent_epoch, event);
-            bool early = event->epoch.epoch <= EARLY_POINTS;
-            if ((early || now >= client->next_epoch_at) && !is_congested(client)) {
-                send_merged(client, now);
-            }
+        if (event_scores(event)) {
+            add_scores(client, event, now);
         } else {
             send_merged(client, now);
             channel_send_event(&client->channel, event);

@@ -24,7 +24,8 @@ typedef struct {
     int64_t number; /* which its commands carry, to find it for the reply */
     bool watches;
     StepTally unsent;
-    Event *unsent_epoch;
+    Event *unsent_epoch; /* or validation */
+    int64_t scores;      /* how many of either have come for it */
     double next_send_at;
     double next_epoch_at;
 } Client;

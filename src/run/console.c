@@ -107,12 +107,18 @@ static void print_epoch(Console *console)
     if (!console->unprinted_epoch) {
         return;
     }
-    const EpochEvent *epoch = &console->unprinted_epoch->epoch;
+    const EpochEvent *epoch = event_scores(console->unprinted_epoch);
     hide_bar(console);
-    Label planned = console->epochs ? text_label("/%lld", (long long)console->epochs) : (Label){""};
-    printer_add(console->results, "epoch %lld%s  %s  %s%s\n", (long long)epoch->epoch, planned.text,
-                epoch_summary(epoch).text, text_duration(epoch->seconds).text,
-                epoch->partial ? "  (partial)" : "");
+    if (console->unprinted_epoch->kind == EVENT_VALIDATION) {
+        printer_add(console->results, "%s  %s\n", scores_place(epoch).text,
+                    validation_summary(epoch).text);
+    } else {
+        Label planned =
+            console->epochs ? text_label("/%lld", (long long)console->epochs) : (Label){""};
+        printer_add(console->results, "epoch %lld%s  %s  %s%s\n", (long long)epoch->epoch,
+                    planned.text, epoch_summary(epoch).text, text_duration(epoch->seconds).text,
+                    epoch->partial ? "  (partial)" : "");
+    }
     event_keep(&console->unprinted_epoch, NULL);
 }
 
@@ -134,12 +140,15 @@ static void announce(Console *console, const StartEvent *start)
     TEXT_COPY(console->run_folder, start->run_dir);
     text_make_printable(console->run_folder);
 
+    Label length = start->context.is_present
+                       ? text_label(" of %.30s tokens", text_count(start->context.value).text)
+                       : (Label){""};
     printer_add(console->messages,
-                "%s (%s parameters) on %s%s: %s samples, %s to validate; %s, %s mode, %s\n",
+                "%s (%s parameters) on %s%s: %s samples%s, %s to validate; %s, %s mode, %s\n",
                 start->model, text_count(start->params).text, start->dataset,
                 start->synthetic ? " (synthetic)" : "", text_count(start->train_samples).text,
-                text_count(start->val_samples).text, circumstances->device, circumstances->mode,
-                circumstances->precision);
+                length.text, text_count(start->val_samples).text, circumstances->device,
+                circumstances->mode, circumstances->precision);
     if (*text_or_empty(circumstances->why_no_gpu)) {
         printer_add(console->messages, "on the CPU: %s\n", circumstances->why_no_gpu);
     }
@@ -148,7 +157,7 @@ static void announce(Console *console, const StartEvent *start)
 static void describe_edit(Console *console, const EditEvent *edit)
 {
     printer_add(console->messages, "from step %lld: %s = %s\n", (long long)edit->step, edit->key,
-                setting_text_of_value(edit->value).text);
+                text_shown(setting_text_of_value(edit->value).text).text);
     if (text_equal(edit->key, "epochs")) {
         console->epochs = json_integer_value(edit->value);
     }
@@ -188,8 +197,10 @@ void console_complain(Console *console, const char *text)
 
 static void add_text(Console *console, const Event *event)
 {
-    if (event->kind == EVENT_EPOCH) {
-        event_keep(&console->unprinted_epoch, event);
+    if (event_scores(event)) {
+        if (scores_replace(event, console->unprinted_epoch)) {
+            event_keep(&console->unprinted_epoch, event);
+        }
         print_epoch_if_due(console, clock_now());
     } else if (event->kind != EVENT_CHECKPOINT) {
         print_epoch(console);
@@ -243,11 +254,11 @@ void console_tick(Console *console, double now)
         double left = (now - console->started_at) * (1 - recent->share_done) /
                       (recent->share_done - console->share_at_start);
         Phrase text;
-        TEXT_FORMAT(text.text, "epoch %lld  loss %s  %s samples/s  %s left",
-                    (long long)recent->epoch,
+        double done = recent->tokens > 0 ? recent->tokens : (double)recent->samples;
+        TEXT_FORMAT(text.text, "epoch %lld  loss %s  %s %s/s  %s left", (long long)recent->epoch,
                     text_measure(recent->loss_sum / (double)recent->count).text,
-                    text_scaled((double)recent->samples / recent->seconds).text,
-                    text_duration(ceil(left)).text);
+                    text_scaled(done / recent->seconds).text,
+                    recent->tokens > 0 ? "tokens" : "samples", text_duration(ceil(left)).text);
         show_bar(console, recent->share_done, text.text);
         console->recent.count = 0;
         console->next_bar_at = now + BAR_SECONDS;

@@ -1,5 +1,5 @@
-/* What `nntui train` prints: JSON lines, or a line for each epoch under a progress bar.
- * No call here waits for the reader. */
+/* What `nntui train` prints: JSON lines, or a line for each epoch and validation under a progress
+ * bar. No call here waits for the reader. */
 #ifndef RUN_CONSOLE_H
 #define RUN_CONSOLE_H
 
@@ -20,7 +20,7 @@ typedef struct {
     bool has_bar;
     bool bar_is_shown;
     Allowance for_epochs;
-    Event *unprinted_epoch;
+    Event *unprinted_epoch; /* or validation */
     double next_bar_at;
     double started_at;
     double share_at_start;

@@ -106,7 +106,8 @@ static void take_steps(History *history, const StepEvent *steps)
     int64_t count = clamped(steps->count.value, 1, larger(last, 1));
     int64_t first = last - count + 1;
     double loss = steps->loss;
-    double speed = steps->samples_per_s;
+    double speed =
+        steps->tokens_per_s.is_present ? steps->tokens_per_s.value : steps->samples_per_s;
     double seconds = (double)count * steps->step_ms / 1000;
 
     series_add(&history->series[SERIES_LOSS],
@@ -148,11 +149,15 @@ Label history_epoch_name(const EpochEvent *epoch)
                       epoch->partial ? " (partial)" : "");
 }
 
-static void take_epoch(History *history, const EpochEvent *epoch)
+/* For an `epoch` or a `validation`. */
+static void take_scores(History *history, const Event *event)
 {
+    const EpochEvent *epoch = event_scores(event);
+    bool ends_epoch = event->kind == EVENT_EPOCH;
     int64_t step = epoch->step.is_present ? within_range(epoch->step.value) : history->step;
-    double percent =
-        100 * number_or_nan(epoch->val_miou.is_present ? epoch->val_miou : epoch->val_accuracy);
+    OptionalNumber share = epoch->val_miou.is_present ? epoch->val_miou : epoch->val_accuracy;
+    bool is_text = epoch->val_perplexity.is_present;
+    double percent = is_text ? NAN : 100 * number_or_nan(share);
     history->has_accuracy |= isfinite(percent);
     history->has_miou |= epoch->val_miou.is_present;
     history->is_by_label |= epoch->by_label;
@@ -160,16 +165,18 @@ static void take_epoch(History *history, const EpochEvent *epoch)
         series_retract(&history->series[SERIES_VALIDATION], history->partial_step);
         series_retract(&history->series[SERIES_METRIC], history->partial_step);
     }
-    history->partial_step = epoch->partial ? step : 0;
+    history->partial_step = ends_epoch && epoch->partial ? step : 0;
     add_value(history, SERIES_VALIDATION, step, step, number_or_nan(epoch->val_loss));
     add_value(history, SERIES_METRIC, step, step,
-              isfinite(percent) ? percent : number_or_nan(epoch->val_mae));
+              isfinite(percent) ? percent
+                                : number_or_nan(is_text ? epoch->val_perplexity : epoch->val_mae));
     if (epoch->best) {
         schema_free(&epoch_schema, history->best_epoch);
         history->best_epoch = schema_clone(&epoch_schema, epoch);
     }
-    history_log(history, LINE_PLAIN, "%s  %s", history_epoch_name(epoch).text,
-                epoch_summary(epoch).text);
+    history_log(history, LINE_PLAIN, "%s  %s",
+                ends_epoch ? history_epoch_name(epoch).text : "validation",
+                (ends_epoch ? epoch_summary : validation_summary)(epoch).text);
 }
 
 static Label value_label(const json_t *value)
@@ -183,6 +190,15 @@ static void take_edit(History *history, const EditEvent *change)
     if (edit_is_pause(change)) {
         history_log(history, LINE_PLAIN, history->settings.paused ? "paused" : "resumed");
         return;
+    }
+    if (!setting_changes_run(change->key)) {
+        history_log(history, LINE_PLAIN, "%s → %s", change->key,
+                    text_shown(setting_text_of_value(change->value).text).text);
+        return;
+    }
+
+    if (text_equal(change->key, "threads") || text_equal(change->key, "precision")) {
+        latest_forget(&history->latest, EVENT_CEILINGS);
     }
 
     int number = history->edit_count ? history->edits[history->edit_count - 1].number + 1 : 1;
@@ -228,6 +244,12 @@ static void forget_later_scores(History *history, bool is_rewind)
     Latest *latest = &history->latest;
     if (latest->epoch.step.value > history->step) {
         latest_forget(latest, EVENT_EPOCH);
+    }
+    if (latest->validation.step.value > history->step) {
+        latest_forget(latest, EVENT_VALIDATION);
+    }
+    if (latest->sample.step > history->step) {
+        latest_forget(latest, EVENT_SAMPLE);
     }
     if (latest->evaluation.step > history->step && (is_rewind || !latest->evaluation.best)) {
         latest_forget(latest, EVENT_EVALUATION);
@@ -291,7 +313,8 @@ static bool take(History *history, const Event *event)
         take_steps(history, &event->step);
         return true;
     case EVENT_EPOCH:
-        take_epoch(history, &event->epoch);
+    case EVENT_VALIDATION:
+        take_scores(history, event);
         return true;
     case EVENT_EDIT:
         take_edit(history, &event->edit);
@@ -323,16 +346,40 @@ void history_add(History *history, const Event *event)
     latest_put(&history->latest, event);
 }
 
+static double validation_seconds(const History *history)
+{
+    const EpochEvent *scores = latest_scores(&history->latest);
+    return scores ? number_or_nan(scores->val_seconds) : NAN;
+}
+
+double history_validation_share(const History *history)
+{
+    const Latest *latest = &history->latest;
+    double seconds = validation_seconds(history);
+    double between = (double)history->settings.val_steps * latest->step.step_ms / 1000;
+    double by_epochs = number_or_nan(latest->epoch.val_seconds) / latest->epoch.seconds;
+    return between > 0 ? fmax(seconds / (seconds + between), by_epochs) : by_epochs;
+}
+
 double history_seconds_left(const History *history)
 {
     const Settings *settings = &history->settings;
     const Latest *latest = &history->latest;
-    if (settings->steps > 0) {
-        return (double)(settings->steps - history->step) * history->recent.seconds /
-               history->recent.steps;
+    double validation = fmax(validation_seconds(history), 0);
+    double step_seconds = history->recent.seconds / history->recent.steps;
+    double steps = (double)(settings->steps - history->step);
+    double validations = 0;
+    if (settings->steps == 0) {
+        double epochs = (1 - latest->step.progress) * (double)settings->epochs;
+        double sample_tokens =
+            number_or_nan(latest->step.tokens_per_s) / latest->step.samples_per_s;
+        double work =
+            epochs * (double)latest->start.train_samples * (sample_tokens > 0 ? sample_tokens : 1);
+        steps = work / stretch_speed(history->recent) / step_seconds;
+        validations = ceil(epochs / (double)settings->val_every);
     }
-    double epochs = (1 - latest->step.progress) * (double)settings->epochs;
-    double validation = fmax(number_or_nan(latest->epoch.val_seconds), 0);
-    return epochs * (double)latest->start.train_samples / stretch_speed(history->recent) +
-           ceil(epochs / (double)settings->val_every) * validation;
+    if (settings->val_steps > 0) {
+        validations += steps / (double)settings->val_steps;
+    }
+    return steps * step_seconds + validations * validation;
 }

@@ -14,11 +14,11 @@ enum {
 
 typedef enum {
     SERIES_LOSS,
-    SERIES_SPEED, /* samples a second */
+    SERIES_SPEED, /* samples a second, or for text tokens */
     SERIES_RATE,
     SERIES_MEMORY,
     SERIES_VALIDATION,
-    SERIES_METRIC, /* accuracy or mean IoU in percent, or MAE */
+    SERIES_METRIC, /* accuracy or mean IoU in percent, perplexity, or MAE */
     SERIES_COUNT,
 } SeriesKind;
 
@@ -26,7 +26,7 @@ typedef enum {
 typedef struct {
     double steps;
     double seconds;
-    double samples;
+    double samples; /* for text, tokens */
     double loss;
 } Stretch;
 
@@ -69,7 +69,7 @@ typedef struct {
     double seconds;         /* of training, on every branch */
     Stretch recent;         /* weighted towards the last second */
     Series series[SERIES_COUNT];
-    bool has_accuracy; /* SERIES_METRIC is not MAE */
+    bool has_accuracy; /* SERIES_METRIC is in percent */
     bool has_miou;     /* it is that, and not accuracy */
     bool is_by_label;  /* it counts each of a sample's labels by itself */
 
@@ -95,6 +95,9 @@ double history_loss(const History *history);
 
 /* "epoch 3", or "epoch 3 (partial)". */
 Label history_epoch_name(const EpochEvent *epoch);
+
+/* Of the run's time, by the last validation; NaN before it. */
+double history_validation_share(const History *history);
 
 /* NaN until there is a speed to go by. */
 double history_seconds_left(const History *history);

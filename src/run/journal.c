@@ -115,19 +115,19 @@ void journal_add(Journal *journal, const Event *event, double now)
     if (event->kind == EVENT_CHECKPOINT && !allowance_spend(&journal->for_checkpoints, now)) {
         return;
     }
-    Event *skipped = journal->skipped_epoch;
-    journal->skipped_epoch = NULL;
-
-    if (event->kind == EVENT_EPOCH && !allowance_spend(&journal->for_epochs, now)) {
-        journal->skipped_epoch = event_copy(event);
-    } else {
-        journal_flush(journal);
-        if (skipped && event->kind != EVENT_EPOCH) {
-            write_line(journal, skipped);
+    bool replaces = event_scores(event) && scores_replace(event, journal->skipped_epoch);
+    if (event_scores(event) && !allowance_spend(&journal->for_epochs, now)) {
+        if (replaces) {
+            event_keep(&journal->skipped_epoch, event);
         }
-        write_line(journal, event);
+        return;
     }
-    event_free(skipped);
+    journal_flush(journal);
+    if (journal->skipped_epoch && !replaces) {
+        write_line(journal, journal->skipped_epoch);
+    }
+    event_keep(&journal->skipped_epoch, NULL);
+    write_line(journal, event);
 }
 
 void journal_close(Journal *journal)
@@ -183,7 +183,8 @@ void journal_skim(const char *path, EventTaker *take, void *reader)
          file && (length = getline(&line, &capacity, file)) > 0 && line[length - 1] == '\n';) {
         if (text_starts_with(line, "{\"event\":\"step\"")) {
             TEXT_COPY(last_step, line);
-        } else if (!text_starts_with(line, "{\"event\":\"epoch\"")) {
+        } else if (!text_starts_with(line, "{\"event\":\"epoch\"") &&
+                   !text_starts_with(line, "{\"event\":\"validation\"")) {
             take_line(last_step, take, reader);
             take_line(line, take, reader);
             last_step[0] = '\0';

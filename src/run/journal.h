@@ -1,7 +1,8 @@
 /* events.jsonl: a run's events, one whole line each, at a bounded rate.
  *
  * The first steps and epochs are all kept. After that, steps are merged down to a few lines a
- * second, and epochs that come faster than that are left out, but for the last. */
+ * second, and epochs that come faster than that are left out, but for the last. A validation
+ * counts as an epoch. */
 #ifndef RUN_JOURNAL_H
 #define RUN_JOURNAL_H
 

@@ -5,6 +5,7 @@ static const size_t offsets[EVENT_KIND_COUNT] = {
     [EVENT_START] = offsetof(Latest, start),
     [EVENT_STEP] = offsetof(Latest, step),
     [EVENT_EPOCH] = offsetof(Latest, epoch),
+    [EVENT_VALIDATION] = offsetof(Latest, validation),
     [EVENT_RESUME] = offsetof(Latest, resume),
     [EVENT_END] = offsetof(Latest, end),
     [EVENT_MEMORY] = offsetof(Latest, memory),
@@ -13,6 +14,7 @@ static const size_t offsets[EVENT_KIND_COUNT] = {
     [EVENT_DIVERGED] = offsetof(Latest, diverged),
     [EVENT_LAYERS] = offsetof(Latest, layers),
     [EVENT_EVALUATION] = offsetof(Latest, evaluation),
+    [EVENT_SAMPLE] = offsetof(Latest, sample),
     [EVENT_PROFILE] = offsetof(Latest, profile),
     [EVENT_CEILINGS] = offsetof(Latest, ceilings),
     [EVENT_DOCTOR] = offsetof(Latest, doctor),
@@ -62,6 +64,19 @@ void latest_forget(Latest *latest, EventKind kind)
         schema_read(event_schemas[kind], NULL, member_for(latest, kind));
         latest->has[kind] = false;
     }
+}
+
+const EpochEvent *latest_scores(const Latest *latest)
+{
+    if (latest->validation.step.value > latest->epoch.step.value) {
+        return &latest->validation;
+    }
+    return latest->has[EVENT_EPOCH] ? &latest->epoch : NULL;
+}
+
+bool latest_is_text(const Latest *latest)
+{
+    return latest->start.context.is_present || latest->step.tokens_per_s.is_present;
 }
 
 const Circumstances *latest_circumstances(const Latest *latest)

@@ -10,6 +10,7 @@ typedef struct {
     StartEvent start;
     StepEvent step;
     EpochEvent epoch;
+    EpochEvent validation;
     ResumeEvent resume;
     EndEvent end;
     MemoryEvent memory;
@@ -18,6 +19,7 @@ typedef struct {
     DivergedEvent diverged;
     LayersEvent layers;
     EvaluationEvent evaluation;
+    SampleEvent sample;
     ProfileEvent profile;
     CeilingsEvent ceilings;
     DoctorEvent doctor;
@@ -32,6 +34,12 @@ void latest_close(Latest *latest);
 /* Copies the event, if its kind has a member. */
 void latest_put(Latest *latest, const Event *event);
 void latest_forget(Latest *latest, EventKind kind);
+
+/* The later of the last `epoch` and the last `validation`; NULL before either. */
+const EpochEvent *latest_scores(const Latest *latest);
+
+/* Whether the run is a language model's. */
+bool latest_is_text(const Latest *latest);
 
 /* Those of the last `resume`, or else of `start`. */
 const Circumstances *latest_circumstances(const Latest *latest);

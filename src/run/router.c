@@ -43,6 +43,7 @@ static void take_event(Router *router, const Event *event, double now)
     switch (event->kind) {
     case EVENT_START:
     case EVENT_EPOCH:
+    case EVENT_VALIDATION:
     case EVENT_EDIT:
     case EVENT_RESUME:
     case EVENT_REWIND:

@@ -38,7 +38,7 @@ static void note_settings(RunStatus *status, const Event *event)
         status->paused = status->settings.paused;
         status->next_heartbeat_at = 0;
     }
-    status->edits += event->kind == EVENT_EDIT && !edit_is_pause(&event->edit);
+    status->edits += event->kind == EVENT_EDIT && setting_changes_run(event->edit.key);
 }
 
 static void note_epoch(RunStatus *status, const EpochEvent *epoch)
@@ -63,6 +63,24 @@ static void forget_epoch_after(EpochEvent **slot, int64_t step)
     }
 }
 
+/* Returns whether there was one. */
+static bool forget_view_after(RunStatus *status, EventKind kind, int64_t step)
+{
+    Event *view = status->views[kind];
+    bool is_later =
+        view && (kind == EVENT_SAMPLE ? view->sample.step : view->evaluation.step) > step;
+    if (is_later) {
+        event_keep(&status->views[kind], NULL);
+    }
+    return is_later;
+}
+
+static bool forget_views_after(RunStatus *status, int64_t step)
+{
+    bool had_sample = forget_view_after(status, EVENT_SAMPLE, step);
+    return forget_view_after(status, EVENT_EVALUATION, step) || had_sample;
+}
+
 /* Only one best checkpoint is kept. So when a rewind abandons it there is none, and `predict` uses
  * the last, until the next validation. The files are mended at once, in case the run is killed. */
 static void forget_scores_after(RunStatus *status, int64_t step)
@@ -70,10 +88,7 @@ static void forget_scores_after(RunStatus *status, int64_t step)
     forget_epoch_after(&status->last_epoch, step);
     forget_epoch_after(&status->best_epoch, step);
     status->next_heartbeat_at = 0;
-
-    Event **evaluation = &status->views[EVENT_EVALUATION];
-    if (*evaluation && (*evaluation)->evaluation.step > step) {
-        event_keep(evaluation, NULL);
+    if (forget_views_after(status, step)) {
         run_status_write_views(status);
     }
 }
@@ -81,8 +96,8 @@ static void forget_scores_after(RunStatus *status, int64_t step)
 void run_status_add_history(RunStatus *status, const Event *event)
 {
     note_settings(status, event);
-    if (event->kind == EVENT_EPOCH) {
-        note_epoch(status, &event->epoch);
+    if (event_scores(event)) {
+        note_epoch(status, event_scores(event));
     } else if (event_branch_point(event)) {
         note_branch(status, event_branch_point(event));
     }
@@ -93,7 +108,8 @@ void run_status_add_history(RunStatus *status, const Event *event)
 
 static void recall_view(void *status, const Event *view)
 {
-    if (view->kind == EVENT_EVALUATION || view->kind == EVENT_PROFILE) {
+    if (view->kind == EVENT_EVALUATION || view->kind == EVENT_PROFILE ||
+        view->kind == EVENT_SAMPLE) {
         run_status_add_view(status, view);
     }
 }
@@ -101,10 +117,7 @@ static void recall_view(void *status, const Event *view)
 void run_status_recall_views(RunStatus *status, int64_t step)
 {
     views_read(folder_file(status->folder, RUN_VIEWS).text, recall_view, status);
-    Event **evaluation = &status->views[EVENT_EVALUATION];
-    if (*evaluation && (*evaluation)->evaluation.step > step) {
-        event_keep(evaluation, NULL);
-    }
+    forget_views_after(status, step);
 }
 
 void run_status_add_view(RunStatus *status, const Event *event)

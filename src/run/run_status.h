@@ -10,8 +10,8 @@
 typedef struct {
     const RunFolder *folder;        /* whose path may be "" */
     Event *views[EVENT_KIND_COUNT]; /* the latest of each kind that only screens get */
-    EpochEvent *last_epoch;
-    EpochEvent *best_epoch; /* that of the best checkpoint */
+    EpochEvent *last_epoch;         /* a validation within an epoch stands as a partial one */
+    EpochEvent *best_epoch;         /* that of the best checkpoint */
     StepTally last_steps;
     int64_t edits; /* that stand */
     Settings settings;
@@ -24,8 +24,8 @@ void run_status_init(RunStatus *status, const RunFolder *folder, const EpochEven
                      const EpochEvent *best_epoch);
 void run_status_free(RunStatus *status);
 
-/* For a run that resumes from `step`: takes over its stored profile, and its evaluation unless that
- * is of a later step. */
+/* For a run that resumes from `step`: takes over its stored profile, and its evaluation and
+ * sample unless they are of a later step. */
 void run_status_recall_views(RunStatus *status, int64_t step);
 
 void run_status_add_steps(RunStatus *status, const StepTally *steps);

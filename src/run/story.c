@@ -27,7 +27,7 @@ static void take_fork(Story *story, const BranchPoint *from, bool is_rewind)
 static void follow(void *reader, const Event *event)
 {
     Story *story = reader;
-    if (event->kind == EVENT_EDIT && !edit_is_pause(&event->edit)) {
+    if (event->kind == EVENT_EDIT && setting_changes_run(event->edit.key)) {
         event_list_add(&story->edits, event);
     } else if (event->kind == EVENT_STEP) {
         story->steps = event->step.step;

@@ -25,7 +25,7 @@ typedef struct {
 } Fork;
 
 typedef struct {
-    EventList edits; /* those that stand, but for pauses */
+    EventList edits; /* those that stand, and change the run */
     int64_t steps;
     int branch;
     Fork *forks;

@@ -21,6 +21,7 @@ typedef struct {
     int64_t edits;
     int64_t stale_validations; /* since the best one */
     int64_t stopped_early;     /* 1 once the patience has run out */
+    int64_t owes_validation;   /* 1 from a step that `val_steps` names until it has been judged */
     double epoch_loss;         /* weighted sum so far */
     double epoch_weight;
     double epoch_seconds;

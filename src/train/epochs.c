@@ -4,9 +4,9 @@
 #include "train/insight.h"
 
 typedef struct {
-    bool is_last;    /* of the run */
-    bool is_partial; /* the run ended before the epoch did */
-} EpochEnd;
+    bool is_last; /* of the run */
+    bool counts;  /* for the best and the patience; not if only the run's end called for it */
+} Occasion;
 
 void judge_init(EpochJudge *judge, Stepper *stepper)
 {
@@ -30,29 +30,57 @@ static bool becomes_best(const EpochJudge *judge, double loss)
     return isfinite(loss) && (is_best(position, loss) || loss < judge->substitute_best_loss);
 }
 
+/* Text has too many classes to list, and its scores are known already. */
+static Event *evaluation_of(Engine *engine, const EpochEvent *scores, Error *error)
+{
+    Subset validation = engine->job->dataset.validation;
+    if (!scores->val_perplexity.is_present) {
+        return insight_evaluation(engine, validation, error);
+    }
+    EvaluationEvent evaluation = {.step = engine->position.steps,
+                                  .samples = validation.count,
+                                  .accuracy = scores->val_accuracy,
+                                  .perplexity = scores->val_perplexity};
+    return event_copy(&(Event){EVENT_EVALUATION, .evaluation = evaluation});
+}
+
 /* The screen's evaluation is of the weights that `predict` would use: under early stopping the
  * best, and otherwise the last. */
-static bool show_evaluation(EpochJudge *judge, double loss, EpochEnd end, Error *error)
+static bool show_evaluation(EpochJudge *judge, const EpochEvent *scores, Occasion occasion,
+                            Error *error)
 {
     Engine *engine = &judge->stepper->engine;
     double started = clock_now();
     bool keeps_best =
-        engine->settings->patience > 0 && !(end.is_partial && isnan(engine->position.best_loss));
-    bool is_due = keeps_best ? !end.is_partial && becomes_best(judge, loss)
-                             : end.is_last || started >= judge->next_evaluation_at;
+        engine->settings->patience > 0 && (occasion.counts || !isnan(engine->position.best_loss));
+    bool is_cheap = scores->val_perplexity.is_present;
+    bool is_due = keeps_best ? scores->best
+                             : occasion.is_last || is_cheap || started >= judge->next_evaluation_at;
     if (!is_due) {
         return true;
     }
-    Event *details = insight_evaluation(engine, engine->job->dataset.validation, error);
+    Event *details = evaluation_of(engine, scores, error);
     if (!details) {
         return false;
     }
-    details->evaluation.epoch = engine->position.epochs + 1;
+    details->evaluation.epoch = scores->epoch;
     details->evaluation.best = keeps_best;
     outbox_hand_over(judge->stepper->outbox, details);
     judge->next_evaluation_at =
         started + fmax(SAMPLING_SECONDS, SAMPLING_COST_RATIO * (clock_now() - started));
     return true;
+}
+
+static EpochEvent epoch_so_far(const Engine *engine)
+{
+    const Position *position = &engine->position;
+    return (EpochEvent){
+        .epoch = position->epochs + 1,
+        .step = some_integer(position->steps),
+        .loss = position->epoch_loss / position->epoch_weight,
+        .seconds = position->epoch_seconds,
+        .partial = !engine_epoch_is_over(engine),
+    };
 }
 
 static bool validate(Stepper *stepper, EpochEvent *epoch, Error *error)
@@ -74,45 +102,41 @@ static bool validate(Stepper *stepper, EpochEvent *epoch, Error *error)
     if (!isnan(score.miou)) {
         epoch->val_miou = some_number(score.miou);
     }
+    if (model->task.is_text) {
+        epoch->val_perplexity = some_number(exp(score.loss));
+    }
     epoch->by_label = classifies && !model->objective.one_hot && model_output(model).channels > 1;
     epoch->val_seconds = some_number(seconds);
-    epoch->seconds = engine->position.epoch_seconds + seconds;
-    stepper->diverged |= !isfinite(score.loss) && !epoch->partial;
+    epoch->seconds += seconds;
     return true;
 }
 
-/* Sends the event, and gives the validation's loss: NaN if there was none. */
-static bool report_epoch(EpochJudge *judge, EpochEnd end, double *loss, Error *error)
+/* Sends the event, after what the screen shows of its validation if it had one. */
+static bool report(EpochJudge *judge, Event *event, Occasion occasion, Error *error)
 {
     Stepper *stepper = judge->stepper;
-    const Engine *engine = &stepper->engine;
-    const Position *position = &engine->position;
-    EpochEvent epoch = {
-        .epoch = position->epochs + 1,
-        .step = some_integer(position->steps),
-        .loss = position->epoch_loss / position->epoch_weight,
-        .seconds = position->epoch_seconds,
-        .partial = end.is_partial,
-    };
-
-    bool validates = engine->job->dataset.validation.count > 0 &&
-                     (end.is_last || epoch.epoch % engine->settings->val_every == 0);
-    bool going = !validates || validate(stepper, &epoch, error);
-    *loss = number_or_nan(epoch.val_loss);
-    if (!going || (isfinite(*loss) && !show_evaluation(judge, *loss, end, error))) {
+    EpochEvent *scores = event->kind == EVENT_EPOCH ? &event->epoch : &event->validation;
+    double loss = number_or_nan(scores->val_loss);
+    stepper->diverged |= occasion.counts && scores->val_loss.is_present && !isfinite(loss);
+    scores->best = occasion.counts && becomes_best(judge, loss);
+    if (isfinite(loss) && !show_evaluation(judge, scores, occasion, error)) {
         return false;
     }
-    epoch.best = !end.is_partial && becomes_best(judge, *loss);
-    outbox_send(stepper->outbox, &(Event){EVENT_EPOCH, .epoch = epoch});
-    stepper->has_stepped = false;
+    outbox_send(stepper->outbox, event);
+    stepper->has_stepped &= event->kind != EVENT_EPOCH;
     return true;
 }
 
+/* The loss is NaN for an epoch with no validation. */
 static bool judge_validation(EpochJudge *judge, double loss, Error *error)
 {
     Stepper *stepper = judge->stepper;
     Position *position = &stepper->engine.position;
     int64_t patience = stepper->engine.settings->patience;
+    position->owes_validation = 0;
+    if (!isfinite(loss)) {
+        return true;
+    }
     if (is_best(position, loss)) {
         position->best_loss = loss;
         position->stale_validations = 0;
@@ -133,6 +157,38 @@ static bool judge_validation(EpochJudge *judge, double loss, Error *error)
     return true;
 }
 
+static bool has_validation(const Engine *engine)
+{
+    return engine->job->dataset.validation.count > 0;
+}
+
+void judge_note_step(EpochJudge *judge)
+{
+    Engine *engine = &judge->stepper->engine;
+    int64_t every = engine->settings->val_steps;
+    engine->position.owes_validation =
+        every > 0 && engine->position.steps % every == 0 && has_validation(engine);
+}
+
+bool judge_validate_within_epoch(EpochJudge *judge, Error *error)
+{
+    Stepper *stepper = judge->stepper;
+    if (!stepper_settle(stepper, error)) {
+        return false;
+    }
+    if (stepper->diverged) {
+        return true;
+    }
+    Event event = {EVENT_VALIDATION, .validation = epoch_so_far(&stepper->engine)};
+    if (!validate(stepper, &event.validation, error) ||
+        !report(judge, &event, (Occasion){.counts = true}, error)) {
+        return false;
+    }
+    judge->within_epoch = event.validation;
+    judge->within_epoch_branch = stepper->branch;
+    return judge_validation(judge, event.validation.val_loss.value, error);
+}
+
 bool judge_finish_epoch(EpochJudge *judge, Error *error)
 {
     Stepper *stepper = judge->stepper;
@@ -144,20 +200,29 @@ bool judge_finish_epoch(EpochJudge *judge, Error *error)
     if (stepper->diverged) {
         return true;
     }
+    Event event = {EVENT_EPOCH, .epoch = epoch_so_far(engine)};
     bool is_last = settings->steps > 0 ? engine->position.steps >= settings->steps
-                                       : engine->position.epochs + 1 >= settings->epochs;
-    double loss = NAN;
-    if (!report_epoch(judge, (EpochEnd){.is_last = is_last}, &loss, error)) {
+                                       : event.epoch.epoch >= settings->epochs;
+    bool is_due =
+        is_last || event.epoch.epoch % settings->val_every == 0 || engine->position.owes_validation;
+    if ((is_due && has_validation(engine) && !validate(stepper, &event.epoch, error)) ||
+        !report(judge, &event, (Occasion){.is_last = is_last, .counts = true}, error)) {
         return false;
     }
     engine_next_epoch(engine);
-    return !isfinite(loss) || judge_validation(judge, loss, error);
+    return judge_validation(judge, number_or_nan(event.epoch.val_loss), error);
 }
 
 bool judge_finish_partial_epoch(EpochJudge *judge, Error *error)
 {
-    const Stepper *stepper = judge->stepper;
-    double unused = NAN;
-    return !stepper->has_stepped || stepper->diverged || stepper->engine.position.cursor == 0 ||
-           report_epoch(judge, (EpochEnd){.is_last = true, .is_partial = true}, &unused, error);
+    Stepper *stepper = judge->stepper;
+    const Engine *engine = &stepper->engine;
+    if (!stepper->has_stepped || stepper->diverged || engine->position.cursor == 0) {
+        return true;
+    }
+    bool is_known = judge->within_epoch.step.value == engine->position.steps &&
+                    judge->within_epoch_branch == stepper->branch;
+    Event event = {EVENT_EPOCH, .epoch = is_known ? judge->within_epoch : epoch_so_far(engine)};
+    return (is_known || !has_validation(engine) || validate(stepper, &event.epoch, error)) &&
+           report(judge, &event, (Occasion){.is_last = true}, error);
 }

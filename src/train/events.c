@@ -9,6 +9,7 @@ void tally_add(StepTally *tally, const StepTally *later)
     }
     tally->count += earlier.count;
     tally->samples += earlier.samples;
+    tally->tokens += earlier.tokens;
     tally->loss_sum += earlier.loss_sum;
     tally->loss_min = fmin(later->loss_min, earlier.loss_min);
     tally->loss_max = fmax(later->loss_max, earlier.loss_max);
@@ -31,6 +32,9 @@ Event tally_event(const StepTally *tally)
         .memory_bytes = some_integer((int64_t)tally->device_bytes),
         .progress = tally->share_done,
     };
+    if (tally->tokens > 0) {
+        step.tokens_per_s = some_number(tally->tokens / tally->seconds);
+    }
     if (tally->count > 1) {
         step.count = some_integer(tally->count);
         step.loss_min = some_number(tally->loss_min);
@@ -39,14 +43,16 @@ Event tally_event(const StepTally *tally)
     return (Event){EVENT_STEP, .step = step};
 }
 
-Phrase epoch_summary(const EpochEvent *epoch)
+Phrase validation_summary(const EpochEvent *epoch)
 {
-    Phrase summary;
-    TEXT_FORMAT(summary.text, "loss %s", text_measure(epoch->loss).text);
+    Phrase summary = {""};
     if (epoch->val_loss.is_present) {
-        TEXT_APPEND(summary.text, "  val_loss %s", text_measure(epoch->val_loss.value).text);
+        TEXT_APPEND(summary.text, "val_loss %s", text_measure(epoch->val_loss.value).text);
     }
-    if (epoch->val_accuracy.is_present) {
+    if (epoch->val_perplexity.is_present) {
+        TEXT_APPEND(summary.text, "  val_perplexity %s",
+                    text_measure(epoch->val_perplexity.value).text);
+    } else if (epoch->val_accuracy.is_present) {
         TEXT_APPEND(summary.text, "  val_accuracy %.2f%%%s", 100 * epoch->val_accuracy.value,
                     epoch->by_label ? " by label" : "");
     }
@@ -57,6 +63,31 @@ Phrase epoch_summary(const EpochEvent *epoch)
         TEXT_APPEND(summary.text, "  val_mae %s", text_measure(epoch->val_mae.value).text);
     }
     return summary;
+}
+
+Phrase epoch_summary(const EpochEvent *epoch)
+{
+    Phrase scores = validation_summary(epoch);
+    Phrase summary;
+    TEXT_FORMAT(summary.text, "loss %s%s%s", text_measure(epoch->loss).text,
+                *scores.text ? "  " : "", scores.text);
+    return summary;
+}
+
+Label scores_place(const EpochEvent *scores)
+{
+    return scores->partial ? text_label("step %.30s", text_count(scores->step.value).text)
+                           : text_label("epoch %lld", (long long)scores->epoch);
+}
+
+bool scores_replace(const Event *later, const Event *waiting)
+{
+    return !waiting || waiting->kind == EVENT_VALIDATION || later->kind == EVENT_EPOCH;
+}
+
+bool setting_changes_run(const char *name)
+{
+    return !text_equal(name, "paused") && !text_equal(name, "sample_prompt");
 }
 
 bool edit_is_pause(const EditEvent *edit)

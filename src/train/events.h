@@ -26,6 +26,7 @@ typedef struct {
     double rate;
     double share_done;
     int64_t samples;
+    double tokens; /* without padding, on average; 0 unless they are text */
     double loss_sum;
     double loss_min;
     double loss_max;
@@ -81,14 +82,24 @@ typedef struct {
     CommandKind kind;
     int64_t request; /* not 0: answer with a `reply` event that carries this */
     const Setting *setting;
-    char value[64];
+    char value[SETTING_TEXT];
     Diagnostic *diagnostic;
 } Command;
 
-/* "loss 0.3412  val_loss 0.3511  val_accuracy 87.41%" */
+/* "loss 0.3412  val_loss 0.3511  val_accuracy 87.41%"; and the same from "val_loss" on. */
 Phrase epoch_summary(const EpochEvent *epoch);
+Phrase validation_summary(const EpochEvent *epoch);
 
-/* A pause is logged as an edit, but changes no number, and is neither counted nor replayed. */
+/* "epoch 3"; or "step 1,200", if that was within an epoch. */
+Label scores_place(const EpochEvent *scores);
+
+/* For those who pass over scores that come too fast: whether `later` may take the place of one that
+ * is `waiting`, which may be NULL. An epoch never gives way to a validation. */
+bool scores_replace(const Event *later, const Event *waiting);
+
+/* A pause and a new prompt are logged as edits, but change no number. So they are not counted,
+ * replayed or rewound. */
+bool setting_changes_run(const char *name);
 bool edit_is_pause(const EditEvent *edit);
 
 /* Applies what an event says of the settings: all of them, one edit, or nothing. */

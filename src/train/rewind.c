@@ -106,7 +106,12 @@ bool rewinder_go_back(Rewinder *rewinder, const Snapshot *snapshot, Error *error
     if (abandons_best(&stepper->engine.position, &snapshot->position)) {
         judge_lose_best(rewinder->judge);
     }
-    if (!snapshot_restore(&stepper->engine, snapshot, error)) {
+    Settings *settings = stepper->engine.settings;
+    const Setting *prompt = setting_find("sample_prompt", NULL);
+    SettingText kept_prompt = settings_text(settings, prompt);
+    if (!snapshot_restore(&stepper->engine, snapshot, error) ||
+        (!text_equal(settings->sample_prompt, kept_prompt.text) &&
+         !settings_set(settings, prompt, kept_prompt.text, error))) {
         return false;
     }
     stepper->diverged = false;

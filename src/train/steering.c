@@ -7,9 +7,9 @@
 
 static bool set(Steering *steering, const Command *command, Error *error)
 {
-    bool is_pause = text_equal(command->setting->name, "paused");
+    bool changes_run = setting_changes_run(command->setting->name);
     Edit edit = {command->setting, command->value,
-                 .is_rewindable = !steering->stepper->diverged && !is_pause};
+                 .is_rewindable = !steering->stepper->diverged && changes_run};
     return edit_apply(steering->stepper, steering->rewinder, edit, error);
 }
 

@@ -22,7 +22,7 @@ static size_t device_bytes(const Backend *backend)
                : 0;
 }
 
-static StepTally tally_of(const Outcome *outcome, const Backend *backend)
+static StepTally tally_of(const Outcome *outcome, const Engine *engine)
 {
     return (StepTally){
         .count = 1,
@@ -32,12 +32,13 @@ static StepTally tally_of(const Outcome *outcome, const Backend *backend)
         .rate = outcome->rate,
         .share_done = outcome->share_done,
         .samples = outcome->batch,
+        .tokens = outcome->batch * engine->job->dataset.text.sample_tokens,
         .loss_sum = outcome->result.loss,
         .loss_min = outcome->result.loss,
         .loss_max = outcome->result.loss,
         .seconds = outcome->seconds,
         .busy_seconds = outcome->result.busy_seconds,
-        .device_bytes = device_bytes(backend),
+        .device_bytes = device_bytes(engine->backend),
     };
 }
 
@@ -49,10 +50,11 @@ static void report_finished_steps(Stepper *stepper)
         engine->position.epoch_loss += loss * outcome.result.weight;
         engine->position.epoch_weight += outcome.result.weight;
         engine->position.epoch_seconds += outcome.seconds;
+        stepper->seconds += outcome.seconds;
         stepper->diverged |= !isfinite(loss);
         sampler_add_step(&stepper->sampler, &outcome);
 
-        StepTally step = tally_of(&outcome, engine->backend);
+        StepTally step = tally_of(&outcome, engine);
         outbox_add_step(stepper->outbox, &step);
     }
 }

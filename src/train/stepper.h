@@ -10,6 +10,7 @@ typedef struct {
     Engine engine; /* which the caller opens */
     Outbox *outbox;
     Sampler sampler;
+    double seconds;   /* that this process has spent on steps */
     int branch;       /* how many rewinds and resumes came before */
     bool diverged;    /* a loss was not finite, and the run has not been rewound since */
     bool has_stepped; /* since the last epoch was reported, or the run was resumed */

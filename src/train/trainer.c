@@ -53,9 +53,14 @@ static bool has_taken_last_step(const Engine *engine)
                                 : engine->position.epochs >= settings->epochs);
 }
 
+static bool awaits_judge(const Engine *engine)
+{
+    return engine_epoch_is_over(engine) || engine->position.owes_validation;
+}
+
 static bool is_complete(const Engine *engine)
 {
-    return has_taken_last_step(engine) && !engine_epoch_is_over(engine);
+    return has_taken_last_step(engine) && !awaits_judge(engine);
 }
 
 /* Holds a diverged run for as long as someone may still rewind it. */
@@ -98,7 +103,11 @@ static bool take_step(Trainer *trainer, Error *error)
     if (trainer->steering.is_watched && !rewinder_keep_finite_state(&trainer->rewinder, error)) {
         return false;
     }
-    return stepper_step(&trainer->stepper, error);
+    if (!stepper_step(&trainer->stepper, error)) {
+        return false;
+    }
+    judge_note_step(&trainer->judge);
+    return true;
 }
 
 static bool advance(Trainer *trainer, Error *error)
@@ -108,11 +117,14 @@ static bool advance(Trainer *trainer, Error *error)
         return idle(trainer, error);
     }
 
-    /* A run may have been stopped between an epoch's last step and its validation. */
-    if (!engine_epoch_is_over(engine) && !take_step(trainer, error)) {
+    /* A run may have been stopped between a step and its validation. */
+    if (!awaits_judge(engine) && !take_step(trainer, error)) {
         return false;
     }
     if (engine_epoch_is_over(engine) && !judge_finish_epoch(&trainer->judge, error)) {
+        return false;
+    }
+    if (engine->position.owes_validation && !judge_validate_within_epoch(&trainer->judge, error)) {
         return false;
     }
     int64_t every = engine->settings->checkpoint_every;
