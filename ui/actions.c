@@ -72,6 +72,7 @@ Label steer_neighbour(const Settings *settings, const Setting *setting, int dire
 {
     static const char *const switches[] = {"false", "true", NULL};
     static const char *const devices[] = {"auto", "cpu", "cuda", NULL};
+    static const char *const doubling[] = {"batch_size", "context", "lora", NULL};
     SettingText present = settings_text(settings, setting);
     if (setting->choices || setting->type == VALUE_SWITCH) {
         return next_name(setting->choices ? setting->choices : switches, present.text, direction);
@@ -83,8 +84,12 @@ Label steer_neighbour(const Settings *settings, const Setting *setting, int dire
 
     double value = 0;
     text_to_number(present.text, &value);
-    if (text_equal(setting->name, "batch_size")) {
-        value = direction > 0 ? 2 * value : floor(value / 2);
+    if (text_find_name(doubling, setting->name) >= 0) {
+        value = direction > 0 ? fmax(2 * value, 1) : floor(value / 2);
+    } else if (text_equal(setting->name, "beta2")) {
+        value = 1 - ladder_step(1 - value, -direction);
+    } else if (text_equal(setting->name, "epsilon")) {
+        value = direction > 0 ? 10 * value : value / 10;
     } else if (setting->type == VALUE_INTEGER) {
         value = value + direction <= 10 ? value + direction : ladder_step(value, direction);
     } else if (setting->high <= 1) {
@@ -93,7 +98,7 @@ Label steer_neighbour(const Settings *settings, const Setting *setting, int dire
         value = value == 0 && direction > 0 ? 1e-4 : ladder_step(value, direction);
     }
     value = fmin(fmax(value, setting->low), setting->high);
-    return text_label(setting->type == VALUE_INTEGER ? "%.0f" : "%.6g", value);
+    return text_label(setting->type == VALUE_INTEGER ? "%.0f" : "%.9g", value);
 }
 
 static void steer_along(App *app, const char *name, int direction)

@@ -106,9 +106,18 @@ bool app_is_on_gpu(const App *app)
     return text_starts_with(latest_circumstances(app_latest(app))->device, "cuda");
 }
 
+bool app_is_on_text(const App *app)
+{
+    return app->view == VIEW_SETUP ? app->catalogue.takes_text : latest_is_text(app_latest(app));
+}
+
 /* The screen opens no device and knows only its kind. Every GPU meets every need so far. */
 bool app_offers(const App *app, const Setting *setting)
 {
+    static const char *const for_text[] = {"context", "tokenizer", "sample_prompt", NULL};
+    if (text_find_name(for_text, setting->name) >= 0) {
+        return app_is_on_text(app) || settings_is_given(&app->catalogue.flags, setting);
+    }
     return setting->need == NEEDS_NOTHING || app_is_on_gpu(app);
 }
 
@@ -271,8 +280,11 @@ static void ask_for_measurements(App *app)
             clock_now() + fmax(INSPECTION_SECONDS, INSPECTION_STEPS * step_seconds);
         link_command(app->link, "inspect");
     }
-    if (app->view == VIEW_PROFILE && can_be_asked(app) && !app->asked_for_ceilings &&
-        !app_has(app, EVENT_CEILINGS)) {
+    bool shows_ceilings =
+        app->view == VIEW_PROFILE || (app->view == VIEW_OVERVIEW && app_is_on_text(app));
+    if (app_has(app, EVENT_CEILINGS)) {
+        app->asked_for_ceilings = false; /* an edit may outdate them */
+    } else if (shows_ceilings && can_be_asked(app) && !app->asked_for_ceilings) {
         app->asked_for_ceilings = true;
         link_command(app->link, "ceilings");
     }

@@ -138,9 +138,10 @@ const EndEvent *app_end(const App *app);
 /* Why the last save of a run that has ended failed, or "". */
 const char *app_unsaved(const App *app);
 
+/* These are of the run or, in the setup view, of the one that is about to be. The last is whether
+ * the setting means anything there. */
 bool app_is_on_gpu(const App *app);
-
-/* Whether the setting means anything on the device in use, or about to be. */
+bool app_is_on_text(const App *app);
 bool app_offers(const App *app, const Setting *setting);
 
 bool app_has_run(const App *app);

@@ -26,10 +26,12 @@ typedef struct {
     bool dataset_is_chosen; /* otherwise it follows the model */
     Settings flags;
     Settings settings; /* the selected model's, under the flags */
+    bool takes_text;   /* it is a language model */
 
     EventList outlines; /* from outline_job(): the last for each model and dataset */
     int64_t question;   /* counts changes of the flags; outlines say which they answer */
     Event *gpus;        /* from outline_gpus(); NULL until known */
+    Event *progress;    /* of the outline that is being made; or NULL */
     Subprocess subprocesses[CATALOGUE_SUBPROCESSES];
 } Catalogue;
 
@@ -55,7 +57,8 @@ bool catalogue_is_missing(const Catalogue *catalogue, int dataset); /* and can b
 void catalogue_select_model(Catalogue *catalogue, const char *name);
 void catalogue_select_dataset(Catalogue *catalogue, const char *name);
 
-/* Selects a file or folder as the model or as the dataset, whichever it is. */
+/* Selects a file or folder as the model or as the dataset, whichever it is; or hf:OWNER/NAME as
+ * the model. */
 bool catalogue_select_path(Catalogue *catalogue, const char *path, Error *error);
 bool catalogue_set(Catalogue *catalogue, const Setting *setting, const char *text, Error *error);
 void catalogue_unset(Catalogue *catalogue, const Setting *setting);

@@ -53,6 +53,11 @@ static bool can_edit(const App *app)
            (app_is_live(app) && app_has(app, EVENT_START) && !app->link->is_behind);
 }
 
+static bool can_prompt(const App *app)
+{
+    return can_edit(app) && app_is_on_text(app);
+}
+
 static bool has_diverged(const App *app)
 {
     return app->saw_divergence;
@@ -120,7 +125,7 @@ const Binding keys_table[] = {
     {NULL, "h l", NULL, NULL, IN(VIEW_SETUP), NULL, setup_cross, LEFT_AND_RIGHT},
     {NULL, "x", "reset", "back to the model's own value", IN(VIEW_SETUP), is_among_settings,
      setup_reset, {{'x', 0}, {PRESS_BACKSPACE, 0}}},
-    {NULL, "/", "path", "type the path of a model or data", IN(VIEW_SETUP), NULL, dialog_open,
+    {NULL, "/", "path", "type a path, or hf:OWNER/NAME", IN(VIEW_SETUP), NULL, dialog_open,
      {{'/', DIALOG_PATH}}},
     {NULL, "5", "runs", NULL, IN(VIEW_SETUP), NULL, screen_show, {{'5', VIEW_RUNS}}},
 
@@ -155,6 +160,8 @@ const Binding keys_table[] = {
     {NULL, "] [", "batch", "batch size doubled, halved", IN_VIEWS, can_edit, steer_batch,
      {{']', 1}, {'[', -1}}},
     {NULL, "e", "edit", "edit any setting", IN_VIEWS, can_edit, entry_edit, {{'e', 0}}},
+    {NULL, "p", "prompt", "edit a language model's prompt", IN_RUN_VIEWS, can_prompt,
+     entry_edit_prompt, {{'p', 0}}},
     {NULL, "b d", "mode", "benchmark, deterministic mode", IN_VIEWS, can_edit, steer_mode,
      {{'b', MODE_BENCHMARK}, {'d', MODE_DETERMINISTIC}}},
     {NULL, "u", "rewind", "rewind to before the last edit", IN_RUN_VIEWS, can_edit,

@@ -11,10 +11,16 @@ enum {
     WIDE = 140,
     SMALLEST_CHART = 7,
     NUMBERS_HEIGHT = 8,
+    TEXT_NUMBERS_HEIGHT = 10,
+    TEXT_NUMBERS_FROM_HEIGHT = 34,
     MEMORY_HEIGHT = 7,
     GPU_HEIGHT = 8,
     SETTINGS_HEIGHT = 7,
     TALL_SETTINGS_HEIGHT = 12,
+    WHOLE_SETTINGS_HEIGHT = 18,
+    SMALLEST_SAMPLE = 4,
+    TALLEST_SAMPLE = 12,
+    TEXT_SCORES_HEIGHT = 7,
     BOTTLENECK_HEIGHT = 7,
     SHORT_BOTTLENECK_HEIGHT = 4,
     SMALLEST_GALLERY = 10,
@@ -109,30 +115,40 @@ SetupLayout layout_setup(Rect body, bool settings_have_focus)
     return layout;
 }
 
-static void fill_sidebar(OverviewLayout *layout, Rect side, bool has_gpu)
+static void fill_sidebar(OverviewLayout *layout, Rect side, OverviewContents contents)
 {
-    layout->numbers = rect_take_top(
-        &side, side.height >= NUMBERS_HEIGHT + BORDERS + 2 ? NUMBERS_HEIGHT : side.height);
-    layout->gpu = spare_bottom(&side, has_gpu ? GPU_HEIGHT : 0, SETTINGS_HEIGHT);
+    int numbers = contents.is_text && side.height >= TEXT_NUMBERS_FROM_HEIGHT ? TEXT_NUMBERS_HEIGHT
+                                                                              : NUMBERS_HEIGHT;
+    layout->numbers =
+        rect_take_top(&side, side.height >= numbers + BORDERS + 2 ? numbers : side.height);
+    layout->gpu = spare_bottom(&side, contents.has_gpu ? GPU_HEIGHT : 0, SETTINGS_HEIGHT);
     layout->memory = spare_bottom(&side, MEMORY_HEIGHT, SETTINGS_HEIGHT);
 
-    int settings = side.height >= 2 * TALL_SETTINGS_HEIGHT ? TALL_SETTINGS_HEIGHT : SETTINGS_HEIGHT;
+    int settings = side.height >= WHOLE_SETTINGS_HEIGHT + TALL_SETTINGS_HEIGHT
+                       ? WHOLE_SETTINGS_HEIGHT
+                   : side.height >= 2 * TALL_SETTINGS_HEIGHT ? TALL_SETTINGS_HEIGHT
+                                                             : SETTINGS_HEIGHT;
     if (side.height >= settings + SMALLEST_CHART) {
         layout->metric = rect_take_top(&side, side.height - settings);
     }
     layout->settings = side;
 }
 
-OverviewLayout layout_overview(Rect body, int edit_count, bool has_gpu)
+OverviewLayout layout_overview(Rect body, OverviewContents contents)
 {
     OverviewLayout layout = {0};
     layout.progress = rect_take_top(&body, 1);
-    int edit_rows = (int)clamped(edit_count, 1, larger(body.height / 7, 1));
+    int edit_rows = (int)clamped(contents.edit_count, 1, larger(body.height / 7, 1));
     layout.edits = spare_bottom(&body, edit_rows + BORDERS, SMALLEST_CHART + 1);
 
     if (body.width >= SIDEBAR_FROM_WIDTH) {
         int width = body.width >= WIDE ? WIDE_SIDEBAR_WIDTH : SIDEBAR_WIDTH;
-        fill_sidebar(&layout, rect_take_right(&body, width), has_gpu);
+        fill_sidebar(&layout, rect_take_right(&body, width), contents);
+    }
+    if (contents.is_text) {
+        int spare = body.height - SMALLEST_CHART;
+        int rows = (int)smaller(clamped(body.height / 3, SMALLEST_CHART, TALLEST_SAMPLE), spare);
+        layout.sample = rect_take_bottom(&body, rows >= SMALLEST_SAMPLE ? rows : 0);
     }
     layout.speed =
         spare_bottom(&body, (int)larger(body.height * 3 / 8, SMALLEST_CHART), SMALLEST_CHART + 1);
@@ -180,6 +196,17 @@ EvaluationLayout layout_evaluation(Rect body, int class_count, bool has_mistakes
             rect_take_bottom(&body, shows_every_class ? rest : (int)smaller(rest, TALLEST_GALLERY));
     }
     layout.classes = body;
+    return layout;
+}
+
+TextEvaluationLayout layout_text_evaluation(Rect body)
+{
+    TextEvaluationLayout layout = {0};
+    int rest = body.height - (int)larger(body.height * 2 / 5, TEXT_SCORES_HEIGHT);
+    layout.sample = rect_take_bottom(&body, (int)larger(rest, SMALLEST_SAMPLE));
+    layout.perplexity =
+        rect_take_right(&body, body.width >= SIDEBAR_FROM_WIDTH ? body.width - SIDEBAR_WIDTH : 0);
+    layout.scores = body;
     return layout;
 }
 

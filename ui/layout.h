@@ -41,6 +41,7 @@ typedef struct {
     Rect progress;
     Rect loss;
     Rect speed;
+    Rect sample;
     Rect edits;
     Rect numbers;
     Rect metric;
@@ -63,6 +64,12 @@ typedef struct {
 } EvaluationLayout;
 
 typedef struct {
+    Rect scores;
+    Rect perplexity;
+    Rect sample;
+} TextEvaluationLayout;
+
+typedef struct {
     Rect list;
     Rect loss;
     Rect validation;
@@ -75,13 +82,21 @@ typedef enum {
     TRIAL_RATE_SWEEP,
 } TrialKind;
 
+/* What the overview has to show. */
+typedef struct {
+    int edit_count;
+    bool has_gpu;
+    bool is_text;
+} OverviewContents;
+
 FrameLayout layout_frame(int width, int height);
 SetupLayout layout_setup(Rect body, bool settings_have_focus);
-OverviewLayout layout_overview(Rect body, int edit_count, bool has_gpu);
+OverviewLayout layout_overview(Rect body, OverviewContents contents);
 
 /* Where only one trial's results fit, they are those of `shown`. */
 ProfileLayout layout_profile(Rect body, TrialKind shown);
 EvaluationLayout layout_evaluation(Rect body, int class_count, bool has_mistakes);
+TextEvaluationLayout layout_text_evaluation(Rect body);
 RunsLayout layout_runs(Rect body, int run_count);
 
 /* The first row to show of a list, so that `selected` is in sight. */

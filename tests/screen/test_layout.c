@@ -42,11 +42,11 @@ static void check_setup(Rect body, bool on_settings)
     assert_true((on_settings ? setup.settings : setup.models).height >= 3);
 }
 
-static void check_overview(Rect body, int edits, bool has_gpu)
+static void check_overview(Rect body, OverviewContents contents)
 {
-    OverviewLayout view = layout_overview(body, edits, has_gpu);
-    EXPECT_TILING(body, view.progress, view.loss, view.speed, view.edits, view.numbers, view.metric,
-                  view.memory, view.gpu, view.settings);
+    OverviewLayout view = layout_overview(body, contents);
+    EXPECT_TILING(body, view.progress, view.loss, view.speed, view.sample, view.edits, view.numbers,
+                  view.metric, view.memory, view.gpu, view.settings);
     assert_true(view.loss.height >= 7 && view.loss.width >= 40);
 }
 
@@ -54,6 +54,8 @@ static void check_others(Rect body, int count)
 {
     EvaluationLayout evaluation = layout_evaluation(body, count, true);
     EXPECT_TILING(body, evaluation.classes, evaluation.mistakes);
+    TextEvaluationLayout text = layout_text_evaluation(body);
+    EXPECT_TILING(body, text.scores, text.perplexity, text.sample);
     RunsLayout runs = layout_runs(body, count);
     EXPECT_TILING(body, runs.list, runs.loss, runs.validation);
     for (TrialKind trial = TRIAL_NONE; trial <= TRIAL_RATE_SWEEP; trial++) {
@@ -72,8 +74,9 @@ TEST(panels_tile_every_size)
                           frame.footer);
             for (int many = 0; many <= 1; many++) {
                 check_setup(frame.body, many);
-                check_overview(frame.body, 100 * many, false);
-                check_overview(frame.body, 100 * many, true);
+                for (int kind = 0; kind < 4; kind++) {
+                    check_overview(frame.body, (OverviewContents){100 * many, kind % 2, kind / 2});
+                }
                 check_others(frame.body, many ? 1000 : 2);
             }
         }

@@ -52,6 +52,12 @@ void entry_edit(App *app, int unused)
     }
 }
 
+void entry_edit_prompt(App *app, int unused)
+{
+    (void)unused;
+    ask_for_value(app, setting_find("sample_prompt", NULL));
+}
+
 static void erase_character(char *text)
 {
     size_t length = strlen(text);
@@ -191,8 +197,9 @@ void entry_draw(Canvas *canvas, Rect body, App *app)
     draw_input(canvas, &inside, &app->entry);
     rect_take_top(&inside, inside.height > 5);
     canvas_paragraph(canvas, &inside, INK_BAD, app->entry.refusal.text);
-    canvas_paragraph(canvas, &inside, INK_PLAIN,
-                     setting ? setting->help
-                             : "a model's or a dataset's YAML, a data file, or a folder");
+    canvas_paragraph(
+        canvas, &inside, INK_PLAIN,
+        setting ? setting->help
+                : "a model's or a dataset's YAML, a data file, a folder, or hf:OWNER/NAME");
     canvas_paragraph(canvas, &inside, INK_DIM, setting ? setting_range(setting).text : "");
 }

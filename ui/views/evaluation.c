@@ -281,8 +281,10 @@ static const char *why_empty(const App *app)
                                          : "The run has not started.";
     }
     if (app_is_live(app)) {
-        return app->link->history->settings.patience > 0
-                   ? "This fills in when a validation is the best so far."
+        const Settings *settings = &app->link->history->settings;
+        return settings->patience > 0 ? "This fills in when a validation is the best so far."
+               : settings->val_steps > 0
+                   ? "This fills in at the next validation."
                    : "This fills in at the next validation, when an epoch ends.";
     }
     return "This run kept no evaluation; 'nntui eval' scores it.";
@@ -291,6 +293,13 @@ static const char *why_empty(const App *app)
 void evaluation_draw(Canvas *canvas, Rect body, App *app)
 {
     const EvaluationEvent *evaluation = &app_latest(app)->evaluation;
+    if (app_is_on_text(app)) {
+        if (app_has(app, EVENT_EVALUATION)) {
+            draw_subject(canvas, &body, app, evaluation);
+        }
+        text_evaluation_draw(canvas, body, app);
+        return;
+    }
     if (!evaluation->classes.items && !evaluation->labels.items && !evaluation->errors) {
         placeholder_draw(canvas, panel_draw(canvas, body, INK_BORDER, "Evaluation").inside,
                          why_empty(app));

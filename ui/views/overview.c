@@ -10,14 +10,22 @@ enum {
     WIDEST_FAILURE = 76,
 };
 
+/* A long activity gives way to its meter. */
+void progress_draw(Pen *pen, const ProgressEvent *progress)
+{
+    int meter = (int)smaller(ACTIVITY_METER_WIDTH, pen_room(pen) / 2);
+    int words = canvas_text_width(pen->canvas, progress->activity);
+    pen_left(pen, (int)smaller(words, pen_room(pen) - meter - 1), INK_WARNING, progress->activity);
+    pen_repeat(pen, 1, INK_WARNING, L' ');
+    meter_draw(pen, meter, INK_WARNING, progress->share);
+    pen_offer(pen, INK_WARNING, " %.0f%%", floor(100 * fmin(fmax(progress->share, 0), 1)));
+}
+
 bool activity_draw(Pen *pen, const App *app)
 {
-    const ProgressEvent *progress = &app_latest(app)->progress;
     bool is_active = app_is_live(app) && app_has(app, EVENT_PROGRESS);
     if (is_active) {
-        pen_write(pen, INK_WARNING, "%s ", progress->activity);
-        meter_draw(pen, (int)smaller(ACTIVITY_METER_WIDTH, pen_room(pen)), INK_WARNING,
-                   progress->share);
+        progress_draw(pen, &app_latest(app)->progress);
     }
     return is_active;
 }
@@ -121,12 +129,18 @@ static void draw_loss(Canvas *canvas, Rect area, const App *app, bool shows_spee
     chart_draw(canvas, panel.inside, &chart);
 }
 
+static const char *speed_unit(const App *app)
+{
+    return app_is_on_text(app) ? "tokens/s" : "samples/s";
+}
+
 static void draw_speed(Canvas *canvas, Rect area, const App *app)
 {
     const History *history = app->link->history;
     Panel panel = panel_draw(canvas, area, INK_BORDER, "Throughput");
-    pen_offer(&panel.title, INK_SPEED, " ━ %s samples/s ",
-              label_speed(reading(app, SERIES_SPEED, stretch_speed(history->recent))).text);
+    pen_offer(&panel.title, INK_SPEED, " ━ %s %s ",
+              label_speed(reading(app, SERIES_SPEED, stretch_speed(history->recent))).text,
+              speed_unit(app));
     if (app->viewport.cursor > 0) {
         pen_offer(&panel.title, INK_DIM, " lr %.3g ", reading(app, SERIES_RATE, NAN));
         pen_offer(&panel.title, INK_DIM, " memory %s ",
@@ -140,7 +154,7 @@ static void draw_speed(Canvas *canvas, Rect area, const App *app)
     chart_draw(canvas, panel.inside, &chart);
 }
 
-static void draw_edit(Pen *pen, const Edit *edit, bool is_measuring)
+static void draw_edit(Pen *pen, const Edit *edit, const char *unit, bool is_measuring)
 {
     Ink plain = edit->abandoned ? INK_BORDER : INK_PLAIN;
     pen_write(pen, edit->abandoned ? INK_BORDER : INK_EDIT, "%d ", edit->number);
@@ -151,8 +165,8 @@ static void draw_edit(Pen *pen, const Edit *edit, bool is_measuring)
     double after = stretch_speed(edit->after);
     if (isfinite(after)) {
         double change = after / before - 1;
-        pen_offer(pen, plain, ": %s→%s samples/s", label_speed(before).text,
-                  label_speed(after).text);
+        pen_offer(pen, plain, ": %s→%s %s", label_speed(before).text, label_speed(after).text,
+                  unit);
         if (isfinite(change)) {
             pen_offer(pen,
                       edit->abandoned || fabs(change) < 0.03 ? INK_DIM
@@ -179,7 +193,7 @@ static void draw_edits(Canvas *canvas, Rect area, const App *app)
     scroll_note(&panel.title, first, panel.inside.height, history->edit_count);
     for (int i = first; i < history->edit_count; i++) {
         Pen pen = canvas_line(canvas, &panel.inside);
-        draw_edit(&pen, &history->edits[i],
+        draw_edit(&pen, &history->edits[i], speed_unit(app),
                   app_is_live(app) &&
                       history->edits[i].step == history->edits[history->edit_count - 1].step);
     }
@@ -216,11 +230,14 @@ void overview_draw(Canvas *canvas, Rect body, App *app)
         draw_beginning(canvas, body, app);
         return;
     }
-    OverviewLayout layout =
-        layout_overview(body, app->link->history->edit_count, app_has(app, EVENT_GPU));
+    OverviewContents contents = {.edit_count = app->link->history->edit_count,
+                                 .has_gpu = app_has(app, EVENT_GPU),
+                                 .is_text = app_is_on_text(app)};
+    OverviewLayout layout = layout_overview(body, contents);
     draw_progress(canvas, layout.progress, app);
     draw_loss(canvas, layout.loss, app, rect_is_empty(layout.speed));
     draw_speed(canvas, layout.speed, app);
+    sample_draw(canvas, layout.sample, app);
     draw_edits(canvas, layout.edits, app);
     sidebar_draw(canvas, &layout, app);
 }

@@ -79,7 +79,7 @@ static void draw_phases(Canvas *canvas, Rect *area, const ProfileEvent *profile)
 static void draw_bottleneck(Canvas *canvas, Rect area, const App *app, const ProfileEvent *profile)
 {
     const Latest *latest = app_latest(app);
-    double validation = number_or_nan(latest->epoch.val_seconds) / latest->epoch.seconds;
+    double validation = history_validation_share(app->link->history);
     Bottleneck bottleneck = bottleneck_find(profile, validation, &latest->gpu,
                                             latest->has[EVENT_CEILINGS] ? &latest->ceilings : NULL);
     Panel panel = panel_draw(canvas, area, INK_BORDER, "Step");

@@ -100,21 +100,31 @@ typedef struct {
     Label metric;
 } Standing;
 
+static Label metric_label(const EpochEvent *scores)
+{
+    bool has_miou = scores->val_miou.is_present;
+    double share = number_or_nan(has_miou ? scores->val_miou : scores->val_accuracy);
+    if (scores->val_perplexity.is_present) {
+        return text_label("%.30s ppl", label_measure(scores->val_perplexity.value).text);
+    }
+    if (!isfinite(share)) {
+        return label_measure(number_or_nan(scores->val_mae));
+    }
+    return text_label("%.30s%s", label_percent(share).text,
+                      has_miou           ? " mIoU"
+                      : scores->by_label ? " by label"
+                                         : "");
+}
+
 static Standing standing_of(const char *state, const StoredStatus *status)
 {
     const EpochEvent *kept = status_kept_epoch(status);
     EpochEvent scores = kept ? *kept : (EpochEvent){0};
-    bool has_miou = scores.val_miou.is_present;
-    double share = number_or_nan(has_miou ? scores.val_miou : scores.val_accuracy);
     return (Standing){.state = state,
                       .step = status->step,
                       .loss = text_label("%s%.30s", status_keeps_best(status) ? "best " : "",
                                          label_measure(number_or_nan(scores.val_loss)).text),
-                      .metric = isfinite(share) ? text_label("%.30s%s", label_percent(share).text,
-                                                             has_miou          ? " mIoU"
-                                                             : scores.by_label ? " by label"
-                                                                               : "")
-                                                : label_measure(number_or_nan(scores.val_mae))};
+                      .metric = metric_label(&scores)};
 }
 
 /* The list is as it was when the view was opened, but for the present run's row. */
@@ -125,7 +135,7 @@ static Standing present_standing(const App *app, const RunInfo *run)
     }
     const History *history = app->link->history;
     StoredStatus now = {.step = history->step,
-                        .last_epoch = &history->latest.epoch,
+                        .last_epoch = latest_scores(&history->latest),
                         .best_epoch = history->best_epoch,
                         .keeps_best = history->settings.patience > 0};
     const EndEvent *end = app_end(app);
@@ -193,14 +203,10 @@ static void draw_list(Canvas *canvas, Rect area, App *app)
         return;
     }
     TableColumn columns[] = {
-        [COLUMN_MARK] = {"", 1, false, 0},
-        [COLUMN_NAME] = {"run", NARROWEST_NAME, false, 0},
-        [COLUMN_STATE] = {"state", 8, false, 0},
-        [COLUMN_DATASET] = {"dataset", 15, false, 0},
-        [COLUMN_STEPS] = {"steps", 7, true, 0},
-        [COLUMN_LOSS] = {"val loss", 9, true, 0},
-        [COLUMN_METRIC] = {"acc/MAE", 9, true, 0},
-        [COLUMN_STARTED] = {"started", 12, false, 0},
+        [COLUMN_MARK] = {"", 1, false, 0},       [COLUMN_NAME] = {"run", NARROWEST_NAME, false, 0},
+        [COLUMN_STATE] = {"state", 8, false, 0}, [COLUMN_DATASET] = {"dataset", 15, false, 0},
+        [COLUMN_STEPS] = {"steps", 7, true, 0},  [COLUMN_LOSS] = {"val loss", 9, true, 0},
+        [COLUMN_METRIC] = {"score", 9, true, 0}, [COLUMN_STARTED] = {"started", 12, false, 0},
     };
     fit_columns(columns, canvas, panel.inside.width, app);
     table_heading(canvas, &panel.inside, columns, COUNT_OF(columns), -1);

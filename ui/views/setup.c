@@ -15,12 +15,19 @@ enum {
     COMMAND_BYTES = 2048,
 };
 
+/* What a language model's size in memory turns on comes first for one. */
 static int list_settings(const App *app, const Setting *list[SETTING_COUNT])
 {
+    static const char *const first_for_text[] = {"context", "lora", NULL};
+    bool is_text = app_is_on_text(app);
     int count = 0;
+    for (; is_text && first_for_text[count]; count++) {
+        list[count] = setting_find(first_for_text[count], NULL);
+    }
     for (const Setting *setting = settings_table; setting < settings_table + SETTING_COUNT;
          setting++) {
-        if (app_offers(app, setting)) {
+        bool is_listed = is_text && text_find_name(first_for_text, setting->name) >= 0;
+        if (!is_listed && app_offers(app, setting)) {
             list[count++] = setting;
         }
     }
@@ -203,9 +210,15 @@ static void draw_outline(Canvas *canvas, Rect *area, const OutlineEvent *outline
 {
     Phrase text;
     int64_t classes = outline->classes;
-    TEXT_FORMAT(text.text, "%s parameters, %s → %s%s", text_count(outline->params).text,
-                outline->input, classes ? text_count(classes).text : outline->target,
-                classes ? " classes" : "");
+    if (outline->context > 0) {
+        TEXT_FORMAT(text.text, "%s parameters, %s tokens at a time, of %s kinds",
+                    text_count(outline->params).text, text_count(outline->context).text,
+                    text_count(classes).text);
+    } else {
+        TEXT_FORMAT(text.text, "%s parameters, %s → %s%s", text_count(outline->params).text,
+                    outline->input, classes ? text_count(classes).text : outline->target,
+                    classes ? " classes" : "");
+    }
     draw_detail(canvas, area, "shape", INK_PLAIN, text.text);
     TEXT_FORMAT(text.text, "%s to train on, %s to validate",
                 text_count(outline->train_samples).text, text_count(outline->val_samples).text);
@@ -255,8 +268,13 @@ static void draw_details(Canvas *canvas, Rect area, const App *app)
         TEXT_FORMAT(text.text, "%s (%s)", setting->help, setting_range(setting).text);
         draw_detail(canvas, &inside, "setting", INK_ACCENT, text.text);
     }
-    if (!outline) {
-        draw_detail(canvas, &inside, "shape", INK_DIM, "reading the data…");
+    if (!outline && catalogue->progress) {
+        Pen pen = canvas_line(canvas, &inside);
+        progress_draw(&pen, &catalogue->progress->progress);
+    } else if (!outline) {
+        draw_detail(canvas, &inside, "shape", INK_DIM,
+                    catalogue->takes_text ? "reading the model and the data…"
+                                          : "reading the data…");
     } else if (*outline->problem) {
         draw_detail(canvas, &inside, "problem", INK_WARNING, outline->problem);
         draw_report(canvas, &inside, INK_PLAIN, outline);

@@ -8,6 +8,7 @@
 enum {
     GAUGE_NAME_WIDTH = 12,
     GAUGE_VALUE_WIDTH = 8,
+    RARER_SETTINGS = 4, /* the last of the list */
 };
 
 static bool classifies(const App *app)
@@ -20,6 +21,17 @@ static bool is_by_label(const App *app)
     return app->link->history->is_by_label;
 }
 
+/* Of the arithmetic that the device could do in a step's time. NaN until both are measured. */
+static double ceiling_share(const App *app)
+{
+    const Latest *latest = app_latest(app);
+    double flops = 0;
+    for (int i = 0; i < latest->profile.layers.count; i++) {
+        flops += latest->profile.layers.items[i].flops;
+    }
+    return 1000 * flops / latest->profile.step_ms / latest->ceilings.flops_per_s;
+}
+
 static void draw_numbers(Canvas *canvas, Rect area, const App *app)
 {
     const History *history = app->link->history;
@@ -29,7 +41,8 @@ static void draw_numbers(Canvas *canvas, Rect area, const App *app)
 
     double value = metric ? metric->mean : NAN;
     field_draw(canvas, &inside,
-               !metric             ? "validation"
+               app_is_on_text(app) ? "perplexity"
+               : !metric           ? "validation"
                : history->has_miou ? "mean IoU"
                : is_by_label(app)  ? "accuracy by label"
                : classifies(app)   ? "accuracy"
@@ -37,6 +50,12 @@ static void draw_numbers(Canvas *canvas, Rect area, const App *app)
                INK_VALIDATION,
                metric && classifies(app) ? text_label("%.2f%%", value).text
                                          : label_measure(value).text);
+    if (app_is_on_text(app)) {
+        field_draw(canvas, &inside, "tokens/s", INK_SPEED,
+                   label_speed(stretch_speed(history->recent)).text);
+        field_draw(canvas, &inside, "of device's ceiling", INK_SPEED,
+                   label_percent(ceiling_share(app)).text);
+    }
     field_draw(canvas, &inside, "step time", INK_PLAIN,
                label_duration(history->recent.seconds / history->recent.steps).text);
     field_draw(canvas, &inside, "learning rate", INK_PLAIN,
@@ -48,20 +67,29 @@ static void draw_numbers(Canvas *canvas, Rect area, const App *app)
     field_draw(canvas, &inside, "training time", INK_PLAIN, label_duration(history->seconds).text);
 }
 
-static void draw_metric(Canvas *canvas, Rect area, const App *app)
+static Label first_validation(const App *app)
+{
+    int64_t every = app->link->history->settings.val_steps;
+    if (app_latest(app)->start.val_samples == 0) {
+        return (Label){"none in this run"};
+    }
+    return every > 0 ? text_label("every %.30s steps", text_count(every).text)
+                     : (Label){"after the first epoch"};
+}
+
+void metric_draw(Canvas *canvas, Rect area, const App *app)
 {
     const History *history = app->link->history;
     const Series *series = &history->series[SERIES_METRIC];
     Panel panel = panel_draw(canvas, area, INK_BORDER,
-                             series->count == 0  ? "Validation"
-                             : history->has_miou ? "Mean IoU"
-                             : is_by_label(app)  ? "Accuracy by label"
-                             : classifies(app)   ? "Accuracy"
-                                                 : "Mean absolute error");
+                             series->count == 0    ? "Validation"
+                             : app_is_on_text(app) ? "Perplexity"
+                             : history->has_miou   ? "Mean IoU"
+                             : is_by_label(app)    ? "Accuracy by label"
+                             : classifies(app)     ? "Accuracy"
+                                                   : "Mean absolute error");
     if (series->count == 0) {
-        bool validates = app_latest(app)->start.val_samples > 0;
-        placeholder_draw(canvas, panel.inside,
-                         validates ? "after the first epoch" : "none in this run");
+        placeholder_draw(canvas, panel.inside, first_validation(app).text);
         return;
     }
     Chart chart = {.curves = {{series, INK_VALIDATION, INK_PLAIN, L'●', 0}},
@@ -134,20 +162,45 @@ static void draw_gpu(Canvas *canvas, Rect area, const App *app)
     }
 }
 
+/* An edit that the run has yet to take up is shown at once. */
+static bool is_pending(const App *app, const Setting *setting)
+{
+    return settings_differ(&app->link->history->settings, &app->wanted, setting);
+}
+
+/* The lower border tells of those that have no row, if they are not at their defaults. */
+static void draw_unlisted(Pen *border, const App *app, const char *const *names, int count)
+{
+    Settings defaults = settings_default();
+    for (int i = 0; i < count; i++) {
+        const Setting *setting = setting_find(names[i], NULL);
+        if (settings_differ(&defaults, &app->wanted, setting)) {
+            pen_offer(border, is_pending(app, setting) ? INK_EDIT : INK_DIM, " %s %s ", names[i],
+                      settings_text(&app->wanted, setting).text);
+        }
+    }
+}
+
 static void draw_settings(Canvas *canvas, Rect area, const App *app)
 {
     static const char *const names[] = {
         "batch_size", "lr",        "optimizer",  "schedule",      "threads", "weight_decay",
-        "momentum",   "clip_norm", "accumulate", "dropout_scale", "warmup",  "val_every"};
-    const Settings *settings = &app->link->history->settings;
+        "momentum",   "clip_norm", "accumulate", "dropout_scale", "warmup",  "val_every",
+        "val_steps",  "recompute", "beta2",      "epsilon"};
     Rect inside = panel_draw(canvas, area, INK_BORDER, "Settings").inside;
+    if (rect_is_empty(inside)) {
+        return;
+    }
+    int unlisted = (int)clamped(inside.height, COUNT_OF(names) - RARER_SETTINGS, COUNT_OF(names));
+    Pen border = {canvas, inside.x - 1, inside.x + inside.width + 1, inside.y + inside.height};
+    draw_unlisted(&border, app, names + unlisted, COUNT_OF(names) - unlisted);
+
     for (int i = 0; i < COUNT_OF(names); i++) {
-        /* An edit that the run has yet to take up is shown at once. */
         const Setting *setting = setting_find(names[i], NULL);
-        bool is_pending = settings_differ(settings, &app->wanted, setting);
+        bool waits = is_pending(app, setting);
         field_draw(
-            canvas, &inside, names[i], is_pending ? INK_EDIT : INK_PLAIN,
-            text_label("%s%.60s", is_pending ? "→ " : "", settings_text(&app->wanted, setting).text)
+            canvas, &inside, names[i], waits ? INK_EDIT : INK_PLAIN,
+            text_label("%s%.60s", waits ? "→ " : "", settings_text(&app->wanted, setting).text)
                 .text);
     }
 }
@@ -155,7 +208,7 @@ static void draw_settings(Canvas *canvas, Rect area, const App *app)
 void sidebar_draw(Canvas *canvas, const OverviewLayout *layout, const App *app)
 {
     draw_numbers(canvas, layout->numbers, app);
-    draw_metric(canvas, layout->metric, app);
+    metric_draw(canvas, layout->metric, app);
     draw_settings(canvas, layout->settings, app);
     draw_memory(canvas, layout->memory, app);
     draw_gpu(canvas, layout->gpu, app);

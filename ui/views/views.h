@@ -19,7 +19,14 @@ const Setting *setup_selected_setting(const App *app);
 void overview_draw(Canvas *canvas, Rect body, App *app);
 void sidebar_draw(Canvas *canvas, const OverviewLayout *layout, const App *app);
 
-/* What slow work the run is doing, on one row. Returns false if none. */
+/* The validations' accuracy, perplexity or MAE over the run. */
+void metric_draw(Canvas *canvas, Rect area, const App *app);
+
+/* A language model's sample. */
+void sample_draw(Canvas *canvas, Rect area, const App *app);
+
+/* Slow work, on one row; and the run's own, which returns false if there is none. */
+void progress_draw(Pen *pen, const ProgressEvent *progress);
 bool activity_draw(Pen *pen, const App *app);
 
 void layers_draw(Canvas *canvas, Rect body, App *app);
@@ -37,6 +44,7 @@ Label sum_label(const LayerProfile *sum);
 
 void evaluation_draw(Canvas *canvas, Rect body, App *app);
 void labels_draw(Canvas *canvas, Rect body, App *app, const EvaluationEvent *evaluation);
+void text_evaluation_draw(Canvas *canvas, Rect body, const App *app);
 void log_draw(Canvas *canvas, Rect body, App *app);
 
 void profile_draw(Canvas *canvas, Rect body, App *app);
@@ -64,6 +72,7 @@ void question_draw(Canvas *canvas, Rect body, App *app);
 /* The dialogs in which something is typed: a setting's name, its value, or a path. */
 void entry_draw(Canvas *canvas, Rect body, App *app);
 void entry_edit(App *app, int unused);
+void entry_edit_prompt(App *app, int unused);
 void entry_type(App *app, int key);
 void entry_step(App *app, int direction);
 void entry_complete(App *app, int unused);
