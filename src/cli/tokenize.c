@@ -2,6 +2,7 @@
 
 #include "backend/cpu/cpu.h"
 #include "base/memory.h"
+#include "published/repository.h"
 #include "text/corpus.h"
 
 #include <omp.h>
@@ -58,18 +59,39 @@ static bool print_ids(const Tokenizer *tokenizer, const MappedFile *file, const 
     return corpus_encode(&request, error);
 }
 
+static bool names_tokenizer(const char *name)
+{
+    return text_same_name(name, TOKENIZER_BYTES) || text_has_suffix(name, ".json") ||
+           (file_exists(path_join(name, TOKENIZER_FILE).text) && !repository_is_meant(name));
+}
+
+static bool open_tokenizer(Job *job, const Arguments *arguments, Error *error)
+{
+    const char *name = arguments->words[0];
+    if (names_tokenizer(name)) {
+        job->tokenizer = tokenizer_open(name, error);
+        return job->tokenizer != NULL;
+    }
+    Progress progress = cli_progress();
+    bool is_open = job_open_model(job, name, &arguments->flags, error) &&
+                   job_check_language(job, error) && job_open_tokenizer(job, &progress, error);
+    cli_clear_progress();
+    return is_open;
+}
+
 int command_tokenize(const Arguments *arguments)
 {
     int64_t threads = arguments->flags.threads;
     omp_set_num_threads((int)(threads > 0 ? threads : smaller(cpu_cores_allowed(), MAX_THREADS)));
 
+    Job *job = NEW(Job);
+    const char *path = arguments->words[1];
     MappedFile file;
     Error error;
-    Tokenizer *tokenizer = NULL;
-    bool is_printed = file_map(&file, arguments->words[1], &error) &&
-                      (tokenizer = tokenizer_open(arguments->words[0], &error)) &&
-                      print_ids(tokenizer, &file, arguments->words[1], &error);
-    tokenizer_close(tokenizer);
+    bool is_printed = file_map(&file, path, &error) && open_tokenizer(job, arguments, &error) &&
+                      print_ids(job->tokenizer, &file, path, &error);
     file_unmap(&file);
+    job_free(job);
+    free(job);
     return is_printed ? STATUS_DONE : cli_fail(&error);
 }

@@ -2,12 +2,12 @@
 
 #include "base/record.h"
 #include "model/shards.h"
+#include "published/architecture.h"
 #include "published/repository_cache.h"
 #include "text/tokenizer.h"
 
 #include <string.h>
 
-#define CONFIG_FILE "config.json"
 #define WEIGHTS_FILE "model.safetensors"
 #define INDEX_FILE WEIGHTS_FILE ".index.json"
 #define USUAL_REVISION "main"
@@ -197,7 +197,7 @@ static bool list_shards(json_t *index, json_t *shards, Error *error)
 static bool fetch_shards(const Repository *repository, const Progress *progress, Error *error)
 {
     Path path = path_join(repository->folder.text, INDEX_FILE);
-    json_t *index = record_load(path.text, error);
+    json_t *index = shards_load_index(path.text, error);
     json_t *shards = json_object();
     bool is_fetched =
         index && (list_shards(index, shards, error) || error_within(error, "%s", path.text));
