@@ -62,8 +62,8 @@ static void print_dataset(const Dataset *dataset)
     }
     if (dataset->task.is_text) {
         const char *path = tokenizer_path(dataset->text.tokenizer);
-        printf("  the next token, of the %s in %s\n", text_count(dataset->task.classes).text,
-               *path ? text_shown(path).text : "a byte");
+        printf("  text, with a vocabulary of %s %s%s\n", text_count(dataset->task.classes).text,
+               *path ? "tokens from " : "bytes", text_shown(path).text);
     } else if (dataset->task.classes > 0) {
         const char *unit = dataset->task.target.kind == SHAPE_IMAGE ? " by pixel" : " by position";
         printf("  classification%s, %s classes\n",
@@ -95,6 +95,17 @@ static void print_dataset(const Dataset *dataset)
     event_free(event);
 }
 
+/* With no model to say otherwise, a .txt file is taken for a table. */
+static void suggest_text(const DataRequest *request, Error *error)
+{
+    bool was_table = text_has_suffix(request->name, ".txt") && !*request->options.tokenizer &&
+                     request->options.context == 0;
+    if (was_table && error->kind == ERROR_INPUT) {
+        TEXT_APPEND(error->text, " (if it is text and not a table, name a language model before "
+                                 "it, such as tiny-gpt, or give --context)");
+    }
+}
+
 static bool show_dataset(const Arguments *arguments, Job *job, Error *error)
 {
     job->settings = arguments->flags;
@@ -105,7 +116,11 @@ static bool show_dataset(const Arguments *arguments, Job *job, Error *error)
     const char *tokenizer = job->settings.data.tokenizer;
     job->tokenizer = tokenizer_open(*tokenizer ? tokenizer : TOKENIZER_BYTES, error);
     DataRequest request = job_data_request(job, progress);
-    if (!job->tokenizer || !dataset_load(&job->dataset, &request, error)) {
+    if (!job->tokenizer) {
+        return false;
+    }
+    if (!dataset_load(&job->dataset, &request, error)) {
+        suggest_text(&request, error);
         return false;
     }
     cli_clear_progress();

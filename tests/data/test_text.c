@@ -230,14 +230,14 @@ static void the_split_keeps_a_document_together(void **state)
     DataRequest request = request_for("four.jsonl", bytes, 1);
     request.shuffle = true;
     request.validation_share = 0.25;
-    unsigned validated = 0;
+    Label validated = {""};
     for (request.seed = 0; request.seed < 8; request.seed++) {
         load(request);
         char digit = spell(dataset.validation, 1).text[0];
         assert_null(strchr(spell(dataset.train, 1).text, digit));
-        validated |= 1U << (digit - '0');
+        validated.text[request.seed] = digit;
     }
-    assert_true(__builtin_popcount(validated) > 1);
+    assert_true(strspn(validated.text, (char[]){validated.text[0], '\0'}) < strlen(validated.text));
 }
 
 /* The tokenizer has no letters but a, b and c, so "assistant" is "aa" and "user" is nothing. */
