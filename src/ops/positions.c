@@ -1,5 +1,6 @@
 /* y (B, T, C) = x (B, T, C) + the first T rows of weight (L, C): learned positions. In generation
- * the rows start at the step's `cached_tokens`. */
+ * the rows start at the step's `cached_tokens`, and the padding of a prompt may run past the last,
+ * which then repeats. */
 #include "ops/op_file.h"
 
 static int64_t length_of(const Node *node)
@@ -12,12 +13,6 @@ static int infer(const Node *node, Type *outputs, Misfit *misfit)
     const Value *x = node->inputs[OPERAND_SOURCE];
     if (x->shape.kind != SHAPE_SEQUENCE) {
         *misfit = (Misfit){.wanted = {"[time, features]"}, .rank = 3};
-        return 0;
-    }
-    if (x->shape.height > length_of(node)) {
-        TEXT_FORMAT(misfit->wanted.text, "a context of at most %s tokens",
-                    text_count(length_of(node)).text);
-        misfit->remedy = "use a shorter --context, or raise this layer's 'length'";
         return 0;
     }
     return infer_like_input(node, outputs, misfit);
@@ -64,7 +59,13 @@ static bool build(Builder *builder, const LayerSpec *spec)
     const Value *table = builder_parameter(builder, spec, "weight", STATE_PARAMETERS,
                                            (int64_t[]){length, shape.channels, 0},
                                            (Fill){FILL_NORMAL, (float)deviation});
-    return builder_apply(builder, spec, (Node){&op_positions, .inputs = {spec->sources[0], table}});
+    Node node = {&op_positions, .inputs = {spec->sources[0], table}};
+    if (shape.kind == SHAPE_SEQUENCE && shape.height > length) {
+        Misfit misfit = {.remedy = "use a shorter --context, or raise this layer's 'length'"};
+        TEXT_FORMAT(misfit.wanted.text, "a context of at most %s tokens", text_count(length).text);
+        return builder_refuse(builder, spec, &node, &misfit);
+    }
+    return builder_apply(builder, spec, node);
 }
 
 static const Spelling spellings[] = {
