@@ -10,10 +10,11 @@
 typedef enum {
     FORMAT_SAFETENSORS,
     FORMAT_ONNX,
+    FORMAT_HF,
     FORMAT_TENSORBOARD,
 } ExportFormat;
 
-const char *const export_format_names[] = {"safetensors", "onnx", "tensorboard", NULL};
+const char *const export_format_names[] = {"safetensors", "onnx", "hf", "tensorboard", NULL};
 
 /* -1 if the name does not tell. */
 static int format_by_name(const char *path)
@@ -31,7 +32,10 @@ static bool choose_format(const Arguments *arguments, int *format, Error *error)
     if (!path || !*path) {
         return error_input(error, "export needs --output, as in --output model.onnx");
     }
-    *format = given ? text_find_name(export_format_names, given) : format_by_name(path);
+    bool is_adapter = arguments->options[OPTION_ADAPTER] != NULL;
+    *format = given        ? text_find_name(export_format_names, given)
+              : is_adapter ? FORMAT_HF
+                           : format_by_name(path);
     if (*format < 0 && given) {
         return error_input(error, "--format: there is no format called '%s'; %s", given,
                            text_suggest(export_format_names, given).text);
@@ -39,8 +43,11 @@ static bool choose_format(const Arguments *arguments, int *format, Error *error)
     if (*format < 0) {
         return error_input(error,
                            "the name %s does not tell the format; give --format "
-                           "safetensors, onnx or tensorboard",
+                           "safetensors, onnx, hf or tensorboard",
                            path);
+    }
+    if (is_adapter && *format != FORMAT_HF) {
+        return error_input(error, "--adapter goes with --format hf");
     }
     return *format != FORMAT_TENSORBOARD || !arguments->options[OPTION_CHECKPOINT] ||
            error_input(error, "--checkpoint chooses weights, and tensorboard has only curves");
@@ -60,6 +67,11 @@ static bool export_model(const Arguments *arguments, ExportFormat format, Traine
     }
     if (format == FORMAT_SAFETENSORS) {
         return weights_save(&trained->job.model, path, trained->weights, error);
+    }
+    if (format == FORMAT_HF) {
+        return arguments->options[OPTION_ADAPTER]
+                   ? export_hf_adapter(trained, path, &request.progress, error)
+                   : export_hf(trained, path, &request.progress, error);
     }
     OnnxRequest onnx = {&trained->job, trained->weights, &trained->run, ONNX_MAX_INLINE_BYTES,
                         request.progress};

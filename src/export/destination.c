@@ -59,6 +59,18 @@ static bool is_data(const char *path, const char *source)
     return is_named;
 }
 
+/* A folder of weights, or a published model's. */
+static bool is_starting_folder(const RunInfo *run, const char *folder)
+{
+    const char *sources[] = {run->description->weights, run->description->published};
+    for (int i = 0; i < COUNT_OF(sources); i++) {
+        if (sources[i] && *sources[i] && text_equal(folder, path_absolute(sources[i]).text)) {
+            return true;
+        }
+    }
+    return false;
+}
+
 bool export_check_destination(const RunInfo *run, const char *path, Error *error)
 {
     Path resolved = resolve(path);
@@ -76,7 +88,34 @@ bool export_check_destination(const RunInfo *run, const char *path, Error *error
         return error_input(error, "--output %s would overwrite the run's data", path);
     }
     const char *weights = run->description->weights;
-    return !*weights || !text_equal(resolved.text, path_absolute(weights).text) ||
+    bool is_start = (*weights && text_equal(resolved.text, path_absolute(weights).text)) ||
+                    (text_starts_with(path_name(path), "model") &&
+                     is_starting_folder(run, resolve(path_folder(path).text).text));
+    return !is_start ||
            error_input(error, "--output %s would overwrite the weights that the run started from",
                        path);
+}
+
+bool export_check_folder(const RunInfo *run, const char *folder, const char *const *rivals,
+                         Error *error)
+{
+    if (!export_check_destination(run, folder, error)) {
+        return false;
+    }
+    if (file_exists(folder) && !file_is_folder(folder)) {
+        return error_input(error, "--output %s is a file, and this format is a folder", folder);
+    }
+    if (is_starting_folder(run, resolve(folder).text)) {
+        return error_input(error, "--output %s would overwrite the model that the run started from",
+                           folder);
+    }
+    for (; *rivals; rivals++) {
+        if (file_exists(path_join(folder, *rivals).text)) {
+            return error_input(error,
+                               "--output %s has %s, which would be loaded with this export or in "
+                               "its place; choose another folder",
+                               folder, *rivals);
+        }
+    }
+    return true;
 }

@@ -9,6 +9,20 @@
 /* Refuses a path that is a file of any run, or that this run reads. */
 bool export_check_destination(const RunInfo *run, const char *path, Error *error);
 
+/* For an export of several files. Also refuses the folder of a model that the run read, and one
+ * that has any of `rivals`: files that a reader would take in place of the export's, or with them.
+ */
+bool export_check_folder(const RunInfo *run, const char *folder, const char *const *rivals,
+                         Error *error);
+
+/* ---- hf.c and hf_adapter.c ---- */
+
+/* The whole model, with any adapters merged, for transformers; or the adapters alone, for PEFT. The
+ * run must be open on the host. The folder is made if need be. */
+bool export_hf(Trained *trained, const char *folder, const Progress *progress, Error *error);
+bool export_hf_adapter(const Trained *trained, const char *folder, const Progress *progress,
+                       Error *error);
+
 /* ---- onnx.c ---- */
 
 typedef struct {

@@ -73,7 +73,8 @@ static void warn_of_changes(const Launch *launch, const Engine *engine, const js
     }
 }
 
-/* Of the parameters and then the statistics, as the device holds them. */
+/* Of the parameters and then the statistics, as the device holds them. A published model's adapters
+ * come from the seed, and are left out. */
 static bool checksum_weights(const Launch *launch, Engine *engine, uLong *checksum, Error *error)
 {
     const ParameterStore *store = &launch->job.model.store;
@@ -81,7 +82,9 @@ static bool checksum_weights(const Launch *launch, Engine *engine, uLong *checks
     Block piece;
     int64_t room = larger(CHECKED_FLOATS, store->statistic_floats);
     bool read = block_allocate(&piece, (size_t)room * sizeof(float), "checking the weights", error);
-    for (int64_t first = 0; read && first < store->parameter_floats; first += room) {
+    int64_t start =
+        store->adapter_count > 0 && !*launch->weights.text ? store->trainable_floats : 0;
+    for (int64_t first = start; read && first < store->parameter_floats; first += room) {
         Range floats = {first, smaller(first + room, store->parameter_floats)};
         read = backend->calls->read_parameters(backend, floats, piece.data, error);
         *checksum = crc32_z(*checksum, piece.data, (size_t)(floats.end - first) * sizeof(float));

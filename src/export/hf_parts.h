@@ -1,0 +1,34 @@
+/* The parts of an export for Hugging Face's libraries. */
+#ifndef EXPORT_HF_PARTS_H
+#define EXPORT_HF_PARTS_H
+
+#include "model/safetensors.h"
+#include "train/job.h"
+
+#define HF_WEIGHTS_FILE "model.safetensors"
+#define HF_ADAPTER_FILE "adapter_model.safetensors"
+#define HF_ADAPTER_CONFIG_FILE "adapter_config.json"
+
+/* ---- hf_gpt2.c ---- */
+
+/* One of transformers' tensors. */
+typedef struct {
+    Parameter form; /* with its name, and the order of its axes in files */
+    int parameter;  /* of the model; NO_PARAMETER for a bias that it lacks, which is all zeros */
+} Gpt2Tensor;
+
+typedef struct {
+    Architecture architecture;
+    Gpt2Tensor *tensors; /* to be freed, whether or not it was recognised */
+    int tensor_count;
+} Gpt2;
+
+/* Finds a GPT-2 in the job's layers, whatever they are called. The error says where they differ. */
+bool gpt2_recognise(Gpt2 *gpt2, const Job *job, Error *error);
+
+/* ---- hf_tokenizer.c ---- */
+
+/* A tokenizer.json that gives the same ids, and a tokenizer_config.json. */
+bool hf_write_tokenizer(const Tokenizer *tokenizer, const char *folder, Error *error);
+
+#endif
