@@ -73,7 +73,8 @@ bool block_allocate(Block *block, size_t bytes, const char *purpose, Error *erro
     }
 
     if (bytes >= 4 * MEBIBYTE) {
-        madvise(data, bytes, MADV_HUGEPAGE);
+        /* Advice on a part would split the mapping, which could then not be resized. */
+        madvise(data, bytes + VECTOR_SLACK, MADV_HUGEPAGE);
     }
     *block = (Block){data, bytes};
     return true;
