@@ -176,6 +176,14 @@ const SelftestCase selftest_cases[] = {
      "{type: embedding, name: table, units: 5}, {type: linear, units: auto, share: table}",
      "loss: cross_entropy, optimizer: sgd, lr: 0.1, batch_size: 3",
      {VECTOR(3), SEQUENCE(3, 1), .classes = 1001, .ids = 1001, .ignores = true}, .samples = 4},
+    {"language model",
+     "{type: embedding, name: table, units: 12}, {type: positions, name: placed, length: 9}, "
+     "{type: rotary, name: turned, heads: 2}, "
+     "{type: dot_product_attention, name: gate, heads: 2, causal: true, "
+     "from: [turned, turned, placed]}, "
+     "{type: swiglu, from: [gate, placed]}, rmsnorm, {type: linear, units: auto, share: table}",
+     "loss: cross_entropy, optimizer: sgd, lr: 0.1, batch_size: 3",
+     {VECTOR(7), SEQUENCE(7, 1), .classes = 11, .ids = 11}, .samples = 4},
     {"frozen embedding",
      "{type: embedding, name: table, units: 6}, " LINEAR(6) "{type: linear, units: 7, share: table}",
      "loss: cross_entropy, optimizer: sgd, lr: 0.1, freeze: [table], batch_size: 4",

@@ -1,4 +1,4 @@
-/* The real cuDNN plans every built-in model, at full size, and the rarer kinds of convolution, for
+/* The real cuDNN plans the built-in models, at full size, and the rarer kinds of convolution, for
  * each of the stand-in's cards. */
 #include "tests/cuda/rig.h"
 
@@ -119,7 +119,10 @@ static void plan_every_model(Card card)
         bool needs_a_file = strstr(model->text, "dataset: fashion-mnist") != NULL;
         Subject subject = {model->name,
                            needs_a_file ? "{generator: shapes, shape: [1, 28, 28]}" : NULL};
-        plan_model(&card, subject, model->text);
+        /* A language model needs text, and test_fused_attention.c plans its part of cuDNN. */
+        if (!strstr(model->text, "tokenizer:")) {
+            plan_model(&card, subject, model->text);
+        }
     }
     plan_model(&card, unusual_images, unusual_images.model);
     plan_model(&card, unusual_sequences, unusual_sequences.model);

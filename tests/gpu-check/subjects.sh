@@ -9,12 +9,16 @@ builtin_models() {
 }
 
 # Sets the array $subject to a model and, where its own dataset would be a download, generated
-# samples of the same shape.
+# samples of the same shape. A language model gets text, and a tokenizer that is no download.
 choose_subject() {
     subject=("$1")
     case $(sed -n "s/^$(printf %s "$1" | tr -c 'a-z0-9-' .) //p" "$work/datasets") in
     mnist | fashion-mnist) subject+=("$work/grey.yaml") ;;
     cifar10) subject+=(shapes) ;;
+    esac
+    case $1 in
+    tiny-gpt) subject+=("$work/numbers.txt") ;;
+    gpt2) subject+=("$work/numbers.txt" --tokenizer bytes --context 128 --batch-size 2) ;;
     esac
 }
 
@@ -23,6 +27,7 @@ write_subjects() {
     "$nntui" list --json |
         sed -n 's/.*"event":"model","name":"\([^"]*\)".*"dataset":"\([^"]*\)".*/\1 \2/p' >"$work/datasets"
     echo '{generator: shapes, shape: [1, 28, 28], samples: 4096, held_out: 0}' >"$work/grey.yaml"
+    seq 100000 >"$work/numbers.txt"
 
     # Uses cuDNN, cuBLAS and most of our own kernels. An epoch ends with a short batch.
     echo '{generator: shapes, shape: [3, 8, 8], samples: 30, held_out: 8}' >"$work/images.yaml"
