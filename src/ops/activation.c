@@ -115,6 +115,7 @@ const OpType op_activation = {
     .name = "activation",
     .infer = infer,
     .differentiate = differentiate,
+    .decode = decode_each_token,
     .blocks_gradient = blocks_gradient,
     .describe = describe,
     .flops = flops_for_each_output,

@@ -58,6 +58,7 @@ const OpType op_add = {
     .name = "add",
     .infer = infer,
     .differentiate = differentiate,
+    .decode = decode_each_token,
     .flops = flops_for_each_output,
     .reference = {add, add},
     .spellings = spellings,

@@ -149,6 +149,7 @@ const OpType op_concat = {
     .name = "concat",
     .infer = infer,
     .differentiate = differentiate,
+    .decode = decode_each_token,
     .reference = {either_way, either_way},
     .spellings = spellings,
     .cases = cases,

@@ -146,6 +146,7 @@ const OpType op_dropout = {
     .dependence = DEPENDS_ON_PLACE,
     .infer = infer_like_input,
     .differentiate = differentiate,
+    .decode = decode_each_token,
     .is_view = is_view,
     .flops = flops_for_each_output,
     .reference = {either_way, either_way},

@@ -215,6 +215,7 @@ const OpType op_embedding = {
     .takes_ids = true,
     .infer = infer,
     .differentiate = differentiate,
+    .decode = decode_each_token,
     .blocks_gradient = blocks_gradient,
     .describe = describe,
     .reference = {[PASS_FORWARD] = forward, [PASS_WEIGHTS] = weights},

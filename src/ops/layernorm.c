@@ -191,6 +191,7 @@ const OpType op_layernorm = {
     .name = "layernorm",
     .infer = infer_norm,
     .differentiate = differentiate,
+    .decode = decode_each_token,
     .describe = describe,
     .flops = flops_of_norm,
     .reference = {forward, backward, weights},

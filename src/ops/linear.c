@@ -184,6 +184,7 @@ const OpType op_linear = {
     .can_be_head = true,
     .infer = infer,
     .differentiate = differentiate_product,
+    .decode = decode_each_token,
     .flops = flops,
     .reference = {forward, backward, weights},
     .spellings = spellings,

@@ -16,6 +16,7 @@
  * Each operand's gradient is one backward node. It is summed over strides of 0, and over the batch
  * if the operand has none, and is zero where the operand was not read. None passes through ids, a
  * comparison, a condition or FUNCTION_DETACH. A copy that moves nothing is a view. */
+#include "graph/decoding.h"
 #include "onnx/strided.h"
 #include "ops/curves.h"
 #include "ops/op_file.h"
@@ -100,6 +101,24 @@ static int infer(const Node *node, Type *outputs, Misfit *misfit)
     }
     outputs[0] = node->attributes.result;
     return 1;
+}
+
+/* Only where each operand is a constant, or has the result's rows and is read in order. */
+static bool decode(Decoding *decoding, Node *node)
+{
+    Attributes *attributes = &node->attributes;
+    Shape rows = shape_sequence(decoding->tokens, node->outputs[0]->shape.channels);
+    Loops loops = {.count = 1, .sizes = {(int32_t)shape_size(rows)}};
+    bool decodes = shape_rows(node->outputs[0]->shape) == shape_size(decoding->model.task.input);
+    for (int i = 0; i < LOOP_OPERANDS; i++) {
+        const Value *operand = node->inputs[i];
+        decodes &= !operand || (value_has_batch(operand) && shape_equal(operand->shape, rows) &&
+                                loops_run_in_order(&attributes->loops, i));
+        loops.operands[i].strides[0] = operand != NULL;
+    }
+    attributes->loops = loops;
+    attributes->result = type_of_batch(attributes->result.scalar, rows);
+    return decodes;
 }
 
 static bool is_view(const Node *node, int channel_multiple)
@@ -438,6 +457,7 @@ const OpType op_map = {
     .name = "map",
     .infer = infer,
     .differentiate = differentiate,
+    .decode = decode,
     .is_view = is_view,
     .blocks_gradient = blocks_gradient,
     .describe = describe,

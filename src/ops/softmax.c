@@ -119,6 +119,7 @@ const OpType op_softmax = {
     .name = "softmax",
     .infer = infer,
     .differentiate = differentiate,
+    .decode = decode_each_token,
     .describe = describe,
     .flops = flops_of_norm,
     .reference = {forward, backward},
