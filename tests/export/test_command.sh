@@ -105,7 +105,7 @@ test_a_failed_export_leaves_the_earlier_file() {
 }
 
 test_formats_are_completed() {
-    expect_equal "$("$NNTUI" complete -- export run --format | xargs)" "safetensors onnx tensorboard"
+    expect_equal "$("$NNTUI" complete -- export run --format | xargs)" "safetensors onnx hf tensorboard"
 }
 
 run_tests
