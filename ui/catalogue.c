@@ -1,6 +1,7 @@
 #include "ui/catalogue.h"
 
 #include "base/builtin.h"
+#include "base/clock.h"
 #include "diagnose/outline.h"
 #include "train/job.h"
 
@@ -18,6 +19,10 @@ enum {
     /* A larger file of the user's is read only once it is selected. */
     LARGEST_UNASKED_FILE = 4 << 20,
 };
+
+#define PROGRESS_SECONDS 0.1
+
+#define PUBLISHED_DESCRIPTION "A Hugging Face model"
 
 #define FIRST_MODEL "small-cnn"
 #define FIRST_DATASET "fashion-mnist"
@@ -85,6 +90,21 @@ static const char *kind_of_yaml(const char *path, Phrase *description, Error *er
     return kind;
 }
 
+/* The same for any file or folder of the current folder. */
+static const char *kind_of_found(const char *name, Phrase *description)
+{
+    Error ignored;
+    if (is_yaml(name)) {
+        return kind_of_yaml(name, description, &ignored);
+    }
+    bool is_torch = text_has_suffix(name, ".pt2");
+    if (is_torch || (file_is_folder(name) && repository_is_meant(name))) {
+        TEXT_COPY(description->text, is_torch ? "A PyTorch model" : PUBLISHED_DESCRIPTION);
+        return "model";
+    }
+    return dataset_looks_like_data(name) ? "dataset" : NULL;
+}
+
 static void find_files(Channel *answers, const void *context)
 {
     (void)context;
@@ -94,14 +114,9 @@ static void find_files(Channel *answers, const void *context)
     for (int i = 0, found = 0; i < listing.count && found < MAX_FILES; i++) {
         const char *name = listing.names[i];
         Phrase description = {""};
-        const char *kind = is_yaml(name) ? kind_of_yaml(name, &description, &ignored)
-                           : text_has_suffix(name, ".pt2") ? "model"
-                           : dataset_looks_like_data(name) ? "dataset"
-                                                           : NULL;
-        if (text_has_suffix(name, ".pt2")) {
-            TEXT_COPY(description.text, "A PyTorch model");
-        }
-        bool is_ambiguous = *name == '-' || builtin_find(builtin_datasets, name);
+        const char *kind = kind_of_found(name, &description);
+        bool is_ambiguous = *name == '-' || builtin_find(builtin_datasets, name) ||
+                            builtin_find(builtin_models, name);
         json_t *path = kind ? json_sprintf("%s%s", is_ambiguous ? "./" : "", name) : NULL;
         if (path) {
             Event *answer = event_new(EVENT_FOUND);
@@ -114,10 +129,27 @@ static void find_files(Channel *answers, const void *context)
     listing_free(&listing);
 }
 
-static Event *outline_of(const Catalogue *catalogue, int dataset)
+typedef struct {
+    Channel *answers;
+    double next_at;
+} Teller;
+
+static bool tell_progress(void *listener, const char *activity, double share)
 {
+    Teller *teller = listener;
+    if (clock_now() >= teller->next_at) {
+        teller->next_at = clock_now() + PROGRESS_SECONDS;
+        subprocess_answer(teller->answers,
+                          event_copy(&(Event){EVENT_PROGRESS, .progress = {activity, share}}));
+    }
+    return true;
+}
+
+static Event *outline_of(const Catalogue *catalogue, int dataset, Channel *answers)
+{
+    Teller teller = {answers, clock_now() + PROGRESS_SECONDS};
     Event *answer = outline_job(catalogue_model(catalogue), catalogue->datasets.items[dataset].name,
-                                &catalogue->flags);
+                                &catalogue->flags, (Progress){tell_progress, .listener = &teller});
     answer->outline.model = catalogue->models.selected;
     answer->outline.dataset = dataset;
     answer->outline.question = catalogue->question;
@@ -138,31 +170,59 @@ static bool is_quick(const char *name)
             status.st_size <= LARGEST_UNASKED_FILE);
 }
 
+/* Opening such a model may need the network, which is only for a subprocess to wait on. */
+static bool is_remote(const char *model)
+{
+    return text_starts_with(model, REPOSITORY_PREFIX);
+}
+
 static void find_outlines(Channel *answers, const void *context)
 {
     const Catalogue *catalogue = context;
     const CatalogueList *datasets = &catalogue->datasets;
     for (int i = 0; i < datasets->count; i++) {
         int dataset = (datasets->selected + i) % datasets->count;
-        if (!is_fresh(catalogue, dataset) && (i == 0 || is_quick(datasets->items[dataset].name))) {
-            subprocess_answer(answers, outline_of(catalogue, dataset));
+        if (is_fresh(catalogue, dataset) || (i > 0 && !is_quick(datasets->items[dataset].name))) {
+            continue;
+        }
+        Event *answer = outline_of(catalogue, dataset, answers);
+        bool is_unreachable = is_remote(catalogue_model(catalogue)) && !answer->outline.settings;
+        subprocess_answer(answers, answer);
+        if (is_unreachable) {
+            return; /* and the server is not asked again for each dataset */
         }
     }
 }
 
 static void ask_for_outlines(Catalogue *catalogue)
 {
+    event_keep(&catalogue->progress, NULL);
     subprocess_start(&catalogue->subprocesses[OUTLINE_SUBPROCESS], find_outlines, catalogue);
+}
+
+/* Those of its last outline stand until the next has come. */
+static void merge_remote_settings(Catalogue *catalogue)
+{
+    const OutlineEvent *outline = catalogue_outline(catalogue, catalogue->datasets.selected);
+    Error ignored;
+    if (outline && outline->settings) {
+        settings_from_json(&catalogue->settings, outline->settings, &ignored);
+        settings_override(&catalogue->settings, &catalogue->flags);
+    }
 }
 
 static void merge_settings(Catalogue *catalogue)
 {
     Job job;
     Error ignored; /* the outline reports it */
+    const char *model = catalogue_model(catalogue);
     catalogue->settings = catalogue->flags;
-    if (job_open(&job, catalogue_model(catalogue), catalogue_dataset(catalogue), &catalogue->flags,
-                 &ignored)) {
+    catalogue->takes_text = is_remote(model);
+    if (is_remote(model)) {
+        merge_remote_settings(catalogue);
+    } else if (job_open_model(&job, model, &catalogue->flags, &ignored)) {
         catalogue->settings = job.settings;
+        catalogue->takes_text = job_is_language(&job);
         job_free(&job);
     }
 }
@@ -192,6 +252,7 @@ void catalogue_close(Catalogue *catalogue)
     free_choices(&catalogue->datasets);
     event_list_free(&catalogue->outlines);
     event_free(catalogue->gpus);
+    event_free(catalogue->progress);
 }
 
 void catalogue_explore(Catalogue *catalogue)
@@ -231,6 +292,12 @@ static void take_answer(Catalogue *catalogue, const Event *answer)
             event_list_remove(&catalogue->outlines, earlier);
         }
         event_list_add(&catalogue->outlines, answer);
+        event_keep(&catalogue->progress, NULL);
+        if (is_remote(catalogue_model(catalogue))) {
+            merge_settings(catalogue);
+        }
+    } else if (answer->kind == EVENT_PROGRESS) {
+        event_keep(&catalogue->progress, answer);
     } else if (answer->kind == EVENT_GPUS) {
         event_keep(&catalogue->gpus, answer);
     } else if (answer->kind == EVENT_FOUND) {
@@ -288,23 +355,38 @@ static const char *shortened(const char *path)
     return text_starts_with(path, here.text) ? path + strlen(here.text) : path;
 }
 
+static void select_first_text(CatalogueList *datasets)
+{
+    for (int i = 0; i < datasets->count; i++) {
+        const char *name = datasets->items[i].name;
+        if (text_has_suffix(name, ".txt") || text_has_suffix(name, ".jsonl")) {
+            datasets->selected = i;
+            return;
+        }
+    }
+}
+
 static void follow_model(Catalogue *catalogue)
 {
     Job job;
     Error ignored;
-    if (!catalogue->dataset_is_chosen &&
-        job_open(&job, catalogue_model(catalogue), NULL, &catalogue->flags, &ignored)) {
+    const char *model = catalogue_model(catalogue);
+    if (!is_remote(model) && job_open(&job, model, NULL, &catalogue->flags, &ignored)) {
         catalogue->datasets.selected =
             add_choice(&catalogue->datasets, shortened(job.dataset_source.text), "");
         job_free(&job);
+    } else if (catalogue->takes_text) {
+        select_first_text(&catalogue->datasets);
     }
 }
 
 void catalogue_select_model(Catalogue *catalogue, const char *name)
 {
     catalogue->models.selected = add_choice(&catalogue->models, name, "");
-    follow_model(catalogue);
     merge_settings(catalogue);
+    if (!catalogue->dataset_is_chosen) {
+        follow_model(catalogue);
+    }
     ask_for_outlines(catalogue);
 }
 
@@ -318,11 +400,14 @@ void catalogue_select_dataset(Catalogue *catalogue, const char *name)
 bool catalogue_select_path(Catalogue *catalogue, const char *path, Error *error)
 {
     Path place = text_starts_with(path, "~/") ? path_join(".", path) : path_format("%s", path);
-    if (!file_exists(place.text)) {
+    if (!is_remote(path) && !file_exists(place.text)) {
         return error_input(error, "there is no file or folder called '%s'", path);
     }
-    Phrase description = {""};
-    const char *kind = is_yaml(place.text) ? kind_of_yaml(place.text, &description, error)
+    bool is_published = repository_is_meant(place.text);
+    Phrase description;
+    TEXT_COPY(description.text, is_published ? PUBLISHED_DESCRIPTION : "");
+    const char *kind = is_published          ? "model"
+                       : is_yaml(place.text) ? kind_of_yaml(place.text, &description, error)
                        : archive_is_meant(place.text) && !dataset_looks_like_data(place.text)
                            ? "model"
                            : "dataset";

@@ -28,6 +28,7 @@ static void describe_job(const Job *job, OutlineEvent *outline)
     schema_set_text(&outline->input, task_inputs_label(&dataset->task).text);
     schema_set_text(&outline->target, shape_label(dataset->task.target).text);
     outline->classes = dataset->task.classes;
+    outline->context = dataset->task.is_text ? task_context(&dataset->task) : 0;
     outline->train_samples = dataset->train.count;
     outline->val_samples = dataset->validation.count;
     outline->params = job->model.store.weight_count;
@@ -53,14 +54,15 @@ static void describe_problem(const Error *error, OutlineEvent *outline)
     }
 }
 
-Event *outline_job(const char *model, const char *dataset, const Settings *flags)
+Event *outline_job(const char *model, const char *dataset, const Settings *flags, Progress progress)
 {
     Event *event = event_new(EVENT_OUTLINE);
     OutlineEvent *outline = &event->outline;
     Job job;
     Error error;
     bool opened = job_open(&job, model, dataset, flags, &error);
-    if (opened && job_load(&job, (Progress){0}, true, &error)) {
+    outline->settings = opened ? settings_to_json(&job.settings) : NULL;
+    if (opened && job_load(&job, progress, true, &error)) {
         describe_job(&job, outline);
     } else {
         describe_problem(&error, outline);

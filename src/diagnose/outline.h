@@ -2,11 +2,13 @@
 #ifndef DIAGNOSE_OUTLINE_H
 #define DIAGNOSE_OUTLINE_H
 
+#include "base/progress.h"
 #include "events/event.h"
 #include "train/settings.h"
 
 /* The `gpus` and `outline` events. */
 Event *outline_gpus(void);
-Event *outline_job(const char *model, const char *dataset, const Settings *flags);
+Event *outline_job(const char *model, const char *dataset, const Settings *flags,
+                   Progress progress);
 
 #endif

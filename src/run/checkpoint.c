@@ -38,7 +38,7 @@ static const struct {
     FIELD(edits, true),           FIELD(stale_validations, true),
     FIELD(epoch_loss, false),     FIELD(epoch_weight, false),
     FIELD(epoch_seconds, false),  FIELD(best_loss, false),
-    FIELD(stopped_early, true),
+    FIELD(stopped_early, true),   FIELD(owes_validation, true),
 };
 
 static float *moment_values(const Model *model, const Snapshot *snapshot, int moment,

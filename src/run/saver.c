@@ -108,6 +108,7 @@ static bool is_where_it_resumed(const Saver *saver, const Snapshot *final)
     const CheckpointInfo *resumed = saver->plan.resumed;
     return *resumed->path.text && final->position.steps == resumed->position.steps &&
            final->position.epochs == resumed->position.epochs &&
+           final->position.owes_validation == resumed->position.owes_validation &&
            final->position.edits == resumed->position.edits && file_exists(resumed->path.text);
 }
 

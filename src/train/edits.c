@@ -94,7 +94,7 @@ static void log_edit(Stepper *stepper, const Setting *setting, const Settings *b
     schema_set_text(&edit->key, setting->name);
     edit->value = settings_value(engine->settings, setting);
     edit->previous = settings_value(before, setting);
-    if (!edit_is_pause(edit)) {
+    if (setting_changes_run(edit->key)) {
         engine->position.edits++;
         if (rewind_point) {
             edit->rewinds_to = some_integer(rewind_point->position.steps);
