@@ -14,8 +14,11 @@ INLINE void update_with(const Optimizer optimizer, const Update *update, Range r
 
 #pragma omp simd
     for (int64_t i = range.begin; i < range.end; i++) {
+        float gradient = gradients[i] * scale;
         parameters[i] =
-            update_parameter(rule, parameters[i], gradients[i] * scale, first + i, second + i);
+            optimizer == OPTIMIZER_MUON
+                ? update_direction(rule, parameters[i], gradient, first + i, second + i)
+                : update_parameter(rule, parameters[i], gradient, first + i, second + i);
     }
 }
 

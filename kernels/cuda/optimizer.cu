@@ -68,8 +68,11 @@ __global__ void update_parameters(const Update work, unsigned partial_count, uns
         }
         UNROLLED
         for (int lane = 0; lane < FLOATS; lane++) {
-            values[lane] = update_parameter(rule, values[lane], scale * gradient[lane],
-                                            &first[lane], &second[lane]);
+            const float slope = scale * gradient[lane];
+            values[lane] =
+                HAS_SPANS && rule.optimizer == OPTIMIZER_MUON
+                    ? update_direction(rule, values[lane], slope, &first[lane], &second[lane])
+                    : update_parameter(rule, values[lane], slope, &first[lane], &second[lane]);
         }
         store_packet(work.parameters, index, values);
         store_packet(work.moments, index, first);

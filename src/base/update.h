@@ -68,12 +68,21 @@ PORTABLE UpdateRule update_rule_within(UpdateRule rule, UpdateSpan span)
     return rule;
 }
 
-/* Returns the new parameter, and advances the moments that the optimizer uses. Muon only decays it,
- * and leaves in `second` the direction that is yet to be orthogonalised and followed. */
+/* The first half of Muon's update. Returns the parameter, decayed, and leaves in `second` the
+ * direction that is yet to be orthogonalised and followed. */
+PORTABLE float update_direction(UpdateRule rule, float parameter, float gradient, float *first,
+                                float *second)
+{
+    *first += (1 - rule.momentum) * (gradient - *first);
+    *second = gradient + rule.momentum * (*first - gradient);
+    return parameter * (1 - rule.rate * rule.weight_decay);
+}
+
+/* For any other optimizer: returns the new parameter, and advances the moments that it uses. */
 PORTABLE float update_parameter(UpdateRule rule, float parameter, float gradient, float *first,
                                 float *second)
 {
-    if (rule.optimizer == OPTIMIZER_ADAMW || rule.optimizer == OPTIMIZER_MUON) {
+    if (rule.optimizer == OPTIMIZER_ADAMW) {
         parameter *= 1 - rule.rate * rule.weight_decay;
     } else {
         gradient += rule.weight_decay * parameter;
@@ -90,10 +99,6 @@ PORTABLE float update_parameter(UpdateRule rule, float parameter, float gradient
     }
 
     *first += (1 - rule.momentum) * (gradient - *first);
-    if (rule.optimizer == OPTIMIZER_MUON) {
-        *second = gradient + rule.momentum * (*first - gradient);
-        return parameter;
-    }
     *second = rule.beta2 * *second + rule.square_share * gradient * gradient;
     float deviation = sqrtf(*second) * rule.second_correction + rule.epsilon;
     return parameter - rule.rate * rule.first_correction * *first / deviation;

@@ -72,10 +72,11 @@ const SelftestCase selftest_cases[] = {
      "loss: mse, optimizer: adamw, lr: 0.02, weight_decay: 0.3, beta2: 0.9, epsilon: 0.01, "
      "no_decay: vectors, batch_size: 4",
      {VECTOR(5), VECTOR(2), .classes = 0}, .samples = 11},
-    {"muon", LINEAR(13) "tanh, " LINEAR(5) "tanh, " LINEAR(13) "tanh, " LINEAR(13) "tanh, " HEAD,
+    /* Narrow matrices have no tiny singular value, whose rounding Muon would magnify 500 times. */
+    {"muon", LINEAR(13) "tanh, " LINEAR(3) "tanh, " LINEAR(13) "tanh, " HEAD,
      "loss: mse, optimizer: muon, lr: 0.02, no_decay: vectors, clip_norm: 0.2, accumulate: 2, "
      "batch_size: 17",
-     {VECTOR(5), VECTOR(7), .classes = 0}, .samples = 75},
+     {VECTOR(3), VECTOR(7), .classes = 0}, .samples = 75},
     {"batchnorm 1-D",
      "batchnorm, " LINEAR(35) "tanh, {type: batchnorm, momentum: 0.3, eps: 0.01}, " LINEAR(7)
      "batchnorm, relu, " HEAD,
