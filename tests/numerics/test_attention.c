@@ -100,6 +100,35 @@ static void threads_share_samples_or_heads(void **state __attribute__((unused)))
     }
 }
 
+/* ---- Memory ---- */
+
+static double planned_bytes(int context, int threads)
+{
+    const OpCase test = {"long", "{type: dot_product_attention, heads: 2, causal: true}",
+                         SEQUENCE(context, 3 * 2 * 8), .batch = 2};
+    Settings flags = setup_apply((Setup){"cpu", "", "", threads});
+    SelftestRun run;
+    Error error;
+    require(selftest_open_op(&run, &test, &flags, &error), &error);
+    ProgramKey key = engine_key(&run.engine, PURPOSE_TRAIN, test.batch, PART_TRAIN);
+    const Program *program = engine_plan(&run.engine, key, &error);
+    require(program != NULL, &error);
+    double bytes = (double)program->arena_bytes;
+    selftest_close(&run);
+    return bytes;
+}
+
+/* By sample, and by head. One head's scores would be several times the whole arena. */
+static void memory_grows_with_the_context_and_not_its_square(void **state __attribute__((unused)))
+{
+    const int context = 4096;
+    for (int threads = 2; threads <= MAX_TEST_THREADS; threads++) {
+        double bytes = planned_bytes(context, threads);
+        assert_true(bytes < (double)context * context * sizeof(float) / 4);
+        assert_true(planned_bytes(2 * context, threads) <= 2 * bytes);
+    }
+}
+
 /* ---- Masks ---- */
 
 static const OpCase masked = {
@@ -212,6 +241,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(threads_share_samples_or_heads),
+        cmocka_unit_test(memory_grows_with_the_context_and_not_its_square),
         cmocka_unit_test(masks_may_hide_keys_and_whole_rows),
         cmocka_unit_test(masks_may_have_any_strides),
         cmocka_unit_test(both_factors_may_lack_a_batch),
