@@ -145,10 +145,10 @@ static void print_scores(const History *history)
 {
     const EpochEvent *last = latest_scores(&history->latest);
     const EpochEvent *best = history->settings.patience > 0 ? history->best_epoch : NULL;
-    if (last) {
-        Label place =
-            last == &history->latest.epoch ? history_epoch_name(last) : scores_place(last);
-        print_line(stdout, "%s  %s", place.text, epoch_summary(last).text);
+    if (last == &history->latest.epoch) {
+        print_line(stdout, "%s  %s", history_epoch_name(last).text, epoch_summary(last).text);
+    } else if (last) {
+        print_line(stdout, "%s  %s", scores_place(last).text, validation_summary(last).text);
     }
     if (best && !(last && last->step.value == best->step.value)) {
         print_line(stdout, "%s  %s  (the best)", scores_place(best).text, epoch_summary(best).text);

@@ -1,8 +1,10 @@
 /* The training loop, and the parts that it is made of. */
 #include "train/trainer.h"
 
+#include "base/clock.h"
 #include "base/status.h"
 #include "train/insight.h"
+#include "train/sample_writer.h"
 #include "train/steering.h"
 
 #include <pthread.h>
@@ -18,6 +20,7 @@ struct Trainer {
     EpochJudge judge;
     Rewinder rewinder;
     Steering steering;
+    SampleWriter writer;
 };
 
 /* ---- What the engine says while it works ---- */
@@ -92,9 +95,24 @@ static bool idle(Trainer *trainer, Error *error)
 {
     bool settled = stepper_settle(&trainer->stepper, error);
     if (settled && !trainer->stepper.diverged) {
+        if (trainer->steering.is_watched && trainer->stepper.engine.settings->paused) {
+            writer_write_in_pause(&trainer->writer);
+        }
         inbox_wait(&trainer->inbox);
     }
     return settled;
+}
+
+static bool renew_sample(Trainer *trainer, Error *error)
+{
+    if (!trainer->steering.is_watched || !writer_is_due(&trainer->writer)) {
+        return true;
+    }
+    if (!stepper_settle(&trainer->stepper, error)) {
+        return false;
+    }
+    writer_write_due(&trainer->writer);
+    return true;
 }
 
 static bool take_step(Trainer *trainer, Error *error)
@@ -115,6 +133,10 @@ static bool advance(Trainer *trainer, Error *error)
     const Engine *engine = &trainer->stepper.engine;
     if (engine->settings->paused || trainer->steering.is_held) {
         return idle(trainer, error);
+    }
+
+    if (!renew_sample(trainer, error)) {
+        return false;
     }
 
     /* A run may have been stopped between a step and its validation. */
@@ -172,12 +194,14 @@ static bool begin(Trainer *trainer, Error *error)
     Progress progress = {report_progress, report_notice, report_fallback, trainer};
     EventList opening = {0};
     bool is_set_up = trainer->plan.set_up(trainer->plan.context, engine, progress, &opening, error);
+    double started = clock_now();
     const Program *program = is_set_up ? engine_make_ready(engine, error) : NULL;
     for (int i = 0; program && i < opening.count; i++) {
         outbox_send(&trainer->outbox, opening.items[i]);
     }
     event_list_free(&opening);
     if (program) {
+        writer_init(&trainer->writer, &trainer->stepper, &trainer->inbox, clock_now() - started);
         stepper_report_program(&trainer->stepper, program);
     }
     return program != NULL;
@@ -222,6 +246,8 @@ static const char *run_to_end(Trainer *trainer, Error *error)
     if (trainer->stepper.diverged) {
         return "diverged";
     }
+    /* It comes after the last save, which nothing that it does can then spoil. */
+    writer_write_last(&trainer->writer, trainer->steering.is_stopping);
     return is_complete(&trainer->stepper.engine) ? "finished" : "stopped";
 }
 
@@ -254,6 +280,7 @@ static void *run(void *argument)
         end.bad_input = some_flag(status_for(&error) == STATUS_USAGE);
     }
 
+    writer_close(&trainer->writer);
     rewinder_free(&trainer->rewinder);
     stepper_close(&trainer->stepper);
     outbox_send(&trainer->outbox, &(Event){EVENT_END, .end = end});

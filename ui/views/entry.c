@@ -56,6 +56,10 @@ void entry_edit_prompt(App *app, int unused)
 {
     (void)unused;
     ask_for_value(app, setting_find("sample_prompt", NULL));
+    const char *suggested = text_or_empty(json_string_value(app_latest(app)->sample.prompt));
+    if (!*app->entry.text && strlen(suggested) < sizeof app->entry.text) {
+        TEXT_COPY(app->entry.text, suggested);
+    }
 }
 
 static void erase_character(char *text)
@@ -78,8 +82,8 @@ void entry_type(App *app, int key)
             *entry->text = '\0';
         }
         TEXT_APPEND(entry->text, "%c", app->dialog == DIALOG_SETTING && key == '-' ? '_' : key);
-    } else {
-        return;
+    } else if (key != PRESS_RIGHT || !entry->is_untouched) {
+        return; /* that key keeps the text, to add to it */
     }
     entry->is_untouched = false;
     *entry->refusal.text = '\0';
