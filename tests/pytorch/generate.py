@@ -7,7 +7,6 @@ Weights and data are fp32, and PyTorch computes in fp64, so that a difference is
 import json
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import torch
 from attention_cases import attention_cases
@@ -15,6 +14,7 @@ from cases import SEED, Case, all_cases
 from graph_cases import graph_cases
 from map_cases import map_cases
 from norm_cases import norm_cases
+from optimizers import Settings, make_optimizer, update_cases
 from recurrent_cases import recurrent_cases
 from safetensors.torch import save_file
 from torch import Tensor, nn, optim
@@ -23,24 +23,6 @@ from torch.optim import lr_scheduler
 from window_cases import window_cases
 
 FOLDER = Path(__file__).parent
-Settings = dict[str, Any]
-
-
-def make_optimizer(module: nn.Module, train: Settings) -> optim.Optimizer:
-    """Whatever the case leaves out is PyTorch's default."""
-    kinds: dict[str, Any] = {
-        "sgd": optim.SGD,
-        "adam": optim.Adam,
-        "adamw": optim.AdamW,
-        "rmsprop": optim.RMSprop,
-    }
-    options: Settings = {
-        key: float(train[key]) for key in ("lr", "momentum", "weight_decay") if key in train
-    }
-    if train["optimizer"].startswith("adam") and "momentum" in options:
-        options["betas"] = (options.pop("momentum"), 0.999)
-    optimizer: optim.Optimizer = kinds[train["optimizer"]](module.parameters(), **options)
-    return optimizer
 
 
 def make_schedule(optimizer: optim.Optimizer, train: Settings) -> lr_scheduler.LRScheduler:
@@ -153,6 +135,7 @@ def cases_in_turn() -> Iterator[Case]:
     yield from norm_cases()
     yield from window_cases()
     yield from map_cases()
+    yield from update_cases()
 
 
 def main() -> None:
