@@ -1,8 +1,10 @@
 /* The training loop, and the parts that it is made of. */
 #include "train/trainer.h"
 
+#include "base/clock.h"
 #include "base/status.h"
 #include "train/insight.h"
+#include "train/sample_writer.h"
 #include "train/steering.h"
 
 #include <pthread.h>
@@ -18,6 +20,7 @@ struct Trainer {
     EpochJudge judge;
     Rewinder rewinder;
     Steering steering;
+    SampleWriter writer;
 };
 
 /* ---- What the engine says while it works ---- */
@@ -53,9 +56,14 @@ static bool has_taken_last_step(const Engine *engine)
                                 : engine->position.epochs >= settings->epochs);
 }
 
+static bool awaits_judge(const Engine *engine)
+{
+    return engine_epoch_is_over(engine) || engine->position.owes_validation;
+}
+
 static bool is_complete(const Engine *engine)
 {
-    return has_taken_last_step(engine) && !engine_epoch_is_over(engine);
+    return has_taken_last_step(engine) && !awaits_judge(engine);
 }
 
 /* Holds a diverged run for as long as someone may still rewind it. */
@@ -87,9 +95,24 @@ static bool idle(Trainer *trainer, Error *error)
 {
     bool settled = stepper_settle(&trainer->stepper, error);
     if (settled && !trainer->stepper.diverged) {
+        if (trainer->steering.is_watched && trainer->stepper.engine.settings->paused) {
+            writer_write_in_pause(&trainer->writer);
+        }
         inbox_wait(&trainer->inbox);
     }
     return settled;
+}
+
+static bool renew_sample(Trainer *trainer, Error *error)
+{
+    if (!trainer->steering.is_watched || !writer_is_due(&trainer->writer)) {
+        return true;
+    }
+    if (!stepper_settle(&trainer->stepper, error)) {
+        return false;
+    }
+    writer_write_due(&trainer->writer);
+    return true;
 }
 
 static bool take_step(Trainer *trainer, Error *error)
@@ -98,7 +121,11 @@ static bool take_step(Trainer *trainer, Error *error)
     if (trainer->steering.is_watched && !rewinder_keep_finite_state(&trainer->rewinder, error)) {
         return false;
     }
-    return stepper_step(&trainer->stepper, error);
+    if (!stepper_step(&trainer->stepper, error)) {
+        return false;
+    }
+    judge_note_step(&trainer->judge);
+    return true;
 }
 
 static bool advance(Trainer *trainer, Error *error)
@@ -108,11 +135,18 @@ static bool advance(Trainer *trainer, Error *error)
         return idle(trainer, error);
     }
 
-    /* A run may have been stopped between an epoch's last step and its validation. */
-    if (!engine_epoch_is_over(engine) && !take_step(trainer, error)) {
+    if (!renew_sample(trainer, error)) {
+        return false;
+    }
+
+    /* A run may have been stopped between a step and its validation. */
+    if (!awaits_judge(engine) && !take_step(trainer, error)) {
         return false;
     }
     if (engine_epoch_is_over(engine) && !judge_finish_epoch(&trainer->judge, error)) {
+        return false;
+    }
+    if (engine->position.owes_validation && !judge_validate_within_epoch(&trainer->judge, error)) {
         return false;
     }
     int64_t every = engine->settings->checkpoint_every;
@@ -160,12 +194,14 @@ static bool begin(Trainer *trainer, Error *error)
     Progress progress = {report_progress, report_notice, report_fallback, trainer};
     EventList opening = {0};
     bool is_set_up = trainer->plan.set_up(trainer->plan.context, engine, progress, &opening, error);
+    double started = clock_now();
     const Program *program = is_set_up ? engine_make_ready(engine, error) : NULL;
     for (int i = 0; program && i < opening.count; i++) {
         outbox_send(&trainer->outbox, opening.items[i]);
     }
     event_list_free(&opening);
     if (program) {
+        writer_init(&trainer->writer, &trainer->stepper, &trainer->inbox, clock_now() - started);
         stepper_report_program(&trainer->stepper, program);
     }
     return program != NULL;
@@ -210,6 +246,8 @@ static const char *run_to_end(Trainer *trainer, Error *error)
     if (trainer->stepper.diverged) {
         return "diverged";
     }
+    /* It comes after the last save, which nothing that it does can then spoil. */
+    writer_write_last(&trainer->writer, trainer->steering.is_stopping);
     return is_complete(&trainer->stepper.engine) ? "finished" : "stopped";
 }
 
@@ -242,6 +280,7 @@ static void *run(void *argument)
         end.bad_input = some_flag(status_for(&error) == STATUS_USAGE);
     }
 
+    writer_close(&trainer->writer);
     rewinder_free(&trainer->rewinder);
     stepper_close(&trainer->stepper);
     outbox_send(&trainer->outbox, &(Event){EVENT_END, .end = end});

@@ -52,6 +52,16 @@ void entry_edit(App *app, int unused)
     }
 }
 
+void entry_edit_prompt(App *app, int unused)
+{
+    (void)unused;
+    ask_for_value(app, setting_find("sample_prompt", NULL));
+    const char *suggested = text_or_empty(json_string_value(app_latest(app)->sample.prompt));
+    if (!*app->entry.text && strlen(suggested) < sizeof app->entry.text) {
+        TEXT_COPY(app->entry.text, suggested);
+    }
+}
+
 static void erase_character(char *text)
 {
     size_t length = strlen(text);
@@ -72,8 +82,8 @@ void entry_type(App *app, int key)
             *entry->text = '\0';
         }
         TEXT_APPEND(entry->text, "%c", app->dialog == DIALOG_SETTING && key == '-' ? '_' : key);
-    } else {
-        return;
+    } else if (key != PRESS_RIGHT || !entry->is_untouched) {
+        return; /* that key keeps the text, to add to it */
     }
     entry->is_untouched = false;
     *entry->refusal.text = '\0';
@@ -191,8 +201,9 @@ void entry_draw(Canvas *canvas, Rect body, App *app)
     draw_input(canvas, &inside, &app->entry);
     rect_take_top(&inside, inside.height > 5);
     canvas_paragraph(canvas, &inside, INK_BAD, app->entry.refusal.text);
-    canvas_paragraph(canvas, &inside, INK_PLAIN,
-                     setting ? setting->help
-                             : "a model's or a dataset's YAML, a data file, or a folder");
+    canvas_paragraph(
+        canvas, &inside, INK_PLAIN,
+        setting ? setting->help
+                : "a model's or a dataset's YAML, a data file, a folder, or hf:OWNER/NAME");
     canvas_paragraph(canvas, &inside, INK_DIM, setting ? setting_range(setting).text : "");
 }
