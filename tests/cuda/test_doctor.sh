@@ -43,28 +43,28 @@ test_a_throttled_device_is_named() {
     expect_json out '.[0].evidence == "power cap holds the clock at 990 of 1980 MHz"'
 }
 
-# Its activations take about 2 MB for each sample, and a fifth of that if they are recomputed.
+# write_deep_model SAMPLES. Its activations take about 4.5 MB for each sample, and under half of that if they are recomputed.
 write_deep_model() {
-    echo 'blocks: {pair: {layers: [{type: linear, units: 64, bias: false}, tanh]}}
-layers: [{type: pair, repeat: 36}, {type: linear, units: auto}]' >model.yaml
-    echo '{generator: sequences, shape: [242, 10], samples: 256, held_out: 0}' >data.yaml
+    echo 'blocks: {pair: {layers: [{type: linear, units: 256, bias: false}, tanh]}}
+layers: [{type: pair, repeat: 18}, {type: linear, units: auto, bias: false}]' >model.yaml
+    echo "{generator: sequences, shape: [242, 70], samples: $1, held_out: 0}" >data.yaml
 }
 
 test_recomputing_is_offered_when_memory_is_the_limit() {
-    write_deep_model
-    STANDIN_MEMORY_BYTES=450000000 expect_status 0 doctor model.yaml data.yaml --device cuda \
-        --verify off --batch-size 32 --precision fp32 --budget 600
-    expect_text out "memory is the limit: batch_size = 128 fits with recompute = on"
+    write_deep_model 8
+    STANDIN_MEMORY_BYTES=335000000 expect_status 0 doctor model.yaml data.yaml --device cuda \
+        --verify off --batch-size 4 --precision fp32 --budget 600
+    expect_text out "memory is the limit: batch_size = 8 fits with recompute = on"
 }
 
 test_a_model_that_is_too_large_is_told_what_fits() {
-    write_deep_model
+    write_deep_model 64
     export STANDIN_MEMORY_BYTES=280000000
     local job=(train model.yaml data.yaml --device cuda --verify off --steps 1)
-    expect_status 2 "${job[@]}" --batch-size 128
-    expect_text err "what would fit: --recompute on, or --batch-size 64"
-    expect_status 0 "${job[@]}" --batch-size 128 --recompute on
-    expect_status 0 "${job[@]}" --batch-size 64
+    expect_status 2 "${job[@]}" --batch-size 64
+    expect_text err "what would fit: --recompute on, or --batch-size 32"
+    expect_status 0 "${job[@]}" --batch-size 64 --recompute on
+    expect_status 0 "${job[@]}" --batch-size 32
 }
 
 test_several_gpus_are_surveyed_through_nvml() {

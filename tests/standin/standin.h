@@ -47,7 +47,7 @@ enum standin_skip {
     STANDIN_SKIP_NOTHING = 0,
     /* Library calls are planned and validated, then write zeros. */
     STANDIN_SKIP_LIBRARIES = 1,
-    /* Also: launches of over 16,384 threads do nothing, and fresh memory is zero. */
+    /* Also: cuBLAS and launches of over 16,384 threads do nothing, and fresh memory is zero. */
     STANDIN_SKIP_LARGE_KERNELS = 2,
 };
 

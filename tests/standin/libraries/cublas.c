@@ -148,6 +148,9 @@ const char *cublasGetStatusString(cublasStatus_t status)
 static void run_product(const void *payload)
 {
     const struct product *product = payload;
+    if (state.controls.skip >= STANDIN_SKIP_LARGE_KERNELS) {
+        return;
+    }
     workspace_scribble(product->workspace);
     if (state.controls.skip || product->alpha == 0) {
         tensor_store(&product->c, NULL, 0, product->beta);
