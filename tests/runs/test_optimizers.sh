@@ -60,19 +60,19 @@ test_text_resumes_in_mid_accumulation() {
 }
 
 test_a_prompt_is_kept_whole_or_refused() {
-    local prompt longest
-    prompt=$' a=b, "c" \\ %s\n\tÜber 日本語 🙂\n'
+    local longest
+    local -x prompt=$' a=b, "c" \\ %s\n\tÜber 日本語 🙂\n'
     longest=$(printf '"%.0s' $(seq 1023))
     start_run run --sample-prompt "first, words"
-    expect_status 0 set run "sample_prompt=$longest" sample_prompt= "sample_prompt=$prompt"
+    expect_status 0 set run paused=true "sample_prompt=$longest" sample_prompt= "sample_prompt=$prompt"
     expect_refusal "at most 1023 bytes" set run "sample_prompt=$longest."
     expect_refusal "must be UTF-8" set run $'sample_prompt=\xff'
     expect_refusal "no control character" set run $'sample_prompt=\e[2J'
     expect_status 0 stop run
     expect_exit 0
 
-    export prompt longest
-    expect_json run/events.jsonl 'map(select(.event == "edit") | .value) == [env.longest, "", env.prompt]'
+    export longest
+    expect_json run/events.jsonl 'map(select(.key == "sample_prompt") | .value) == [env.longest, "", env.prompt]'
     local last
     last=$(jq -s 'map(select(.event == "step"))[-1].step' run/events.jsonl)
     expect_status 0 resume run --steps $((last + 1)) --json
