@@ -203,11 +203,14 @@ static void ask_for_outlines(Catalogue *catalogue)
 /* Those of its last outline stand until the next has come. */
 static void merge_remote_settings(Catalogue *catalogue)
 {
-    const OutlineEvent *outline = catalogue_outline(catalogue, catalogue->datasets.selected);
-    Error ignored;
-    if (outline && outline->settings) {
-        settings_from_json(&catalogue->settings, outline->settings, &ignored);
-        settings_override(&catalogue->settings, &catalogue->flags);
+    for (int i = catalogue->outlines.count - 1; i >= 0; i--) {
+        const OutlineEvent *outline = &catalogue->outlines.items[i]->outline;
+        if (outline->model == catalogue->models.selected && outline->settings) {
+            Error ignored;
+            settings_from_json(&catalogue->settings, outline->settings, &ignored);
+            settings_override(&catalogue->settings, &catalogue->flags);
+            return;
+        }
     }
 }
 

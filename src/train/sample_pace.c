@@ -6,7 +6,6 @@
 #define USUAL_SHARE 0.012
 #define WHOLE_SHARE 0.017
 
-#define LONGEST_SECONDS 1.5
 #define READING_SECONDS 3.0 /* the least between two samples */
 
 /* A run of a few seconds could afford no sample, so its last may take this long in any case. */
@@ -14,7 +13,7 @@
 
 static double if_enough(const SamplePace *pace, double seconds)
 {
-    return seconds > pace->least ? fmin(seconds, pace->least + LONGEST_SECONDS) : 0;
+    return seconds > pace->least ? fmin(seconds, LONGEST_SAMPLE_SECONDS + pace->least) : 0;
 }
 
 double pace_allow(const SamplePace *pace, double trained, double left)

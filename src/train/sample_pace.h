@@ -7,6 +7,8 @@
 #ifndef TRAIN_SAMPLE_PACE_H
 #define TRAIN_SAMPLE_PACE_H
 
+#define LONGEST_SAMPLE_SECONDS 6.0
+
 typedef struct {
     double least; /* the seconds that it takes to get to a first token */
     double spent;

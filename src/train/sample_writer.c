@@ -15,7 +15,10 @@ enum {
 };
 
 #define TEMPERATURE 0.8
-#define ASKED_SECONDS 6.0 /* for one that the user waits for */
+/* One that nobody has asked for ends early once it has both, so that the next comes sooner. */
+#define ENOUGH_SECONDS 1.5
+#define ENOUGH_TOKENS 24
+
 #define HASTY_SECONDS 0.25
 #define SHOWING_SECONDS 0.2 /* between the parts of a slow one */
 
@@ -23,7 +26,10 @@ typedef struct {
     double seconds;
     int least_tokens; /* with fewer, unless the model has ended it, the last sample is the better */
     bool yields;      /* to a command */
+    bool is_awaited;
 } Allotment;
+
+static const Allotment awaited = {LONGEST_SAMPLE_SECONDS, .yields = true, .is_awaited = true};
 
 typedef struct {
     Allotment allotment;
@@ -62,7 +68,8 @@ void writer_close(SampleWriter *writer)
 
 static bool is_worth_showing(const Draft *draft)
 {
-    return draft->is_whole || draft->tokens >= draft->allotment.least_tokens;
+    return draft->is_whole ||
+           draft->tokens >= smaller(draft->allotment.least_tokens, ENOUGH_TOKENS);
 }
 
 static void show(const SampleWriter *writer, const Draft *draft)
@@ -107,7 +114,10 @@ static bool must_break_off(const SampleWriter *writer, Draft *draft, double next
 {
     Command waiting;
     draft->is_interrupted = draft->allotment.yields && inbox_peek(writer->inbox, 0, &waiting);
-    return draft->is_interrupted || next_at - draft->started > draft->allotment.seconds;
+    double seconds = next_at - draft->started;
+    bool is_enough =
+        !draft->allotment.is_awaited && seconds > ENOUGH_SECONDS && draft->tokens >= ENOUGH_TOKENS;
+    return draft->is_interrupted || is_enough || seconds > draft->allotment.seconds;
 }
 
 static bool draw_tokens(SampleWriter *writer, const Prompt *prompt, Draft *draft, Error *error)
@@ -229,12 +239,12 @@ static Allotment due_allotment(const SampleWriter *writer)
 {
     const Stepper *stepper = writer->stepper;
     if (is_asked_for(writer)) {
-        return (Allotment){ASKED_SECONDS, .yields = true};
+        return awaited;
     }
     SamplePace pace = writer->pace;
     pace.due_at = writer->tries_again ? 0 : pace.due_at;
     return (Allotment){pace_allow(&pace, stepper->seconds, seconds_left(stepper)),
-                       writer->last.tokens / 2, .yields = true};
+                       writer->last.tokens, .yields = true};
 }
 
 bool writer_is_due(const SampleWriter *writer)
@@ -263,7 +273,7 @@ void writer_write_due(SampleWriter *writer)
 void writer_write_in_pause(SampleWriter *writer)
 {
     if (can_write(writer) && is_outdated(writer)) {
-        write_sample(writer, (Allotment){ASKED_SECONDS, .yields = true});
+        write_sample(writer, awaited);
         pace_pay(&writer->pace, writer->stepper->seconds, 0);
     }
 }
@@ -273,8 +283,8 @@ void writer_write_last(SampleWriter *writer, bool is_in_haste)
     double seconds = pace_allow_last(&writer->pace, writer->stepper->seconds);
     bool is_too_slow = is_in_haste && writer->pace.least > HASTY_SECONDS;
     if (can_write(writer) && is_outdated(writer) && seconds > 0 && !is_too_slow) {
-        write_sample(writer, (Allotment){is_in_haste ? fmin(seconds, HASTY_SECONDS) : seconds,
-                                         is_asked_for(writer) ? 0 : writer->last.tokens / 2,
-                                         .yields = false});
+        write_sample(writer,
+                     (Allotment){is_in_haste ? fmin(seconds, HASTY_SECONDS) : seconds,
+                                 is_asked_for(writer) ? 0 : writer->last.tokens, .yields = false});
     }
 }

@@ -195,7 +195,7 @@ static void the_pace_keeps_any_run_under_two_percent(void **state)
         for (int seconds = 15; seconds < 3600; seconds *= 2) {
             expect_under_two_percent(models[i], seconds);
         }
-        assert_true(expect_under_two_percent(models[i], 3600) >= 20);
+        assert_true(expect_under_two_percent(models[i], 3600) >= 5);
     }
 }
 

@@ -211,7 +211,7 @@ static void draw_outline(Canvas *canvas, Rect *area, const OutlineEvent *outline
     Phrase text;
     int64_t classes = outline->classes;
     if (outline->context > 0) {
-        TEXT_FORMAT(text.text, "%s parameters, %s tokens at a time, of %s kinds",
+        TEXT_FORMAT(text.text, "%s parameters, context %s, vocabulary %s",
                     text_count(outline->params).text, text_count(outline->context).text,
                     text_count(classes).text);
     } else {

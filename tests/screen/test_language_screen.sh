@@ -1,0 +1,53 @@
+#!/bin/bash
+# A language model, through the real program.
+# shellcheck source=tests/support/harness.sh
+. tests/support/harness.sh
+# shellcheck source=tests/screen/terminal.sh
+. tests/screen/terminal.sh
+
+write_book() {
+    printf 'Every line of this book says the same thing.\n%.0s' {1..100} >book.txt
+}
+
+test_the_prompt_is_edited_on_the_screen_and_kept_for_attach() {
+    write_book
+    echo 'layers: [{type: embedding, units: 8}, {type: linear, units: auto}]' >writer.yaml
+    open_terminal 80 24
+    start 'nntui writer.yaml book.txt --device cpu --threads 1 --context 96 --batch-size 2' \
+        '--epochs 1000000 --val-steps 10 --name writer --paused'
+    see '‖ paused' 'Sample  at step 0' '│ Every line of this' 'perplexity' 'tokens/s'
+    press p Right ' 日本語 x' Enter
+    see_no 'sample_prompt'
+    see '│ Every line of this book 日本語'
+    "$NNTUI" set writer sample_prompt=$'Über\nalles' paused=false
+    see '│ Über ' '│ alles' '● validation'
+    press 3
+    see 'bits a token' '│ alles'
+    press q q
+    see 'val_perplexity' 'status=0'
+
+    start 'nntui attach writer'
+    see '■ stopped' '│ Über '
+    press 5
+    see ' ppl'
+    press q
+    see 'status=0'
+}
+
+test_setup_offers_text_and_published_models() {
+    write_book
+    cp -R "$REPOSITORY/tests/language/files/llama" downloaded
+    open_terminal 120 40
+    start "HF_HOME=$PWD/hub HF_HUB_OFFLINE=1 nntui --device cpu --threads 1"
+    see 'Choose what to train' 'book.txt'
+    press PageDown
+    see 'nntui train downloaded book.txt' 'A Hugging Face model' 'vocabulary'
+    press Tab Tab Left j Right Right
+    see '--lora 2 --context 32'
+    press / hf:owner/absent Enter
+    see 'nntui train hf:owner/absent book.txt' 'HF_HUB_OFFLINE forbids'
+    press q
+    see 'status=0'
+}
+
+run_tests
