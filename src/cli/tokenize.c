@@ -1,6 +1,7 @@
 #include "cli/cli.h"
 
 #include "backend/cpu/cpu.h"
+#include "base/byte_order_mark.h"
 #include "base/memory.h"
 #include "published/repository.h"
 #include "text/corpus.h"
@@ -49,13 +50,20 @@ static bool print_ids(const Tokenizer *tokenizer, const MappedFile *file, const 
                       Error *error)
 {
     CorpusText text = {{(const char *)file->data, file->size}, name};
+    Progress progress = cli_progress();
+    if (byte_order_mark_size(file->data, file->size) > 0) {
+        progress_notice(
+            &progress,
+            "%s begins with a byte order mark, which has ids here, though training leaves it out",
+            name);
+    }
     bool has_begun = false;
     CorpusRequest request = {.tokenizer = tokenizer,
                              .texts = &text,
                              .text_count = 1,
                              .take = print_piece,
                              .sink = &has_begun,
-                             .progress = isatty(STDOUT_FILENO) ? (Progress){0} : cli_progress()};
+                             .progress = isatty(STDOUT_FILENO) ? (Progress){0} : progress};
     return corpus_encode(&request, error);
 }
 

@@ -126,8 +126,8 @@ static bool is_known_absent(const Repository *repository, const char *file)
 }
 
 /* Succeeds once it is known whether the repository has the file, which is then in the folder. */
-static bool settle_file(const Repository *repository, const char *file, const Progress *progress,
-                        Error *error)
+static bool settle_file(const Repository *repository, const char *file, bool is_optional,
+                        const Progress *progress, Error *error)
 {
     if (has_file(repository, file) || is_known_absent(repository, file)) {
         return true;
@@ -140,7 +140,10 @@ static bool settle_file(const Repository *repository, const char *file, const Pr
         return false;
     }
     if (!description.exists) {
-        cache_note_absent(remote(repository, file));
+        /* A mirror's bare "not found" must not put the weights out of reach for good. */
+        if (description.is_sure || is_optional) {
+            cache_note_absent(remote(repository, file));
+        }
         return true;
     }
     return cache_add(remote(repository, file), &description, progress, error);
@@ -165,7 +168,7 @@ bool repository_fetch(const Repository *repository, const char *file, bool *is_p
 {
     bool goes_without = is_present && (server_is_offline() || is_fully_cached(repository));
     if (!check_file_name(file, error) ||
-        (!goes_without && !settle_file(repository, file, progress, error))) {
+        (!goes_without && !settle_file(repository, file, is_present != NULL, progress, error))) {
         return false;
     }
     if (is_present) {
@@ -224,7 +227,7 @@ bool repository_fetch_weights(const Repository *repository, const Progress *prog
                                "transformers' save_pretrained() writes them",
                                shown_name(repository));
         }
-        if (!settle_file(repository, *form, progress, error)) {
+        if (!settle_file(repository, *form, false, progress, error)) {
             return false;
         }
     }

@@ -1,10 +1,9 @@
 #include "text/parts.h"
 
+#include "base/byte_order_mark.h"
 #include "base/memory.h"
 
 #include <zlib.h>
-
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 static bool read_file(const char *path, TextBuffer *text, Error *error)
 {
@@ -14,9 +13,7 @@ static bool read_file(const char *path, TextBuffer *text, Error *error)
     }
     bool fits = file.size <= MAX_TOKENIZER_BYTES;
     if (fits) {
-        size_t mark = strlen(BYTE_ORDER_MARK);
-        size_t begin =
-            file.size >= mark && memcmp(file.data, BYTE_ORDER_MARK, mark) == 0 ? mark : 0;
+        size_t begin = byte_order_mark_size(file.data, file.size);
         buffer_add(text, (TextSpan){(const char *)file.data + begin, file.size - begin});
     }
     file_unmap(&file);

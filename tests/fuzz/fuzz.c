@@ -4,6 +4,7 @@
 #include "data/picture/picture.h"
 #include "diagnose/compare.h"
 #include "exported.h"
+#include "language.h"
 #include "model/weights.h"
 #include "run/channel.h"
 #include "run/launch.h"
@@ -175,6 +176,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         read_series(path.text);
     } else if (text_starts_with(name, "picture.")) {
         read_picture(path.text);
+    } else if (text_equal(name, "published/config.json")) {
+        language_try_config(folder);
+    } else if (text_starts_with(name, "published/")) {
+        language_try_tokenizer(folder);
+    } else if (text_equal(name, "prompt")) {
+        language_try_text(folder, (TextSpan){(const char *)data, size});
+    } else if (text_starts_with(name, "documents.") || text_equal(name, "book.txt")) {
+        language_try_dataset(folder, path.text);
     } else if (text_equal(name, "commands")) {
         read_commands(data, size);
     } else {

@@ -9,7 +9,46 @@ work=$(dirname "$fuzzer")
 example=tests/runs/format-1
 checkpoint=$(cd $example && echo checkpoints/*-step-*)
 
+# A tokenizer of some kind with hardly any vocabulary, so that most changes fall on its other parts.
+shrink_tokenizer() {
+    jq -c '.model.vocab = {"a": 0, "?": 1, "Ġ": 2, "aa": 3, "aaaa": 4} | .model.merges = [["a", "a"], "aa aa"]
+           | (.. | objects | select(has("ids")).ids) = [5]' "tests/text/files/$1/tokenizer.json"
+}
+
+make_language_files() {
+    ln -s "$PWD/tests/text/files" "$1/kinds"
+    mkdir "$1/published"
+    shrink_tokenizer qwen2 >"$1/published/tokenizer.json"
+    jq --rawfile dated tests/text/files/llama3/chat_template.jinja '.chat_template += $dated' \
+        tests/text/files/smollm2/tokenizer_config.json >"$1/published/tokenizer_config.json"
+    cp tests/language/files/llama/config.json "$1/published/"
+    jq -j '.texts[-3:][].text' tests/text/files/odd-tokens/expected.json | tee "$1/prompt" >"$1/book.txt"
+    cat >"$1/documents.jsonl" <<'END'
+{"text": "One \"line\"\n"}
+{"prompt": "2 + 2 =", "completion": " 4"}
+{"messages": [{"role": "user", "content": [{"type": "text", "text": "Hi"}]}, {"role": "assistant", "content": "é"}]}
+{"conversations": [{"from": "human", "value": "Hi"}, {"from": "gpt", "value": "Hello"}]}
+END
+    jq -s . "$1/documents.jsonl" >"$1/documents.json"
+}
+
+# add_seeds NAME FOLDER CORPUS
+add_seeds() {
+    cp "$2/$1" "$3/seed"
+    case $1 in
+    picture.*) cp tests/data/pictures/*."${1#picture.}" "$3/" ;;
+    published/tokenizer.json)
+        for kind in llama3 odd-tokens odd-splits; do shrink_tokenizer $kind >"$3/$kind"; done
+        ;;
+    published/config.json)
+        for family in gpt2 qwen2; do cp tests/language/files/$family/config.json "$3/$family"; done
+        ;;
+    documents.jsonl) split -l 1 "$2/$1" "$3/line-" ;;
+    esac
+}
+
 make_files() {
+    make_language_files "$1"
     cp -R $example "$1/run"
     cp $example/"$checkpoint"/weights.safetensors "$1/"
     head -c "$((8 + $(od -An -N8 -tu8 "$1/weights.safetensors")))" "$1/weights.safetensors" | tail -c +9 |
@@ -35,17 +74,16 @@ make_files() {
 failed=0
 for name in ${FUZZ_ONLY:-model.yaml model.pt2 graph.pt2 dataset.yaml table.csv series.data a-images-idx3-ubyte batch.bin x.npy y.npy \
     picture.jpg picture.png picture.webp picture.bmp \
+    published/tokenizer.json published/tokenizer_config.json published/config.json prompt book.txt documents.jsonl documents.json \
     weights.safetensors model.safetensors.index.json run/run.json run/events.jsonl run/$checkpoint/state.json commands}; do
     folder=$(mktemp -d -p /dev/shm)
     corpus=$work/corpus/$(basename "$name")
     mkdir -p "$corpus"
     make_files "$folder"
-    cp "$folder/$name" "$corpus/seed"
-    if [[ $name == picture.* ]]; then
-        cp tests/data/pictures/*."${name#picture.}" "$corpus/"
-    fi
+    add_seeds "$name" "$folder" "$corpus"
     longest=16384
     [[ $name != model.pt2 ]] || longest=32768
+    [[ $name != prompt ]] || longest=512
     [[ $name != graph.pt2 ]] || longest=64
     if NNTUI_FUZZ=$name NNTUI_FUZZ_FOLDER=$folder OMP_THREAD_LIMIT=1 "$fuzzer" "$corpus" -max_len=$longest \
         -max_total_time="$seconds" -timeout=20 -artifact_prefix="$work/" >"$work/log" 2>&1; then

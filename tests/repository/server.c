@@ -73,7 +73,7 @@ static void send_file(const Request *request)
                 !is_for(request, "pickled"))) {
         redirect(request);
     } else {
-        refuse(request, 404, "EntryNotFound");
+        refuse(request, 404, is_for(request, "pickled") ? "" : "EntryNotFound");
     }
 }
 

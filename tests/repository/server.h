@@ -18,7 +18,7 @@ enum {
  *
  *   whole, sharded   as they should be
  *   gated            needs the token
- *   pickled          has no safetensors
+ *   pickled          has no safetensors, and gives no reason, as a mirror may
  *   cut              hangs up halfway, unless a range is asked for
  *   rangeless        ignores ranges
  *   slow             sends half, and the rest once the file `log`.go exists

@@ -189,6 +189,7 @@ static void what_cannot_be_had_is_named(void **state)
     assert_int_equal(error.kind, ERROR_INPUT);
     assert_int_equal(count_files("home/*"), 0);
     expect_refusal("hf:o/pickled", "o/pickled has no weights as safetensors");
+    assert_int_equal(count_files("home/hub/*/.no_exist"), 0);
     write_text("plain/config.json", SERVER_CONFIG);
     expect_refusal(inside("plain").text, "plain has no weights as safetensors");
 }

@@ -21,6 +21,7 @@ test_bytes_are_taken_as_they_are() {
     for model in bytes model.yaml; do
         expect_status 0 tokenize $model text.txt
         expect_equal "$(cat out)" '239 187 191 97 0 13 10 255'
+        expect_text err 'byte order mark'
     done
     : >empty.txt
     expect_status 0 tokenize bytes empty.txt
