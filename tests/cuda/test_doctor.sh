@@ -52,7 +52,7 @@ layers: [{type: pair, repeat: 18}, {type: linear, units: auto, bias: false}]' >m
 
 test_recomputing_is_offered_when_memory_is_the_limit() {
     write_deep_model 8
-    STANDIN_MEMORY_BYTES=335000000 expect_status 0 doctor model.yaml data.yaml --device cuda \
+    STANDIN_MEMORY_BYTES=357000000 expect_status 0 doctor model.yaml data.yaml --device cuda \
         --verify off --batch-size 4 --precision fp32 --budget 600
     expect_text out "memory is the limit: batch_size = 8 fits with recompute = on"
 }
