@@ -3,9 +3,12 @@
 #include "tests/cuda/rig.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 enum {
     STEPS = 2,
+    GPT2_CONTEXT = 1024,
+    TEXT_BYTES = 32 * GPT2_CONTEXT,
     FIRST_FUSING_CUDNN = 91002,
 };
 
@@ -20,12 +23,6 @@ static const Subject crossed = {
     "  {type: linear, units: auto}]\n"
     "train: {loss: mse, optimizer: sgd, lr: 0.3, batch_size: 2}",
     "{generator: sequences, shape: [128, 8], samples: 4, held_out: 0}",
-};
-
-static const Subject gpt2_layer = {
-    "layers: [{type: attention, heads: 12, causal: true}, {type: linear, units: auto}]\n"
-    "train: {loss: mse, batch_size: 8}",
-    "{generator: sequences, shape: [1024, 768], samples: 8, held_out: 0}",
 };
 
 static void expect_engine(const Program *program, const char *engine)
@@ -46,15 +43,28 @@ static const char *best_engine(const Rig *rig)
                                                                            : "attention-batched";
 }
 
+static Path write_text(void)
+{
+    Path path = path_join(getenv("XDG_CACHE_HOME"), "text.txt");
+    char text[TEXT_BYTES];
+    memset(text, 'a', sizeof text);
+    Error error;
+    assert_true(file_write(path.text, text, sizeof text, &error));
+    return path;
+}
+
+/* The built-in model, at its own context and batch size. Its layers share one plan. */
 static void gpt2_is_planned_for_an_a100_and_an_h100(void **state)
 {
     (void)state;
     const char *const cards[] = {"a100", "h100"};
+    Path text = write_text();
     for (int i = 0; i < COUNT_OF(cards); i++) {
         setenv("STANDIN_CARD", cards[i], true);
         standin.reset();
         unsetenv("STANDIN_CARD");
-        Rig *rig = rig_new(gpt2_layer, "precision=bf16", true);
+        Rig *rig = rig_new((Subject){"gpt2", text.text}, "precision=bf16 tokenizer=bytes", true);
+        assert_int_equal(task_context(&rig->job.model.task), GPT2_CONTEXT);
         Engine *engine = &rig->engine;
         rig_expect(rig, engine_open(engine, &rig->job, (Progress){0}, ENGINE_INSISTS, &rig->error));
         ProgramKey key = engine_key(engine, PURPOSE_TRAIN, engine_full_batch(engine), PART_TRAIN);

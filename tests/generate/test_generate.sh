@@ -110,4 +110,15 @@ test_layers_that_do_not_fit_are_refused() {
     refuse_layer '{type: swiglu, from: [wide, input]}' "inputs of one shape"
 }
 
+test_a_wrong_kernel_is_found_before_it_writes() {
+    # shellcheck source=tests/cuda/standin.sh
+    source "$REPOSITORY/tests/cuda/standin.sh"
+    write_model
+    STANDIN_WRONG_KERNEL=attend_to_cache expect_status 1 generate small.yaml --device cuda --tokens 3
+    expect_text err "gives wrong numbers" "cache of 256"
+    expect_equal "$(cat out)" ""
+    expect_status 0 generate small.yaml --device cuda --tokens 3 --json
+    expect_json out "length == 3"
+}
+
 run_tests
