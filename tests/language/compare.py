@@ -75,10 +75,9 @@ class Comparison:
         tokenizer = transformers.AutoTokenizer.from_pretrained(theirs)
         inputs = tokenizer(prompt, return_tensors="pt")
         output = reference.load(theirs).generate(**inputs, max_new_tokens=count, do_sample=False)
-        written = output[0, inputs["input_ids"].shape[1] :]
-        wanted = tokenizer.decode(
-            written, skip_special_tokens=True, clean_up_tokenization_spaces=False
-        )
+        written = output[0, inputs["input_ids"].shape[1] :].tolist()
+        written = written[:-1] if written[-1] == tokenizer.eos_token_id else written
+        wanted = tokenizer.decode(written, clean_up_tokenization_spaces=False)
         flags = ["--temperature=0", f"--tokens={count}", f"--device={self.arguments.device}"]
         output = self.nntui("generate", ours, "--prompt", prompt, "--json", *flags)
         found = "".join(event["text"] for event in reference.events_in(output, "token"))
