@@ -88,9 +88,10 @@ bool export_check_destination(const RunInfo *run, const char *path, Error *error
         return error_input(error, "--output %s would overwrite the run's data", path);
     }
     const char *weights = run->description->weights;
-    bool is_start = (*weights && text_equal(resolved.text, path_absolute(weights).text)) ||
-                    (text_starts_with(path_name(path), "model") &&
-                     is_starting_folder(run, resolve(path_folder(path).text).text));
+    bool is_start =
+        (*weights && text_equal(resolved.text, path_absolute(weights).text)) ||
+        (text_starts_with(path_name(path), "model") && text_has_suffix(path, ".safetensors") &&
+         is_starting_folder(run, resolve(path_folder(path).text).text));
     return !is_start ||
            error_input(error, "--output %s would overwrite the weights that the run started from",
                        path);

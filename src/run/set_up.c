@@ -1,5 +1,6 @@
 /* The slow part of starting a run, which the training thread does before its loop. */
 #include "run/launch.h"
+#include "run/model_files.h"
 #include "run/stored_task.h"
 
 #include "base/checksum.h"
@@ -239,37 +240,6 @@ static void complete_description(Launch *launch, const Engine *engine,
     }
 }
 
-static bool copy_model_files(const Job *job, const char *folder, const Progress *progress,
-                             Error *error)
-{
-    Path configs;
-    return file_make_folders(folder, error) &&
-           (!*job->published.text || (job_find_configs(job, &configs, progress, error) &&
-                                      published_copy_configs(configs.text, folder, error))) &&
-           published_copy_tokenizer(job->tokenizer, folder, error);
-}
-
-/* So that the run stands by itself. They appear all together, or not at all. */
-static void keep_model_files(const Launch *launch, const Progress *progress)
-{
-    const Job *job = &launch->job;
-    Path kept = folder_file(&launch->folder, RUN_MODEL_FILES);
-    bool has_files = *job->published.text || (job->tokenizer && *tokenizer_path(job->tokenizer));
-    if (!has_files || !*launch->folder.path.text || file_exists(kept.text)) {
-        return;
-    }
-    Error error;
-    Path draft = path_format("%s.unfinished", kept.text);
-    if (!copy_model_files(job, draft.text, progress, &error) ||
-        !(rename(draft.text, kept.text) == 0 ||
-          error_failed(&error, "cannot write %s: %m", kept.text))) {
-        file_remove_tree(draft.text);
-        folder_reword(&launch->folder, error.text, sizeof error.text);
-        progress_notice(progress, "the run will need its tokenizer's and model's own files: %s",
-                        error.text);
-    }
-}
-
 /* Data is prepared as it was when the run began, whatever this version would make of it. */
 static bool load_data(Launch *launch, Progress progress, Error *error)
 {
@@ -357,7 +327,7 @@ bool launch_set_up(void *context, Engine *engine, Progress progress, EventList *
     if (launch->job.dataset.task.is_text) {
         launch->description->format = larger(launch->description->format, RUN_FORMAT_LANGUAGE);
     }
-    keep_model_files(launch, &progress);
+    model_files_keep(&launch->folder, &launch->job, &progress);
     explain_single_values(engine);
     warn_of_unvalidated_classes(engine);
 

@@ -60,8 +60,8 @@ bool job_check_language(const Job *job, Error *error);
 
 int job_longest_context(const Job *job); /* 0 if there is no limit */
 
-/* Both may download it, and do nothing unless it is a language model. The second also does nothing
- * where the dataset is known to have ids already. */
+/* Both may download it, and do nothing unless it is a language model. The second downloads none
+ * for a model of YAML whose dataset is known to have ids already. */
 bool job_open_tokenizer(Job *job, const Progress *progress, Error *error);
 bool job_open_tokenizer_for_data(Job *job, const Progress *progress, Error *error);
 
@@ -77,7 +77,7 @@ bool job_find_configs(const Job *job, Path *folder, const Progress *progress, Er
 /* The task that any text would set. The tokenizer must be open. */
 bool job_task_for_text(const Job *job, Task *task, Error *error);
 
-/* For job.c. A tokenizer's relative path is looked for in `folder` first. */
+/* For the job's other files. A tokenizer's relative path is looked for in `folder` first. */
 bool job_settle_tokenizer(Job *job, const char *folder, Error *error);
 void job_ask_for_text(const Job *job, DataRequest *request);
 

@@ -97,7 +97,9 @@ bool job_open_tokenizer_for_data(Job *job, const Progress *progress, Error *erro
     const char *dataset = job->dataset_source.text;
     bool has_ids = builtin_find(builtin_datasets, dataset) || text_has_suffix(dataset, ".npz") ||
                    text_has_suffix(dataset, ".npy");
-    return (has_ids && !*job->published.text) || job_open_tokenizer(job, progress, error);
+    bool would_download = text_starts_with(job->settings.data.tokenizer, REPOSITORY_PREFIX);
+    return (has_ids && would_download && !*job->published.text) ||
+           job_open_tokenizer(job, progress, error);
 }
 
 bool job_find_configs(const Job *job, Path *folder, const Progress *progress, Error *error)
