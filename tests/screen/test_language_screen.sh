@@ -34,6 +34,24 @@ test_the_prompt_is_edited_on_the_screen_and_kept_for_attach() {
     see 'status=0'
 }
 
+# Generation shares the arena with a step that has been captured as a graph.
+test_samples_on_a_gpu_change_no_weight() {
+    # shellcheck source=tests/cuda/standin.sh
+    . "$REPOSITORY/tests/cuda/standin.sh"
+    write_book
+    local job=("$REPOSITORY/tests/language/files/llama" book.txt --device cuda --mode deterministic
+        --verify off --context 8 --batch-size 2 --val-split 0 --schedule constant --warmup 0)
+    open_terminal 80 24
+    start "nntui ${job[*]} --steps 1000000 --name watched --save-weights watched.safetensors"
+    see 'Sample  at step'
+    press p Another Enter
+    see '│ Another'
+    press q q
+    see 'status=0'
+    expect_status 0 replay watched --save-weights replayed.safetensors
+    cmp watched.safetensors replayed.safetensors
+}
+
 test_setup_offers_text_and_published_models() {
     write_book
     cp -R "$REPOSITORY/tests/language/files/llama" downloaded
