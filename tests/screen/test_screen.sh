@@ -45,7 +45,7 @@ test_setup_offers_the_users_files() {
     open_terminal 120 40
     start "nntui $SMALL"
     see 'own.yaml' 'mine ?[2J 日本'
-    press j j j / nothing Enter
+    press PageDown / nothing Enter
     see "no file or folder called 'nothing'"
     press C-u fa Tab Tab Enter
     see "nntui train own.yaml 'far/my data.yaml'"
@@ -134,7 +134,7 @@ test_each_view_shows_its_subject() {
     see 'learning rate up, down'
     resize 40 10
     press NPage NPage NPage NPage NPage
-    see 'type the path'
+    see 'type a path'
     press '?'
     see 'Loss' 'q quit'
 }
