@@ -15,13 +15,18 @@ shrink_tokenizer() {
            | (.. | objects | select(has("ids")).ids) = [5]' "tests/text/files/$1/tokenizer.json"
 }
 
+# A family's config.json with room for the ids of bytes.
+widen_config() {
+    jq -c '.vocab_size = 256' "tests/language/files/$1/config.json"
+}
+
 make_language_files() {
     ln -s "$PWD/tests/text/files" "$1/kinds"
     mkdir "$1/published"
     shrink_tokenizer qwen2 >"$1/published/tokenizer.json"
     jq --rawfile dated tests/text/files/llama3/chat_template.jinja '.chat_template += $dated' \
         tests/text/files/smollm2/tokenizer_config.json >"$1/published/tokenizer_config.json"
-    cp tests/language/files/llama/config.json "$1/published/"
+    widen_config llama >"$1/published/config.json"
     jq -j '.texts[-3:][].text' tests/text/files/odd-tokens/expected.json | tee "$1/prompt" >"$1/book.txt"
     cat >"$1/documents.jsonl" <<'END'
 {"text": "One \"line\"\n"}
@@ -41,7 +46,7 @@ add_seeds() {
         for kind in llama3 odd-tokens odd-splits; do shrink_tokenizer $kind >"$3/$kind"; done
         ;;
     published/config.json)
-        for family in gpt2 qwen2; do cp tests/language/files/$family/config.json "$3/$family"; done
+        for family in gpt2 qwen2; do widen_config $family >"$3/$family"; done
         ;;
     documents.jsonl) split -l 1 "$2/$1" "$3/line-" ;;
     esac
