@@ -203,9 +203,9 @@ bool builder_refuse(Builder *builder, const LayerSpec *spec, const Node *node, c
 
 static bool is_read(const Graph *graph, const Value *value)
 {
-    for (const Node *node = graph->nodes; node < graph->nodes + graph->node_count; node++) {
+    for (int node = 0; node < graph->node_count; node++) {
         for (int i = 0; i < MAX_OPERANDS; i++) {
-            if (node->inputs[i] == value) {
+            if (graph->nodes[node].inputs[i] == value) {
                 return true;
             }
         }
