@@ -72,7 +72,7 @@ json_t *architecture_load_config(const char *path, Error *error);
 bool architecture_read(Architecture *architecture, const json_t *config, Error *error);
 
 /* The config.json of one of the GPT-2 family. */
-json_t *architecture_gpt2_config(const Architecture *architecture);
+json_t *architecture_gpt2_config(const Architecture *gpt2);
 
 /* How the model is to be trained, which decides its learning rate. */
 typedef enum {
