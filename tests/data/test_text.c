@@ -160,6 +160,10 @@ static void running_text_is_cut_at_each_context_and_validates_on_its_end(void **
     load(request_for("book.txt", bytes, 14));
     expect_targets(dataset.train, "123456789abcde|");
     expect_refusal(request_for("book.txt", bytes, 15), "or --context 14 or less");
+    DataRequest scored = request_for("book.txt", bytes, 16);
+    scored.is_other_data = true;
+    load(scored);
+    expect_targets(dataset.train, "123456789abcde..|");
     request.longest_context = 2;
     expect_refusal(request, "a context of 3 tokens is past the model's, which is 2");
 }

@@ -51,6 +51,8 @@ test_running_text_is_learnt_resumed_and_scored() {
     expect_json out '.[0].accuracy == 1'
     expect_status 0 eval next backwards.txt --context 4 --json
     expect_json out '.[0].samples == 3'
+    expect_status 0 eval next --context 4
+    expect_text err "keeps its samples of 6 tokens"
 
     expect_refusal "'nntui generate RUN --prompt TEXT' continues a text" predict next book.txt
     write_labelled arrays '30,' 0 1

@@ -31,6 +31,30 @@ static Label in_files(const TextPart *part)
 
 /* ---- Running text ---- */
 
+/* A text that is only scored need not fill a sample. It becomes a document. */
+static bool pad_short_text(Loader *loader, const TextPart *part, double *read_tokens)
+{
+    int32_t length = (int32_t)part->store.totals.tokens;
+    size_t bytes = (size_t)length * sizeof(uint32_t);
+    uint32_t *tokens = loader_allocate(loader, (double)bytes);
+    Document *document = tokens ? loader_allocate(loader, sizeof *document) : NULL;
+    if (!document) {
+        return false;
+    }
+    for (int32_t i = 0; i < length; i++) {
+        tokens[i] = stored_token(part->store.type, part->store.tokens, i);
+    }
+    *document = (Document){tokens, length, length - 1};
+    loader->dataset->parts[part->part] =
+        (Samples){.inputs = {{document, .stride = 1, .tokens = TOKENS_DOCUMENTS}},
+                  .count = 1,
+                  .document_tokens = tokens,
+                  .document_bytes = bytes};
+    loader->dataset->task.ignores = true;
+    *read_tokens = length - 1;
+    return true;
+}
+
 static bool cut_running_text(Loader *loader, const TextPart *part, double *read_tokens)
 {
     int context = task_context(&loader->dataset->task);
@@ -38,6 +62,11 @@ static bool cut_running_text(Loader *loader, const TextPart *part, double *read_
     if (tokens < 2) {
         return error_input(loader->error, "%s %s", part->files.path,
                            tokens == 0 ? "is empty" : "has one token, and none that follows it");
+    }
+    loader_report(loader, "%s: %s of running text%s", part->files.path,
+                  amount(part, part->store.totals.tokens, "token").text, in_files(part).text);
+    if (tokens <= context && (part->part == PART_HELD_OUT || loader->request->is_other_data)) {
+        return pad_short_text(loader, part, read_tokens);
     }
     if (tokens <= context) {
         return error_input(loader->error,
@@ -51,8 +80,6 @@ static bool cut_running_text(Loader *loader, const TextPart *part, double *read_
     samples->inputs[0] = (StoredValues){is_estimate(part) ? NULL : part->store.tokens, context,
                                         .tokens = part->store.type};
     *read_tokens = (double)samples->count * context;
-    loader_report(loader, "%s: %s of running text%s", part->files.path,
-                  amount(part, part->store.totals.tokens, "token").text, in_files(part).text);
     return true;
 }
 

@@ -82,6 +82,16 @@ static bool check_context(const Loader *loader, Context context)
                        text_count(context.tokens).text, text_count(limit).text, limit);
 }
 
+/* A run's setting is never less than its context, so one that is came from a flag. */
+static void notice_unused_context(Loader *loader, Context context)
+{
+    if (loader->options.context > 0 && loader->options.context < context.tokens) {
+        loader_notice(loader,
+                      "--context is for other text; the run's own keeps its samples of %s tokens",
+                      text_count(context.tokens).text);
+    }
+}
+
 static int fit_context(Loader *loader, Context context, const TextPart *parts, int count)
 {
     int64_t longest = 0;
@@ -164,6 +174,7 @@ static bool read_text(Loader *loader)
     if (!check_model(loader) || !check_context(loader, context)) {
         return false;
     }
+    notice_unused_context(loader, context);
     TextPart parts[PART_COUNT] = {0};
     int count = *loader->held_out_path.text ? PART_COUNT : 1;
     bool read = true;
