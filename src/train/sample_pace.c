@@ -16,9 +16,10 @@ static double if_enough(const SamplePace *pace, double seconds)
     return seconds > pace->least ? fmin(seconds, LONGEST_SAMPLE_SECONDS + pace->least) : 0;
 }
 
+/* Half of what the rest of the run can pay for, so that the first is not also the last. */
 double pace_allow(const SamplePace *pace, double trained, double left)
 {
-    return trained >= pace->due_at ? if_enough(pace, USUAL_SHARE * left) : 0;
+    return trained >= pace->due_at ? if_enough(pace, USUAL_SHARE * left / 2) : 0;
 }
 
 double pace_allow_last(const SamplePace *pace, double trained)

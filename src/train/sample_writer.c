@@ -191,8 +191,7 @@ static double write_sample(SampleWriter *writer, Allotment allotment)
         close_generator(writer);
     }
     if (!filled && error.kind != ERROR_CANCELLED) {
-        outbox_notice(stepper->outbox, "warning", "no sample, until the prompt is changed: %s",
-                      error.text);
+        outbox_notice(stepper->outbox, "warning", "no sample: %s", error.text);
     } else if (filled && is_worth_showing(&draft)) {
         last->tokens = draft.tokens;
         show(writer, &draft);
@@ -283,8 +282,8 @@ void writer_write_last(SampleWriter *writer, bool is_in_haste)
     double seconds = pace_allow_last(&writer->pace, writer->stepper->seconds);
     bool is_too_slow = is_in_haste && writer->pace.least > HASTY_SECONDS;
     if (can_write(writer) && is_outdated(writer) && seconds > 0 && !is_too_slow) {
-        write_sample(writer,
-                     (Allotment){is_in_haste ? fmin(seconds, HASTY_SECONDS) : seconds,
-                                 is_asked_for(writer) ? 0 : writer->last.tokens, .yields = false});
+        write_sample(writer, (Allotment){is_in_haste ? fmin(seconds, HASTY_SECONDS) : seconds,
+                                         is_asked_for(writer) ? 0 : writer->last.tokens,
+                                         .yields = !is_in_haste});
     }
 }

@@ -246,7 +246,7 @@ static const char *run_to_end(Trainer *trainer, Error *error)
     if (trainer->stepper.diverged) {
         return "diverged";
     }
-    /* It comes after the last save, which nothing that it does can then spoil. */
+    /* The final state has left the device by now, so a failure here cannot cost it. */
     writer_write_last(&trainer->writer, trainer->steering.is_stopping);
     return is_complete(&trainer->stepper.engine) ? "finished" : "stopped";
 }
