@@ -188,20 +188,32 @@ static bool loop(Trainer *trainer, Error *error)
 
 /* ---- The thread's life ---- */
 
+/* What this takes is the writer's guide to its own set-up, which times no algorithms. Waiting for a
+ * busy machine's cores says nothing of that either. */
+static const Program *make_ready(Trainer *trainer, Error *error)
+{
+    Engine *engine = &trainer->stepper.engine;
+    double started = clock_now();
+    double used = clock_processor_time();
+    const Program *program = engine_make_ready(engine, error);
+    double seconds = fmin(clock_now() - started - engine->preparer.costs.tuning_seconds,
+                          clock_processor_time() - used);
+    writer_init(&trainer->writer, &trainer->stepper, &trainer->inbox, fmax(seconds, 0));
+    return program;
+}
+
 static bool begin(Trainer *trainer, Error *error)
 {
     Engine *engine = &trainer->stepper.engine;
     Progress progress = {report_progress, report_notice, report_fallback, trainer};
     EventList opening = {0};
     bool is_set_up = trainer->plan.set_up(trainer->plan.context, engine, progress, &opening, error);
-    double started = clock_now();
-    const Program *program = is_set_up ? engine_make_ready(engine, error) : NULL;
+    const Program *program = is_set_up ? make_ready(trainer, error) : NULL;
     for (int i = 0; program && i < opening.count; i++) {
         outbox_send(&trainer->outbox, opening.items[i]);
     }
     event_list_free(&opening);
     if (program) {
-        writer_init(&trainer->writer, &trainer->stepper, &trainer->inbox, clock_now() - started);
         stepper_report_program(&trainer->stepper, program);
     }
     return program != NULL;
