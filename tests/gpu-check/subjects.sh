@@ -27,7 +27,7 @@ write_subjects() {
     "$nntui" list --json |
         sed -n 's/.*"event":"model","name":"\([^"]*\)".*"dataset":"\([^"]*\)".*/\1 \2/p' >"$work/datasets"
     echo '{generator: shapes, shape: [1, 28, 28], samples: 4096, held_out: 0}' >"$work/grey.yaml"
-    seq 100000 >"$work/numbers.txt"
+    printf '%d\n' {1..20000} >"$work/numbers.txt"
 
     # Uses cuDNN, cuBLAS and most of our own kernels. An epoch ends with a short batch.
     echo '{generator: shapes, shape: [3, 8, 8], samples: 30, held_out: 8}' >"$work/images.yaml"
