@@ -115,8 +115,7 @@ static __attribute__((noinline, unused)) Vector shifted_sine(Vector x, int quart
                           polynomial(cosine, COUNT_OF(cosine), r * r));
     value = choose((quadrant & 2) == 0, value, -value);
 
-    const Integers all = splat(0) == 0;
-    if (memcmp(&is_near, &all, sizeof all) != 0) {
+    if (lane_sum(choose(is_near, splat(0), splat(1))) > 0) {
         for (int lane = 0; lane < LANES; lane++) {
             value[lane] = is_near[lane] ? value[lane] : (quarters ? cosf : sinf)(x[lane]);
         }

@@ -161,7 +161,7 @@ bool settings_set(Settings *settings, const Setting *setting, const char *text, 
     }
     if (!parsed) {
         Passage hint = setting->type == VALUE_CHOICE ? text_suggest_or(setting->choices, text, "")
-                                                    : (Passage){""};
+                                                     : (Passage){""};
         return error_input(error, "%s must be %s, not '%.60s'%s%s", setting->name,
                            setting_range(setting).text, text, *hint.text ? "; " : "", hint.text);
     }
