@@ -1,6 +1,6 @@
 #!/bin/sh
 # Installs the Debian or Ubuntu packages that are missing for a purpose: run, test, lint, dist, deb,
-# bench or fuzz.
+# bench, language or fuzz.
 # Where it cannot, it prints what to install.
 set -eu
 
@@ -69,6 +69,11 @@ lint)
 dist) need_command xz xz-utils ;;
 deb) need_command dpkg-shlibdeps dpkg-dev ;;
 bench) need_venv ;;
+language)
+    need_header cmocka.h libcmocka-dev
+    need_command curl curl
+    need_command bible bible-kjv
+    ;;
 fuzz)
     need_command clang clang
     need_clang_file include/omp.h libomp-dev

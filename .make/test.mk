@@ -50,7 +50,8 @@ $(BUILD)/tests/export/write_cases: \
 	@echo "  LD  $@"
 	@$(CC) $(SANITIZE) $(LDFLAGS) $^ -Wl,--as-needed $(LIBS) -o $@
 
-.PHONY: test check test-sanitized test-threads lint bench check-torch bench-torch gpu-check capture soak fuzz
+.PHONY: test check test-sanitized test-threads lint bench check-torch bench-torch check-language \
+        bench-language gpu-check capture soak fuzz
 
 test:
 	@.make/packages.sh test
@@ -84,31 +85,37 @@ lint: $(OP_LIST) $(MESSAGE_HEADERS)
 	@.make/packages.sh lint
 	@.make/lint.sh '$(CPPFLAGS) -std=gnu11 -fopenmp' '$(CUDA_LINT_FLAGS)'
 
-PEERS := $(BUILD)/peers
-
-$(PEERS)/installed: tests/bench/requirements.txt
-	python3 -m venv $(PEERS)
-	$(PEERS)/bin/pip install --quiet -r $<
+# The peers of the scripts in tests/NAME have a Python environment of their own.
+$(BUILD)/peers/%/installed: tests/%/requirements.txt
+	python3 -m venv $(BUILD)/peers/$*
+	$(BUILD)/peers/$*/bin/pip install --quiet -r $<
 	@touch $@
+
+# with_peers NAME, SCRIPT AND FLAGS
+define with_peers
+	@.make/packages.sh bench
+	@$(MAKE) -j$$(nproc) all $(BUILD)/peers/$(1)/installed
+	$(BUILD)/peers/$(1)/bin/python -B tests/$(1)/$(2) --nntui $(PROGRAM)
+endef
 
 bench:
-	@.make/packages.sh bench
-	@$(MAKE) -j$$(nproc) all $(PEERS)/installed
-	$(PEERS)/bin/python tests/bench/compare.py --nntui $(PROGRAM) $(BENCH_FLAGS)
+	$(call with_peers,bench,compare.py $(BENCH_FLAGS))
 
-TORCH := $(BUILD)/torch
+check-torch:
+	$(call with_peers,torch,compare.py $(TORCH_FLAGS))
 
-$(TORCH)/installed: tests/torch/requirements.txt
-	python3 -m venv $(TORCH)
-	$(TORCH)/bin/pip install --quiet -r $<
-	@touch $@
+bench-torch:
+	$(call with_peers,torch,speed.py $(TORCH_FLAGS))
 
-check-torch: TORCH_SCRIPT := compare.py
-bench-torch: TORCH_SCRIPT := speed.py
-check-torch bench-torch:
-	@.make/packages.sh bench
-	@$(MAKE) -j$$(nproc) all $(TORCH)/installed
-	$(TORCH)/bin/python -B tests/torch/$(TORCH_SCRIPT) --nntui $(PROGRAM) $(TORCH_FLAGS)
+check-language:
+	@.make/packages.sh language
+	@$(MAKE) -j$$(nproc) $(BUILD)/tests/text/test_expected
+	$(call with_peers,text,compare.py --checker $(BUILD)/tests/text/test_expected)
+	$(call with_peers,language,compare.py $(LANGUAGE_FLAGS))
+
+bench-language:
+	@.make/packages.sh language
+	$(call with_peers,language,speed.py $(LANGUAGE_FLAGS))
 
 gpu-check: all
 	@CHECK_REPORT="$${CHECK_REPORT:-$(BUILD)/gpu-check.txt}" tests/gpu-check.sh $(PROGRAM)
