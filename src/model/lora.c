@@ -57,7 +57,8 @@ static void notice_layers_left_out(Model *model, const bool *is_adapted)
     const Graph *graph = &model->graph;
     const Node *output = model_output_product(model);
     for (const Node *node = graph->nodes; node < graph->nodes + graph->node_count; node++) {
-        if (node->op == &op_linear && node != output &&
+        if (node->op == &op_linear &&
+            node->inputs[OPERAND_WEIGHT] != output->inputs[OPERAND_WEIGHT] &&
             (weight_of(node) == NO_PARAMETER || !is_adapted[weight_of(node)])) {
             model_notice(model,
                          "lora: a product gets no adapter where its weight is worked out from "

@@ -85,7 +85,8 @@ test_a_model_with_nothing_to_adapt_is_refused() {
 
 test_an_onnx_export_has_the_adapters() {
     local python=${NNTUI_PYTHON:-$REPOSITORY/build/readers/bin/python}
-    "$python" -c 'import onnxruntime' 2>/dev/null || skip "$python lacks onnxruntime"
+    "$python" -c 'import importlib.util as u; assert u.find_spec("onnxruntime")' 2>/dev/null ||
+        skip "$python lacks onnxruntime"
     write_perceptron
     write_sales
     expect_status 0 train model.yaml sales.csv --epochs 3 --lora 2 --run-dir run
