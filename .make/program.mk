@@ -73,8 +73,8 @@ $(foreach set,$(KERNEL_SETS),$(eval $(call kernel_rule,$(set))))
 # Runs record which build made them: a checksum of the sources that decide the numbers.
 NUMERIC_SOURCES := $(sort $(shell find kernels src/backend src/base src/graph src/ops \
                                       src/program src/prepare -type f))
-$(BUILD)/objects/src/train/environment.o: $(NUMERIC_SOURCES)
-$(BUILD)/objects/src/train/environment.o: \
+$(BUILD)/objects/src/engine/environment.o: $(NUMERIC_SOURCES)
+$(BUILD)/objects/src/engine/environment.o: \
     override CPPFLAGS += -DNNTUI_BUILD='"$(shell cat $(NUMERIC_SOURCES) | md5sum | cut -c1-10)"'
 
 $(BUILD)/objects/builtins.o: .make/embed.sh $(wildcard models/*.yaml datasets/*.yaml) models datasets

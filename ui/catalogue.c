@@ -3,7 +3,7 @@
 #include "base/builtin.h"
 #include "base/clock.h"
 #include "diagnose/outline.h"
-#include "train/job.h"
+#include "engine/job.h"
 
 #include <string.h>
 #include <sys/stat.h>

@@ -2,7 +2,7 @@
 #ifndef UI_CATALOGUE_H
 #define UI_CATALOGUE_H
 
-#include "train/settings.h"
+#include "engine/settings.h"
 #include "ui/subprocess.h"
 
 enum {

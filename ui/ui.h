@@ -2,7 +2,7 @@
 #ifndef UI_UI_H
 #define UI_UI_H
 
-#include "train/settings.h"
+#include "engine/settings.h"
 
 typedef enum {
     UI_SETUP,  /* choose what to train */

@@ -4,7 +4,7 @@
 #include "base/clock.h"
 #include "base/statistics.h"
 #include "diagnose/trial.h"
-#include "train/environment.h"
+#include "engine/environment.h"
 
 #include <string.h>
 

@@ -3,8 +3,8 @@
 #define CLI_CLI_H
 
 #include "base/status.h"
+#include "engine/job.h"
 #include "events/event.h"
-#include "train/job.h"
 
 /* Flags that are not settings. */
 typedef enum {

@@ -1,7 +1,7 @@
 #include "cli/cli.h"
 
 #include "backend/devices.h"
-#include "train/environment.h"
+#include "engine/environment.h"
 
 #include <string.h>
 

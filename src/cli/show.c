@@ -2,8 +2,8 @@
 #include "cli/cli.h"
 
 #include "base/builtin.h"
+#include "engine/estimate.h"
 #include "published/repository.h"
-#include "train/estimate.h"
 #include "train/insight.h"
 
 #include <string.h>

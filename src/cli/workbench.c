@@ -1,7 +1,7 @@
 #include "cli/workbench.h"
 
 #include "diagnose/trial.h"
-#include "train/estimate.h"
+#include "engine/estimate.h"
 
 int workbench_run(const Arguments *arguments,
                   bool (*work)(const Arguments *arguments, Engine *engine, Error *error))

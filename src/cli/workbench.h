@@ -3,7 +3,7 @@
 #define CLI_WORKBENCH_H
 
 #include "cli/cli.h"
-#include "train/engine.h"
+#include "engine/engine.h"
 
 /* Opens MODEL [DATASET], calls `work`, cleans up, and returns the exit status. */
 int workbench_run(const Arguments *arguments,

@@ -1,7 +1,7 @@
 #include "diagnose/outline.h"
 
 #include "backend/devices.h"
-#include "train/estimate.h"
+#include "engine/estimate.h"
 
 #include <string.h>
 

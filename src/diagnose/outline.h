@@ -3,8 +3,8 @@
 #define DIAGNOSE_OUTLINE_H
 
 #include "base/progress.h"
+#include "engine/settings.h"
 #include "events/event.h"
-#include "train/settings.h"
 
 /* The `gpus` and `outline` events. */
 Event *outline_gpus(void);

@@ -3,7 +3,7 @@
 #define DIAGNOSE_SELFTEST_H
 
 #include "diagnose/reference.h"
-#include "train/engine.h"
+#include "engine/engine.h"
 
 typedef struct {
     const char *name;

@@ -4,8 +4,8 @@
 #ifndef DIAGNOSE_TRIAL_H
 #define DIAGNOSE_TRIAL_H
 
+#include "engine/snapshot.h"
 #include "events/event.h"
-#include "train/snapshot.h"
 
 typedef struct {
     Settings settings;

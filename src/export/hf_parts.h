@@ -2,8 +2,8 @@
 #ifndef EXPORT_HF_PARTS_H
 #define EXPORT_HF_PARTS_H
 
+#include "engine/job.h"
 #include "model/safetensors.h"
-#include "train/job.h"
 
 #define HF_WEIGHTS_FILE "model.safetensors"
 #define HF_ADAPTER_FILE "adapter_model.safetensors"

@@ -8,8 +8,8 @@
 #ifndef GENERATE_DECODER_H
 #define GENERATE_DECODER_H
 
+#include "engine/engine.h"
 #include "graph/decoding.h"
-#include "train/engine.h"
 
 typedef struct {
     PreparedProgram prepared;

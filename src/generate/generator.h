@@ -2,9 +2,9 @@
 #ifndef GENERATE_GENERATOR_H
 #define GENERATE_GENERATOR_H
 
+#include "engine/engine.h"
 #include "generate/sampling.h"
 #include "text/tokenizer.h"
-#include "train/engine.h"
 
 typedef struct Generator Generator;
 

@@ -5,7 +5,7 @@
 #ifndef RUN_FROZEN_COPY_H
 #define RUN_FROZEN_COPY_H
 
-#include "train/snapshot.h"
+#include "engine/snapshot.h"
 
 typedef struct {
     float *values;    /* NULL if nothing is frozen */

@@ -3,9 +3,9 @@
 #ifndef RUN_HISTORY_H
 #define RUN_HISTORY_H
 
+#include "engine/settings.h"
 #include "run/history_series.h"
 #include "run/latest.h"
-#include "train/settings.h"
 
 enum {
     HISTORY_EDITS = 128,

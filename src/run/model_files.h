@@ -3,8 +3,8 @@
 #ifndef RUN_MODEL_FILES_H
 #define RUN_MODEL_FILES_H
 
+#include "engine/job.h"
 #include "run/folder.h"
-#include "train/job.h"
 
 /* Does nothing if the folder has them, or the job has none. They appear all together or, with a
  * notice, not at all. */

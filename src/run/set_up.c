@@ -4,9 +4,9 @@
 #include "run/stored_task.h"
 
 #include "base/checksum.h"
+#include "engine/environment.h"
+#include "engine/estimate.h"
 #include "model/frozen.h"
-#include "train/environment.h"
-#include "train/estimate.h"
 #include "train/insight.h"
 
 #include <zlib.h>

@@ -5,8 +5,8 @@
 #ifndef TRAIN_EVENTS_H
 #define TRAIN_EVENTS_H
 
+#include "engine/snapshot.h"
 #include "events/event.h"
-#include "train/snapshot.h"
 
 /* The version of the events and of the run folder. */
 enum {

@@ -2,8 +2,8 @@
 #ifndef TRAIN_INSIGHT_H
 #define TRAIN_INSIGHT_H
 
+#include "engine/engine.h"
 #include "events/event.h"
-#include "train/engine.h"
 
 enum {
     MAX_SCORED_CLASSES = 1000,

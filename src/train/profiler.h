@@ -2,8 +2,8 @@
 #ifndef TRAIN_PROFILER_H
 #define TRAIN_PROFILER_H
 
+#include "engine/engine.h"
 #include "events/event.h"
-#include "train/engine.h"
 
 enum {
     RECENT_STEPS = 7,

@@ -3,8 +3,8 @@
 #define TESTS_CUDA_RIG_H
 
 #include "base/text.h"
+#include "engine/engine.h"
 #include "tests/standin/standin.h"
-#include "train/engine.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

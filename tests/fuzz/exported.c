@@ -1,7 +1,7 @@
 #include "exported.h"
 
+#include "engine/engine.h"
 #include "torch/import.h"
-#include "train/engine.h"
 
 enum {
     SAMPLES = 3,

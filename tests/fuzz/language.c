@@ -2,10 +2,10 @@
 
 #include "base/file.h"
 #include "base/numbers.h"
+#include "engine/job.h"
 #include "program/program.h"
 #include "text/chat.h"
 #include "text/lists.h"
-#include "train/job.h"
 
 #define SAMPLE                                                                                     \
     " The rather<left> naïve cafe\u0301, it's 12345.\r\n\n\t中文。<|im_end|>  aaaaaaaaaaaaaaaa"

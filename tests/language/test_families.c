@@ -1,8 +1,8 @@
 /* Each Hugging Face folder in files/ gives transformers' logits and losses, and PEFT's with
  * adapters, on every kernel set and on the stand-in. generate.py writes the files. */
+#include "engine/engine.h"
 #include "model/weights.h"
 #include "tests/numerics/setups.h"
-#include "train/engine.h"
 
 #include <string.h>
 #include <unistd.h>

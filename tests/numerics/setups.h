@@ -4,7 +4,7 @@
 #define TESTS_NUMERICS_SETUPS_H
 
 #include "backend/cpu/cpu.h"
-#include "train/settings.h"
+#include "engine/settings.h"
 
 #include <dlfcn.h>
 #include <setjmp.h>

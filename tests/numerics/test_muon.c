@@ -1,8 +1,8 @@
 /* Muon on the CPU's threads, and across a snapshot. */
 #include "diagnose/selftest.h"
+#include "engine/snapshot.h"
 #include "graph/cases.h"
 #include "setups.h"
-#include "train/snapshot.h"
 
 /* A tall matrix and a wide one that the whole team shares, and two that threads take alone. */
 static const OpCase large_and_small = {

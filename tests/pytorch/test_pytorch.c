@@ -1,8 +1,8 @@
 /* The same weights and batches give PyTorch's losses, gradients, rates and changes of weights, on
  * every path. generate.py writes the references. */
+#include "engine/engine.h"
 #include "model/safetensors.h"
 #include "tests/numerics/setups.h"
-#include "train/engine.h"
 
 #include <string.h>
 

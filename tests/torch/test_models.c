@@ -1,9 +1,9 @@
 /* Each exported model in files/ gives PyTorch's losses for five steps and ends with its weights, on
  * every kernel set and on the stand-in. generate.py writes the files. */
+#include "engine/engine.h"
 #include "model/safetensors.h"
 #include "model/weights.h"
 #include "tests/numerics/setups.h"
-#include "train/engine.h"
 
 #include <string.h>
 #include <unistd.h>

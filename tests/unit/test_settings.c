@@ -1,6 +1,6 @@
 /* The table of settings. */
+#include "engine/settings.h"
 #include "support.h"
-#include "train/settings.h"
 
 static void set(Settings *settings, const char *name, const char *text)
 {

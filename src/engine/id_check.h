@@ -3,8 +3,8 @@
  * Ids may be an input as it is, or be worked out from the inputs and the model's constants. Those
  * that depend on weights that train, on random numbers or on other samples are not checked, nor
  * those that take more than a million operations for each sample. */
-#ifndef TRAIN_ID_CHECK_H
-#define TRAIN_ID_CHECK_H
+#ifndef ENGINE_ID_CHECK_H
+#define ENGINE_ID_CHECK_H
 
 #include "data/dataset.h"
 #include "graph/model.h"

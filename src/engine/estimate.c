@@ -1,4 +1,4 @@
-#include "train/estimate.h"
+#include "engine/estimate.h"
 
 #include "program/fusions.h"
 

@@ -1,8 +1,8 @@
 /* A copy in host memory of everything that a step can change, and so not of frozen parameters. */
-#ifndef TRAIN_SNAPSHOT_H
-#define TRAIN_SNAPSHOT_H
+#ifndef ENGINE_SNAPSHOT_H
+#define ENGINE_SNAPSHOT_H
 
-#include "train/engine.h"
+#include "engine/engine.h"
 
 typedef struct {
     Position position;

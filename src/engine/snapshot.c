@@ -1,4 +1,4 @@
-#include "train/snapshot.h"
+#include "engine/snapshot.h"
 
 static bool is_kept(const Position *position, StateKind kind)
 {

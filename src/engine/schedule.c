@@ -1,4 +1,4 @@
-#include "train/schedule.h"
+#include "engine/schedule.h"
 
 /* OneCycleLR's defaults. */
 #define ONE_CYCLE_RISE 0.3

@@ -3,11 +3,11 @@
  *
  * It has no thread and makes no events. The trainer, the benchmark, the doctor and `predict` are
  * all loops around it. */
-#ifndef TRAIN_ENGINE_H
-#define TRAIN_ENGINE_H
+#ifndef ENGINE_ENGINE_H
+#define ENGINE_ENGINE_H
 
+#include "engine/job.h"
 #include "prepare/preparer.h"
-#include "train/job.h"
 
 /* How far a run has come. With the state buffers and the settings, this is all that resuming needs.
  */

@@ -1,10 +1,10 @@
 /* A job: a model, a dataset and settings, made to fit each other. No device is involved yet. */
-#ifndef TRAIN_JOB_H
-#define TRAIN_JOB_H
+#ifndef ENGINE_JOB_H
+#define ENGINE_JOB_H
 
+#include "engine/settings.h"
 #include "model/model.h"
 #include "published/published.h"
-#include "train/settings.h"
 
 typedef struct {
     char model_name[128];

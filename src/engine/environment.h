@@ -1,6 +1,6 @@
 /* The machine and the libraries that a run or a benchmark had. */
-#ifndef TRAIN_ENVIRONMENT_H
-#define TRAIN_ENVIRONMENT_H
+#ifndef ENGINE_ENVIRONMENT_H
+#define ENGINE_ENVIRONMENT_H
 
 #include "backend/backend.h"
 

@@ -1,5 +1,5 @@
 /* Finds a job's model and dataset by their names, and merges its settings. */
-#include "train/job.h"
+#include "engine/job.h"
 
 #include "base/builtin.h"
 

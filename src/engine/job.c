@@ -1,7 +1,7 @@
 /* Fits an opened job's model to its dataset. */
-#include "train/job.h"
+#include "engine/job.h"
 
-#include "train/id_check.h"
+#include "engine/id_check.h"
 
 #include <string.h>
 

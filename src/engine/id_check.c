@@ -1,4 +1,4 @@
-#include "train/id_check.h"
+#include "engine/id_check.h"
 
 #include "graph/interpreter.h"
 #include "ops/ops.h"

@@ -1,4 +1,4 @@
-#include "train/environment.h"
+#include "engine/environment.h"
 
 #include "backend/cpu/cpu.h"
 #include "base/version.h"

@@ -1,8 +1,8 @@
 /* How much memory a run will hold, before it starts. */
-#ifndef TRAIN_ESTIMATE_H
-#define TRAIN_ESTIMATE_H
+#ifndef ENGINE_ESTIMATE_H
+#define ENGINE_ESTIMATE_H
 
-#include "train/engine.h"
+#include "engine/engine.h"
 
 /* Quick, and without a device: fusion is assumed, and workspaces are left out. */
 size_t estimate_memory(const Job *job, const Dataset *dataset);

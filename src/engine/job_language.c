@@ -1,6 +1,6 @@
 /* What a job on text has besides: a tokenizer, a limit on its context, perhaps a published model.
  */
-#include "train/job.h"
+#include "engine/job.h"
 
 #include "base/builtin.h"
 

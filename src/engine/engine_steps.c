@@ -1,7 +1,7 @@
 /* Submitting steps and collecting their outcomes. */
-#include "train/engine.h"
+#include "engine/engine.h"
 
-#include "train/schedule.h"
+#include "engine/schedule.h"
 
 enum {
     MIN_STEPS_IN_FLIGHT = 2,

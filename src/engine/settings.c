@@ -1,5 +1,5 @@
 /* Reading and writing settings through their table. */
-#include "train/settings.h"
+#include "engine/settings.h"
 
 #include <ctype.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* Every setting, in one table that drives flags, YAML keys, the live editor, help and completion.
  */
-#ifndef TRAIN_SETTINGS_H
-#define TRAIN_SETTINGS_H
+#ifndef ENGINE_SETTINGS_H
+#define ENGINE_SETTINGS_H
 
 #include "backend/backend.h"
 #include "data/dataset.h"

@@ -1,10 +1,10 @@
 /* Opening and loading an engine, and its cache of programs. */
-#include "train/engine.h"
+#include "engine/engine.h"
 
 #include "backend/cpu/cpu.h"
 #include "backend/devices.h"
+#include "engine/environment.h"
 #include "model/weights.h"
-#include "train/environment.h"
 
 #include <omp.h>
 #include <string.h>

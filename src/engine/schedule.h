@@ -1,8 +1,8 @@
 /* The factor that a schedule and warm-up put on the learning rate. */
-#ifndef TRAIN_SCHEDULE_H
-#define TRAIN_SCHEDULE_H
+#ifndef ENGINE_SCHEDULE_H
+#define ENGINE_SCHEDULE_H
 
-#include "train/settings.h"
+#include "engine/settings.h"
 
 /* `done` is the share of the run before this step, and `stride` the share that one step covers. */
 double schedule_factor(Schedule schedule, double warmup, double done, double stride);

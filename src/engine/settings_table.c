@@ -1,4 +1,4 @@
-#include "train/settings.h"
+#include "engine/settings.h"
 
 const char *const loss_names[] = {"cross_entropy", "bce", "mse", "mae", "auto", NULL};
 
