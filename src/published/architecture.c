@@ -1,6 +1,7 @@
 /* Reads config.json, in the spellings of transformers 4 and 5. */
 #include "published/architecture.h"
 
+#include "base/byte_order_mark.h"
 #include "base/file.h"
 #include "base/numbers.h"
 #include "base/task.h"
@@ -8,7 +9,6 @@
 #include <math.h>
 #include <string.h>
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define GELU_BY_TANH "gelu, approximate: tanh"
 #define USUAL_THETA 10000.0
 
@@ -54,8 +54,7 @@ json_t *architecture_load_config(const char *path, Error *error)
     if (!file_map(&file, path, error)) {
         return NULL;
     }
-    size_t mark = strlen(BYTE_ORDER_MARK);
-    size_t skipped = file.size >= mark && memcmp(file.data, BYTE_ORDER_MARK, mark) == 0 ? mark : 0;
+    size_t skipped = byte_order_mark_size(file.data, file.size);
     json_error_t problem = {.line = 1, .text = "it is not a JSON object of at most 1 MB"};
     json_error_t parsing = problem;
     json_t *config = file.size > MAX_CONFIG_BYTES ? NULL

@@ -85,7 +85,8 @@ class Comparison:
         self.report(subject, found == wanted and len(written) > 0, detail)
 
     def ids_by(self, source: str | pathlib.Path) -> list[int]:
-        tokenizer = transformers.AutoTokenizer.from_pretrained(source)
+        """By tokenizer.json as it is. AutoTokenizer may put GPT-2's own splitting in its place."""
+        tokenizer = transformers.PreTrainedTokenizerFast.from_pretrained(source)
         return tokenizer(self.text.read_text(), add_special_tokens=False)["input_ids"]
 
     def recipe(self, lr: float, rank: int = 0) -> reference.Recipe:
