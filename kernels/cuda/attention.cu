@@ -104,8 +104,9 @@ struct Query {
         visible = attention.causal ? (int)smaller(query + 1, attention.keys) : attention.keys;
         mask_sample = plane.sample * work.mask_extent.rows * work.mask_extent.stride;
         mask_start = attention_mask_start(&attention, plane) + query * attention.mask.query;
-        dropout = attention_dropout(
-            dropout_mask(&work.state->request.inputs, work.stream, work.rate), plane_index);
+        dropout = attention_dropout(dropout_mask(&work.state->request.inputs, work.stream,
+                                                 work.rate, attention_planes(&attention, 1)),
+                                    plane_index);
         first_element = (uint32_t)query * attention.keys;
     }
 

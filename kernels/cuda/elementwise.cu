@@ -82,7 +82,8 @@ struct BiasGradient {
 template <typename T>
 __global__ void drop_out(const Dropout work, unsigned count)
 {
-    const DropoutMask mask = dropout_mask(&work.state->request.inputs, work.stream, work.rate);
+    const DropoutMask mask =
+        dropout_mask(&work.state->request.inputs, work.stream, work.rate, work.per_sample);
     const unsigned columns = work.extent.stride / LANES<T>;
     for (unsigned index = first_index(); index < count; index += index_stride()) {
         const unsigned element =

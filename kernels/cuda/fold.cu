@@ -103,7 +103,9 @@ __global__ void make_noise(const Noise work, unsigned count)
         const int place = place_of(work.result, index);
         const StepInputs *inputs = &work.state->request.inputs;
         store_index(work.result, index,
-                    place < 0 ? 0.0f : noise_at(inputs, work.stream, work.distribution, place));
+                    place < 0
+                        ? 0.0f
+                        : noise_at(inputs, work.stream, work.distribution, work.per_sample, place));
     }
 }
 

@@ -201,6 +201,7 @@ typedef struct {
     float rate;
     const void *source; /* (R, S) */
     void *result;       /* (R, S) */
+    int per_sample;     /* elements */
 } Dropout;
 
 cudaError_t launch_dropout(Queue queue, const Dropout *dropout);

@@ -45,6 +45,7 @@ typedef struct {
     int stream;
     Distribution distribution;
     AnyTensor result;
+    int per_sample; /* elements; 0 if it has no batch */
 } Noise;
 
 cudaError_t launch_noise(Queue queue, const Noise *noise);

@@ -10,9 +10,10 @@
 #include "base/record.h"
 #include "ops/ops.h"
 #include "program/program.h"
+#include "ranks/ranks.h"
 
 enum {
-    BACKEND_INTERFACE = 6,
+    BACKEND_INTERFACE = 7,
     MAX_STEPS_IN_FLIGHT = 64,
     MAX_PREDICTIONS = 65536,
 };
@@ -78,7 +79,7 @@ typedef struct {
 typedef struct {
     bool graph;         /* launch the step as one CUDA graph */
     bool profile;       /* time each node into its report */
-    bool rehearsal;     /* with `can_be_checked`: leave the predictions as they are */
+    bool rehearsal;     /* sum nothing over ranks; with `can_be_checked`, keep the predictions */
     const Region *only; /* run this region alone, launch by launch */
 } RunOptions;
 
@@ -101,6 +102,10 @@ typedef struct {
 
     /* Allocates zeroed state and takes in the samples. The workload must outlive the back end. */
     bool (*load)(Backend *backend, const Workload *workload, Error *error);
+
+    /* Collective, after load(): gets ready for programs whose key has `ranks`. They must outlive
+     * the back end. */
+    bool (*join)(Backend *backend, Ranks *ranks, Error *error);
 
     Storage (*storage)(const Backend *backend, Precision precision);
 

@@ -127,10 +127,12 @@ PORTABLE int64_t attention_cache_start(const Attention *attention, int part, int
            (part == ATTENTION_VALUE ? attention->key_width : 0);
 }
 
-/* Each plane of the batch has a dropout mask of its own, whose elements are t * S + s. */
+/* Each plane of the batch has a dropout mask of its own, whose elements are t * S + s. The
+ * elements of `whole` are the planes. */
 PORTABLE DropoutMask attention_dropout(DropoutMask whole, int64_t plane)
 {
-    whole.key = random_bits(whole.key, (uint32_t)plane);
+    whole.key = random_bits(whole.key, whole.first + (uint32_t)plane);
+    whole.first = 0;
     return whole;
 }
 

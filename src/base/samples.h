@@ -126,6 +126,7 @@ typedef struct {
     int crop;  /* shift by up to this many pixels each way, filling with black */
     bool flip; /* mirror half of the images left to right */
     uint32_t key;
+    uint32_t first; /* sample's place in the whole batch */
 } Augmentation;
 
 typedef struct {
@@ -136,6 +137,7 @@ typedef struct {
 
 PORTABLE Placement augmentation_place(Augmentation augmentation, uint32_t index)
 {
+    index += augmentation.first;
     uint32_t span = 2 * (uint32_t)augmentation.crop + 1;
     Placement placement;
     placement.down = (int)(random_bits(augmentation.key, 3 * index) % span) - augmentation.crop;

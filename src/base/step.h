@@ -114,6 +114,10 @@ typedef struct {
     Augmentation augmentation;
     uint32_t dropout_key;
     float dropout_scale;
+    uint32_t first_sample; /* its place in the whole batch, by which random numbers go */
+    /* What the sum of the losses is divided by, when this is a share of a batch; else 0, for the
+     * back end to find. It is infinite for a rank whose share is empty. */
+    float loss_weight;
     /* Accumulation keeps a running mean, in which this batch's gradient has this share. */
     float batch_share;
     UpdateRule update;
@@ -128,18 +132,23 @@ typedef struct {
     float counted;      /* the share of the targets that are not ignored */
     double finished_at; /* seconds on the device's clock */
     double busy_seconds;
+    double waiting_seconds; /* of those, in await_ranks */
 } StepResult;
 
 /* One dropout layer's mask in one step. */
 typedef struct {
     uint32_t key;
+    uint32_t first; /* of its elements, in the whole batch */
     float rate;
     float scale;
 } DropoutMask;
 
-PORTABLE DropoutMask dropout_mask(const StepInputs *inputs, int stream, float rate)
+/* Each sample has `per_sample` of its elements. That is 0 for what has no batch. */
+PORTABLE DropoutMask dropout_mask(const StepInputs *inputs, int stream, float rate,
+                                  int64_t per_sample)
 {
     DropoutMask mask;
+    mask.first = inputs->first_sample * (uint32_t)per_sample;
     mask.key = random_bits(inputs->dropout_key, (uint32_t)stream);
     mask.rate = rate * inputs->dropout_scale;
     mask.scale = mask.rate < 1 ? 1 / (1 - mask.rate) : 0;
@@ -149,13 +158,14 @@ PORTABLE DropoutMask dropout_mask(const StepInputs *inputs, int stream, float ra
 /* `element` counts through the batch in NHWC order, without padding. */
 PORTABLE float dropout_factor(DropoutMask mask, uint32_t element)
 {
-    return random_uniform(mask.key, element) >= mask.rate ? mask.scale : 0.0f;
+    return random_uniform(mask.key, mask.first + element) >= mask.rate ? mask.scale : 0.0f;
 }
 
 /* One element of a noise node's result. They are counted as dropout's are. */
 PORTABLE float noise_at(const StepInputs *inputs, int stream, Distribution distribution,
-                        uint32_t element)
+                        int64_t per_sample, uint32_t element)
 {
+    element += inputs->first_sample * (uint32_t)per_sample;
     uint32_t key = random_bits(inputs->dropout_key, (uint32_t)stream);
     return distribution == DISTRIBUTION_NORMAL ? random_normal(key, element)
                                                : random_uniform(key, element);

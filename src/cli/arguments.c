@@ -13,6 +13,8 @@ const Option options_table[OPTION_COUNT] = {
     [OPTION_NAME] = {"name", "NAME", "what to call the run"},
     [OPTION_RUN_DIR] = {"run-dir", "DIR",
                         "the run's folder, in place of a new one under $XDG_STATE_HOME/nntui/runs"},
+    [OPTION_CONTINUE] = {"continue", NULL,
+                         "resume the run of that --name or --run-dir, if there is one"},
     [OPTION_JSON] = {"json", NULL, "print JSON, one object to a line"},
     [OPTION_ASCII] = {"ascii", NULL, "draw with ASCII characters only"},
     [OPTION_TRACE] = {"trace", "FILE", "write a few steps in Chrome's trace format"},

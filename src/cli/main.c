@@ -19,7 +19,7 @@ const CommandInfo commands_table[] = {
      RUN_OPTIONS | WITH(ASCII) | WITH(JSON) | WITH(TRACE), command_screen,
      "the screen: choose what to train, or train MODEL at once"},
     {"train", "MODEL [DATASET]", 1, 2, TAKES_SETTINGS,
-     RUN_OPTIONS | WITH(JSON) | WITH(TRACE) | WITH(SCREEN_SOCKET), command_train,
+     RUN_OPTIONS | WITH(CONTINUE) | WITH(JSON) | WITH(TRACE) | WITH(SCREEN_SOCKET), command_train,
      "train with no screen"},
     {"list", "", 0, 0, TAKES_NO_SETTINGS, WITH(JSON), command_list,
      "the built-in models and datasets"},

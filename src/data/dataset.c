@@ -260,7 +260,7 @@ static bool set_augmentation(Loader *loader)
 {
     Dataset *dataset = loader->dataset;
     dataset->augmentation =
-        (Augmentation){(int)loader->options.crop, loader->options.flip == ANSWER_YES, 0};
+        (Augmentation){(int)loader->options.crop, .flip = loader->options.flip == ANSWER_YES};
     bool wanted = dataset->augmentation.crop > 0 || dataset->augmentation.flip;
     Task *task = &dataset->task;
     if (!wanted || loader->request->for_prediction) {

@@ -19,7 +19,7 @@ typedef enum {
 } DataPath;
 
 enum {
-    SETTING_COUNT = 54, /* the rows of settings_table */
+    SETTING_COUNT = 56, /* the rows of settings_table */
     SETTING_TEXT = 1024,
     MAX_BATCH_SIZE = 1 << 30,
     MAX_THREADS = 1024,
@@ -28,16 +28,17 @@ enum {
 /* Choices are ints, each holding the enum named beside it. */
 typedef struct {
     char device[16];
-    int mode;      /* Mode */
-    int precision; /* Precision */
-    int optimizer; /* Optimizer */
-    int schedule;  /* Schedule */
-    int loss;      /* Loss */
-    int data_path; /* DataPath */
-    int graph;     /* 0 off, 1 on */
-    int sync;      /* likewise */
-    int verify;    /* likewise */
-    int recompute; /* likewise */
+    char devices[128]; /* "0,1", "all" or "" */
+    int mode;          /* Mode */
+    int precision;     /* Precision */
+    int optimizer;     /* Optimizer */
+    int schedule;      /* Schedule */
+    int loss;          /* Loss */
+    int data_path;     /* DataPath */
+    int graph;         /* 0 off, 1 on */
+    int sync;          /* likewise */
+    int verify;        /* likewise */
+    int recompute;     /* likewise */
     int64_t batch_size;
     int64_t epochs;
     int64_t steps;   /* 0: go by epochs */
@@ -49,6 +50,7 @@ typedef struct {
     int64_t seed;
     int64_t patience;         /* 0: never stop early */
     int64_t checkpoint_every; /* steps; 0: by time */
+    double rank_timeout;      /* seconds */
     double lr;
     double weight_decay;
     double clip_norm; /* 0: no clipping */

@@ -21,6 +21,7 @@ static const char *const off_on[] = {"off", "on", NULL};
 
 const Setting settings_table[] = {
     {"device", TEXT(device), FIXED, "auto, cpu, cuda or cuda:N; auto takes the freest GPU"},
+    {"devices", TEXT(devices), FIXED, "GPUs that share each batch, such as 0,1,2; or all"},
     {"mode", CHOICE(mode, mode_names), LIVE,
      "pick algorithms by heuristics, by timing them, or so that runs repeat bit for bit"},
     {"precision", CHOICE(precision, precision_names), LIVE,
@@ -67,6 +68,8 @@ const Setting settings_table[] = {
      "check the GPU's results the first time that it meets each shape"},
     {"checkpoint_every", INTEGER(checkpoint_every, 0, 1e15), LIVE,
      "steps between checkpoints; 0 saves every five minutes"},
+    {"rank_timeout", NUMBER(rank_timeout, 1, 1e6), FIXED,
+     "seconds that ranks wait for one that is alive, but does not come"},
     {"paused", SWITCH(paused), LIVE, "hold training"},
     {"steps", INTEGER(steps, 1, 1e15), FIXED,
      "end after this many steps, however many epochs that takes"},
@@ -129,6 +132,7 @@ Settings settings_default(void)
         .val_every = 1,
         .beta2 = ADAM_SECOND_BETA,
         .epsilon = OPTIMIZER_EPSILON,
+        .rank_timeout = 600,
         .dropout_scale = 1,
         .val_split = DEFAULT_VALIDATION_SHARE,
         .shuffle = true,

@@ -64,6 +64,7 @@ typedef struct {
     NormOptions norm;
     Resampling resampling;
     bool logarithmic;
+    Range floats;  /* of a flat buffer of the state */
     int stream;    /* of random numbers; stored runs depend on it */
     bool training; /* set for each step's graph */
 } Attributes;
@@ -126,6 +127,12 @@ static inline bool value_is_state(const Value *value)
 static inline bool value_has_batch(const Value *value)
 {
     return type_has_batch(&value->type);
+}
+
+/* 0 if it has no batch. */
+static inline int64_t value_sample_size(const Value *value)
+{
+    return value_has_batch(value) ? shape_size(value->shape) : 0;
 }
 
 /* The forward pass's inputs and outputs, whichever pass the node is of. */

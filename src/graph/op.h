@@ -20,6 +20,7 @@ typedef enum {
     ROLE_DATA,
     ROLE_LOSS,
     ROLE_OPTIMIZER,
+    ROLE_COMMUNICATION,
 } OpRole;
 
 /* What one sample's result depends on, besides that sample. */

@@ -263,8 +263,8 @@ static Head head_at(const Interpreter *interpreter, const Node *node, int64_t in
     const Attention *attention = &node->attributes.attention;
     Plane plane = attention_plane(attention, index);
     bool forward = node->pass == PASS_FORWARD;
-    DropoutMask dropout =
-        dropout_mask(&interpreter->step, node->attributes.stream, attention_rate(node));
+    DropoutMask dropout = dropout_mask(&interpreter->step, node->attributes.stream,
+                                       attention_rate(node), attention_planes(attention, 1));
     Head head = {attention, .dropout = attention_dropout(dropout, index)};
     for (int part = 0; part < ATTENTION_PARTS; part++) {
         const Value *gradient = forward ? NULL : op_attention_gradient(node, part);

@@ -18,7 +18,8 @@ static void either_way(Interpreter *interpreter, const Node *node)
 {
     const Attributes *attributes = &node->attributes;
     DropoutMask mask = dropout_mask(&interpreter->step, attributes->stream,
-                                    attributes->training ? attributes->rate : 0);
+                                    attributes->training ? attributes->rate : 0,
+                                    value_sample_size(node->inputs[0]));
     const double *source = array_of(interpreter, node->inputs[0]);
     double *result = array_of(interpreter, node->outputs[0]);
     for (int64_t i = 0; i < count_of(interpreter, node->outputs[0]); i++) {

@@ -28,8 +28,8 @@ static void forward(Interpreter *interpreter, const Node *node)
     const Attributes *attributes = &node->attributes;
     double *y = array_of(interpreter, node->outputs[0]);
     for (int64_t i = 0; i < count_of(interpreter, node->outputs[0]); i++) {
-        y[i] =
-            noise_at(&interpreter->step, attributes->stream, attributes->distribution, (uint32_t)i);
+        y[i] = noise_at(&interpreter->step, attributes->stream, attributes->distribution,
+                        value_sample_size(node->outputs[0]), (uint32_t)i);
     }
 }
 

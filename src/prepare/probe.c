@@ -219,7 +219,7 @@ typedef struct {
 
 static double values_per_sample(const Value *value)
 {
-    return value && value_has_batch(value) ? (double)shape_size(value->shape) : 0;
+    return value ? (double)value_sample_size(value) : 0;
 }
 
 static Needs needs_of(const Program *program, const Region *region)

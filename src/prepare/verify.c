@@ -89,7 +89,8 @@ bool verify_regions(Verifier *verifier, const Rehearsal *rehearsal, Program *pro
     for (int i = 0; going && i < program->region_count; i++) {
         const Region *region = &program->regions[i];
         Label fingerprint = region_fingerprint(program, region);
-        if (json_object_get(verifier->passed, fingerprint.text) ||
+        if (region->nodes->op->role == ROLE_COMMUNICATION ||
+            json_object_get(verifier->passed, fingerprint.text) ||
             json_object_get(probed, fingerprint.text)) {
             continue;
         }

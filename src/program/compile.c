@@ -5,6 +5,7 @@
 #include "graph/tape.h"
 #include "ops/ops.h"
 #include "program/arena.h"
+#include "program/buckets.h"
 #include "program/fusions.h"
 #include "program/recompute.h"
 
@@ -221,13 +222,16 @@ bool program_compile(Program *program, const Model *model, ProgramKey key, Stora
     Graph graph = key.purpose == PURPOSE_UPDATE     ? graph_borrow(&model->graph)
                   : key.purpose == PURPOSE_GENERATE ? bare_graph(model)
                                                     : program_step_graph(model, trains, trains);
-    if (trains || key.purpose == PURPOSE_UPDATE) {
-        graph_add_node(&graph,
-                       (Node){key.accumulates ? &op_accumulate : &op_update, .layer = NO_LAYER});
-    }
     *program = (Program){.model = model, .key = key, .storage = storage};
     if (key.recomputes) {
         program->primals = recompute_activations(&graph, &model->graph, key.batch);
+    }
+    if (trains || key.purpose == PURPOSE_UPDATE) {
+        if (key.ranks > 0) {
+            buckets_add(&graph, &model->store, key);
+        }
+        graph_add_node(&graph,
+                       (Node){key.accumulates ? &op_accumulate : &op_update, .layer = NO_LAYER});
     }
     remove_unread_weights(&graph);
     adopt_graph(program, graph);

@@ -33,7 +33,9 @@ typedef enum {
 /* Everything that makes one program differ from another for the same model. */
 typedef struct {
     Purpose purpose;
-    int batch;
+    int batch;       /* this rank's */
+    int ranks;       /* that share the step; 0 if this process takes it alone */
+    int whole_batch; /* of all of those */
     Part part;
     Precision precision;
     Mode mode;

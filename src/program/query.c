@@ -10,11 +10,12 @@ const char *const pass_names[] = {"forward", "backward", "weights", NULL};
 
 bool program_key_equal(ProgramKey a, ProgramKey b)
 {
-    return a.purpose == b.purpose && a.batch == b.batch && a.part == b.part &&
-           a.precision == b.precision && a.mode == b.mode && a.threads == b.threads &&
-           a.accumulates == b.accumulates && a.clips == b.clips &&
-           a.orthogonalises == b.orthogonalises && a.recomputes == b.recomputes &&
-           a.keeps_output == b.keeps_output && a.streams == b.streams && a.unchained == b.unchained;
+    return a.purpose == b.purpose && a.batch == b.batch && a.ranks == b.ranks &&
+           a.whole_batch == b.whole_batch && a.part == b.part && a.precision == b.precision &&
+           a.mode == b.mode && a.threads == b.threads && a.accumulates == b.accumulates &&
+           a.clips == b.clips && a.orthogonalises == b.orthogonalises &&
+           a.recomputes == b.recomputes && a.keeps_output == b.keeps_output &&
+           a.streams == b.streams && a.unchained == b.unchained;
 }
 
 const Node *program_producer(const Program *program, const Value *value)
@@ -63,6 +64,10 @@ double program_flops(const Program *program, const Node *node)
 
 double program_bytes(const Program *program, const Node *node)
 {
+    if (node->op->role == ROLE_COMMUNICATION) {
+        return (double)(node->attributes.floats.end - node->attributes.floats.begin) *
+               sizeof(float);
+    }
     if (node->op->role == ROLE_OPTIMIZER) {
         /* An update reads the gradient, and reads and writes the parameter and its moments. */
         int streams = node->op == &op_update ? 1 + 2 * (1 + OPTIMIZER_MOMENTS) : 3;

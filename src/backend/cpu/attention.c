@@ -49,8 +49,8 @@ static AttentionHead head_at(const Tile *tile, const Node *node, int64_t index)
 {
     const Attention *attention = &node->attributes.attention;
     Plane plane = attention_plane(attention, index);
-    DropoutMask dropout =
-        dropout_mask(tile->step->inputs, node->attributes.stream, attention_rate(node));
+    DropoutMask dropout = dropout_mask(tile->step->inputs, node->attributes.stream,
+                                       attention_rate(node), attention_planes(attention, 1));
     AttentionHead head = {
         .attention = attention,
         .output = output_rows(tile, node, node_result(node, 0), plane),

@@ -21,6 +21,7 @@ typedef struct {
     StepResult result;
     bool has_result;
     Crowding crowding;
+    Ranks *ranks;
 } CpuBackend;
 
 static void close_backend(Backend *backend)
@@ -60,6 +61,13 @@ static bool load(Backend *backend, const Workload *workload, Error *error)
     }
     size_t tally = tally_bytes(model_tally_classes(workload->model));
     return tally == 0 || block_allocate(&cpu->tally, tally, "the counts of each class", error);
+}
+
+static bool join(Backend *backend, Ranks *ranks, Error *error)
+{
+    (void)error;
+    ((CpuBackend *)backend)->ranks = ranks;
+    return true;
 }
 
 static Storage storage(const Backend *backend, Precision precision)
@@ -126,9 +134,12 @@ static bool submit(Backend *backend, Program *program, const StepInputs *inputs,
     step.profile = options.profile;
     step.error = error;
     LossTerms terms = program_takes_samples(program) ? loss_terms(&step) : (LossTerms){1, 1, 1};
-    step.loss_weight = terms.weight;
+    step.loss_weight = inputs->loss_weight > 0 ? inputs->loss_weight : terms.weight;
+    bool sums = program->key.ranks > 0 && program->key.purpose != PURPOSE_EVALUATE;
+    step.ranks = sums && !options.rehearsal ? cpu->ranks : NULL;
     /* Another number of threads sums in another order. */
-    bool adapts = program->threads > 1 && program->key.mode != MODE_DETERMINISTIC && !options.only;
+    bool adapts =
+        program->threads > 1 && program->key.mode != MODE_DETERMINISTIC && !options.only && !sums;
     double processor_before = adapts ? clock_processor_time() : 0;
     step.thread_limit = adapts ? cpu->crowding.limit : 0;
     if (!table_run(&step)) {
@@ -141,12 +152,13 @@ static bool submit(Backend *backend, Program *program, const StepInputs *inputs,
 
     double finished = clock_now();
     cpu->result = (StepResult){
-        .loss = (float)(step.sums.loss / step.loss_weight),
+        .loss = step.ranks ? step.whole_loss : (float)(step.sums.loss / step.loss_weight),
         .metric = (float)(step.sums.metric / terms.metric_terms),
         .weight = (float)step.loss_weight,
         .counted = (float)terms.counted,
         .finished_at = finished,
         .busy_seconds = finished - started,
+        .waiting_seconds = step.waiting_seconds,
     };
     cpu->has_result = true;
     return true;
@@ -277,6 +289,7 @@ Backend *cpu_open(Error *error)
     static const BackendCalls calls = {
         .close = close_backend,
         .load = load,
+        .join = join,
         .storage = storage,
         .prepare = prepare,
         .nominate = nominate,

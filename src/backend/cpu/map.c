@@ -20,8 +20,8 @@ static void fill_with_noise(const Step *step, const Node *node, Range elements, 
 {
     const Attributes *attributes = &node->attributes;
     for (int64_t i = elements.begin; i < elements.end; i++) {
-        *result++ =
-            noise_at(step->inputs, attributes->stream, attributes->distribution, (uint32_t)i);
+        *result++ = noise_at(step->inputs, attributes->stream, attributes->distribution,
+                             value_sample_size(node->outputs[0]), (uint32_t)i);
     }
 }
 

@@ -81,8 +81,9 @@ static void run_activation(const Stage *stage, const Tile *tile)
 static void run_dropout(const Stage *stage, const Tile *tile)
 {
     const Attributes *attributes = &stage->node->attributes;
-    DropoutMask mask = dropout_mask(tile->step->inputs, attributes->stream, attributes->rate);
-    int64_t first = tile->samples.begin * shape_size(stage->node->inputs[0]->shape);
+    int64_t size = value_sample_size(stage->node->inputs[0]);
+    DropoutMask mask = dropout_mask(tile->step->inputs, attributes->stream, attributes->rate, size);
+    int64_t first = tile->samples.begin * size;
     tile->step->kernels->elementwise->dropout(mask, (uint32_t)first, source_of(stage, tile),
                                               result_of(stage, tile), source_count(stage, tile));
 }

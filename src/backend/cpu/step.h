@@ -20,6 +20,10 @@ typedef struct {
     int thread_limit;   /* 0 for none */
     double loss_weight; /* what the sum of the losses is divided by */
     LossSums sums;
+
+    Ranks *ranks; /* NULL unless the step sums over them */
+    float whole_loss;
+    double waiting_seconds;
     Error *error;
 } Step;
 

@@ -40,6 +40,8 @@
     DO(cpu_avgpool)                                                                                \
     DO(cpu_gather)                                                                                 \
     DO(cpu_loss)                                                                                   \
+    DO(cpu_all_reduce)                                                                             \
+    DO(cpu_await_ranks)                                                                            \
     DO(cpu_accumulate)                                                                             \
     DO(cpu_update)
 
@@ -164,6 +166,9 @@ bool table_run(Step *step)
         }
         if (step->profile) {
             record_time(region, clock_now() - started);
+        }
+        if (step->ranks) {
+            ranks_advance_sums(step->ranks);
         }
     }
     return true;

@@ -30,7 +30,10 @@ int team_for_program(const Program *program)
 int team_for_region(const Program *program, const Region *region)
 {
     double work = work_of(program, region->nodes, region->count);
-    return work >= REGION_WORK_PER_THREAD * fmin(program->threads, 4) ? program->threads : 1;
+    /* Replicas must sum a gradient's norm in one order, whatever their shares of the batch. */
+    bool is_replicated = program->key.ranks > 0 && region->nodes->op->role == ROLE_OPTIMIZER;
+    int threads = is_replicated ? program->key.threads : program->threads;
+    return work >= REGION_WORK_PER_THREAD * fmin(threads, 4) ? threads : 1;
 }
 
 bool team_divides_batch(const Program *program)

@@ -78,7 +78,7 @@ static bool run_noise(const Context *context, const Region *region)
 {
     const Node *node = region->nodes;
     Noise noise = {context->step_state, node->attributes.stream, node->attributes.distribution,
-                   tensor_of(context, node->outputs[0])};
+                   tensor_of(context, node->outputs[0]), (int)value_sample_size(node->outputs[0])};
     return CUDA_CALL(context->error, launch_noise(context->queue, &noise));
 }
 

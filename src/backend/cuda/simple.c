@@ -63,6 +63,7 @@ static bool run_dropout(const Context *context, const Region *region)
         .rate = region->nodes->attributes.rate,
         .source = source_of(context, region),
         .result = result_of(context, region),
+        .per_sample = (int)value_sample_size(region->nodes->inputs[0]),
     };
     return CUDA_CALL(context->error, launch_dropout(context->queue, &dropout));
 }
