@@ -40,7 +40,7 @@ struct Nvml {
 static const struct {
     unsigned long long bit;
     const char *name;
-} throttle_reasons[] = {
+} throttle_reasons[NVML_THROTTLE_REASONS] = {
     {0x04, "power cap"},       {0x08, "hardware slowdown"}, {0x20, "heat"},
     {0x40, "heat (hardware)"}, {0x80, "power brake"},
 };

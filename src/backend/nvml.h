@@ -4,6 +4,10 @@
 
 #include "events/event.h"
 
+enum {
+    NVML_THROTTLE_REASONS = 5 /* the most that a reading names */
+};
+
 typedef struct Nvml Nvml;
 
 /* NULL when the library or the GPU is missing; nvml_close() accepts that. */
