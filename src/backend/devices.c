@@ -97,6 +97,10 @@ void devices_survey(GpuSurvey *survey)
     }
 }
 
+enum {
+    FREEST_GPU = -1
+};
+
 static int freest_gpu(const GpuSurvey *survey)
 {
     int best = 0;
@@ -106,10 +110,11 @@ static int freest_gpu(const GpuSurvey *survey)
     return best;
 }
 
-static Backend *open_gpu(const GpuSurvey *survey, const char *wanted, Error *error)
+static Backend *open_gpu(const GpuSurvey *survey, const char *wanted, int nth, Error *error)
 {
     const char *colon = strchr(wanted, ':');
-    int index = colon ? (int)strtol(colon + 1, NULL, 10) : freest_gpu(survey);
+    int unnamed = nth == FREEST_GPU ? freest_gpu(survey) : nth % survey->count;
+    int index = colon ? (int)strtol(colon + 1, NULL, 10) : unnamed;
     if (index >= survey->count) {
         error_set(error, ERROR_INPUT, "there is no %s; the last GPU is cuda:%d", wanted,
                   survey->count - 1);
@@ -118,7 +123,8 @@ static Backend *open_gpu(const GpuSurvey *survey, const char *wanted, Error *err
     return survey->plugin->open(index, error);
 }
 
-Backend *devices_open(const char *wanted, bool insist, const Progress *progress, Error *error)
+static Backend *open_device(const char *wanted, int nth, bool insist, const Progress *progress,
+                            Error *error)
 {
     if (text_equal(wanted, "cpu")) {
         return cpu_open(error);
@@ -129,7 +135,7 @@ Backend *devices_open(const char *wanted, bool insist, const Progress *progress,
     GpuSurvey survey;
     devices_survey(&survey);
     if (survey.count > 0) {
-        return open_gpu(&survey, wanted, error);
+        return open_gpu(&survey, wanted, nth, error);
     }
 
     if (!text_equal(wanted, "auto")) {
@@ -151,4 +157,72 @@ Backend *devices_open(const char *wanted, bool insist, const Progress *progress,
         TEXT_COPY(backend->device.why_no_gpu, survey.why_none.text);
     }
     return backend;
+}
+
+Backend *devices_open(const char *wanted, bool insist, const Progress *progress, Error *error)
+{
+    return open_device(wanted, FREEST_GPU, insist, progress, error);
+}
+
+Backend *devices_open_nth(const char *wanted, int nth, const Progress *progress, Error *error)
+{
+    return open_device(wanted, nth, true, progress, error);
+}
+
+static bool add_to_list(GpuList *list, const char *word, Error *error)
+{
+    int64_t index = 0;
+    word += strncasecmp(word, "cuda:", strlen("cuda:")) == 0 ? strlen("cuda:") : 0;
+    if (!text_to_integer(word, &index) || index < 0 || index >= MAX_GPUS) {
+        return error_input(
+            error, "devices must be all, or GPUs' numbers below %d such as 0,1; not '%.60s'",
+            MAX_GPUS, word);
+    }
+    for (int i = 0; i < list->count; i++) {
+        if (list->indices[i] == index) {
+            return error_input(error, "devices names GPU %d twice", (int)index);
+        }
+    }
+    list->indices[list->count++] = (int)index;
+    return true;
+}
+
+bool gpu_list_parse(const char *text, GpuList *list, Error *error)
+{
+    *list = (GpuList){.count = 0};
+    if (text_same_name(text, "all")) {
+        return true;
+    }
+    Phrase words;
+    TEXT_COPY(words.text, text);
+    char *rest = NULL;
+    for (char *word = strtok_r(words.text, "[], ", &rest); word;
+         word = strtok_r(NULL, "[], ", &rest)) {
+        if (!add_to_list(list, word, error)) {
+            return false;
+        }
+    }
+    return list->count > 0 || add_to_list(list, text, error);
+}
+
+bool gpu_list_settle(GpuList *list, Error *error)
+{
+    GpuSurvey survey;
+    devices_survey(&survey);
+    if (survey.count == 0) {
+        return error_input(error,
+                           "cannot use devices: %s. For ranks on the CPU, start nntui with mpirun",
+                           survey.why_none.text);
+    }
+    for (int i = 0; i < list->count; i++) {
+        if (list->indices[i] >= survey.count) {
+            return error_input(error, "devices: there is no GPU %d; the last is %d",
+                               list->indices[i], survey.count - 1);
+        }
+    }
+    for (bool wants_all = list->count == 0; wants_all && list->count < survey.count;
+         list->count++) {
+        list->indices[list->count] = list->count;
+    }
+    return true;
 }

@@ -42,4 +42,19 @@ void devices_survey(GpuSurvey *survey);
  * `insist`, and otherwise a notice. */
 Backend *devices_open(const char *wanted, bool insist, const Progress *progress, Error *error);
 
+/* The `devices` setting. */
+typedef struct {
+    int indices[MAX_GPUS];
+    int count; /* 0 for all */
+} GpuList;
+
+/* Reads "all", or different numbers separated by commas, each perhaps with "cuda:" before it. */
+bool gpu_list_parse(const char *text, GpuList *list, Error *error);
+
+/* Replaces "all" by the GPUs that there are, and fails unless all in the list are there. */
+bool gpu_list_settle(GpuList *list, Error *error);
+
+/* As devices_open(), but where that would take the freest GPU, this takes the nth, going round. */
+Backend *devices_open_nth(const char *wanted, int nth, const Progress *progress, Error *error);
+
 #endif

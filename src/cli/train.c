@@ -3,6 +3,7 @@
 
 #include "diagnose/diagnostics.h"
 #include "run/channel.h"
+#include "run/follower.h"
 #include "run/hub.h"
 
 #include <unistd.h>
@@ -49,10 +50,20 @@ static int become_run(const Arguments *arguments, Launcher *launcher)
     };
 
     hub_hold_signals();
+    Ranks *ranks = NULL;
+    if (!ranks_join(&ranks, &error)) {
+        return cli_fail(&error);
+    }
+    if (ranks_own(ranks) > 0) {
+        return follower_run(ranks, &request);
+    }
+
     Launch *launch = NEW(Launch);
     int status = STATUS_DONE;
     if (launcher(launch, &request, &error)) {
+        launch->job.ranks = ranks;
         status = hub_run(launch, options);
+        ranks = launch->job.ranks; /* which it may have started itself */
     } else {
         status = cli_fail(&error);
         if (socket >= 0) {
@@ -61,12 +72,14 @@ static int become_run(const Arguments *arguments, Launcher *launcher)
     }
     launch_free(launch);
     free(launch);
+    ranks_leave(ranks, status);
     return status;
 }
 
 int command_train(const Arguments *arguments)
 {
-    return become_run(arguments, launch_new);
+    return become_run(arguments,
+                      arguments->options[OPTION_CONTINUE] ? launch_continue : launch_new);
 }
 
 int command_resume(const Arguments *arguments)
@@ -82,8 +95,7 @@ int command_replay(const Arguments *arguments)
 {
     for (const Setting *setting = settings_table; setting < settings_table + SETTING_COUNT;
          setting++) {
-        if (settings_is_given(&arguments->flags, setting) && !text_equal(setting->name, "device") &&
-            !text_equal(setting->name, "verify")) {
+        if (settings_is_given(&arguments->flags, setting) && !launch_may_change(setting)) {
             Error error;
             error_set(
                 &error, ERROR_INPUT,

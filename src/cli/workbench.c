@@ -1,30 +1,50 @@
 #include "cli/workbench.h"
 
 #include "diagnose/trial.h"
+#include "engine/crew.h"
 #include "engine/estimate.h"
+#include "run/follower.h"
+
+static bool load(const Arguments *arguments, Job *job, Engine *engine, Error *error)
+{
+    Progress progress = cli_progress();
+    bool tries_other_batches = arguments->lists[text_find_name(list_names, "batch_size")];
+    return crew_gather(job, "", error) &&
+           engine_open(engine, job, progress, ENGINE_INSISTS, error) &&
+           job_load(job, progress, false, error) && crew_compare(engine, error) &&
+           (tries_other_batches || estimate_check_room(engine, error)) &&
+           engine_load(engine, arguments->options[OPTION_WEIGHTS], error) &&
+           crew_form(engine, error);
+}
 
 int workbench_run(const Arguments *arguments,
                   bool (*work)(const Arguments *arguments, Engine *engine, Error *error))
 {
+    Error error;
+    Ranks *ranks = NULL;
+    if (!ranks_join(&ranks, &error)) {
+        return cli_fail(&error);
+    }
+    LaunchRequest request = {arguments->words[0], arguments->words[1], .flags = arguments->flags};
+    if (ranks_own(ranks) > 0) {
+        return follower_run(ranks, &request);
+    }
+
     Job *job = NEW(Job);
     Engine *engine = NEW(Engine);
-    Progress progress = cli_progress();
-    Error error;
-
-    bool done =
-        job_open(job, arguments->words[0], arguments->words[1], &arguments->flags, &error) &&
-        engine_open(engine, job, progress, ENGINE_INSISTS, &error) &&
-        job_load(job, progress, false, &error) &&
-        (arguments->lists[LIST_COUNT - 1] || estimate_check_room(engine, &error)) &&
-        engine_load(engine, arguments->options[OPTION_WEIGHTS], &error) &&
-        work(arguments, engine, &error);
+    bool opened = job_open(job, request.model, request.dataset, &request.flags, &error);
+    job->ranks = ranks;
+    bool done = opened && load(arguments, job, engine, &error) && work(arguments, engine, &error);
 
     cli_clear_progress();
     engine_close(engine);
+    ranks = job->ranks;
     job_free(job);
     free(engine);
     free(job);
-    return done ? STATUS_DONE : cli_fail(&error);
+    int status = done ? STATUS_DONE : cli_fail(&error);
+    ranks_leave(ranks, status);
+    return status;
 }
 
 Event *workbench_profile(const Arguments *arguments, Engine *engine, double seconds, Error *error)

@@ -195,9 +195,9 @@ static bool measure_within_memory(Doctor *doctor, Candidate *candidate, double s
         return false;
     }
     note_unmeasured(doctor, candidate, doctor->error->text);
-    doctor->engine->backend->calls->shrink(doctor->engine->backend);
     settings->recompute = candidate->needs_recompute = true;
-    return measure(doctor, candidate, slice, round, present_seconds);
+    return engine_shrink(doctor->engine, doctor->error) &&
+           measure(doctor, candidate, slice, round, present_seconds);
 }
 
 static bool run_round(Doctor *doctor, int round)

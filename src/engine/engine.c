@@ -4,6 +4,7 @@
 #include "backend/cpu/cpu.h"
 #include "backend/devices.h"
 #include "engine/environment.h"
+#include "engine/orders.h"
 #include "model/weights.h"
 
 #include <omp.h>
@@ -28,6 +29,21 @@ bool engine_check_settings(const Engine *engine, const Settings *settings, Error
     return true;
 }
 
+/* Each rank on a host takes the next of the GPUs that are listed, or of all. */
+static Backend *open_device(const Job *job, bool insist, const Progress *progress, Error *error)
+{
+    const Settings *settings = &job->settings;
+    int nth = job->ranks ? ranks_place(job->ranks, ranks_own(job->ranks))->local_rank : 0;
+    GpuList gpus;
+    if (*settings->devices && gpu_list_parse(settings->devices, &gpus, error)) {
+        int index = gpus.count > 0 ? gpus.indices[nth % gpus.count] : 0;
+        Label name = gpus.count > 0 ? text_label("cuda:%d", index) : text_label("cuda");
+        return devices_open_nth(name.text, nth, progress, error);
+    }
+    return job->ranks ? devices_open_nth(settings->device, nth, progress, error)
+                      : devices_open(settings->device, insist, progress, error);
+}
+
 bool engine_open(Engine *engine, Job *job, Progress progress, unsigned flags, Error *error)
 {
     Settings *settings = &job->settings;
@@ -36,7 +52,7 @@ bool engine_open(Engine *engine, Job *job, Progress progress, unsigned flags, Er
                        .progress = progress,
                        .position.best_loss = NAN,
                        .after_gap = true};
-    engine->backend = devices_open(settings->device, flags & ENGINE_INSISTS, &progress, error);
+    engine->backend = open_device(job, flags & ENGINE_INSISTS, &progress, error);
     if (!engine->backend) {
         return false;
     }
@@ -185,6 +201,8 @@ void engine_close(Engine *engine)
     preparer_close(&engine->preparer);
     engine->backend->calls->close(engine->backend);
     engine->backend = NULL;
+    crew_free(engine->crew);
+    engine->crew = NULL;
     free(engine->tally);
     engine->tally = NULL;
 }
@@ -206,9 +224,14 @@ ProgramKey engine_key(const Engine *engine, Purpose purpose, int64_t batch, Part
     bool accumulates = purpose == PURPOSE_TRAIN &&
                        (settings->accumulate > 1 || engine->position.pending_batches > 0);
     bool updates = purpose == PURPOSE_UPDATE || (purpose == PURPOSE_TRAIN && !accumulates);
+    bool is_shared = engine->job->ranks && purpose != PURPOSE_INSPECT &&
+                     !(engine->crew && engine->crew->is_alone);
+    int ranks = is_shared ? engine_rank_count(engine) : 0;
     return (ProgramKey){
         .purpose = purpose,
-        .batch = (int)batch,
+        .batch = (int)(is_shared ? divide_up(batch, ranks) : batch),
+        .ranks = ranks,
+        .whole_batch = is_shared ? (int)batch : 0,
         .part = part,
         .precision = (Precision)settings->precision,
         .mode = mode_for(engine, purpose, batch),
@@ -234,15 +257,24 @@ static int least_used(const Engine *engine)
     return least;
 }
 
-/* Returns the program's place in the cache, or -1. */
-static int find_or_plan(Engine *engine, ProgramKey key, Error *error)
+/* Both return the program's place in the cache, or -1. */
+static int find(const Engine *engine, ProgramKey key)
 {
     for (int i = 0; i < MAX_PROGRAMS; i++) {
-        CachedProgram *cached = engine->programs[i];
-        if (cached && program_key_equal(cached->prepared.program.key, key)) {
-            cached->last_used = ++engine->uses;
+        if (engine->programs[i] &&
+            program_key_equal(engine->programs[i]->prepared.program.key, key)) {
             return i;
         }
+    }
+    return -1;
+}
+
+static int find_or_plan(Engine *engine, ProgramKey key, Error *error)
+{
+    int known = find(engine, key);
+    if (known >= 0) {
+        engine->programs[known]->last_used = ++engine->uses;
+        return known;
     }
     if (!engine_drain(engine, error)) {
         return -1;
@@ -265,7 +297,20 @@ Program *engine_plan(Engine *engine, ProgramKey key, Error *error)
     return index < 0 ? NULL : &engine->programs[index]->prepared.program;
 }
 
-Program *engine_activate(Engine *engine, ProgramKey key, Error *error)
+void engine_discard(Engine *engine, ProgramKey key)
+{
+    if (find(engine, key) >= 0) {
+        discard(engine, find(engine, key));
+    }
+}
+
+static bool is_ready(const Engine *engine, const CachedProgram *cached)
+{
+    return cached->active && cached->generation == engine->backend->generation &&
+           (cached->with_graph || !engine->settings->graph);
+}
+
+CachedProgram *engine_activate_here(Engine *engine, ProgramKey key, Error *error)
 {
     int index = find_or_plan(engine, key, error);
     if (index < 0) {
@@ -273,9 +318,8 @@ Program *engine_activate(Engine *engine, ProgramKey key, Error *error)
     }
     CachedProgram *cached = engine->programs[index];
     const Settings *settings = engine->settings;
-    if (cached->active && cached->generation == engine->backend->generation &&
-        (cached->with_graph || !settings->graph)) {
-        return &cached->prepared.program;
+    if (is_ready(engine, cached)) {
+        return cached;
     }
 
     Usage usage = {&engine->workload, engine_typical_inputs(engine, key), settings->graph,
@@ -288,7 +332,33 @@ Program *engine_activate(Engine *engine, ProgramKey key, Error *error)
     cached->active = true;
     cached->generation = engine->backend->generation;
     cached->with_graph = settings->graph;
-    return &cached->prepared.program;
+    return cached;
+}
+
+Program *engine_activate(Engine *engine, ProgramKey key, Error *error)
+{
+    int index = find(engine, key);
+    bool needs_order = key.ranks > 0 && (index < 0 || !is_ready(engine, engine->programs[index]));
+    Order order = {ORDER_ACTIVATE, key, .options.graph = engine->settings->graph};
+    if (needs_order && !crew_order(engine, &order, error)) {
+        return NULL;
+    }
+    CachedProgram *cached = engine_activate_here(engine, key, error);
+    return cached ? &cached->prepared.program : NULL;
+}
+
+bool engine_has_graphs_everywhere(const Engine *engine, ProgramKey key)
+{
+    return !engine->programs[find(engine, key)]->lacks_graph;
+}
+
+bool engine_shrink(Engine *engine, Error *error)
+{
+    if (crew_is_led(engine)) {
+        return crew_order(engine, &(Order){.kind = ORDER_SHRINK}, error);
+    }
+    engine->backend->calls->shrink(engine->backend);
+    return true;
 }
 
 OneOffCosts engine_take_costs(Engine *engine)
@@ -306,8 +376,6 @@ Program *engine_make_ready(Engine *engine, Error *error)
     if (!program || !engine_drain(engine, error)) {
         return NULL;
     }
-    if (program->arena_bytes + 4 * MEBIBYTE < engine->backend->memory.arena) {
-        engine->backend->calls->shrink(engine->backend);
-    }
-    return engine_activate(engine, key, error);
+    bool is_roomy = program->arena_bytes + 4 * MEBIBYTE < engine->backend->memory.arena;
+    return !is_roomy || engine_shrink(engine, error) ? engine_activate(engine, key, error) : NULL;
 }

@@ -46,7 +46,10 @@ typedef struct {
     bool active;
     int64_t generation; /* the back end's, when it was activated */
     bool with_graph;
+    bool lacks_graph; /* on some rank, so that none may use theirs */
 } CachedProgram;
+
+typedef struct Crew Crew;
 
 enum {
     MAX_PROGRAMS = 12
@@ -56,6 +59,7 @@ typedef struct {
     Job *job;
     Settings *settings; /* the job's */
     Backend *backend;
+    Crew *crew; /* once the job's ranks have all loaded it; else NULL */
     Workload workload;
     Position position;
     Progress progress;
@@ -92,6 +96,7 @@ void engine_close(Engine *engine);
 /* Fails if this device cannot do what the settings ask, whatever the model. */
 bool engine_check_settings(const Engine *engine, const Settings *settings, Error *error);
 
+/* `batch` is the whole one. Ranks share it for every purpose but inspection. */
 ProgramKey engine_key(const Engine *engine, Purpose purpose, int64_t batch, Part part);
 
 /* The cached program for a key, planned but perhaps not ready to run; and the same, made ready.
@@ -107,6 +112,9 @@ StepInputs engine_typical_inputs(const Engine *engine, ProgramKey key);
 
 /* Makes a full batch's program ready, in an arena no larger than it needs. */
 Program *engine_make_ready(Engine *engine, Error *error);
+
+/* Gives the arena back, so that the next program takes only what it needs. */
+bool engine_shrink(Engine *engine, Error *error);
 
 /* Submits the next training step. The epoch must have samples left; its last step also applies any
  * accumulated gradient. With `profiled`, it gives the program, whose ops' reports hold their times.
@@ -155,5 +163,8 @@ int64_t engine_evaluation_batch(const Engine *engine);
 /* No outcome may be waiting. `sink` may be NULL. */
 bool engine_evaluate(Engine *engine, Subset subset, const OutputSink *sink, Score *score,
                      Error *error);
+
+/* Of the last evaluation without a sink, as the back end's read_predictions() gives them. */
+bool engine_read_predictions(Engine *engine, float *predictions, int count, Error *error);
 
 #endif

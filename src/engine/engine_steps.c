@@ -1,13 +1,11 @@
 /* Submitting steps and collecting their outcomes. */
 #include "engine/engine.h"
 
+#include "engine/orders.h"
 #include "engine/schedule.h"
 
 enum {
     MIN_STEPS_IN_FLIGHT = 2,
-    /* Evaluation keeps no activations, so small batches can be larger there for free. */
-    EVALUATION_BATCH = 256,
-    EVALUATION_FLOATS = 1 << 20,
 };
 
 /* Work queued on the device is time in which a key can have no effect. */
@@ -43,6 +41,9 @@ static bool collect_one(Engine *engine, bool wait, bool *ready, Error *error)
     if (outcome->batch > 0 || outcome->follows_gap) {
         engine->last_finished_at = result->finished_at;
         engine->typical_seconds = outcome->seconds;
+    }
+    if (engine->crew && outcome->step > 0) {
+        crew_note_step(engine->crew, outcome);
     }
     return true;
 }
@@ -92,10 +93,9 @@ bool engine_take(Engine *engine, Outcome *outcome)
     return false;
 }
 
-bool engine_submit(Engine *engine, Program *program, const StepInputs *inputs, Outcome note,
-                   bool profile, Error *error)
+bool engine_submit_here(Engine *engine, Program *program, const StepInputs *inputs, Outcome note,
+                        RunOptions options, Error *error)
 {
-    RunOptions options = {.graph = engine->settings->graph, .profile = profile};
     if (!engine->backend->calls->submit(engine->backend, program, inputs, options, error) ||
         !file_mappings_are_intact(error)) {
         return false;
@@ -104,6 +104,19 @@ bool engine_submit(Engine *engine, Program *program, const StepInputs *inputs, O
     engine->after_gap = false;
     *queued(engine, engine->queue_count++) = note;
     return engine_poll(engine, error);
+}
+
+bool engine_submit(Engine *engine, Program *program, const StepInputs *inputs, Outcome note,
+                   bool profile, Error *error)
+{
+    RunOptions options = {.graph = engine->settings->graph, .profile = profile};
+    if (program->key.ranks == 0) {
+        return engine_submit_here(engine, program, inputs, note, options, error);
+    }
+    options.graph &= engine_has_graphs_everywhere(engine, program->key);
+    note.follows_gap = engine->after_gap;
+    return crew_order(engine, &(Order){ORDER_STEP, program->key, *inputs, note, .options = options},
+                      error);
 }
 
 static double share_done(const Engine *engine, const Settings *settings)
@@ -183,12 +196,18 @@ StepInputs engine_typical_inputs(const Engine *engine, ProgramKey key)
     return inputs;
 }
 
-static void prefetch_next(const Engine *engine, Part part, BatchOrder order, int64_t batch,
-                          int64_t left)
+void engine_prefetch(const Engine *engine, Part part, BatchOrder order, int64_t count)
 {
     if (engine->prefetches) {
-        order.position += (uint32_t)batch;
-        dataset_prefetch(&engine->job->dataset, part, &order, (int)smaller(batch, left - batch));
+        dataset_prefetch(&engine->job->dataset, part, &order, (int)count);
+    }
+}
+
+void engine_prefetch_next(const Engine *engine, ProgramKey key, BatchOrder order, int64_t left)
+{
+    if (key.ranks == 0) {
+        order.position += (uint32_t)key.batch;
+        engine_prefetch(engine, key.part, order, smaller(key.batch, left - key.batch));
     }
 }
 
@@ -221,7 +240,7 @@ bool engine_step(Engine *engine, const Program **profiled, Error *error)
         inputs.update = next_update(engine, rate);
     }
     position->cursor += batch;
-    prefetch_next(engine, PART_TRAIN, inputs.order, batch, left);
+    engine_prefetch_next(engine, key, inputs.order, left);
 
     Outcome note = {.step = ++position->steps,
                     .epoch = position->epochs + 1,
@@ -256,108 +275,4 @@ void engine_next_epoch(Engine *engine)
 int64_t engine_full_batch(const Engine *engine)
 {
     return smaller(engine->settings->batch_size, engine->job->dataset.train.count);
-}
-
-int64_t engine_evaluation_batch(const Engine *engine)
-{
-    const Model *model = &engine->job->model;
-    int64_t widest = 1;
-    for (int i = 0; i < task_input_count(&model->task); i++) {
-        widest = larger(widest, shape_size(task_input(&model->task, i).shape));
-    }
-    for (int i = 0; i < model->layer_count; i++) {
-        widest = larger(widest, shape_size(model->layers[i].output->shape));
-    }
-    int64_t training = engine_full_batch(engine);
-    return larger(training, smaller(EVALUATION_BATCH, EVALUATION_FLOATS / widest));
-}
-
-static bool hand_over_outputs(Engine *engine, const Program *program, const OutputSink *sink,
-                              Error *error)
-{
-    const Model *model = program->model;
-    Block outputs;
-    size_t floats = (size_t)(program->key.batch * shape_size(model_output(model)));
-    if (!engine_drain(engine, error) ||
-        !block_allocate(&outputs, floats * sizeof(float), "the outputs", error)) {
-        return false;
-    }
-    bool read =
-        engine->backend->calls->read_buffer(engine->backend, program, model->output,
-                                            (Range){0, program->key.batch}, outputs.data, error);
-    if (read) {
-        sink->take(sink->receiver, outputs.data, program->key.batch);
-    }
-    block_free(&outputs);
-    return read;
-}
-
-typedef struct {
-    double loss;
-    double weight; /* of the loss */
-    double metric;
-    double samples; /* less the share of them that is ignored */
-    double seconds;
-} ScoreSums;
-
-static void add_scores(Engine *engine, ScoreSums *sums)
-{
-    for (Outcome outcome; engine_take(engine, &outcome);) {
-        double samples = (double)outcome.result.counted * outcome.batch;
-        sums->loss += (double)outcome.result.loss * outcome.result.weight;
-        sums->weight += outcome.result.weight;
-        sums->metric += (double)outcome.result.metric * samples;
-        sums->samples += samples;
-        sums->seconds += outcome.seconds;
-    }
-}
-
-static Score score_of(const Engine *engine, const ScoreSums *sums, bool has_tally)
-{
-    const Model *model = &engine->job->model;
-    double units = model->objective.classifies ? 1 : engine->job->dataset.target_scale;
-    bool by_pixel = has_tally && model->task.target.kind == SHAPE_IMAGE;
-    return (Score){
-        .loss = sums->loss / sums->weight,
-        .metric = sums->samples > 0 ? sums->metric / sums->samples * units : 0,
-        .miou = by_pixel ? tally_mean_iou(engine->tally, model_tally_classes(model)) : NAN,
-        .seconds = sums->seconds,
-    };
-}
-
-bool engine_evaluate(Engine *engine, Subset subset, const OutputSink *sink, Score *score,
-                     Error *error)
-{
-    ScoreSums sums = {0};
-    bool tallies = engine->tally && !sink;
-    int64_t full = engine_evaluation_batch(engine);
-    bool going = true;
-
-    for (int64_t done = 0; going && done < subset.count; done += full) {
-        int64_t batch = smaller(full, subset.count - done);
-        StepInputs inputs = {
-            .order = {.split = subset.split, .first = subset.first, .position = (uint32_t)done},
-            .tallies = tallies};
-        prefetch_next(engine, subset.part, inputs.order, batch, subset.count - done);
-        ProgramKey key = engine_key(engine, PURPOSE_EVALUATE, batch, subset.part);
-        key.keeps_output = sink != NULL;
-        Program *program = engine_activate(engine, key, error);
-        going =
-            program &&
-            engine_submit(engine, program, &inputs, (Outcome){.batch = (int)batch}, false, error) &&
-            (!sink || hand_over_outputs(engine, program, sink, error)) &&
-            progress_report(&engine->progress, "validating", (double)done / subset.count, error);
-        add_scores(engine, &sums);
-    }
-
-    Error later;
-    going = engine_drain(engine, going ? error : &later) && going;
-    add_scores(engine, &sums);
-    if (tallies) {
-        /* Even what failed must leave nothing for the next evaluation. */
-        Backend *backend = engine->backend;
-        going = backend->calls->take_tally(backend, engine->tally, going ? error : &later) && going;
-    }
-    *score = score_of(engine, &sums, tallies);
-    return going;
 }

@@ -95,13 +95,15 @@ static void add_smaller_steps(Engine *engine, ProgramKey key, double room, int *
     recomputing.recomputes = true;
     int plain = fitting_batch(engine, key, room);
     int recomputed = key.recomputes ? 0 : fitting_batch(engine, recomputing, room);
+    int ranks = (int)larger(key.ranks, 1);
     if (recomputed == key.batch && recomputed > plain) {
         add_remedy(error, count, "--recompute on");
     } else if (recomputed > plain) {
-        add_remedy(error, count, text_label("--recompute on --batch-size %d", recomputed).text);
+        add_remedy(error, count,
+                   text_label("--recompute on --batch-size %d", recomputed * ranks).text);
     }
     if (plain > 0 && plain < key.batch) {
-        add_remedy(error, count, text_label("--batch-size %d", plain).text);
+        add_remedy(error, count, text_label("--batch-size %d", plain * ranks).text);
     }
 }
 
@@ -118,7 +120,9 @@ static void add_what_fits(Engine *engine, MemoryUse use, size_t available, Error
     bool could_adapt = count == 0 && job->tokenizer && job->settings.lora == 0;
     int adapted = could_adapt ? fitting_batch(engine, key, beside_weights) : 0;
     if (adapted > 0) {
-        add_remedy(error, &count, text_label("--lora 8 --batch-size %d", adapted).text);
+        add_remedy(
+            error, &count,
+            text_label("--lora 8 --batch-size %d", adapted * (int)larger(key.ranks, 1)).text);
     }
     if (count == 0 && beside_weights > 0 && job->tokenizer) {
         TEXT_APPEND(error->text, "; its weights take %s, so try %sa shorter --context",

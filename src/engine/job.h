@@ -15,6 +15,7 @@ typedef struct {
     Path kept_files;      /* a stored run's folder of its tokenizer and configs; else "" */
     Tokenizer *tokenizer; /* NULL until it is opened, and unless the model's one input is ids */
     Settings settings;
+    Ranks *ranks;           /* that share it, or NULL; whoever made the job leaves them */
     bool loss_is_firm;      /* false when a built-in model meets a dataset other than its own */
     bool context_is_firm;   /* false when it is only a built-in or published model's habit */
     bool awaits_checkpoint; /* which will replace any weights that it starts with */

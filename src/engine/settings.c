@@ -1,6 +1,7 @@
 /* Reading and writing settings through their table. */
 #include "engine/settings.h"
 
+#include "backend/devices.h"
 #include <ctype.h>
 #include <string.h>
 
@@ -167,6 +168,11 @@ bool settings_set(Settings *settings, const Setting *setting, const char *text, 
             return error_input(error, "device must be auto, cpu, cuda or cuda:N, not '%.60s'",
                                text);
         }
+    }
+    GpuList gpus;
+    if (setting->offset == offsetof(Settings, devices) && *text &&
+        !gpu_list_parse(text, &gpus, error)) {
+        return false;
     }
     Shape shape;
     if (setting->offset == offsetof(Settings, data.sample_shape) && *text &&

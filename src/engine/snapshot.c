@@ -1,5 +1,7 @@
 #include "engine/snapshot.h"
 
+#include "engine/crew.h"
+
 static bool is_kept(const Position *position, StateKind kind)
 {
     return kind != STATE_GRADIENTS && (kind != STATE_ACCUMULATED || position->pending_batches > 0);
@@ -11,8 +13,11 @@ static int64_t changing_floats(const Model *model, StateKind kind)
                                     : model_state_floats(model, kind);
 }
 
-static bool read_changing(const Engine *engine, StateKind kind, float *values, Error *error)
+static bool read_changing(Engine *engine, StateKind kind, float *values, Error *error)
 {
+    if (kind == STATE_ACCUMULATED) {
+        return engine_read_accumulated(engine, values, error);
+    }
     Backend *backend = engine->backend;
     Range trainable = {0, engine->job->model.store.trainable_floats};
     return kind == STATE_PARAMETERS
@@ -89,7 +94,7 @@ bool snapshot_restore(Engine *engine, const Snapshot *snapshot, Error *error)
     engine->position = snapshot->position;
     *engine->settings = snapshot->settings;
     engine->settings->paused = paused;
-    return true;
+    return engine_share_state(engine, ~(1U << STATE_GRADIENTS), error);
 }
 
 bool snapshot_is_finite(const Snapshot *snapshot)

@@ -35,6 +35,7 @@ typedef struct {
     EpochEvent *best_epoch;
     Path weights;
     Path save_weights;
+    Path stored_run; /* that it resumes or replays; else "" */
 } Launch;
 
 /* These are quick: the data is loaded later, by the plan's set_up. launch_free() is due even when
@@ -42,7 +43,15 @@ typedef struct {
 bool launch_new(Launch *launch, const LaunchRequest *request, Error *error);
 bool launch_resume(Launch *launch, const LaunchRequest *request, Error *error);
 bool launch_replay(Launch *launch, const LaunchRequest *request, Error *error);
+
+/* Resumes the run of the request's name or folder, if there is one; else starts it. Only the flags
+ * that differ from those it began with count as new, so live edits stand. */
+bool launch_continue(Launch *launch, const LaunchRequest *request, Error *error);
+
 void launch_free(Launch *launch);
+
+/* Whether a resumed or replayed run may be given this setting anew, although it is not live. */
+bool launch_may_change(const Setting *setting);
 
 /* Opens the job that a stored run began with. */
 bool launch_open_stored_job(Job *job, const RunInfo *run, Error *error);
@@ -50,6 +59,9 @@ bool launch_open_stored_job(Job *job, const RunInfo *run, Error *error);
 /* The plan's set_up. */
 bool launch_set_up(void *context, Engine *engine, Progress progress, EventList *opening,
                    Error *error);
+
+/* `preparation` is a stored run's, or NULL. */
+bool launch_load_data(Job *job, const json_t *preparation, Progress progress, Error *error);
 
 /* ---- What new and continued runs share. ---- */
 

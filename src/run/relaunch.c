@@ -25,8 +25,25 @@ static void carry_weights_path(Launch *launch, const RunInfo *run)
 
 /* Moves a run to the device that the flags name. A precision that the old device chose for itself
  * is left for the new one to choose. Whether to check the device is no part of the run either. */
+bool launch_may_change(const Setting *setting)
+{
+    static const char *const names[] = {"device", "devices", "rank_timeout", "verify", NULL};
+    return text_find_name(names, setting->name) >= 0;
+}
+
 static void change_device(Settings *settings, const Settings *flags)
 {
+    if (settings_given(flags, "device") || settings_given(flags, "devices")) {
+        TEXT_COPY(settings->devices, flags->devices);
+    }
+    if (*flags->devices && !settings_given(flags, "device")) {
+        TEXT_COPY(settings->device, "cuda");
+        settings->precision =
+            settings_given(settings, "precision") ? settings->precision : PRECISION_AUTO;
+    }
+    if (settings_given(flags, "rank_timeout")) {
+        settings->rank_timeout = flags->rank_timeout;
+    }
     if (settings_given(flags, "device") && !text_equal(settings->device, flags->device)) {
         TEXT_COPY(settings->device, flags->device);
         settings->precision =
@@ -50,8 +67,7 @@ static bool script_flags(Launch *launch, const Settings *flags, Error *error)
         bool is_length = text_equal(setting->name, "steps");
         bool ends_counting = is_length && settings->steps > 0 && settings_given(flags, "epochs") &&
                              !settings_given(flags, "steps");
-        if ((!settings_is_given(flags, setting) && !ends_counting) ||
-            text_equal(setting->name, "device")) {
+        if ((!settings_is_given(flags, setting) && !ends_counting) || launch_may_change(setting)) {
             continue;
         }
         if (!setting->live && !is_length && settings_differ(settings, flags, setting)) {
@@ -146,6 +162,15 @@ static bool find_state(Launch *launch, const RunInfo *run, const Story *story, E
     return true;
 }
 
+/* Threads that were chosen for one of several ranks are too few for a process by itself. */
+static void recall_threads(Settings *settings, const RunDescription *description)
+{
+    if (!settings_given(settings, "threads")) {
+        bool began_alone = record_integer(description->environment, "ranks") <= 1;
+        settings->threads = began_alone ? record_integer(description->settings, "threads") : 0;
+    }
+}
+
 static bool reopen(Launch *launch, const LaunchRequest *request, const RunInfo *run, Error *error)
 {
     if (run->elsewhere) {
@@ -175,6 +200,7 @@ static bool reopen(Launch *launch, const LaunchRequest *request, const RunInfo *
         launch->weights.text[0] = '\0';
     }
     launch->job.settings.paused = false;
+    recall_threads(&launch->job.settings, run->description);
     tell_if_over(launch, run, &request->flags);
     return script_flags(launch, &request->flags, error);
 }
@@ -257,6 +283,7 @@ static bool launch_from_run(Launch *launch, const LaunchRequest *request,
     if (!launch_begin(launch, request, error) || !run_find(&run, request->earlier_run, error)) {
         return false;
     }
+    launch->stored_run = run.path;
     bool launched = go_on(launch, request, &run, error);
     run_info_free(&run);
     return launched;

@@ -4,6 +4,7 @@
 #include "run/stored_task.h"
 
 #include "base/checksum.h"
+#include "engine/crew.h"
 #include "engine/environment.h"
 #include "engine/estimate.h"
 #include "model/frozen.h"
@@ -48,7 +49,8 @@ static void warn_of_changes(const Launch *launch, const Engine *engine, const js
 {
     const json_t *earlier = launch->description->environment;
     const char *device = engine->backend->device.is_gpu ? "cuda" : "cpu";
-    static const char *const keys[] = {"build", "processor", "cpu_kernels", "gpu", "libraries"};
+    static const char *const keys[] = {"build", "processor", "cpu_kernels",
+                                       "gpu",   "libraries", "ranks"};
     Phrase changes = {""};
     for (int i = 0; earlier && i < COUNT_OF(keys); i++) {
         const json_t *before = json_object_get(earlier, keys[i]);
@@ -241,23 +243,24 @@ static void complete_description(Launch *launch, const Engine *engine,
 }
 
 /* Data is prepared as it was when the run began, whatever this version would make of it. */
-static bool load_data(Launch *launch, Progress progress, Error *error)
+bool launch_load_data(Job *job, const json_t *preparation, Progress progress, Error *error)
 {
-    Job *job = &launch->job;
     if (!job_open_tokenizer_for_data(job, &progress, error)) {
         return false;
     }
     DataRequest request = job_data_request(job, progress);
-    request.preparation = launch->description->preparation;
+    request.preparation = preparation;
     return dataset_load(&job->dataset, &request, error) &&
            job_build(job, &job->dataset, &progress, error);
 }
 
 static bool load(Launch *launch, Engine *engine, Progress progress, Error *error)
 {
-    if (!engine_open(engine, &launch->job, progress, launch->insist_on_gpu ? ENGINE_INSISTS : 0,
+    if (!crew_gather(&launch->job, launch->stored_run.text, error) ||
+        !engine_open(engine, &launch->job, progress, launch->insist_on_gpu ? ENGINE_INSISTS : 0,
                      error) ||
-        !load_data(launch, progress, error) || !check_data(launch, error) ||
+        !launch_load_data(&launch->job, launch->description->preparation, progress, error) ||
+        !check_data(launch, error) || !crew_compare(engine, error) ||
         !progress_report(&progress, "preparing the model", 0, error)) {
         return false;
     }
@@ -266,7 +269,7 @@ static bool load(Launch *launch, Engine *engine, Progress progress, Error *error
     }
     return engine_load(engine, *launch->weights.text ? launch->weights.text : NULL, error) &&
            take_frozen(launch, engine, error) && check_weights(launch, engine, error) &&
-           restore(launch, engine, error);
+           restore(launch, engine, error) && crew_form(engine, error);
 }
 
 static void explain_single_values(const Engine *engine)
@@ -332,6 +335,7 @@ bool launch_set_up(void *context, Engine *engine, Progress progress, EventList *
     warn_of_unvalidated_classes(engine);
 
     Circumstances circumstances = circumstances_of(engine);
+    record_set_integer(circumstances.environment, "ranks", engine_rank_count(engine));
     warn_of_changes(launch, engine, circumstances.environment);
     complete_description(launch, engine, &circumstances);
 

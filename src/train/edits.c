@@ -1,5 +1,7 @@
 #include "train/edits.h"
 
+#include "engine/crew.h"
+
 #define NOTABLE_RATE_CHANGE 0.1
 
 bool failure_is_survivable(const Error *error)
@@ -145,7 +147,8 @@ static bool drop_outdated_state(Engine *engine, const Settings *before, Error *e
         return true;
     }
     engine->position.updates = 0;
-    return engine->backend->calls->write_state(engine->backend, STATE_OPTIMIZER, NULL, error);
+    return engine->backend->calls->write_state(engine->backend, STATE_OPTIMIZER, NULL, error) &&
+           engine_share_state(engine, 1U << STATE_OPTIMIZER, error);
 }
 
 bool edit_apply(Stepper *stepper, Rewinder *rewinder, Edit edit, Error *error)

@@ -249,7 +249,7 @@ Event *insight_evaluation(Engine *engine, Subset subset, Error *error)
     float *values = memory_new((size_t)count, sizeof *values);
     Event *event = NULL;
 
-    if (engine->backend->calls->read_predictions(engine->backend, values, count, error)) {
+    if (engine_read_predictions(engine, values, count, error)) {
         event = event_new(EVENT_EVALUATION);
         event->evaluation.step = engine->position.steps;
         event->evaluation.samples = count;

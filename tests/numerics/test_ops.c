@@ -31,7 +31,8 @@ static int failing_cases(CaseTest *passes)
 static void every_op_has_cases(void **state __attribute__((unused)))
 {
     for (const OpType *const *op = ALL_OPS; *op; op++) {
-        if (!(*op)->cases || !(*op)->cases->name) {
+        bool needs_ranks = (*op)->role == ROLE_COMMUNICATION;
+        if (!needs_ranks && (!(*op)->cases || !(*op)->cases->name)) {
             fail_msg("%s has no cases", (*op)->name);
         }
     }

@@ -13,4 +13,8 @@ typedef struct {
 
 LossTerms loss_terms(const Step *step);
 
+/* From the samples on the host, whichever device takes the step. */
+LossTerms loss_terms_of_batch(const Workload *workload, ProgramKey key, const StepInputs *inputs);
+bool loss_terms_depend_on_labels(const Workload *workload);
+
 #endif
