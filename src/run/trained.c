@@ -183,6 +183,7 @@ static void choose_settings(Trained *trained, const TrainedRequest *request)
     Job *job = &trained->job;
     Settings *settings = &job->settings;
     TEXT_COPY(settings->device, "auto");
+    settings->devices[0] = '\0';
     settings->mode = MODE_DEFAULT;
     settings->precision = PRECISION_AUTO;
     settings->threads = 0;
