@@ -37,6 +37,7 @@ static const Field status_fields[] = {
     {"pid", MEMBER(StoredStatus, pid), FIELD_OPTIONAL_INTEGER},
     {"heartbeat", MEMBER(StoredStatus, heartbeat), FIELD_OPTIONAL_INTEGER},
     {"host", MEMBER(StoredStatus, host), FIELD_TEXT},
+    {"ranks", MEMBER(StoredStatus, ranks), FIELD_INTEGER},
     {"step", MEMBER(StoredStatus, step), FIELD_INTEGER},
     {"progress", MEMBER(StoredStatus, progress), FIELD_NUMBER},
     {"edits", MEMBER(StoredStatus, edits), FIELD_INTEGER},

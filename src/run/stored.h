@@ -41,6 +41,7 @@ typedef struct {
     OptionalInteger pid;
     OptionalInteger heartbeat; /* seconds since 1970 */
     const char *host;
+    int64_t ranks; /* 0 in older runs */
     int64_t step;
     double progress;
     int64_t edits; /* that stand */
