@@ -178,8 +178,11 @@ static bool carry_shrinking(Engine *engine, const Order *order, Error *error)
 
 void crew_note_step(Crew *crew, const Outcome *outcome)
 {
-    crew->own.steps++;
-    crew->own.step_seconds += outcome->seconds;
+    /* An update by itself is no step, but its work and its wait count towards the next. */
+    if (outcome->step > 0) {
+        crew->own.steps++;
+        crew->own.step_seconds += outcome->seconds;
+    }
     crew->own.busy_seconds += outcome->result.busy_seconds;
     crew->own.waiting_seconds += outcome->result.waiting_seconds;
 }

@@ -42,7 +42,7 @@ static bool collect_one(Engine *engine, bool wait, bool *ready, Error *error)
         engine->last_finished_at = result->finished_at;
         engine->typical_seconds = outcome->seconds;
     }
-    if (engine->crew && outcome->step > 0) {
+    if (engine->crew && (outcome->step > 0 || outcome->batch == 0)) {
         crew_note_step(engine->crew, outcome);
     }
     return true;
