@@ -146,9 +146,10 @@ steer_kill_and_resume() {
     on_ranks "$1" train "${JOB[@]}" "${ON_CPU[@]}" --lr 1e-4 --optimizer sgd --steps 1000000 --name live --json >log 2>err &
     eventually has_reached 2
     expect_status 0 set live batch_size=5 paused=true
-    open_terminal 100 30 "$NNTUI attach live"
+    open_terminal 100 30
+    start nntui attach live
     see '‖ paused'
-    sleep "$BURST_SECONDS"
+    sleep 1.6 # or the next edit would be rewound together with that one
     expect_status 0 set live lr=2e-3 paused=false
     eventually has_reached $(($(last_step) + 3))
     press u
