@@ -15,7 +15,7 @@ void screen_show(App *app, int view)
 
 void screen_cycle(App *app, int direction)
 {
-    int count = VIEW_COUNT - VIEW_OVERVIEW;
+    int count = (app_has_ranks(app) ? VIEW_COUNT : VIEW_RANKS) - VIEW_OVERVIEW;
     screen_show(app, VIEW_OVERVIEW + ((int)app->view - VIEW_OVERVIEW + count + direction) % count);
 }
 

@@ -87,6 +87,11 @@ bool app_has_run(const App *app)
     return app->link != NULL;
 }
 
+bool app_has_ranks(const App *app)
+{
+    return latest_circumstances(app_latest(app))->ranks > 1;
+}
+
 bool app_is_live(const App *app)
 {
     return link_is_live(app->link);
@@ -111,10 +116,19 @@ bool app_is_on_text(const App *app)
     return app->view == VIEW_SETUP ? app->catalogue.takes_text : latest_is_text(app_latest(app));
 }
 
+static bool has_several_gpus(const App *app)
+{
+    return app->catalogue.gpus && app->catalogue.gpus->gpus.names.count > 1;
+}
+
 /* The screen opens no device and knows only its kind. Every GPU meets every need so far. */
 bool app_offers(const App *app, const Setting *setting)
 {
     static const char *const for_text[] = {"context", "tokenizer", "sample_prompt", NULL};
+    static const char *const for_ranks[] = {"devices", "rank_timeout", NULL};
+    if (text_find_name(for_ranks, setting->name) >= 0) {
+        return has_several_gpus(app) || settings_is_given(&app->catalogue.flags, setting);
+    }
     if (text_find_name(for_text, setting->name) >= 0) {
         return app_is_on_text(app) || settings_is_given(&app->catalogue.flags, setting);
     }

@@ -16,6 +16,7 @@ typedef enum {
     VIEW_PROFILE,
     VIEW_RUNS,
     VIEW_LOG,
+    VIEW_RANKS,
     VIEW_COUNT,
 
     DIALOG_NONE = VIEW_COUNT,
@@ -145,6 +146,7 @@ bool app_is_on_text(const App *app);
 bool app_offers(const App *app, const Setting *setting);
 
 bool app_has_run(const App *app);
+bool app_has_ranks(const App *app); /* its run is on several */
 bool app_is_live(const App *app);
 bool app_is_on_trial(const App *app);
 

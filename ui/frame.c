@@ -1,12 +1,15 @@
 #include "ui/frame.h"
 
 #include "base/version.h"
+#include "train/events.h"
 #include "ui/keys.h"
 #include "ui/views/views.h"
 
 enum {
     PINNED_HINTS = 2, /* help and quit, which come last and are always shown */
     MAX_HINTS = 32,
+    USUAL_TABS_WIDTH = 76,
+    ALL_TABS_WIDTH = 80,
 };
 
 static const struct {
@@ -20,6 +23,7 @@ static const struct {
     [VIEW_PROFILE] = {"profile", profile_draw},
     [VIEW_RUNS] = {"runs", runs_draw},
     [VIEW_LOG] = {"log", log_draw},
+    [VIEW_RANKS] = {"ranks", ranks_draw},
     [DIALOG_HELP] = {NULL, help_draw},
     [DIALOG_MESSAGES] = {NULL, messages_draw},
     [DIALOG_QUIT] = {NULL, question_draw},
@@ -81,7 +85,8 @@ static void draw_run_header(Pen *pen, const App *app)
     pen_write(pen, INK_STRONG, " %s", start->model);
     if (pen_offer(pen, INK_PLAIN, " on %s", start->dataset)) {
         pen_offer(pen, INK_DIM, "%s", start->synthetic ? " (synthetic)" : "");
-        pen_offer(pen, INK_DIM, " · %s", circumstances->device);
+        pen_offer(pen, INK_DIM, " · %s",
+                  devices_label(circumstances->device, circumstances->ranks).text);
         pen_offer(pen, INK_DIM, " · %s mode", mode_names[settings->mode]);
         pen_offer(pen, INK_DIM, " · %s", precision_names[settings->precision]);
         if (app_is_on_gpu(app)) {
@@ -102,14 +107,22 @@ static void draw_header(Canvas *canvas, Rect area, const App *app)
     }
 }
 
+static bool has_tab(const App *app, Place view)
+{
+    if (view == VIEW_RANKS) {
+        return app_has_ranks(app);
+    }
+    return app->link || view == VIEW_SETUP || view == VIEW_RUNS;
+}
+
 static void draw_tabs(Canvas *canvas, Rect area, const App *app)
 {
     Pen pen = canvas_line(canvas, &area);
-    bool is_narrow = area.width < 76;
+    bool is_narrow = area.width < (app_has_ranks(app) ? ALL_TABS_WIDTH : USUAL_TABS_WIDTH);
     for (Place view = app_is_live(app) ? VIEW_OVERVIEW : VIEW_SETUP; view < VIEW_COUNT; view++) {
         if (view == app->view) {
             pen_write(&pen, INK_ACCENT, "[%d %s]", (int)view, places[view].name);
-        } else if (app->link || view == VIEW_SETUP || view == VIEW_RUNS) {
+        } else if (has_tab(app, view)) {
             pen_write(&pen, INK_PLAIN, " %d ", (int)view);
             pen_write(&pen, INK_DIM, "%s%s", is_narrow ? "" : places[view].name,
                       is_narrow ? "" : " ");

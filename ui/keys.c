@@ -186,6 +186,8 @@ const Binding keys_table[] = {
     {NULL, "1-6", NULL, "a view by its number", IN_VIEWS, app_has_run, screen_show,
      {{'1', VIEW_OVERVIEW}, {'2', VIEW_LAYERS}, {'3', VIEW_EVALUATION}, {'4', VIEW_PROFILE},
       {'5', VIEW_RUNS}, {'6', VIEW_LOG}}},
+    {NULL, "7", NULL, "the ranks, if there are several", IN_VIEWS, app_has_ranks, screen_show,
+     {{'7', VIEW_RANKS}}},
     {NULL, "Esc", NULL, "go back", IN_RUN_VIEWS, NULL, screen_back, {{PRESS_ESCAPE, 0}}},
     {NULL, "m", NULL, "warnings and errors, in full", IN_VIEWS, NULL, dialog_open,
      {{'m', DIALOG_MESSAGES}}},

@@ -145,6 +145,11 @@ OverviewLayout layout_overview(Rect body, OverviewContents contents)
         int width = body.width >= WIDE ? WIDE_SIDEBAR_WIDTH : SIDEBAR_WIDTH;
         fill_sidebar(&layout, rect_take_right(&body, width), contents);
     }
+    if (contents.rank_count > 0) {
+        int rows = (int)smaller(contents.rank_count, larger(body.height / 4, 1));
+        layout.ranks = spare_bottom(&body, rows + 1 + BORDERS,
+                                    SMALLEST_CHART + (contents.is_text ? SMALLEST_SAMPLE : 0));
+    }
     if (contents.is_text) {
         int spare = body.height - SMALLEST_CHART;
         int rows = (int)smaller(clamped(body.height / 3, SMALLEST_CHART, TALLEST_SAMPLE), spare);

@@ -42,6 +42,7 @@ typedef struct {
     Rect loss;
     Rect speed;
     Rect sample;
+    Rect ranks;
     Rect edits;
     Rect numbers;
     Rect metric;
@@ -85,6 +86,7 @@ typedef enum {
 /* What the overview has to show. */
 typedef struct {
     int edit_count;
+    int rank_count; /* 0 for a process by itself */
     bool has_gpu;
     bool is_text;
 } OverviewContents;

@@ -4,7 +4,9 @@
 #include "base/clock.h"
 #include "base/statistics.h"
 #include "diagnose/trial.h"
+#include "engine/crew.h"
 #include "engine/environment.h"
+#include "train/events.h"
 
 #include <string.h>
 
@@ -17,7 +19,12 @@ enum {
 #define SECONDS_FOR_EACH 2.0
 
 typedef struct {
-    Trial *trials;
+    Trial trial;
+    Trial alone; /* with several ranks: rank 0 by itself, on its share of the batch */
+} Configuration;
+
+typedef struct {
+    Configuration *items;
     int count;
 } Configurations;
 
@@ -26,7 +33,7 @@ static bool combine(const Arguments *arguments, int list, Settings settings, Con
                     Error *error)
 {
     if (list == LIST_COUNT) {
-        APPEND(all->trials, all->count)->settings = settings;
+        APPEND(all->items, all->count)->trial.settings = settings;
         return all->count <= MAX_CONFIGURATIONS ||
                error_input(error, "bench takes at most %d combinations", MAX_CONFIGURATIONS);
     }
@@ -46,33 +53,75 @@ static bool combine(const Arguments *arguments, int list, Settings settings, Con
     return true;
 }
 
+static void configuration_free(Configuration *configuration)
+{
+    trial_free(&configuration->trial);
+    trial_free(&configuration->alone);
+}
+
+static bool time_alone(Engine *engine, Configuration *configuration, double seconds, double share,
+                       Error *error)
+{
+    Trial *alone = &configuration->alone;
+    alone->settings = configuration->trial.settings;
+    alone->settings.batch_size = configuration->trial.share;
+    if (!engine_work_alone(engine, true, error)) {
+        return false;
+    }
+    double median = 0;
+    bool timed = trial_run(engine, alone, seconds, share, &median, error);
+    Error later;
+    return engine_work_alone(engine, false, timed ? error : &later) && timed;
+}
+
+static bool time_configuration(Engine *engine, Configuration *configuration, double seconds,
+                               double share, Error *error)
+{
+    double median = 0;
+    if (engine_rank_count(engine) == 1) {
+        return trial_run(engine, &configuration->trial, seconds, share, &median, error);
+    }
+    return trial_run(engine, &configuration->trial, seconds / 2, share, &median, error) &&
+           time_alone(engine, configuration, seconds / 2, share, error);
+}
+
 static bool measure(Engine *engine, Configurations *all, double budget, Error *error)
 {
     double spent = 0;
     int timed = all->count;
     for (int round = 0; timed > 0 && (round < MIN_ROUNDS || spent < budget); round++) {
-        for (Trial *trial = all->trials; trial < all->trials + all->count; trial++) {
-            double median = 0;
+        for (Configuration *next = all->items; next < all->items + all->count; next++) {
             double started = clock_now();
-            if (round > 0 && trial->count == 0) {
+            if (round > 0 && next->trial.count == 0) {
                 continue;
             }
-            if (!trial_run(engine, trial, budget / (PLANNED_ROUNDS * all->count), spent / budget,
-                           &median, error)) {
+            if (!time_configuration(engine, next, budget / (PLANNED_ROUNDS * all->count),
+                                    spent / budget, error)) {
                 if (error->kind != ERROR_MEMORY || --timed == 0) {
                     return false;
                 }
-                trial_free(trial);
+                configuration_free(next);
                 progress_notice(&engine->progress, "skipped: %s", error->text);
             }
-            spent += clock_now() - started - (round == 0 ? trial->one_off_seconds : 0);
+            double one_off = next->trial.one_off_seconds + next->alone.one_off_seconds;
+            spent += clock_now() - started - (round == 0 ? one_off : 0);
         }
     }
     return true;
 }
 
-static Event *bench_event(const Engine *engine, Trial *trial)
+static void add_efficiency(BenchEvent *result, Trial *alone)
 {
+    double median = statistics_quantile(alone->seconds, alone->count, 0.5);
+    double ideal_samples_per_s = (double)result->ranks * alone->batch / median;
+    result->alone_batch_size = some_integer(alone->batch);
+    result->alone_step_ms = some_number(1000 * median);
+    result->scaling_efficiency = some_number(result->samples_per_s / ideal_samples_per_s);
+}
+
+static Event *bench_event(const Engine *engine, Configuration *configuration)
+{
+    Trial *trial = &configuration->trial;
     double median = statistics_quantile(trial->seconds, trial->count, 0.5);
     Event *event = event_new(EVENT_BENCH);
     BenchEvent *result = &event->bench;
@@ -95,25 +144,51 @@ static Event *bench_event(const Engine *engine, Trial *trial)
     result->data_bytes = (int64_t)engine->backend->memory.data;
     result->one_off_seconds = trial->one_off_seconds;
     result->steps = trial->count;
+    result->ranks = engine_rank_count(engine);
+    if (result->ranks > 1) {
+        add_efficiency(result, &configuration->alone);
+    }
     return event;
+}
+
+static void print_heading(const BenchEvent *result)
+{
+    printf("%s on %s, %s\n", result->model, result->dataset,
+           devices_label(result->device, result->ranks).text);
+    if (result->ranks > 1) {
+        printf("'ms alone' is a step of rank 0 by itself, on its share of the batch. 'efficiency' "
+               "is the speed\nof all ranks together, over %lld times that speed. 'memory' is one "
+               "rank's.\n",
+               (long long)result->ranks);
+    }
+    printf("%-14s %-9s %7s %10s %21s %11s %9s %9s", "mode", "precision", "batch", "ms a step",
+           "10th-90th percentile", result->tokens_per_s.is_present ? "tokens/s" : "samples/s",
+           "memory", "one-off");
+    if (result->ranks > 1) {
+        printf(" %9s %10s", "ms alone", "efficiency");
+    }
+    putchar('\n');
 }
 
 static void print_row(const BenchEvent *result, bool first)
 {
     bool is_text = result->tokens_per_s.is_present;
     if (first) {
-        printf("%s on %s, %s\n%-14s %-9s %7s %10s %21s %11s %9s %9s\n", result->model,
-               result->dataset, result->device, "mode", "precision", "batch", "ms a step",
-               "10th-90th percentile", is_text ? "tokens/s" : "samples/s", "memory", "one-off");
+        print_heading(result);
     }
     double one_off = result->one_off_seconds;
     Label spread = text_label("%s-%s", text_measure(result->step_ms_p10).text,
                               text_measure(result->step_ms_p90).text);
-    printf("%-14s %-9s %7lld %10s %21s %11s %9s %9s\n", result->mode, result->precision,
+    printf("%-14s %-9s %7lld %10s %21s %11s %9s %9s", result->mode, result->precision,
            (long long)result->batch_size, text_measure(result->step_ms).text, spread.text,
            text_measure(is_text ? result->tokens_per_s.value : result->samples_per_s).text,
            text_bytes((double)result->memory_bytes).text,
            one_off > 0 ? text_duration(one_off).text : "-");
+    if (result->ranks > 1) {
+        printf(" %9s %9.0f%%", text_measure(result->alone_step_ms.value).text,
+               100 * result->scaling_efficiency.value);
+    }
+    putchar('\n');
 }
 
 /* What `compare` needs to explain a change. */
@@ -125,7 +200,8 @@ static bool add_details(const Arguments *arguments, Engine *engine, const Trial 
     Event *ceilings = profile ? trial_ceilings(engine, error) : NULL;
     bool added = ceilings != NULL;
     if (added) {
-        result->ceiling_flops_per_s = some_number(ceilings->ceilings.flops_per_s);
+        result->ceiling_flops_per_s =
+            some_number((double)result->ranks * ceilings->ceilings.flops_per_s);
         result->settings = settings_to_json(&trial->settings);
         result->environment = environment_describe(engine->backend);
         result->profile = schema_clone(&profile_schema, &profile->profile);
@@ -141,7 +217,7 @@ static bool bench(const Arguments *arguments, Engine *engine, Error *error)
     Precision usual = device_usual_precision(&engine->backend->device);
     bool going = combine(arguments, 0, *engine->settings, &all, error);
     for (int i = 0; going && i < all.count; i++) {
-        Settings *settings = &all.trials[i].settings;
+        Settings *settings = &all.items[i].trial.settings;
         settings->precision =
             settings->precision == PRECISION_AUTO ? (int)usual : settings->precision;
         going = engine_check_settings(engine, settings, error);
@@ -151,10 +227,10 @@ static bool bench(const Arguments *arguments, Engine *engine, Error *error)
             measure(engine, &all, budget, error);
 
     for (int i = 0, printed = 0; i < all.count; i++) {
-        if (going && all.trials[i].count > 0) {
-            Event *event = bench_event(engine, &all.trials[i]);
+        if (going && all.items[i].trial.count > 0) {
+            Event *event = bench_event(engine, &all.items[i]);
             if (arguments->json || arguments->options[OPTION_TRACE]) {
-                going = add_details(arguments, engine, &all.trials[i],
+                going = add_details(arguments, engine, &all.items[i].trial,
                                     budget / (PLANNED_ROUNDS * all.count), &event->bench, error);
             }
             cli_clear_progress();
@@ -165,9 +241,9 @@ static bool bench(const Arguments *arguments, Engine *engine, Error *error)
             }
             event_free(event);
         }
-        trial_free(&all.trials[i]);
+        configuration_free(&all.items[i]);
     }
-    free(all.trials);
+    free(all.items);
     return going;
 }
 
@@ -177,6 +253,6 @@ int command_bench(const Arguments *arguments)
     Configurations all = {0};
     Error error;
     bool valid = combine(arguments, 0, arguments->flags, &all, &error);
-    free(all.trials);
+    free(all.items);
     return valid ? workbench_run(arguments, bench) : cli_fail(&error);
 }

@@ -25,6 +25,9 @@ static Label type_of(const LayerProfile *part)
 
 static Label rate_of(const LayerProfile *part)
 {
+    if (part->is_communication) {
+        return text_bytes(part->bytes); /* most of them move while the backward pass goes on */
+    }
     return part->flops > 2 * part->bytes
                ? text_label("%sFLOP/s", text_scaled(1000 * part->flops / part->ms).text)
                : text_label("%s/s", text_bytes(1000 * part->bytes / part->ms).text);
@@ -62,10 +65,17 @@ static bool has_sums(const LayerProfileList *lines)
 static void print_profile(const ProfileEvent *profile)
 {
     double step_ms = profile->step_ms;
+    if (profile->ranks.is_present) {
+        printf("%lld ranks share a batch of %s. These times are rank 0's, which takes %s of it.\n",
+               (long long)profile->ranks.value, text_count(profile->batch_size).text,
+               text_count(profile->rank_batch_size.value).text);
+    }
     printf("A step takes %s:", text_duration(step_ms / 1000).text);
     for (int phase = 0; phase < PHASE_COUNT; phase++) {
-        printf("%s %s %s", phase ? "," : "", phase_names[phase],
-               text_duration(profile->phases.ms[phase] / 1000).text);
+        if (profile->phases.ms[phase].is_present) {
+            printf("%s %s %s", phase ? "," : "", phase_names[phase],
+                   text_duration(profile->phases.ms[phase].value / 1000).text);
+        }
     }
     printf(".\nIt is bound by %s: %s.\n", profile->bound, text_shown(profile->evidence).text);
     print_parts("The slowest parts", &profile->slowest);
@@ -101,12 +111,24 @@ static void print_advice(const AdviceEvent *advice)
 static void print_findings(const ProfileEvent *profile, const DoctorEvent *findings)
 {
     print_profile(profile);
+    for (int i = 0; i < findings->scaling.count; i++) {
+        printf("%s  %s\n", i ? "" : "\nWhat holds the ranks back:\n",
+               text_shown(findings->scaling.items[i]).text);
+    }
     puts("\nWhat each change does to an epoch's speed (99% intervals):");
     for (int i = 0; i < findings->advice.count; i++) {
         print_advice(&findings->advice.items[i]);
     }
     for (int i = 0; i < findings->notes.count; i++) {
         printf("Note: %s.\n", text_shown(findings->notes.items[i]).text);
+    }
+}
+
+static void print_warnings_as_json(const TextList *warnings)
+{
+    for (int i = 0; i < warnings->count; i++) {
+        Event notice = event_notice("warning", warnings->items[i]);
+        cli_print(&notice);
     }
 }
 
@@ -118,10 +140,8 @@ static void print_findings_as_json(const ProfileEvent *profile, const DoctorEven
         cli_print(advice->gain ? &(Event){EVENT_ADVICE, .advice = *advice}
                                : &(Event){EVENT_TRIAL, .trial = *advice});
     }
-    for (int i = 0; i < findings->notes.count; i++) {
-        Event notice = event_notice("warning", findings->notes.items[i]);
-        cli_print(&notice);
-    }
+    print_warnings_as_json(&findings->scaling);
+    print_warnings_as_json(&findings->notes);
 }
 
 /* The `gpu` event, or NULL. Taken straight after the trials, while any throttling still holds. */

@@ -5,7 +5,7 @@
 #include "train/events.h"
 
 /* The state's column has room for "unreadable". */
-#define ROW_FORMAT "%-30s %-10s %-12s %-15s %10s  %s%s%s\n"
+#define ROW_FORMAT "%-30s %-10s %-12s %-15s %10s  %s%s\n"
 
 /* It borrows from `run`. */
 static RunEvent describe(const RunInfo *run)
@@ -19,6 +19,7 @@ static RunEvent describe(const RunInfo *run)
         .dataset = description ? path_name(description->dataset) : "",
         .steps = run->status.step,
         .host = run->host,
+        .ranks = larger(run->status.ranks, 1),
         .run_dir = run->path.text,
         .pid = run->alive ? run->status.pid : (OptionalInteger){0},
         .last_epoch = run->status.last_epoch,
@@ -62,6 +63,18 @@ static Phrase outcome_of(const RunInfo *run, const RunEvent *row)
     return outcome;
 }
 
+static Phrase whereabouts_of(const RunInfo *run, const RunEvent *row)
+{
+    Phrase whereabouts = {""};
+    if (row->ranks > 1) {
+        TEXT_APPEND(whereabouts.text, "  %lld ranks", (long long)row->ranks);
+    }
+    if (run->elsewhere) {
+        TEXT_APPEND(whereabouts.text, "  on %s", run->host);
+    }
+    return whereabouts;
+}
+
 int command_runs(const Arguments *arguments)
 {
     RunInfo *runs = NULL;
@@ -69,7 +82,7 @@ int command_runs(const Arguments *arguments)
     if (count == 0) {
         fprintf(stderr, "nntui: there are no runs yet in %s\n", text_shown(runs_home().text).text);
     } else if (!arguments->json) {
-        printf(ROW_FORMAT, "name", "state", "model", "dataset", "steps", "scores", "", "");
+        printf(ROW_FORMAT, "name", "state", "model", "dataset", "steps", "scores", "");
     }
 
     for (const RunInfo *run = runs; run < runs + count; run++) {
@@ -80,7 +93,7 @@ int command_runs(const Arguments *arguments)
             printf(ROW_FORMAT, text_column(run->name, 30).text, state_of(run, &row),
                    text_column(row.model, 12).text, text_column(row.dataset, 15).text,
                    text_count(row.steps).text, outcome_of(run, &row).text,
-                   run->elsewhere ? "  on " : "", run->elsewhere ? run->host : "");
+                   whereabouts_of(run, &row).text);
         }
     }
     runs_free(runs, count);

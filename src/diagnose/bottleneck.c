@@ -3,6 +3,7 @@
 #include <math.h>
 
 #define VALIDATION_SHARE 0.35
+#define COMMUNICATION_SHARE 0.3
 #define DATA_SHARE 0.35
 #define IDLE_SHARE 0.3
 /* A step that would take less than this share of its time at the ceilings is not bound by them. */
@@ -28,6 +29,9 @@ static Totals add_layers(const ProfileEvent *profile, const CeilingsEvent *ceili
     Totals totals = {0};
     for (int i = 0; i < profile->layers.count; i++) {
         const LayerProfile *layer = &profile->layers.items[i];
+        if (layer->is_communication) {
+            continue;
+        }
         double flops = layer->flops;
         double bytes = layer->bytes;
         double milliseconds = layer->ms;
@@ -59,14 +63,31 @@ static bool judge_device(const GpuEvent *gpu, Bottleneck *bottleneck)
     return bottleneck->bound != NULL;
 }
 
+/* Steps that are timed op by op may wait longer for the other ranks than the rest do. */
+static double communication_share(const ProfileEvent *profile)
+{
+    double timed_ms = 0;
+    for (int phase = 0; phase < PHASE_COUNT; phase++) {
+        timed_ms += profile->phases.ms[phase].value;
+    }
+    return profile->phases.ms[PHASE_COMMUNICATION].value / fmax(profile->step_ms, timed_ms);
+}
+
 static bool judge_shares(const ProfileEvent *profile, double validating, Bottleneck *bottleneck)
 {
     double step_ms = profile->step_ms;
-    double gathering = profile->phases.ms[PHASE_DATA] / step_ms;
+    double communicating = communication_share(profile);
+    double gathering = profile->phases.ms[PHASE_DATA].value / step_ms;
     double idle = 1 - profile->device_ms / step_ms;
     if (validating > VALIDATION_SHARE) {
         bottleneck->bound = "validation";
         TEXT_FORMAT(bottleneck->evidence.text, "it takes %.0f%% of each epoch", 100 * validating);
+    } else if (communicating > COMMUNICATION_SHARE) {
+        bottleneck->bound = "communication";
+        TEXT_FORMAT(
+            bottleneck->evidence.text,
+            "summing over %lld ranks, and waiting for the slowest, takes %.0f%% of the step",
+            (long long)profile->ranks.value, 100 * communicating);
     } else if (gathering > DATA_SHARE) {
         bottleneck->bound = "data";
         TEXT_FORMAT(bottleneck->evidence.text, "gathering the batch takes %.0f%% of the step",
@@ -98,6 +119,8 @@ Bottleneck bottleneck_find(const ProfileEvent *profile, double validation_share,
     double step_ms = profile->step_ms;
     double timed_ms = totals.arithmetic_ms + totals.memory_ms;
     double flops_per_s = 1000 * totals.flops / step_ms;
+    bool is_shared = profile->ranks.is_present;
+    const char *for_each = is_shared ? " on each rank" : "";
     char *evidence = bottleneck.evidence.text;
     size_t size = sizeof bottleneck.evidence.text;
 
@@ -105,8 +128,10 @@ Bottleneck bottleneck_find(const ProfileEvent *profile, double validation_share,
         bottleneck.bound = "overhead";
         text_format(evidence, size,
                     "at this device's ceilings the work would take %.0f%% of the step; a batch of "
-                    "%lld is too little",
-                    100 * totals.ideal_ms / step_ms, (long long)profile->batch_size);
+                    "%lld%s is too little",
+                    100 * totals.ideal_ms / step_ms,
+                    (long long)(is_shared ? profile->rank_batch_size.value : profile->batch_size),
+                    for_each);
     } else if (totals.memory_ms > totals.arithmetic_ms) {
         bottleneck.bound = "memory traffic";
         text_format(evidence, size, "%s goes to layers that wait for memory, which moves %s/s",
@@ -114,9 +139,9 @@ Bottleneck bottleneck_find(const ProfileEvent *profile, double validation_share,
                     text_bytes(1000 * totals.memory_bytes / totals.memory_ms).text);
     } else {
         bottleneck.bound = "arithmetic";
-        text_format(evidence, size, "%s goes to products; the step does %sFLOP/s",
+        text_format(evidence, size, "%s goes to products; the step does %sFLOP/s%s",
                     share_of_time(totals.arithmetic_ms / timed_ms).text,
-                    text_scaled(flops_per_s).text);
+                    text_scaled(flops_per_s).text, for_each);
         if (ceilings) {
             text_append(evidence, size, ", %.0f%% of the ceiling",
                         100 * flops_per_s / ceilings->flops_per_s);

@@ -5,8 +5,8 @@
 #include "events/event.h"
 
 typedef struct {
-    /* "validation", "a throttled device", "a shared device", "data", "overhead", "memory traffic"
-     * or "arithmetic" */
+    /* "validation", "a throttled device", "a shared device", "communication", "data", "overhead",
+     * "memory traffic" or "arithmetic" */
     const char *bound;
     Phrase evidence;
 } Bottleneck;

@@ -34,6 +34,7 @@ static void replace(json_t **member, const json_t *value)
 static void take_circumstances(BenchEvent *run, const Circumstances *circumstances)
 {
     schema_set_text(&run->device, circumstances->device);
+    run->ranks = circumstances->ranks;
     replace(&run->settings, circumstances->settings);
     replace(&run->environment, circumstances->environment);
 }
@@ -176,6 +177,12 @@ static void note_texts(DifferenceList *list, const char *what, const char *a, co
     }
 }
 
+/* Older files do not say, and are of one process. */
+static int64_t ranks_of(const BenchEvent *measurement)
+{
+    return larger(measurement->ranks, 1);
+}
+
 static void note_unlikeness(DifferenceList *list, const BenchEvent *a, const BenchEvent *b)
 {
     note_texts(list, "model", a->model, b->model);
@@ -184,12 +191,13 @@ static void note_unlikeness(DifferenceList *list, const BenchEvent *a, const Ben
         note_and_free(list, "batch_size", json_integer(a->batch_size), json_integer(b->batch_size));
     }
     note_texts(list, "precision", a->precision, b->precision);
+    note_and_free(list, "ranks", json_integer(ranks_of(a)), json_integer(ranks_of(b)));
 }
 
 static void compare_objects(DifferenceList *list, const char *prefix, json_t *a, const json_t *b)
 {
-    static const char *const likeness_keys[] = {"model", "dataset", "batch_size", "precision",
-                                                NULL};
+    static const char *const likeness_keys[] = {"model",     "dataset", "batch_size",
+                                                "precision", "ranks",   NULL};
     const char *key = NULL;
     json_t *value = NULL;
     json_object_foreach (a, key, value) {
@@ -232,7 +240,7 @@ static double profile_scale(const BenchEvent *measurement)
 {
     double total = 0;
     for (int phase = 0; phase < PHASE_COUNT; phase++) {
-        total += fmax(measurement->profile->phases.ms[phase], 0);
+        total += fmax(measurement->profile->phases.ms[phase].value, 0);
     }
     return measurement->step_ms / total;
 }
@@ -242,8 +250,12 @@ static void compare_profiles(CompareEvent *comparison, const BenchEvent *a, cons
     double a_scale = profile_scale(a);
     double b_scale = profile_scale(b);
     for (int phase = 0; phase < PHASE_COUNT; phase++) {
-        add_change(&comparison->phases, phase_names[phase], a_scale * a->profile->phases.ms[phase],
-                   b_scale * b->profile->phases.ms[phase]);
+        OptionalNumber a_ms = a->profile->phases.ms[phase];
+        OptionalNumber b_ms = b->profile->phases.ms[phase];
+        if (a_ms.is_present || b_ms.is_present) {
+            add_change(&comparison->phases, phase_names[phase], a_scale * a_ms.value,
+                       b_scale * b_ms.value);
+        }
     }
 
     for (int i = 0; i < a->profile->layers.count; i++) {
@@ -263,7 +275,7 @@ bool measurements_are_alike(const BenchEvent *a, const BenchEvent *b)
 {
     return text_equal(a->model, b->model) && text_equal(a->dataset, b->dataset) &&
            a->batch_size == b->batch_size && text_equal(a->precision, b->precision) &&
-           text_equal(a->mode, b->mode);
+           text_equal(a->mode, b->mode) && ranks_of(a) == ranks_of(b);
 }
 
 Event *measurements_compare(const BenchEvent *a, const BenchEvent *b)

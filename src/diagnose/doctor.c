@@ -3,6 +3,9 @@
 #include "backend/cpu/cpu.h"
 #include "base/clock.h"
 #include "base/statistics.h"
+#include "diagnose/scaling.h"
+#include "engine/crew.h"
+#include "train/rank_reporter.h"
 
 enum {
     MAX_CANDIDATES = 16,
@@ -10,6 +13,7 @@ enum {
     MIN_ROUNDS = 3, /* with fewer, the intervals are too wide to show any gain */
     SETTLING_ROUNDS = 4,
     RARER_VALIDATION = 10,
+    MORE_ACCUMULATION = 4,
 };
 
 #define LONGEST_SLICE_SECONDS 0.1
@@ -33,6 +37,7 @@ typedef struct {
     double started;
     double budget;
     double validation_seconds; /* this round's */
+    EventList rank_reports;    /* of the run as it is, one for each round */
     Error *error;
 } Doctor;
 
@@ -74,7 +79,8 @@ static void propose_all(Doctor *doctor)
         propose(doctor, "data_path", "resident");
     }
     if (device->uses_host_threads) {
-        int cores = cpu_cores_allowed();
+        const Ranks *ranks = doctor->engine->job->ranks;
+        int cores = ranks ? ranks_place(ranks, 0)->cores : cpu_cores_allowed();
         propose_number(doctor, "threads", settings->threads == cores ? cores / 2 : cores);
     }
     if (settings->precision == PRECISION_FP32) {
@@ -86,6 +92,10 @@ static void propose_all(Doctor *doctor)
     }
     if (settings->mode == MODE_DETERMINISTIC) {
         propose(doctor, "mode", "default");
+    }
+
+    if (engine_rank_count(doctor->engine) > 1) {
+        propose_number(doctor, "accumulate", settings->accumulate * MORE_ACCUMULATION);
     }
 
     int64_t batch = engine_full_batch(doctor->engine);
@@ -141,6 +151,27 @@ static void note_unmeasured(Doctor *doctor, const Candidate *candidate, const ch
     add_note(doctor, note.text);
 }
 
+/* For the run as it is on several ranks, it also keeps how each of them fared. */
+static bool time_steps(Doctor *doctor, Candidate *candidate, double slice, double *step_seconds)
+{
+    Engine *engine = doctor->engine;
+    Error *error = doctor->error;
+    if (candidate->setting || engine_rank_count(engine) == 1) {
+        return trial_run(engine, &candidate->trial, slice, share_spent(doctor), step_seconds,
+                         error);
+    }
+    bool timed =
+        rank_reports_discard(engine, error) &&
+        trial_run(engine, &candidate->trial, slice, share_spent(doctor), step_seconds, error);
+    Event *report = timed ? rank_reports_take(engine, error) : NULL;
+    if (!report) {
+        return false;
+    }
+    event_list_add(&doctor->rank_reports, report);
+    event_free(report);
+    return true;
+}
+
 static bool measure(Doctor *doctor, Candidate *candidate, double slice, int round,
                     double *present_seconds)
 {
@@ -148,8 +179,7 @@ static bool measure(Doctor *doctor, Candidate *candidate, double slice, int roun
     double train_seconds = *present_seconds;
     if (!candidate->setting || !text_equal(candidate->setting->name, "val_every")) {
         double step_seconds = 0;
-        if (!trial_run(doctor->engine, &candidate->trial, slice, share_spent(doctor), &step_seconds,
-                       doctor->error)) {
+        if (!time_steps(doctor, candidate, slice, &step_seconds)) {
             return false;
         }
         bool is_larger = settings->batch_size > doctor->candidates[0].trial.settings.batch_size;
@@ -252,7 +282,8 @@ static AdviceEvent advice_for(const Doctor *doctor, const Candidate *candidate)
         .speedup_low = speedup.low,
         .speedup_high = speedup.high,
         .gain = speedup_is_gain(speedup),
-        .changes_numbers = text_equal(key, "batch_size") || text_equal(key, "precision"),
+        .changes_numbers = text_equal(key, "batch_size") || text_equal(key, "precision") ||
+                           text_equal(key, "accumulate"),
         .one_off_seconds = candidate->trial.one_off_seconds,
     };
     if (candidate->trial.one_off_seconds > 0 && speedup_is_gain(speedup)) {
@@ -292,8 +323,23 @@ static void offer_recompute(Doctor *doctor, const Candidate *candidate)
     add_note(doctor, note.text);
 }
 
+static void note_scaling(Doctor *doctor)
+{
+    const EventList *reports = &doctor->rank_reports;
+    Phrase findings[] = {scaling_straggler(reports),
+                         scaling_small_batch(reports, &doctor->candidates[0].trial.settings,
+                                             doctor->engine->job->dataset.train.count)};
+    TextList *scaling = &doctor->findings->scaling;
+    for (int i = 0; i < COUNT_OF(findings); i++) {
+        if (*findings[i].text) {
+            schema_set_text(APPEND(scaling->items, scaling->count), findings[i].text);
+        }
+    }
+}
+
 static void conclude(Doctor *doctor)
 {
+    note_scaling(doctor);
     Candidate *present = &doctor->candidates[0];
     qsort(present + 1, (size_t)doctor->count - 1, sizeof *present, best_first);
 
@@ -350,6 +396,7 @@ Event *doctor_examine(Engine *engine, double budget, Error *error)
     for (int i = 0; i < doctor->count; i++) {
         trial_free(&doctor->candidates[i].trial);
     }
+    event_list_free(&doctor->rank_reports);
     free(doctor);
     return event;
 }

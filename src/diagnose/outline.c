@@ -40,6 +40,18 @@ static void describe_job(const Job *job, OutlineEvent *outline)
     }
 }
 
+/* Of a full batch, for the first of the GPUs that `devices` names. */
+static int64_t first_share(const Job *job)
+{
+    GpuList gpus;
+    Error ignored;
+    bool is_shared = *job->settings.devices &&
+                     gpu_list_parse(job->settings.devices, &gpus, &ignored) &&
+                     gpu_list_settle(&gpus, &ignored);
+    int64_t batch = smaller(job->settings.batch_size, job->dataset.train.count);
+    return is_shared ? divide_up(batch, gpus.count) : batch;
+}
+
 static void describe_problem(const Error *error, OutlineEvent *outline)
 {
     schema_set_text(&outline->problem, error->text);
@@ -63,6 +75,7 @@ Event *outline_job(const char *model, const char *dataset, const Settings *flags
     bool opened = job_open(&job, model, dataset, flags, &error);
     outline->settings = opened ? settings_to_json(&job.settings) : NULL;
     if (opened && job_load(&job, progress, true, &error)) {
+        job.settings.batch_size = first_share(&job);
         describe_job(&job, outline);
     } else {
         describe_problem(&error, outline);

@@ -1,6 +1,7 @@
 #include "diagnose/doctor.h"
 
 #include "base/clock.h"
+#include "engine/crew.h"
 
 enum {
     RATE_POINTS = 48,
@@ -24,13 +25,14 @@ Event *sweep_batch_size(Engine *engine, double budget, Error *error)
     BatchSweepEvent *sweep = &event->batch_sweep;
     schema_set_text(&sweep->note, "");
     int64_t samples = smaller(engine->job->dataset.train.count, MAX_BATCH_SIZE);
+    int64_t smallest = smaller(engine_rank_count(engine), samples);
     Settings present = *engine->settings;
     double started = clock_now();
     double step_seconds = 0;
 
-    for (int64_t batch = 1; batch < 2 * samples; batch *= 2) {
+    for (int64_t batch = smallest; batch < 2 * samples; batch *= 2) {
         double spent = clock_now() - started;
-        if (batch > 1 && spent + 4 * step_seconds > budget) {
+        if (batch > smallest && spent + 4 * step_seconds > budget) {
             schema_set_text(&sweep->note, "the budget ran out before the memory did");
             break;
         }

@@ -2,6 +2,8 @@
 
 #include "base/clock.h"
 #include "base/statistics.h"
+#include "engine/crew.h"
+#include "train/rank_reporter.h"
 #include "train/trace.h"
 
 /* Steps slower than this hardly notice what ran before them, and are warmed up only once. */
@@ -50,6 +52,8 @@ static bool warm_up(Engine *engine, Trial *trial, Error *error)
     for (int i = 0; i < program->graph->node_count; i++) {
         trial->flops += program_flops(program, &program->graph->nodes[i]);
     }
+    trial->share = program->key.batch;
+    trial->flops *= (double)trial->batch / trial->share;
     Outcome outcome = {0};
     if (!trial_step(engine, NULL, &outcome, error)) {
         return false;
@@ -66,12 +70,36 @@ static bool warm_up(Engine *engine, Trial *trial, Error *error)
     return true;
 }
 
+/* Ranks that accumulate sum their gradients once in so many steps, which a median would miss. */
+static int64_t group_length(const Engine *engine)
+{
+    int64_t full_steps = engine->job->dataset.train.count / engine_full_batch(engine);
+    return engine_rank_count(engine) > 1 ? smaller(engine->settings->accumulate, full_steps) : 1;
+}
+
+/* Each step of a whole group gets the group's mean. */
+static void add_step(const Engine *engine, Trial *trial, double seconds)
+{
+    *APPEND(trial->seconds, trial->count) = seconds;
+    if (++trial->unaveraged < group_length(engine)) {
+        return;
+    }
+    double *group = trial->seconds + trial->count - trial->unaveraged;
+    double mean = 0;
+    for (int i = 0; i < trial->unaveraged; i++) {
+        mean += group[i] / trial->unaveraged;
+    }
+    while (trial->unaveraged > 0) {
+        group[--trial->unaveraged] = mean;
+    }
+}
+
 static void note_steps(Engine *engine, Trial *trial)
 {
     for (Outcome outcome; engine_take(engine, &outcome);) {
         /* When steps are queued, the first of a stretch says nothing of the wait between steps. */
         if (!outcome.follows_gap || !engine->backend->device.is_asynchronous) {
-            *APPEND(trial->seconds, trial->count) = outcome.seconds;
+            add_step(engine, trial, outcome.seconds);
         }
     }
 }
@@ -83,7 +111,7 @@ bool trial_run(Engine *engine, Trial *trial, double seconds, double share, doubl
     int first = trial->count;
     bool going = warm_up(engine, trial, error);
     double deadline = clock_now() + seconds;
-    while (going && (trial->count == first || clock_now() < deadline)) {
+    while (going && (trial->count - trial->unaveraged == first || clock_now() < deadline)) {
         going = progress_report(&engine->progress, "timing steps", share, error) &&
                 submit_full_batch(engine, NULL, error);
         note_steps(engine, trial);
@@ -92,6 +120,8 @@ bool trial_run(Engine *engine, Trial *trial, double seconds, double share, doubl
     Error later;
     going = engine_drain(engine, going ? error : &later) && going;
     note_steps(engine, trial);
+    trial->count -= trial->unaveraged;
+    trial->unaveraged = 0;
     *median = going ? statistics_quantile(trial->seconds + first, trial->count - first, 0.5) : NAN;
     return going;
 }
@@ -184,7 +214,7 @@ Event *trial_aside(Engine *engine, Event *(*work)(Engine *engine, double budget,
     }
     engine->settings->paused = before->settings.paused;
     restored = restored && snapshot_restore(engine, before, &trouble) &&
-               engine_make_ready(engine, &trouble);
+               engine_make_ready(engine, &trouble) && rank_reports_discard(engine, &trouble);
     engine_take_costs(engine);
     snapshot_free(before);
     if (!restored) {

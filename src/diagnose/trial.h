@@ -13,9 +13,11 @@ typedef struct {
     int count;
     double one_off_seconds; /* timing algorithms, and the first-use check */
     double warm_up_seconds;
-    double flops;        /* in one step */
-    size_t memory_bytes; /* that a run with these settings would hold */
+    double flops;        /* in one step, over all ranks */
+    size_t memory_bytes; /* that a run with these settings would hold, on rank 0 */
     int batch;
+    int share;      /* rank 0's */
+    int unaveraged; /* the last of `seconds`, which lack the rest of their group */
 } Trial;
 
 /* Adds about `seconds` of steps, at least one, and gives their median. The engine keeps the trial's

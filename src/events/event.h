@@ -32,6 +32,7 @@ typedef enum {
     EVENT_MEMORY,
     EVENT_GRAPH,
     EVENT_GPU,
+    EVENT_RANKS,
     EVENT_DIVERGED,
     EVENT_LAYERS,
     EVENT_EVALUATION,
@@ -85,6 +86,7 @@ typedef struct {
         MemoryEvent memory;
         GraphEvent graph;
         GpuEvent gpu;
+        RanksEvent ranks;
         DivergedEvent diverged;
         LayersEvent layers;
         EvaluationEvent evaluation;

@@ -12,6 +12,7 @@ typedef struct {
     const char *device_name;
     const char *bus_id;     /* NULL on the CPU */
     const char *why_no_gpu; /* NULL on a GPU */
+    int64_t ranks;          /* 1 for a process by itself; 0 in older logs */
     const char *mode;
     const char *precision;
     json_t *settings;    /* from settings_to_json() */

@@ -6,6 +6,7 @@ static const Field circumstances_fields[] = {
     {"device_name", MEMBER(Circumstances, device_name), FIELD_TEXT},
     {"bus_id", MEMBER(Circumstances, bus_id), FIELD_OPTIONAL_TEXT},
     {"why_no_gpu", MEMBER(Circumstances, why_no_gpu), FIELD_OPTIONAL_TEXT},
+    {"ranks", MEMBER(Circumstances, ranks), FIELD_INTEGER},
     {"mode", MEMBER(Circumstances, mode), FIELD_TEXT},
     {"precision", MEMBER(Circumstances, precision), FIELD_TEXT},
     {"settings", MEMBER(Circumstances, settings), FIELD_JSON},

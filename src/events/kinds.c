@@ -21,6 +21,7 @@ const Schema *const event_schemas[EVENT_KIND_COUNT] = {
     [EVENT_MEMORY] = &memory_schema,
     [EVENT_GRAPH] = &graph_schema,
     [EVENT_GPU] = &gpu_schema,
+    [EVENT_RANKS] = &ranks_schema,
     [EVENT_DIVERGED] = &diverged_schema,
     [EVENT_LAYERS] = &layers_schema,
     [EVENT_EVALUATION] = &evaluation_schema,

@@ -31,6 +31,7 @@ typedef struct {
     const char *model;
     const char *dataset;
     const char *device;
+    int64_t ranks; /* 0 in older files */
     const char *mode;
     const char *precision;
     int64_t batch_size;
@@ -39,11 +40,17 @@ typedef struct {
     double step_ms_p90;
     double samples_per_s;
     OptionalNumber tokens_per_s; /* for text */
-    double flops_per_s;
-    int64_t memory_bytes;
+    double flops_per_s;          /* of all ranks together, as the ceiling is */
+    int64_t memory_bytes;        /* of one */
     int64_t data_bytes;
     double one_off_seconds;
     int64_t steps;
+
+    /* With several ranks: rank 0 by itself on its share of the batch, and `samples_per_s` over
+     * what `ranks` such processes would do. */
+    OptionalInteger alone_batch_size;
+    OptionalNumber alone_step_ms;
+    OptionalNumber scaling_efficiency;
 
     /* What `compare` needs to explain a change; any may be absent. */
     OptionalNumber ceiling_flops_per_s;
@@ -70,6 +77,7 @@ typedef struct {
     const char *dataset;
     int64_t steps;
     const char *host;
+    int64_t ranks; /* when it last ran */
     const char *run_dir;
     OptionalInteger pid;
     const EpochEvent *last_epoch;

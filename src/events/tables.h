@@ -22,6 +22,7 @@ extern const Schema verified_schema;
 extern const Schema memory_schema;
 extern const Schema graph_schema;
 extern const Schema gpu_schema;
+extern const Schema ranks_schema;
 extern const Schema diverged_schema;
 extern const Schema layer_summary_schema;
 extern const Schema layers_schema;

@@ -43,6 +43,29 @@ typedef struct {
     OptionalInteger other_processes;
 } GpuEvent;
 
+/* One rank's training steps since the last report. The times are means for a step. */
+typedef struct {
+    const char *host;
+    const char *device;
+    int64_t steps;
+    int64_t batch_size; /* its share of the last of them */
+    double step_ms;
+    double work_ms;    /* that its device was busy, and not waiting */
+    double waiting_ms; /* for the other ranks and for their gradients */
+    int64_t memory_bytes;
+    GpuEvent *gpu; /* NULL if it has no gauges */
+} RankState;
+
+typedef struct {
+    RankState *items;
+    int count;
+} RankStateList;
+
+/* Sent only by a run on several ranks. */
+typedef struct {
+    RankStateList ranks; /* in their order */
+} RanksEvent;
+
 /* The run waits for a rewind. */
 typedef struct {
     int64_t step;
@@ -165,6 +188,7 @@ typedef enum {
     PHASE_DATA,
     PHASE_FORWARD,
     PHASE_BACKWARD,
+    PHASE_COMMUNICATION,
     PHASE_OPTIMIZER,
     PHASE_COUNT,
 } Phase;
@@ -172,7 +196,7 @@ typedef enum {
 extern const char *const phase_names[PHASE_COUNT];
 
 typedef struct {
-    double ms[PHASE_COUNT];
+    OptionalNumber ms[PHASE_COUNT]; /* a process by itself has no communication */
 } PhaseTimes;
 
 /* NULL for a pass that has none. */
@@ -194,6 +218,7 @@ typedef struct {
     int64_t workspace_bytes;
     bool tensor_cores;
     bool deterministic;
+    bool is_communication; /* the row of the sums over ranks, whose bytes are the gradients' */
     NamesByPass algorithms;
     NamesByPass engines;
 
@@ -207,10 +232,13 @@ typedef struct {
     int count;
 } LayerProfileList;
 
+/* With several ranks, times, operations and bytes are those of rank 0 and its share. */
 typedef struct {
     double step_ms;
     double device_ms;
-    int64_t batch_size;
+    int64_t batch_size;    /* the whole batch */
+    OptionalInteger ranks; /* these two only with several */
+    OptionalInteger rank_batch_size;
     int64_t sampled_steps;
     PhaseTimes phases;
     LayerProfileList layers;
@@ -258,6 +286,7 @@ typedef struct {
 typedef struct {
     AdviceList advice; /* the best first */
     TextList notes;
+    TextList scaling; /* what holds several ranks back */
     EpochEstimate epoch;
     int64_t rounds;
 } DoctorEvent;

@@ -1,7 +1,8 @@
 /* The fields of the events in view_events.h. */
 #include "events/tables.h"
 
-const char *const phase_names[PHASE_COUNT] = {"data", "forward", "backward", "optimizer"};
+const char *const phase_names[PHASE_COUNT] = {"data", "forward", "backward", "communication",
+                                              "optimizer"};
 
 static const Field tuned_fields[] = {
     {"seconds", MEMBER(TunedEvent, seconds), FIELD_NUMBER},
@@ -46,6 +47,26 @@ static const Field gpu_fields[] = {
     {0},
 };
 const Schema gpu_schema = {"gpu", sizeof(GpuEvent), gpu_fields};
+
+static const Field rank_state_fields[] = {
+    {"host", MEMBER(RankState, host), FIELD_TEXT},
+    {"device", MEMBER(RankState, device), FIELD_TEXT},
+    {"steps", MEMBER(RankState, steps), FIELD_INTEGER},
+    {"batch_size", MEMBER(RankState, batch_size), FIELD_INTEGER},
+    {"step_ms", MEMBER(RankState, step_ms), FIELD_NUMBER},
+    {"work_ms", MEMBER(RankState, work_ms), FIELD_NUMBER},
+    {"waiting_ms", MEMBER(RankState, waiting_ms), FIELD_NUMBER},
+    {"memory_bytes", MEMBER(RankState, memory_bytes), FIELD_INTEGER},
+    {"gpu", MEMBER(RankState, gpu), FIELD_OPTIONAL_OBJECT, &gpu_schema},
+    {0},
+};
+static const Schema rank_state_schema = {NULL, sizeof(RankState), rank_state_fields};
+
+static const Field ranks_fields[] = {
+    {"ranks", MEMBER(RanksEvent, ranks), FIELD_LIST, &rank_state_schema},
+    {0},
+};
+const Schema ranks_schema = {"ranks", sizeof(RanksEvent), ranks_fields};
 
 static const Field diverged_fields[] = {
     {"step", MEMBER(DivergedEvent, step), FIELD_INTEGER},
@@ -151,10 +172,11 @@ static const Field sample_fields[] = {
 const Schema sample_schema = {"sample", sizeof(SampleEvent), sample_fields};
 
 static const Field phase_times_fields[] = {
-    {"data", MEMBER(PhaseTimes, ms[PHASE_DATA]), FIELD_NUMBER},
-    {"forward", MEMBER(PhaseTimes, ms[PHASE_FORWARD]), FIELD_NUMBER},
-    {"backward", MEMBER(PhaseTimes, ms[PHASE_BACKWARD]), FIELD_NUMBER},
-    {"optimizer", MEMBER(PhaseTimes, ms[PHASE_OPTIMIZER]), FIELD_NUMBER},
+    {"data", MEMBER(PhaseTimes, ms[PHASE_DATA]), FIELD_OPTIONAL_NUMBER},
+    {"forward", MEMBER(PhaseTimes, ms[PHASE_FORWARD]), FIELD_OPTIONAL_NUMBER},
+    {"backward", MEMBER(PhaseTimes, ms[PHASE_BACKWARD]), FIELD_OPTIONAL_NUMBER},
+    {"communication", MEMBER(PhaseTimes, ms[PHASE_COMMUNICATION]), FIELD_OPTIONAL_NUMBER},
+    {"optimizer", MEMBER(PhaseTimes, ms[PHASE_OPTIMIZER]), FIELD_OPTIONAL_NUMBER},
     {0},
 };
 static const Schema phase_times_schema = {NULL, sizeof(PhaseTimes), phase_times_fields};
@@ -179,6 +201,7 @@ static const Field layer_profile_fields[] = {
     {"workspace_bytes", MEMBER(LayerProfile, workspace_bytes), FIELD_INTEGER},
     {"tensor_cores", MEMBER(LayerProfile, tensor_cores), FIELD_FLAG},
     {"deterministic", MEMBER(LayerProfile, deterministic), FIELD_FLAG},
+    {"communication", MEMBER(LayerProfile, is_communication), FIELD_MARK},
     {"algorithms", MEMBER(LayerProfile, algorithms), FIELD_OBJECT, &names_by_pass_schema},
     {"engines", MEMBER(LayerProfile, engines), FIELD_OBJECT, &names_by_pass_schema},
     {"summed", MEMBER(LayerProfile, summed), FIELD_OPTIONAL_INTEGER},
@@ -191,6 +214,8 @@ static const Field profile_fields[] = {
     {"step_ms", MEMBER(ProfileEvent, step_ms), FIELD_NUMBER},
     {"device_ms", MEMBER(ProfileEvent, device_ms), FIELD_NUMBER},
     {"batch_size", MEMBER(ProfileEvent, batch_size), FIELD_INTEGER},
+    {"ranks", MEMBER(ProfileEvent, ranks), FIELD_OPTIONAL_INTEGER},
+    {"rank_batch_size", MEMBER(ProfileEvent, rank_batch_size), FIELD_OPTIONAL_INTEGER},
     {"sampled_steps", MEMBER(ProfileEvent, sampled_steps), FIELD_INTEGER},
     {"phases", MEMBER(ProfileEvent, phases), FIELD_OBJECT, &phase_times_schema},
     {"layers", MEMBER(ProfileEvent, layers), FIELD_LIST, &layer_profile_schema},
@@ -238,6 +263,7 @@ static const Schema epoch_estimate_schema = {NULL, sizeof(EpochEstimate), epoch_
 static const Field doctor_fields[] = {
     {"advice", MEMBER(DoctorEvent, advice), FIELD_LIST, &advice_schema},
     {"notes", MEMBER(DoctorEvent, notes), FIELD_LIST, &text_item_schema},
+    {"scaling", MEMBER(DoctorEvent, scaling), FIELD_OPTIONAL_LIST, &text_item_schema},
     {"epoch", MEMBER(DoctorEvent, epoch), FIELD_OBJECT, &epoch_estimate_schema},
     {"rounds", MEMBER(DoctorEvent, rounds), FIELD_INTEGER},
     {0},

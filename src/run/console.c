@@ -147,7 +147,8 @@ static void announce(Console *console, const StartEvent *start)
                 "%s (%s parameters) on %s%s: %s samples%s, %s to validate; %s, %s mode, %s\n",
                 start->model, text_count(start->params).text, start->dataset,
                 start->synthetic ? " (synthetic)" : "", text_count(start->train_samples).text,
-                length.text, text_count(start->val_samples).text, circumstances->device,
+                length.text, text_count(start->val_samples).text,
+                devices_label(circumstances->device, circumstances->ranks).text,
                 circumstances->mode, circumstances->precision);
     if (*text_or_empty(circumstances->why_no_gpu)) {
         printer_add(console->messages, "on the CPU: %s\n", circumstances->why_no_gpu);

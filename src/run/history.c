@@ -9,6 +9,7 @@
 enum {
     WARM_UP_STEPS = 2,
 
+    RECENT_RANK_REPORTS = 10,
     RECENT_STEPS = 50,
     RECENT_PART = 20, /* of a short run */
 };
@@ -50,6 +51,7 @@ void history_free(History *history)
     if (history) {
         latest_close(&history->latest);
         schema_free(&epoch_schema, history->best_epoch);
+        event_list_free(&history->rank_reports);
         free(history);
     }
 }
@@ -214,6 +216,7 @@ static void take_edit(History *history, const EditEvent *change)
                    .before = history->recent};
     edit->before.loss = edit->before.steps * recent_loss(history);
     history->warm_step = edit->step + WARM_UP_STEPS;
+    event_list_free(&history->rank_reports);
     history->rewinds_to = change->rewinds_to.is_present ? change->rewinds_to.value : -1;
     history_log(history, LINE_PLAIN, "%s %s → %s", edit->key.text, edit->previous.text,
                 edit->value.text);
@@ -223,6 +226,7 @@ static void begin_afresh(History *history)
 {
     history->warm_step = history->step + 1 + WARM_UP_STEPS;
     history->rewinds_to = -1;
+    event_list_free(&history->rank_reports);
     latest_forget(&history->latest, EVENT_END);
     latest_forget(&history->latest, EVENT_DIVERGED);
 }
@@ -337,8 +341,19 @@ static bool take(History *history, const Event *event)
     }
 }
 
+static void keep_rank_report(History *history, const Event *report)
+{
+    if (history->rank_reports.count == RECENT_RANK_REPORTS) {
+        event_list_remove(&history->rank_reports, 0);
+    }
+    event_list_add(&history->rank_reports, report);
+}
+
 void history_add(History *history, const Event *event)
 {
+    if (event->kind == EVENT_RANKS) {
+        keep_rank_report(history, event);
+    }
     settings_follow_event(&history->settings, event);
     if (take(history, event)) {
         latest_forget(&history->latest, EVENT_PROGRESS);

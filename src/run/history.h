@@ -58,7 +58,8 @@ typedef struct {
 } LogLine;
 
 typedef struct {
-    Latest latest; /* of those that still hold */
+    Latest latest;          /* of those that still hold */
+    EventList rank_reports; /* the last few `ranks` events since an edit, oldest first */
     Settings settings;
     int64_t step;
     int64_t furthest_step;  /* on any branch */

@@ -11,6 +11,7 @@ static const size_t offsets[EVENT_KIND_COUNT] = {
     [EVENT_MEMORY] = offsetof(Latest, memory),
     [EVENT_GRAPH] = offsetof(Latest, graph),
     [EVENT_GPU] = offsetof(Latest, gpu),
+    [EVENT_RANKS] = offsetof(Latest, ranks),
     [EVENT_DIVERGED] = offsetof(Latest, diverged),
     [EVENT_LAYERS] = offsetof(Latest, layers),
     [EVENT_EVALUATION] = offsetof(Latest, evaluation),

@@ -16,6 +16,7 @@ typedef struct {
     MemoryEvent memory;
     GraphEvent graph;
     GpuEvent gpu;
+    RanksEvent ranks;
     DivergedEvent diverged;
     LayersEvent layers;
     EvaluationEvent evaluation;

@@ -33,7 +33,8 @@ static void take_view(Router *router, const Event *event, double now)
         console_add(router->publisher->console, event);
     }
     run_status_add_view(router->status, event);
-    bool is_passing = kind == EVENT_PROFILE || kind == EVENT_GPU || kind == EVENT_EVALUATION;
+    bool is_passing = kind == EVENT_PROFILE || kind == EVENT_GPU || kind == EVENT_RANKS ||
+                      kind == EVENT_EVALUATION;
     clients_add(router->publisher->clients, event, is_passing, now);
 }
 

@@ -101,7 +101,9 @@ void run_status_add_history(RunStatus *status, const Event *event)
     } else if (event_branch_point(event)) {
         note_branch(status, event_branch_point(event));
     }
-    if (event->kind == EVENT_REWIND) {
+    if (event->kind == EVENT_START) {
+        status->ranks = event->start.circumstances.ranks;
+    } else if (event->kind == EVENT_REWIND) {
         forget_scores_after(status, event->rewind.from.step);
     }
 }
@@ -144,6 +146,7 @@ void run_status_write(const RunStatus *status, const char *state)
         .pid = some_integer(getpid()),
         .heartbeat = some_integer(time(NULL)),
         .host = host,
+        .ranks = status->ranks,
         .step = status->last_steps.step,
         .progress = status->last_steps.share_done,
         .edits = status->edits,

@@ -14,6 +14,7 @@ typedef struct {
     EpochEvent *best_epoch;         /* that of the best checkpoint */
     StepTally last_steps;
     int64_t edits; /* that stand */
+    int64_t ranks;
     Settings settings;
     bool paused;
     double next_heartbeat_at;

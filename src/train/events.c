@@ -1,5 +1,7 @@
 #include "train/events.h"
 
+#include <string.h>
+
 void tally_add(StepTally *tally, const StepTally *later)
 {
     StepTally earlier = *tally;
@@ -78,6 +80,13 @@ Label scores_place(const EpochEvent *scores)
 {
     return scores->partial ? text_label("step %.30s", text_count(scores->step.value).text)
                            : text_label("epoch %lld", (long long)scores->epoch);
+}
+
+Label devices_label(const char *device, int64_t ranks)
+{
+    int kind_length = (int)strcspn(device, ":");
+    return ranks > 1 ? text_label("%lld ranks on %.*s", (long long)ranks, kind_length, device)
+                     : text_label("%s", device);
 }
 
 bool scores_replace(const Event *later, const Event *waiting)

@@ -93,6 +93,9 @@ Phrase validation_summary(const EpochEvent *epoch);
 /* "epoch 3"; or "step 1,200", if that was within an epoch. */
 Label scores_place(const EpochEvent *scores);
 
+/* "cuda:0" for a process by itself; and from rank 0's device, "4 ranks on cuda". */
+Label devices_label(const char *device, int64_t ranks);
+
 /* For those who pass over scores that come too fast: whether `later` may take the place of one that
  * is `waiting`, which may be NULL. An epoch never gives way to a validation. */
 bool scores_replace(const Event *later, const Event *waiting);

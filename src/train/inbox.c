@@ -1,5 +1,6 @@
 #include "train/inbox.h"
 
+#include <poll.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
@@ -44,4 +45,15 @@ void inbox_wait(Inbox *inbox)
     if (!inbox_peek(inbox, 0, &waiting)) {
         eventfd_read(inbox->wake, &count);
     }
+}
+
+bool inbox_wait_for(Inbox *inbox, int milliseconds)
+{
+    Command waiting;
+    struct pollfd wake = {inbox->wake, POLLIN, 0};
+    if (!inbox_peek(inbox, 0, &waiting) && poll(&wake, 1, milliseconds) <= 0) {
+        return false;
+    }
+    inbox_wait(inbox);
+    return true;
 }

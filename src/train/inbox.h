@@ -26,4 +26,7 @@ bool inbox_peek(Inbox *inbox, size_t depth, Command *command);
 /* Sleeps unless a command is waiting. It may wake with none. */
 void inbox_wait(Inbox *inbox);
 
+/* The same for at most so long. It returns false if the time ran out. */
+bool inbox_wait_for(Inbox *inbox, int milliseconds);
+
 #endif

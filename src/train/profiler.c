@@ -96,6 +96,9 @@ Phase node_phase(const Node *node)
     if (node->op->role == ROLE_OPTIMIZER) {
         return PHASE_OPTIMIZER;
     }
+    if (node->op->role == ROLE_COMMUNICATION) {
+        return PHASE_COMMUNICATION;
+    }
     return node->pass == PASS_FORWARD ? PHASE_FORWARD : PHASE_BACKWARD;
 }
 
@@ -190,8 +193,6 @@ static LayerProfile profile_of(const Row *row, const Program *program)
 {
     const double *times = row->milliseconds;
     LayerProfile layer = {
-        .ms = times[PHASE_DATA] + times[PHASE_FORWARD] + times[PHASE_BACKWARD] +
-              times[PHASE_OPTIMIZER],
         .forward_ms = times[PHASE_FORWARD],
         .backward_ms = times[PHASE_BACKWARD],
         .flops = row->flops,
@@ -199,8 +200,13 @@ static LayerProfile profile_of(const Row *row, const Program *program)
         .workspace_bytes = (int64_t)row->workspace_bytes,
         .tensor_cores = row->tensor_cores,
         .deterministic = !row->nondeterministic,
+        .is_communication = node_phase(row->leader) == PHASE_COMMUNICATION,
     };
-    schema_set_text(&layer.name, node_name(program, row->leader));
+    for (int phase = 0; phase < PHASE_COUNT; phase++) {
+        layer.ms += times[phase];
+    }
+    schema_set_text(&layer.name, layer.is_communication ? phase_names[PHASE_COMMUNICATION]
+                                                        : node_name(program, row->leader));
     schema_set_text(&layer.type, row->type.text);
     if (*node_source(program, row->leader)) {
         schema_set_text(&layer.source, node_source(program, row->leader));
@@ -238,19 +244,40 @@ Phrase profile_methods(const LayerProfile *layer)
     return methods;
 }
 
-/* The gather comes first, then the layers, then the loss and the update. */
+/* The gather comes first, then the layers, and then these. */
+enum {
+    ROW_LOSS = 1,
+    ROW_COMMUNICATION,
+    ROW_UPDATE,
+};
+
 static int row_of(const Program *program, const Node *node)
 {
     if (node->layer != NO_LAYER || node->op->role == ROLE_DATA) {
         return node->layer + 1;
     }
-    return program->model->layer_count + (node->op->role == ROLE_LOSS ? 1 : 2);
+    int after_layers = node->op->role == ROLE_LOSS            ? ROW_LOSS
+                       : node->op->role == ROLE_COMMUNICATION ? ROW_COMMUNICATION
+                                                              : ROW_UPDATE;
+    return program->model->layer_count + after_layers;
+}
+
+static void describe_batch(ProfileEvent *profile, ProgramKey key)
+{
+    profile->batch_size = key.ranks > 0 ? key.whole_batch : key.batch;
+    if (key.ranks > 0) {
+        profile->ranks = some_integer(key.ranks);
+        profile->rank_batch_size = some_integer(key.batch);
+    }
+    for (int phase = 0; phase < PHASE_COUNT; phase++) {
+        profile->phases.ms[phase].is_present = phase != PHASE_COMMUNICATION || key.ranks > 0;
+    }
 }
 
 Event *profiler_event(const Profiler *profiler, const Program *program)
 {
     StepSample typical = typical_sample(profiler, program->graph->node_count);
-    int row_count = program->model->layer_count + 3;
+    int row_count = program->model->layer_count + ROW_UPDATE + 1;
     Row *rows = memory_new((size_t)row_count, sizeof *rows);
     for (int first = 0, length = 0; first < program->graph->node_count; first += length) {
         const Node *leader = group_leader(program, first, &length);
@@ -261,11 +288,11 @@ Event *profiler_event(const Profiler *profiler, const Program *program)
     ProfileEvent *profile = &event->profile;
     profile->step_ms = typical.step_ms;
     profile->device_ms = typical.busy_ms;
-    profile->batch_size = program->key.batch;
+    describe_batch(profile, program->key);
     profile->sampled_steps = profiler->samples;
     for (int i = 0; i < row_count; i++) {
         for (int phase = 0; phase < PHASE_COUNT; phase++) {
-            profile->phases.ms[phase] += rows[i].milliseconds[phase];
+            profile->phases.ms[phase].value += rows[i].milliseconds[phase];
         }
         if (rows[i].leader) {
             *APPEND(profile->layers.items, profile->layers.count) = profile_of(&rows[i], program);

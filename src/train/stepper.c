@@ -1,6 +1,7 @@
 #include "train/stepper.h"
 
 #include "base/clock.h"
+#include "engine/crew.h"
 
 void stepper_init(Stepper *stepper, Outbox *outbox, int branch, bool traces)
 {
@@ -105,6 +106,9 @@ bool stepper_save(Stepper *stepper, SaveKind kind, Error *error)
     }
     if (stepper->diverged) {
         return true;
+    }
+    if (!engine_check_replicas(&stepper->engine, error)) {
+        return false;
     }
     Snapshot *snapshot = snapshot_take(&stepper->engine, error);
     if (snapshot) {

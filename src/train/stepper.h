@@ -28,8 +28,8 @@ bool stepper_settle(Stepper *stepper, Error *error);
 /* Gives the hub a snapshot to write and free. */
 void stepper_hand_over(Stepper *stepper, Snapshot *snapshot, SaveKind kind);
 
-/* Settles, then hands over the present state unless it has diverged. Lacking memory for the copy
- * is only a warning, but for the final one. */
+/* Settles, then hands over the present state unless it has diverged. Ranks whose weights differ
+ * are a failure. Lacking memory for the copy is only a warning, but for the final one. */
 bool stepper_save(Stepper *stepper, SaveKind kind, Error *error);
 
 /* Makes a full batch's program ready, and reports it. */

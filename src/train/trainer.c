@@ -3,11 +3,17 @@
 
 #include "base/clock.h"
 #include "base/status.h"
+#include "engine/crew.h"
 #include "train/insight.h"
+#include "train/rank_reporter.h"
 #include "train/sample_writer.h"
 #include "train/steering.h"
 
 #include <pthread.h>
+
+enum {
+    RANK_CHECK_MILLISECONDS = 500
+};
 
 struct Trainer {
     pthread_t thread;
@@ -21,6 +27,7 @@ struct Trainer {
     Rewinder rewinder;
     Steering steering;
     SampleWriter writer;
+    RankReporter reporter;
 };
 
 /* ---- What the engine says while it works ---- */
@@ -66,6 +73,22 @@ static bool is_complete(const Engine *engine)
     return has_taken_last_step(engine) && !awaits_judge(engine);
 }
 
+/* Sleeps until there may be a command, or until a rank fails. */
+static bool await_command(Trainer *trainer, Error *error)
+{
+    Engine *engine = &trainer->stepper.engine;
+    if (engine_rank_count(engine) == 1) {
+        inbox_wait(&trainer->inbox);
+        return true;
+    }
+    while (!inbox_wait_for(&trainer->inbox, RANK_CHECK_MILLISECONDS)) {
+        if (!engine_ranks_are_well(engine, error)) {
+            return false;
+        }
+    }
+    return true;
+}
+
 /* Holds a diverged run for as long as someone may still rewind it. */
 static bool await_rescue(Trainer *trainer, Error *error)
 {
@@ -82,8 +105,7 @@ static bool await_rescue(Trainer *trainer, Error *error)
         outbox_send(&trainer->outbox, &(Event){EVENT_DIVERGED, .diverged = diverged});
     }
     while (point && stepper->diverged && steering->is_watched && !steering->is_stopping) {
-        inbox_wait(&trainer->inbox);
-        if (!steering_obey(steering, error)) {
+        if (!await_command(trainer, error) || !steering_obey(steering, error)) {
             return false;
         }
     }
@@ -98,7 +120,7 @@ static bool idle(Trainer *trainer, Error *error)
         if (trainer->steering.is_watched && trainer->stepper.engine.settings->paused) {
             writer_write_in_pause(&trainer->writer);
         }
-        inbox_wait(&trainer->inbox);
+        return await_command(trainer, error);
     }
     return settled;
 }
@@ -125,7 +147,7 @@ static bool take_step(Trainer *trainer, Error *error)
         return false;
     }
     judge_note_step(&trainer->judge);
-    return true;
+    return rank_reporter_note_step(&trainer->reporter, error);
 }
 
 static bool advance(Trainer *trainer, Error *error)
@@ -232,7 +254,7 @@ static void show_final_layers(Stepper *stepper)
 static bool train(Trainer *trainer, Error *error)
 {
     Stepper *stepper = &trainer->stepper;
-    bool healthy = loop(trainer, error);
+    bool healthy = loop(trainer, error) && rank_reporter_finish(&trainer->reporter, error);
     if (healthy && trainer->steering.is_watched && !trainer->steering.is_stopping) {
         show_final_layers(stepper);
     }
@@ -267,6 +289,7 @@ static void open_parts(Trainer *trainer)
 {
     const TrainerPlan *plan = &trainer->plan;
     stepper_init(&trainer->stepper, &trainer->outbox, plan->branch, plan->traces);
+    trainer->reporter = (RankReporter){.stepper = &trainer->stepper};
     judge_init(&trainer->judge, &trainer->stepper);
     if (plan->lacks_best) {
         judge_lose_best(&trainer->judge);

@@ -87,7 +87,7 @@ static void expect_bound(const char *expected, double flops, double bytes, doubl
     ProfileEvent profile = {.step_ms = 1,
                             .device_ms = device_ms,
                             .batch_size = 1,
-                            .phases.ms[PHASE_DATA] = data_ms,
+                            .phases.ms[PHASE_DATA] = some_number(data_ms),
                             .layers = {&layer, 1}};
     Event *times = parse(EVENT_EPOCH, epoch);
     Event *gauges = parse(EVENT_GPU, gpu);

@@ -231,6 +231,8 @@ void overview_draw(Canvas *canvas, Rect body, App *app)
         return;
     }
     OverviewContents contents = {.edit_count = app->link->history->edit_count,
+                                 .rank_count =
+                                     app_has_ranks(app) ? app_latest(app)->ranks.ranks.count : 0,
                                  .has_gpu = app_has(app, EVENT_GPU),
                                  .is_text = app_is_on_text(app)};
     OverviewLayout layout = layout_overview(body, contents);
@@ -238,6 +240,7 @@ void overview_draw(Canvas *canvas, Rect body, App *app)
     draw_loss(canvas, layout.loss, app, rect_is_empty(layout.speed));
     draw_speed(canvas, layout.speed, app);
     sample_draw(canvas, layout.sample, app);
+    ranks_draw_panel(canvas, layout.ranks, app);
     draw_edits(canvas, layout.edits, app);
     sidebar_draw(canvas, &layout, app);
 }

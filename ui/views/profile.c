@@ -31,6 +31,7 @@ static const struct {
 } phases[PHASE_COUNT] = {[PHASE_DATA] = {INK_VALIDATION, L'░'},
                          [PHASE_FORWARD] = {INK_LOSS, L'█'},
                          [PHASE_BACKWARD] = {INK_SPEED, L'▒'},
+                         [PHASE_COMMUNICATION] = {INK_WARNING, L'■'},
                          [PHASE_OPTIMIZER] = {INK_MEMORY, L'▓'}};
 
 void profile_sort(App *app, int unused)
@@ -51,7 +52,7 @@ static double total_milliseconds(const ProfileEvent *profile)
 {
     double total = 0;
     for (int i = 0; i < COUNT_OF(phases); i++) {
-        total += fmax(profile->phases.ms[i], 0);
+        total += fmax(profile->phases.ms[i].value, 0);
     }
     return total;
 }
@@ -64,7 +65,10 @@ static void draw_phases(Canvas *canvas, Rect *area, const ProfileEvent *profile)
     int width = pen_room(&bar);
     double done = 0;
     for (int i = 0; i < COUNT_OF(phases) && total_milliseconds(profile) > 0; i++) {
-        double milliseconds = fmax(profile->phases.ms[i], 0);
+        if (!profile->phases.ms[i].is_present) {
+            continue;
+        }
+        double milliseconds = fmax(profile->phases.ms[i].value, 0);
         double share = milliseconds / total_milliseconds(profile);
         done += share;
         pen_repeat(&bar, left + (int)lround(done * width) - bar.x, phases[i].ink, phases[i].glyph);
@@ -85,6 +89,10 @@ static void draw_bottleneck(Canvas *canvas, Rect area, const App *app, const Pro
     Panel panel = panel_draw(canvas, area, INK_BORDER, "Step");
     pen_offer(&panel.title, INK_PLAIN, " %s at batch %s ",
               label_duration(profile->step_ms / 1000).text, text_count(profile->batch_size).text);
+    if (profile->ranks.is_present) {
+        pen_offer(&panel.title, INK_DIM, "· rank 0's %s ",
+                  text_count(profile->rank_batch_size.value).text);
+    }
     if (isfinite(validation)) {
         pen_offer(&panel.title, INK_DIM, "· validation takes %s of an epoch ",
                   label_percent(validation).text);
@@ -113,6 +121,14 @@ static Label rate_label(double rate, double ceiling)
     }
     return ceiling > 0 ? text_label("%.20s %4.0f%%", text_scaled(rate).text, 100 * rate / ceiling)
                        : text_scaled(rate);
+}
+
+/* Most gradients move while the backward pass goes on, so their time gives no rate. */
+static Label traffic_label(const LayerProfile *layer, const CeilingsEvent *ceilings)
+{
+    return layer->is_communication
+               ? label_bytes(layer->bytes)
+               : rate_label(per_second(layer, layer->bytes), ceilings->bytes_per_s);
 }
 
 static int by_rank(const void *a, const void *b)
@@ -159,8 +175,7 @@ static void draw_layer(TableRow *row, const LayerProfile *layer, double total,
     row_meter(row, INK_LOSS, milliseconds / total);
     row_cell(row, INK_PLAIN,
              rate_label(per_second(layer, layer->flops), ceilings->flops_per_s).text);
-    row_cell(row, INK_PLAIN,
-             rate_label(per_second(layer, layer->bytes), ceilings->bytes_per_s).text);
+    row_cell(row, INK_PLAIN, traffic_label(layer, ceilings).text);
     row_cell(row, INK_DIM, workspace > 0 ? label_bytes(workspace).text : "");
     row_cell(row, repeats ? INK_DIM : INK_WARNING, repeats ? "yes" : "no");
     draw_algorithms(row, layer);

@@ -69,7 +69,11 @@ void setup_change(App *app, int direction)
 {
     const Setting *setting = setup_selected_setting(app);
     Label value = steer_neighbour(app_settings(app), setting, direction);
-    if (*value.text) {
+    if (text_equal(setting->name, "devices") && *app_settings(app)->devices) {
+        setup_reset(app, 0);
+    } else if (text_equal(setting->name, "devices")) {
+        steer_set(app, setting->name, "all");
+    } else if (*value.text) {
         steer_set(app, setting->name, value.text);
     } else {
         entry_edit(app, 0);
@@ -206,7 +210,7 @@ static void draw_detail(Canvas *canvas, Rect *area, const char *name, Ink ink, c
     rect_take_top(area, area->height - rest.height);
 }
 
-static void draw_outline(Canvas *canvas, Rect *area, const OutlineEvent *outline)
+static void draw_outline(Canvas *canvas, Rect *area, const OutlineEvent *outline, bool is_shared)
 {
     Phrase text;
     int64_t classes = outline->classes;
@@ -223,8 +227,9 @@ static void draw_outline(Canvas *canvas, Rect *area, const OutlineEvent *outline
     TEXT_FORMAT(text.text, "%s to train on, %s to validate",
                 text_count(outline->train_samples).text, text_count(outline->val_samples).text);
     draw_detail(canvas, area, "samples", INK_PLAIN, text.text);
-    TEXT_FORMAT(text.text, "about %s; %s FLOPs forward for a sample",
-                label_bytes(outline->memory_bytes).text, text_scaled(outline->flops).text);
+    TEXT_FORMAT(text.text, "about %s%s; %s FLOPs forward for a sample",
+                label_bytes(outline->memory_bytes).text, is_shared ? " on each GPU" : "",
+                text_scaled(outline->flops).text);
     draw_detail(canvas, area, "memory", INK_PLAIN, text.text);
 }
 
@@ -232,7 +237,11 @@ static void draw_device(Canvas *canvas, Rect *area, const App *app)
 {
     const GpusEvent *gpus = app->catalogue.gpus ? &app->catalogue.gpus->gpus : NULL;
     Error line = {.text = "looking for a GPU…"};
-    if (gpus && gpus->names.count > 0 && app_is_on_gpu(app)) {
+    const char *devices = app_settings(app)->devices;
+    if (gpus && gpus->names.count > 0 && *devices) {
+        TEXT_FORMAT(line.text, "%s of the %d GPUs, with a rank on each", devices,
+                    gpus->names.count);
+    } else if (gpus && gpus->names.count > 0 && app_is_on_gpu(app)) {
         TEXT_FORMAT(line.text, "%s%s", gpus->names.items[0],
                     gpus->names.count > 1 ? text_label(", and %d more", gpus->names.count - 1).text
                                           : "");
@@ -279,7 +288,7 @@ static void draw_details(Canvas *canvas, Rect area, const App *app)
         draw_detail(canvas, &inside, "problem", INK_WARNING, outline->problem);
         draw_report(canvas, &inside, INK_PLAIN, outline);
     } else {
-        draw_outline(canvas, &inside, outline);
+        draw_outline(canvas, &inside, outline, *app_settings(app)->devices);
     }
     if (catalogue_is_missing(catalogue, catalogue->datasets.selected)) {
         draw_detail(canvas, &inside, "", INK_ACCENT, "Press f to download it now.");

@@ -157,6 +157,10 @@ static void draw_doctor(Canvas *canvas, Panel *panel, const App *app)
     const AdviceList *list = &app_latest(app)->doctor.advice;
     const TextList *notes = &app_latest(app)->doctor.notes;
     int count = list->count;
+    const TextList *scaling = &app_latest(app)->doctor.scaling;
+    for (int i = 0; i < scaling->count; i++) {
+        canvas_paragraph(canvas, &panel->inside, INK_WARNING, scaling->items[i]);
+    }
     int below = rows_for_slowest(panel->inside.height, 1 + count + notes->count);
     if (below > 0 && app_has(app, EVENT_PROFILE)) {
         draw_slowest(canvas, rect_take_bottom(&panel->inside, below), &app_latest(app)->profile);

@@ -47,6 +47,10 @@ void labels_draw(Canvas *canvas, Rect body, App *app, const EvaluationEvent *eva
 void text_evaluation_draw(Canvas *canvas, Rect body, const App *app);
 void log_draw(Canvas *canvas, Rect body, App *app);
 
+/* The view of the ranks; and the overview's panel, which has the first few and the slowest. */
+void ranks_draw(Canvas *canvas, Rect body, App *app);
+void ranks_draw_panel(Canvas *canvas, Rect area, const App *app);
+
 void profile_draw(Canvas *canvas, Rect body, App *app);
 void profile_sort(App *app, int unused);
 void profile_sum(App *app, int unused);
