@@ -19,6 +19,7 @@ MAKEFLAGS += --no-print-directory --no-builtin-rules
 
 include .make/program.mk
 -include .make/cuda.mk
+include .make/mpi.mk
 include .make/test.mk
 -include .make/package.mk
 

@@ -20,7 +20,7 @@ echo "Copyright $(date +%Y) the authors of nntui. No licence has been chosen yet
 printf 'nntui (%s) unstable; urgency=medium\n\n  * Built from source.\n\n -- %s  %s\n' \
     "$version" "$maintainer" "$(date -R)" | gzip -9n >"$documents/changelog.gz"
 
-# The plug-in's libraries are looked for at run time, and are not dependencies.
+# The plug-ins' libraries are looked for at run time, and are not dependencies.
 printf 'Source: nntui\n' >debian/control
 depends=$(dpkg-shlibdeps -O "$root/usr/bin/nntui" | sed 's/^shlibs:Depends=//')
 

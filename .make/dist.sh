@@ -10,7 +10,7 @@ install -m 755 "$build/relocatable/nntui" "$tree/bin/nntui"
 strip --strip-unneeded "$tree/bin/nntui"
 find "$tree/lib/nntui" -name '*.so' -exec strip --strip-unneeded {} +
 
-# The C and C++ runtimes come with every system, and NVIDIA's libraries with the GPU server.
+# The C and C++ runtimes come with every system, and NVIDIA's libraries and MPI with the server.
 ldd "$build/nntui" | awk '$2 == "=>" { print $1, $3 }' | while read -r name file; do
     case $name in
     libc.so* | libm.so* | libdl.so* | libpthread.so* | librt.so* | libstdc++.so* | libgcc_s.so*) ;;

@@ -13,10 +13,11 @@ SHARED_FILES := man/nntui.1:share/man/man1/nntui.1 man/nntui.5:share/man/man5/nn
 install: all
 	install -D -m 755 $(PROGRAM) '$(ROOT)/bin/nntui'
 	$(if $(CUDA_PLUGIN),install -D -m 644 $(CUDA_PLUGIN) '$(ROOT)/lib/nntui/libnntui-cuda.so')
+	$(if $(MPI_PLUGIN),install -D -m 644 $(MPI_PLUGIN) '$(ROOT)/lib/nntui/libnntui-mpi.so')
 	@for pair in $(SHARED_FILES); do install -v -D -m 644 "$${pair%:*}" '$(ROOT)'/"$${pair#*:}" || exit 1; done
 
 uninstall:
-	rm -f '$(ROOT)/bin/nntui' '$(ROOT)/lib/nntui/libnntui-cuda.so'
+	rm -f '$(ROOT)/bin/nntui' '$(ROOT)/lib/nntui/libnntui-cuda.so' '$(ROOT)/lib/nntui/libnntui-mpi.so'
 	@for pair in $(SHARED_FILES); do rm -v -f '$(ROOT)'/"$${pair#*:}"; done
 	@[ ! -d '$(ROOT)/lib/nntui' ] || rmdir '$(ROOT)/lib/nntui'
 

@@ -54,6 +54,7 @@ if [ "$purpose" = test ] || [ "$purpose" = lint ]; then
     need_command jq jq
     need_command curl curl
     need_command pgrep procps
+    need_command "${MPICC:-mpicc}" "libopenmpi-dev openmpi-bin"
 fi
 case $purpose in
 test) need_venv ;;

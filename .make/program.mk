@@ -30,7 +30,7 @@ KERNEL_FLAGS_avx512 := -mavx512f -mavx512bw -mavx512dq -mavx512vl -mfma -mprefer
 KERNEL_OBJECTS := $(foreach set,$(KERNEL_SETS), \
     $(patsubst %.c,$(BUILD)/objects/%-$(set).o,$(wildcard kernels/cpu/*.c)))
 
-LIBRARY_SOURCES := $(filter-out src/cli/% src/backend/cuda/%,$(shell find src -name '*.c'))
+LIBRARY_SOURCES := $(filter-out src/cli/% src/backend/cuda/% src/ranks/mpi/%,$(shell find src -name '*.c'))
 MESSAGES := onnx tensorboard
 MESSAGE_HEADERS := $(MESSAGES:%=$(BUILD)/generated/%.pb-c.h)
 LIBRARY_OBJECTS := $(call objects_of,$(LIBRARY_SOURCES)) $(KERNEL_OBJECTS) $(BUILD)/objects/builtins.o \
@@ -91,6 +91,6 @@ $(PROGRAM): $(call objects_of,$(wildcard src/cli/*.c)) $(SCREEN_LIBRARY) $(LIBRA
 	@echo "  LD  $@"
 	@$(CC) $(SANITIZE) $(LDFLAGS) $^ -Wl,--as-needed $(LIBS) -o $@
 
-# Filled here and in cuda.mk.
+# Filled in test.mk, cuda.mk and mpi.mk.
 TEST_PROGRAMS :=
 TEST_PREREQUISITES :=

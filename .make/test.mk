@@ -28,9 +28,11 @@ $(BUILD)/$(1:.c=): $(call objects_of,$(1) $(sort $(call test_helpers,$(1)))) $(S
 endef
 $(foreach source,$(TEST_SOURCES),$(eval $(call test_rule,$(source))))
 
-TEST_PREREQUISITES += $(BUILD)/tests/libraries/choose
+# Programs of one file, which scripts run.
+TEST_TOOLS := $(BUILD)/tests/libraries/choose $(BUILD)/tests/ranks/player/player
+TEST_PREREQUISITES += $(TEST_TOOLS)
 
-$(BUILD)/tests/libraries/choose: $(call objects_of,tests/libraries/choose.c) $(LIBRARY)
+$(TEST_TOOLS): $(BUILD)/%: $(BUILD)/objects/%.o $(LIBRARY)
 	@mkdir -p $(@D)
 	@echo "  LD  $@"
 	@$(CC) $(SANITIZE) $(LDFLAGS) $^ -Wl,--as-needed $(LIBS) -o $@
@@ -50,7 +52,7 @@ $(BUILD)/tests/export/write_cases: \
 	@echo "  LD  $@"
 	@$(CC) $(SANITIZE) $(LDFLAGS) $^ -Wl,--as-needed $(LIBS) -o $@
 
-.PHONY: test check test-sanitized test-threads lint bench check-torch bench-torch check-language \
+.PHONY: test check test-sanitized test-threads lint lint-installed bench check-torch bench-torch check-language \
         bench-language gpu-check capture soak fuzz
 
 test:
@@ -83,7 +85,11 @@ test-threads:
 
 lint: $(OP_LIST) $(MESSAGE_HEADERS)
 	@.make/packages.sh lint
-	@.make/lint.sh '$(CPPFLAGS) -std=gnu11 -fopenmp' '$(CUDA_LINT_FLAGS)'
+	@$(MAKE) lint-installed
+
+# By itself, since it needs the headers that have just been installed.
+lint-installed:
+	@.make/lint.sh '$(CPPFLAGS) $(MPI_LINT_FLAGS) -std=gnu11 -fopenmp' '$(CUDA_LINT_FLAGS)'
 
 # The peers of the scripts in tests/NAME have a Python environment of their own.
 $(BUILD)/peers/%/installed: tests/%/requirements.txt
