@@ -48,13 +48,14 @@ typedef struct {
 } StepRequest;
 
 typedef struct {
-    float loss; /* these two are sums */
-    float metric;
+    float loss;   /* a mean */
+    float metric; /* a sum */
     float weight;
     float counted;       /* the share of the targets that are not ignored */
     uint32_t number;     /* written last: how many steps have finished, this one included */
     uint64_t started_at; /* nanoseconds */
     uint64_t finished_at;
+    uint64_t waited; /* for the other ranks */
 } StepReceipt;
 
 /* In mapped host memory. Step n, counted from 0, uses slot n % STEP_SLOTS. */
@@ -67,6 +68,9 @@ typedef struct {
 typedef struct {
     StepRequest request;
     uint64_t started_at;
+    uint64_t wait_began_at; /* both are 0 in a step that has no such wait */
+    uint64_t wait_ended_at;
+    float whole_loss; /* this rank's part of the whole batch's mean, until it is summed */
     uint32_t finished_steps;
     int loss_blocks;
     float loss_weight;
@@ -81,6 +85,10 @@ typedef struct {
 
 cudaError_t launch_begin_step(Queue queue, const StepMailbox *mailbox, StepState *state);
 cudaError_t launch_end_step(Queue queue, StepState *state, StepMailbox *mailbox);
+
+/* Around the wait for the other ranks. The step's loss is then what `whole_loss` comes to hold. */
+cudaError_t launch_begin_wait(Queue queue, StepState *state);
+cudaError_t launch_end_wait(Queue queue, StepState *state);
 
 typedef struct {
     SampleColumn source; /* whose values are where the step's request says */

@@ -251,16 +251,23 @@ __device__ Labels total_labels(const LossRows &work, unsigned label_blocks)
     return {block_sum(sums.count), block_sum(sums.weight)};
 }
 
+/* What the sum of the losses is divided by. A share of a batch is told the whole batch's. */
+__device__ float loss_divisor(const LossRows &work, Labels labels, int terms_in_a_row)
+{
+    const float given = work.state->request.inputs.loss_weight;
+    const float own =
+        is_mean_over_weights(work) ? labels.weight : labels.count * (float)terms_in_a_row;
+    return given > 0 ? given : fmaxf(own, LEAST_LOSS_WEIGHT);
+}
+
 template <typename T>
 __global__ void score_rows(const LossRows work, int width, unsigned label_blocks)
 {
     const unsigned rows = work.extent.rows;
     const unsigned block_rows = BLOCK_THREADS / width;
     const Labels labels = total_labels(work, label_blocks);
-    const float terms =
-        labels.count * (float)objective_loss_terms(work.objective, work.extent.channels);
     const float weight =
-        fmaxf(is_mean_over_weights(work) ? labels.weight : terms, LEAST_LOSS_WEIGHT);
+        loss_divisor(work, labels, objective_loss_terms(work.objective, work.extent.channels));
 
     Score sums = {0, 0};
     for (unsigned first = blockIdx.x * block_rows; first < rows; first += gridDim.x * block_rows) {
@@ -356,8 +363,7 @@ __global__ void score_long_rows(const LossChunk chunk, unsigned label_blocks)
 {
     const LossRows &work = chunk.batch;
     const Labels labels = total_labels(work, label_blocks);
-    const float weight =
-        fmaxf(is_mean_over_weights(work) ? labels.weight : labels.count, LEAST_LOSS_WEIGHT);
+    const float weight = loss_divisor(work, labels, 1);
 
     Score sums = {0, 0};
     for (unsigned index = blockIdx.x; index < (unsigned)chunk.rows; index += gridDim.x) {

@@ -24,6 +24,8 @@ __global__ void begin_step(const StepMailbox *mailbox, StepState *state)
 {
     if (threadIdx.x == 0) {
         state->started_at = nanoseconds_now();
+        state->wait_began_at = 0;
+        state->wait_ended_at = 0;
         state->loss_blocks = 0;
         state->loss_weight = 1;
         state->counted = 1;
@@ -37,26 +39,45 @@ __global__ void begin_step(const StepMailbox *mailbox, StepState *state)
     }
 }
 
+/* Adds up, in one warp, what the loss's blocks have left. */
+__device__ float total_of(const StepState *state, const float *partial_sums)
+{
+    float total = 0;
+    for (int block = threadIdx.x; block < state->loss_blocks; block += WARP_LANES) {
+        total += partial_sums[block];
+    }
+    return group_sum(total, WARP_LANES);
+}
+
+__global__ void begin_wait(StepState *state)
+{
+    const float loss = total_of(state, state->losses);
+    if (threadIdx.x == 0) {
+        state->whole_loss = loss / state->loss_weight;
+        state->wait_began_at = nanoseconds_now();
+    }
+}
+
+__global__ void end_wait(StepState *state)
+{
+    state->wait_ended_at = nanoseconds_now();
+}
+
 __global__ void end_step(StepState *state, StepMailbox *mailbox)
 {
-    float loss = 0;
-    float metric = 0;
-    for (int block = threadIdx.x; block < state->loss_blocks; block += WARP_LANES) {
-        loss += state->losses[block];
-        metric += state->metrics[block];
-    }
-    loss = group_sum(loss, WARP_LANES);
-    metric = group_sum(metric, WARP_LANES);
+    const float loss = total_of(state, state->losses);
+    const float metric = total_of(state, state->metrics);
     if (threadIdx.x > 0) {
         return;
     }
 
     volatile StepReceipt *receipt = &mailbox->receipts[state->finished_steps % STEP_SLOTS];
-    receipt->loss = loss;
+    receipt->loss = state->wait_ended_at ? state->whole_loss : loss / state->loss_weight;
     receipt->metric = metric;
     receipt->weight = state->loss_weight;
     receipt->counted = state->counted;
     receipt->started_at = state->started_at;
+    receipt->waited = state->wait_ended_at - state->wait_began_at;
     receipt->finished_at = nanoseconds_now();
     __threadfence_system();
     receipt->number = ++state->finished_steps;
@@ -148,6 +169,16 @@ cudaError_t launch_begin_step(Queue queue, const StepMailbox *mailbox, StepState
 cudaError_t launch_end_step(Queue queue, StepState *state, StepMailbox *mailbox)
 {
     return launch(queue, 1, WARP_LANES, end_step, state, mailbox);
+}
+
+cudaError_t launch_begin_wait(Queue queue, StepState *state)
+{
+    return launch(queue, 1, WARP_LANES, begin_wait, state);
+}
+
+cudaError_t launch_end_wait(Queue queue, StepState *state)
+{
+    return launch(queue, 1, 1, end_wait, state);
 }
 
 cudaError_t launch_gather(Queue queue, const Gather *gather)

@@ -14,6 +14,7 @@ typedef struct {
     GpuState state;
     GpuArena arena;
     Feed feed;
+    Collective collective;
     Flight flight;
     ConvolutionCache convolutions;
     FusedAttentionCache attentions;
@@ -31,6 +32,7 @@ static Context context_of(Backend *backend, const Program *program, Error *error
         .mailbox = cuda->flight.mapped_mailbox,
         .convolutions = &cuda->convolutions,
         .attentions = &cuda->attentions,
+        .collective = &cuda->collective,
         .program = program,
         .queue = {.stream = cuda->gpu.stream, .narrow = program->key.precision == PRECISION_BF16},
         .error = error,
@@ -50,9 +52,17 @@ static void report_memory(CudaBackend *cuda)
     cuda->base.generation = cuda->arena.moves + cuda->feed.moves;
 }
 
+/* Freeing memory waits for the device, and a run that has failed may have left steps in flight. */
+static void get_ready_to_free(const CudaBackend *cuda)
+{
+    Error ignored;
+    flight_await_sums(&cuda->flight, &ignored);
+}
+
 static void close_backend(Backend *backend)
 {
     CudaBackend *cuda = (CudaBackend *)backend;
+    collective_close(&cuda->collective);
     gpu_drain(&cuda->gpu);
     gpu_arena_free(&cuda->arena);
     feed_free(&cuda->feed);
@@ -71,6 +81,12 @@ static bool load(Backend *backend, const Workload *workload, Error *error)
     backend->device.must_stream = cuda->feed.must_stream;
     report_memory(cuda);
     return loaded;
+}
+
+static bool join(Backend *backend, Ranks *ranks, Error *error)
+{
+    CudaBackend *cuda = (CudaBackend *)backend;
+    return collective_join(&cuda->collective, &cuda->gpu, ranks, error);
 }
 
 static Storage storage(const Backend *backend, Precision precision)
@@ -96,14 +112,16 @@ static bool nominate(Backend *backend, const Program *program, const Node *node,
 static void release(Backend *backend, Program *program)
 {
     Context context = context_of(backend, program, NULL);
-    steps_forget_graphs(program);
+    get_ready_to_free((CudaBackend *)backend);
+    steps_forget_graphs(&context);
     table_release(&context, program);
 }
 
 static bool reserve_memory(CudaBackend *cuda, const Program *program, Error *error)
 {
     bool reserved =
-        gpu_select(&cuda->gpu, error) && gpu_finish(&cuda->gpu, error) &&
+        gpu_select(&cuda->gpu, error) && flight_await_sums(&cuda->flight, error) &&
+        gpu_finish(&cuda->gpu, error) &&
         (!program_takes_samples(program) || feed_reserve(&cuda->feed, &program->key, error)) &&
         gpu_arena_reserve(&cuda->arena, program, error);
     report_memory(cuda);
@@ -112,11 +130,12 @@ static bool reserve_memory(CudaBackend *cuda, const Program *program, Error *err
 
 static bool activate(Backend *backend, Program *program, RunOptions options, Error *error)
 {
-    steps_forget_graphs(program);
+    Context context = context_of(backend, program, error);
+    steps_forget_graphs(&context);
     if (!reserve_memory((CudaBackend *)backend, program, error)) {
         return false;
     }
-    Context context = context_of(backend, program, error);
+    context = context_of(backend, program, error); /* the arena may have moved */
     bool ready = table_bind(&context) && steps_warm_up(&context) &&
                  (!options.graph || steps_capture(&context, &backend->why_no_graph));
     program->has_graph = steps_have_graph(program);
@@ -126,6 +145,7 @@ static bool activate(Backend *backend, Program *program, RunOptions options, Err
 static void shrink(Backend *backend)
 {
     CudaBackend *cuda = (CudaBackend *)backend;
+    get_ready_to_free(cuda);
     gpu_arena_free(&cuda->arena);
     report_memory(cuda);
 }
@@ -135,18 +155,20 @@ static bool submit(Backend *backend, Program *program, const StepInputs *inputs,
 {
     CudaBackend *cuda = (CudaBackend *)backend;
     Context context = context_of(backend, program, error);
+    context.communicates = steps_sum_over_ranks(&context) && !options.rehearsal && !options.only;
     StepRequest *request = flight_next_request(&cuda->flight, error);
-    if (!request) {
+    if (!request || !flight_make_room(&cuda->flight, options.graph && program->has_graph, error)) {
         return false;
     }
     uint32_t position = options.rehearsal ? MAX_PREDICTIONS : inputs->order.position;
     *request = (StepRequest){.inputs = *inputs, .position = position};
     if (!feed_batch(&cuda->feed, &program->key, &cuda->flight, request, error) ||
         !steps_launch(&context, options)) {
-        return false;
+        return context.communicates && collective_abandon(&cuda->collective, error);
     }
-    flight_add(&cuda->flight, program);
-    return !options.profile || steps_read_profile(&context);
+    flight_add(&cuda->flight, program, context.communicates);
+    return !options.profile ||
+           (flight_await_sums(&cuda->flight, error) && steps_read_profile(&context));
 }
 
 static bool collect(Backend *backend, bool wait, StepResult *result, bool *ready, Error *error)
@@ -157,7 +179,8 @@ static bool collect(Backend *backend, bool wait, StepResult *result, bool *ready
 static bool read_state(Backend *backend, StateKind kind, float *values, Error *error)
 {
     const CudaBackend *cuda = (const CudaBackend *)backend;
-    return state_read(&cuda->state, &cuda->gpu, kind, values, error);
+    return flight_await_sums(&cuda->flight, error) &&
+           state_read(&cuda->state, &cuda->gpu, kind, values, error);
 }
 
 static bool write_state(Backend *backend, StateKind kind, const float *values, Error *error)
@@ -169,7 +192,8 @@ static bool write_state(Backend *backend, StateKind kind, const float *values, E
 static bool read_parameters(Backend *backend, Range floats, float *values, Error *error)
 {
     const CudaBackend *cuda = (const CudaBackend *)backend;
-    return state_read_parameters(&cuda->state, &cuda->gpu, floats, values, error);
+    return flight_await_sums(&cuda->flight, error) &&
+           state_read_parameters(&cuda->state, &cuda->gpu, floats, values, error);
 }
 
 static bool write_parameters(Backend *backend, Range floats, const float *values, Error *error)
@@ -224,6 +248,15 @@ static bool measure_ceilings(Backend *backend, ProgramKey key, Ceilings *ceiling
     return ceilings_measure(&cuda->gpu, key.precision, ceilings, error);
 }
 
+static void describe(const Backend *backend, json_t *environment)
+{
+    const Nccl *nccl = &((const CudaBackend *)backend)->collective.nccl;
+    identity_describe(backend, environment);
+    if (nccl->version > 0) {
+        nccl_describe(nccl, environment);
+    }
+}
+
 static json_t *describe_card(const Backend *backend)
 {
     const CudaBackend *cuda = (const CudaBackend *)backend;
@@ -233,6 +266,7 @@ static json_t *describe_card(const Backend *backend)
 static const BackendCalls calls = {
     .close = close_backend,
     .load = load,
+    .join = join,
     .storage = storage,
     .prepare = prepare,
     .nominate = nominate,
@@ -252,7 +286,7 @@ static const BackendCalls calls = {
     .take_tally = take_tally,
     .free_bytes = free_bytes,
     .measure_ceilings = measure_ceilings,
-    .describe = identity_describe,
+    .describe = describe,
     .describe_card = describe_card,
 };
 
@@ -266,7 +300,8 @@ Backend *cuda_backend_open(int index, Error *error)
                       .blame = &backend->blame,
                       .is_lost = &backend->is_lost};
     if (gpu_select(&cuda->gpu, error) && identity_read(index, &backend->device, error) &&
-        gpu_open(&cuda->gpu, error) && flight_open(&cuda->flight, &cuda->gpu, error)) {
+        gpu_open(&cuda->gpu, error) &&
+        flight_open(&cuda->flight, &cuda->gpu, &cuda->collective, error)) {
         return backend;
     }
     close_backend(backend);

@@ -66,6 +66,20 @@ void context_add_unpacking(const Context *context, const Region *region, const V
     }
 }
 
+Range context_claim_unpackings(const Context *context, Range floats)
+{
+    ProgramPlan *plan = plan_of(context);
+    int first = plan->claimed_unpackings;
+    for (int i = first; i < plan->unpacking_count; i++) {
+        Packing unpacking = plan->unpackings[i];
+        if (unpacking.state_offset >= floats.begin && unpacking.state_offset < floats.end) {
+            plan->unpackings[i] = plan->unpackings[plan->claimed_unpackings];
+            plan->unpackings[plan->claimed_unpackings++] = unpacking;
+        }
+    }
+    return (Range){first, plan->claimed_unpackings};
+}
+
 void context_plan_column_sums(const Context *context, Region *region, Extent extent)
 {
     RegionPlan *plan = region->plan;
@@ -145,10 +159,18 @@ bool context_unpack_region(const Context *context, const Region *region)
     return transfer(context, ((const RegionPlan *)region->plan)->unpackings, false);
 }
 
+bool context_unpack_some(const Context *context, Range unpackings)
+{
+    int count = (int)(unpackings.end - unpackings.begin);
+    return count == 0 ||
+           CUDA_CALL(context->error,
+                     launch_unpack(context->queue, plan_of(context)->unpackings + unpackings.begin,
+                                   count, context_copies(context),
+                                   context->state->buffers[STATE_GRADIENTS]));
+}
+
 bool context_unpack_gradients(const Context *context)
 {
     const ProgramPlan *plan = plan_of(context);
-    return CUDA_CALL(context->error, launch_unpack(context->queue, plan->unpackings,
-                                                   plan->unpacking_count, context_copies(context),
-                                                   context->state->buffers[STATE_GRADIENTS]));
+    return context_unpack_some(context, (Range){plan->claimed_unpackings, plan->unpacking_count});
 }

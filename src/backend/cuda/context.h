@@ -3,6 +3,7 @@
 #define BACKEND_CUDA_CONTEXT_H
 
 #include "backend/cuda/attention_graph.h"
+#include "backend/cuda/collective.h"
 #include "backend/cuda/convolution.h"
 #include "backend/cuda/state.h"
 
@@ -18,9 +19,11 @@ typedef struct {
     StepMailbox *mailbox; /* as the device addresses it */
     ConvolutionCache *convolutions;
     FusedAttentionCache *attentions;
+    Collective *collective;
 
     const Program *program;
     Queue queue;
+    bool communicates; /* the other ranks take this step too */
     Error *error;
 } Context;
 
@@ -44,6 +47,11 @@ typedef struct {
     cudaEvent_t finished;  /* for the profile */
 } RegionPlan;
 
+typedef struct {
+    cudaGraphExec_t plain;
+    cudaGraphExec_t timed; /* the same with an event after each region, for profiles */
+} StepGraphs;
+
 /* Padded or bf16 copies of weights and of their gradients lie at the start of the arena, after the
  * graph's inputs. */
 typedef struct {
@@ -52,9 +60,10 @@ typedef struct {
     int packing_count;
     Packing *unpackings;
     int unpacking_count;
+    int claimed_unpackings; /* the first ones, which are done before their buckets are summed */
     bool is_warm;
-    cudaGraphExec_t graph;
-    cudaGraphExec_t timed_graph; /* the same with an event after each region, for profiles */
+    StepGraphs graphs;         /* that sum nothing over ranks, and so serve for rehearsals too */
+    StepGraphs summing_graphs; /* the same with the sums, if the program has any */
 } ProgramPlan;
 
 /* Names how a region runs, in the report of each of its nodes. */
@@ -70,6 +79,10 @@ void context_add_packing(const Context *context, const Region *region, const Val
                          Packing packing);
 void context_add_unpacking(const Context *context, const Region *region, const Value *gradient,
                            Packing packing);
+
+/* Takes over the copying back of the gradients so far that lie among these floats of the state, and
+ * returns their places among the plan's unpackings. */
+Range context_claim_unpackings(const Context *context, Range floats);
 
 /* Whether each step starts by making such a copy; the packing then gets that copy's offset. */
 bool context_find_packing(const Context *context, const Value *weight, Packing *packing);
@@ -90,8 +103,10 @@ ColumnScratch context_column_scratch(const Context *context, const Region *regio
 /* Queues the copying of the computed weights that a region reads. */
 bool context_pack_region(const Context *context, const Region *region);
 
-/* These queue the copying back of gradients: those that a later node reads, and all the others. */
+/* These queue the copying back of gradients: those that a later node reads, those that were
+ * claimed, and all the others. */
 bool context_unpack_region(const Context *context, const Region *region);
+bool context_unpack_some(const Context *context, Range unpackings);
 bool context_unpack_gradients(const Context *context);
 
 #endif

@@ -9,11 +9,16 @@
 #define SPINNING_SECONDS 0.002
 #define NAP_SECONDS 50e-6
 
+enum {
+    QUEUED_GRAPHS = 2 /* so that one is launched while the other runs */
+};
+
 _Static_assert((int)STEP_SLOTS >= (int)MAX_STEPS_IN_FLIGHT, "every step in flight needs a slot");
 
-bool flight_open(Flight *flight, const Gpu *gpu, Error *error)
+bool flight_open(Flight *flight, const Gpu *gpu, Collective *collective, Error *error)
 {
     flight->gpu = gpu;
+    flight->collective = collective;
     flight->step_state =
         gpu_allocate_zeroed(gpu, sizeof *flight->step_state, "a step's state", error);
     flight->mailbox = flight->step_state ? gpu_allocate_pinned(sizeof *flight->mailbox,
@@ -52,9 +57,10 @@ static float metric_terms_of(const Program *program)
            (float)objective_metric_terms(program->model->objective, output.channels);
 }
 
-void flight_add(Flight *flight, const Program *program)
+void flight_add(Flight *flight, const Program *program, bool sums_over_ranks)
 {
     flight->metric_terms[flight->submitted++ % STEP_SLOTS] = metric_terms_of(program);
+    flight->sums_end = sums_over_ranks ? flight->submitted : flight->sums_end;
 }
 
 /* A later step may already have taken the slot, and the numbers wrap around. */
@@ -63,6 +69,11 @@ static bool has_finished(const Flight *flight, uint32_t step)
     uint32_t number =
         __atomic_load_n(&flight->mailbox->receipts[step % STEP_SLOTS].number, __ATOMIC_ACQUIRE);
     return (int32_t)(number - step) > 0;
+}
+
+static bool awaits_ranks(const Flight *flight)
+{
+    return flight->collective->ranks && !has_finished(flight, flight->sums_end - 1);
 }
 
 /* A step that faults leaves no receipt; only the stream tells. */
@@ -84,13 +95,17 @@ static bool poll_step(const Flight *flight, uint32_t step, bool *finished, Error
     return *finished || error_failed(error, "a step ended on the GPU without a result");
 }
 
-bool flight_await(const Flight *flight, uint32_t step, Error *error)
+static bool poll_until_finished(const Flight *flight, uint32_t step, bool watches_ranks,
+                                Error *error)
 {
     double started = clock_now();
     bool finished = false;
     while (poll_step(flight, step, &finished, error)) {
         if (finished) {
             return true;
+        }
+        if (watches_ranks && !collective_check(flight->collective, error)) {
+            return false;
         }
         if (clock_now() - started < SPINNING_SECONDS) {
             sched_yield();
@@ -101,6 +116,34 @@ bool flight_await(const Flight *flight, uint32_t step, Error *error)
     return false;
 }
 
+bool flight_await(const Flight *flight, uint32_t step, Error *error)
+{
+    Collective *collective = flight->collective;
+    if (!collective_is_sound(collective, error)) {
+        return false;
+    }
+    if (!awaits_ranks(flight)) {
+        return poll_until_finished(flight, step, false, error);
+    }
+    ranks_begin_wait(collective->ranks);
+    bool finished = poll_until_finished(flight, step, true, error);
+    ranks_end_wait(collective->ranks);
+    return finished || collective_abandon(collective, error);
+}
+
+bool flight_await_sums(const Flight *flight, Error *error)
+{
+    return awaits_ranks(flight) ? flight_await(flight, flight->sums_end - 1, error)
+                                : collective_is_sound(flight->collective, error);
+}
+
+bool flight_make_room(const Flight *flight, bool as_graph, Error *error)
+{
+    uint32_t steps_that_fit = as_graph ? QUEUED_GRAPHS : 1;
+    return awaits_ranks(flight) ? flight_await(flight, flight->submitted - steps_that_fit, error)
+                                : collective_is_sound(flight->collective, error);
+}
+
 static StepResult take_result(Flight *flight)
 {
     uint32_t slot = flight->collected++ % STEP_SLOTS;
@@ -108,12 +151,13 @@ static StepResult take_result(Flight *flight)
     /* The clock counts from 1970, which would leave a double too few digits. */
     flight->clock_origin = flight->clock_origin ? flight->clock_origin : receipt->started_at;
     return (StepResult){
-        .loss = receipt->loss / receipt->weight,
+        .loss = receipt->loss,
         .metric = receipt->metric / fmaxf(flight->metric_terms[slot] * receipt->counted, 1),
         .weight = receipt->weight,
         .counted = receipt->counted,
         .finished_at = 1e-9 * (double)(int64_t)(receipt->finished_at - flight->clock_origin),
         .busy_seconds = 1e-9 * (double)(int64_t)(receipt->finished_at - receipt->started_at),
+        .waiting_seconds = 1e-9 * (double)receipt->waited,
     };
 }
 
@@ -122,6 +166,9 @@ bool flight_collect(Flight *flight, bool wait, StepResult *result, bool *ready, 
     *ready = false;
     if (flight->collected == flight->submitted) {
         return true;
+    }
+    if (!collective_is_sound(flight->collective, error)) {
+        return false;
     }
     if (wait ? !flight_await(flight, flight->collected, error)
              : !poll_step(flight, flight->collected, ready, error)) {

@@ -12,7 +12,7 @@
 
 typedef struct {
     int index;
-    cudaStream_t stream; /* everything runs here, but for the copies of streamed batches */
+    cudaStream_t stream; /* everything runs here, but for streamed batches and sums over ranks */
     cudaStream_t copy_stream;
     cublasHandle_t cublas;
     cudnnHandle_t cudnn;

@@ -125,24 +125,42 @@ bool steps_warm_up(const Context *context)
     return plan->is_warm;
 }
 
-void steps_forget_graphs(const Program *program)
+static void forget_graph(const Context *context, cudaGraphExec_t *graph)
 {
-    ProgramPlan *plan = program->plan;
-    if (!plan) {
-        return;
+    if (*graph) {
+        collective_untrack_graph(context->collective, graph);
+        cudaGraphExecDestroy(*graph);
+        *graph = NULL;
     }
-    if (plan->graph) {
-        cudaGraphExecDestroy(plan->graph);
+}
+
+void steps_forget_graphs(const Context *context)
+{
+    ProgramPlan *plan = context->program->plan;
+    if (plan) {
+        forget_graph(context, &plan->graphs.plain);
+        forget_graph(context, &plan->graphs.timed);
+        forget_graph(context, &plan->summing_graphs.plain);
+        forget_graph(context, &plan->summing_graphs.timed);
     }
-    if (plan->timed_graph) {
-        cudaGraphExecDestroy(plan->timed_graph);
-    }
-    plan->graph = plan->timed_graph = NULL;
 }
 
 bool steps_have_graph(const Program *program)
 {
-    return ((const ProgramPlan *)program->plan)->graph != NULL;
+    return ((const ProgramPlan *)program->plan)->graphs.plain != NULL;
+}
+
+bool steps_sum_over_ranks(const Context *context)
+{
+    const ProgramKey *key = &context->program->key;
+    return context->collective->ranks && key->ranks > 0 &&
+           (key->purpose == PURPOSE_TRAIN || key->purpose == PURPOSE_UPDATE);
+}
+
+static StepGraphs *graphs_of(const Context *context)
+{
+    ProgramPlan *plan = context->program->plan;
+    return context->communicates ? &plan->summing_graphs : &plan->graphs;
 }
 
 static bool enqueue_plain(const void *context, Error *error)
@@ -157,33 +175,54 @@ static bool enqueue_timed(const void *context, Error *error)
     return enqueue_step(context, TIMED_IN_GRAPH);
 }
 
-bool steps_capture(const Context *context, Phrase *why_no_graph)
+static bool capture_graph(const Context *context, Trial step, cudaGraphExec_t *graph)
 {
-    const Gpu *gpu = context->gpu;
-    Error *error = context->error;
-    ProgramPlan *plan = context->program->plan;
-    bool is_profiled = context->program->key.purpose == PURPOSE_TRAIN;
-    if (!gpu_capture(gpu, (Trial){enqueue_plain, context}, &plan->graph, error) ||
-        (is_profiled &&
-         !gpu_capture(gpu, (Trial){enqueue_timed, context}, &plan->timed_graph, error))) {
-        steps_forget_graphs(context->program);
-        TEXT_COPY(why_no_graph->text, error->text);
+    bool captured = gpu_capture(context->gpu, step, graph, context->error);
+    if (*graph && context->communicates) {
+        collective_track_graph(context->collective, graph);
     }
-    return gpu_finish(gpu, error);
+    return captured;
 }
 
-/* A step of one region. Any gradients that it makes end up in the state. */
+static bool capture_graphs(const Context *context)
+{
+    StepGraphs *graphs = graphs_of(context);
+    bool is_profiled = context->program->key.purpose == PURPOSE_TRAIN;
+    return capture_graph(context, (Trial){enqueue_plain, context}, &graphs->plain) &&
+           (!is_profiled ||
+            capture_graph(context, (Trial){enqueue_timed, context}, &graphs->timed));
+}
+
+/* The sums come last, since NCCL does not recover from a capture that fails around it. */
+bool steps_capture(const Context *context, Phrase *why_no_graph)
+{
+    Context summing = *context;
+    summing.communicates = true;
+    if (!capture_graphs(context) || (steps_sum_over_ranks(context) && !capture_graphs(&summing))) {
+        steps_forget_graphs(context);
+        TEXT_COPY(why_no_graph->text, context->error->text);
+    }
+    return collective_is_sound(context->collective, context->error) &&
+           gpu_finish(context->gpu, context->error);
+}
+
+/* A step of one region. Any gradients that it makes end up in the state, and an update finds those
+ * that the buckets would have put there. */
 static bool run_alone(const Context *context, const Region *region)
 {
+    const ProgramPlan *plan = context->program->plan;
     return finish_region(context, region,
-                         enqueue_beginning(context) && enqueue_region(context, region) &&
-                             context_unpack_gradients(context) && enqueue_end(context));
+                         enqueue_beginning(context) &&
+                             context_unpack_some(context, (Range){0, plan->claimed_unpackings}) &&
+                             enqueue_region(context, region) &&
+                             context_unpack_some(context, (Range){0, plan->unpacking_count}) &&
+                             enqueue_end(context));
 }
 
 bool steps_launch(const Context *context, RunOptions options)
 {
-    const ProgramPlan *plan = context->program->plan;
-    cudaGraphExec_t graph = options.profile ? plan->timed_graph : plan->graph;
+    const StepGraphs *graphs = graphs_of(context);
+    cudaGraphExec_t graph = options.profile ? graphs->timed : graphs->plain;
     if (options.only) {
         return run_alone(context, options.only);
     }

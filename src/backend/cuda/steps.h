@@ -13,12 +13,16 @@ bool steps_warm_up(const Context *context);
  * piece by piece; it only sets `why_no_graph`. */
 bool steps_capture(const Context *context, Phrase *why_no_graph);
 bool steps_have_graph(const Program *program);
-void steps_forget_graphs(const Program *program);
+void steps_forget_graphs(const Context *context);
+
+/* Whether the program's steps, but for rehearsals, need the other ranks. */
+bool steps_sum_over_ranks(const Context *context);
 
 /* Queues one step, whose request is in the mailbox. An error names the layer. */
 bool steps_launch(const Context *context, RunOptions options);
 
-/* Waits for a step that was launched to be profiled, and puts its times in the reports. */
+/* Waits for a step that was launched to be profiled, and puts its times in the reports. Its sums
+ * over ranks must have ended. */
 bool steps_read_profile(const Context *context);
 
 #endif

@@ -31,6 +31,8 @@
     DO(cuda_avgpool)                                                                               \
     DO(cuda_gather)                                                                                \
     DO(cuda_loss)                                                                                  \
+    DO(cuda_all_reduce)                                                                            \
+    DO(cuda_await_ranks)                                                                           \
     DO(cuda_accumulate)                                                                            \
     DO(cuda_update)
 
