@@ -8,8 +8,9 @@
  * A whole program is steered by the environment variable named beside each control, and by
  * STANDIN_CARD (h100, the default; a100; t4; rtx5090; or the path of a description),
  * STANDIN_DEVICES (1), STANDIN_MEMORY_BYTES (the card's), STANDIN_DRIVER_VERSION (the toolkit's),
- * CUDA_VISIBLE_DEVICES and CUDA_MODULE_LOADING. The environment is read at the first call and at
- * each reset.
+ * STANDIN_TAKEN_BYTES (what other programs hold of each card, such as 0,1000),
+ * STANDIN_NCCL_VERSION (its header's), CUDA_VISIBLE_DEVICES and CUDA_MODULE_LOADING. The
+ * environment is read at the first call and at each reset.
  */
 #ifndef STANDIN_H
 #define STANDIN_H
@@ -40,7 +41,7 @@ struct standin_counters {
     /* What is held now. A reset leaves these alone. */
     long live_bytes;
     long live_pinned_bytes;
-    long live_handles; /* streams, events, graphs, library handles and backend descriptors */
+    long live_handles; /* streams, events, graphs, library handles and descriptors, communicators */
 };
 
 enum standin_skip {
@@ -76,6 +77,9 @@ void standin_fail_execute(long nth);
 
 /* STANDIN_FAIL_PLANS: the next `count` calls of cudnnBackendExecute fail, and nothing sticks. */
 void standin_fail_plans(long count);
+
+/* STANDIN_FAIL_LINK: after the nth collective from now, its communicator has ncclSystemError. */
+void standin_fail_link(long nth);
 
 /* STANDIN_FAIL_PERSISTENT: a pass of a persistent RNN algorithm is not supported. */
 void standin_fail_persistent(bool enabled);

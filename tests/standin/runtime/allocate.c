@@ -12,7 +12,10 @@ static long *live_bytes_of(enum memory_kind kind)
 
 static size_t free_device_bytes(void)
 {
-    const size_t used = state.counters.live_bytes;
+    int device = 0;
+    cudaGetDevice(&device);
+    const size_t used =
+        state.counters.live_bytes + state.machine.taken_bytes[state.machine.slots[device]];
     return used < state.card.memory_bytes ? state.card.memory_bytes - used : 0;
 }
 

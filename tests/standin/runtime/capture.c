@@ -186,6 +186,8 @@ static void close_capture(struct capture *capture)
         if (stream->capture == capture) {
             stream->capture = NULL;
             stream->captured_last = NULL;
+            stream->waits = 0;
+            stream->fork = (struct fork){0};
         }
     }
     free(capture);

@@ -31,6 +31,7 @@ struct controls controls_read(void)
         .fail_capture = environment_number("STANDIN_FAIL_CAPTURE", 0),
         .fail_execute = environment_number("STANDIN_FAIL_EXECUTE", 0),
         .fail_plans = environment_number("STANDIN_FAIL_PLANS", 0),
+        .fail_link = environment_number("STANDIN_FAIL_LINK", 0),
         .fail_persistent = environment_number("STANDIN_FAIL_PERSISTENT", 0),
         .crash_engine = environment_engine("STANDIN_CRASH_ENGINE"),
         .wrong_engine = environment_engine("STANDIN_WRONG_ENGINE"),
@@ -71,6 +72,12 @@ void standin_fail_plans(long count)
 {
     LOCK();
     state.controls.fail_plans = count;
+}
+
+void standin_fail_link(long nth)
+{
+    LOCK();
+    state.controls.fail_link = nth;
 }
 
 void standin_fail_persistent(bool enabled)

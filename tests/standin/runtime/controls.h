@@ -12,6 +12,7 @@ struct controls {
     long fail_allocation;
     long fail_execute;
     long fail_plans;
+    long fail_link;
     bool fail_capture;
     bool fail_persistent;
     long crash_engine;

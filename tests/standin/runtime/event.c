@@ -133,9 +133,13 @@ cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned
     RUNTIME_REQUIRE(flags == 0, cudaErrorNotSupported, "cudaEventWaitExternal is not modelled");
 
     if (waiting->capture || awaited->captured.capture_number) {
-        return capture_wait(waiting, awaited->captured);
+        TRY(capture_wait(waiting, awaited->captured));
+        waiting->fork = (struct fork){.captured = awaited->captured.work};
+    } else {
+        stream_wait(waiting, awaited->done);
+        waiting->fork = (struct fork){.milestone = awaited->done};
     }
-    stream_wait(waiting, awaited->done);
+    waiting->waits++;
     return cudaSuccess;
 }
 

@@ -10,6 +10,7 @@
 /* What an executable graph is, and what each of its launches carries. */
 struct executable {
     struct graph *graph;
+    size_t done; /* of its work, in one launch */
 };
 
 struct graph *graph_create(size_t capacity)
@@ -47,15 +48,18 @@ static const struct work *last_library_call(const struct graph *graph)
     return NULL;
 }
 
-static void run_launch(const void *payload)
+static bool advance_launch(void *payload)
 {
-    const struct graph *graph = ((const struct executable *)payload)->graph;
+    struct executable *launch = payload;
+    const struct graph *graph = launch->graph;
     const struct work *left_out = state.controls.wrong_graph ? last_library_call(graph) : NULL;
-    for (size_t index = 0; index < graph->work_count; index++) {
-        if (graph->work[index] != left_out) {
-            work_run(graph->work[index]);
+    for (; launch->done < graph->work_count; launch->done++) {
+        struct work *work = graph->work[launch->done];
+        if (work != left_out && !work_run(work)) {
+            return false;
         }
     }
+    return true;
 }
 
 static void announce_launch(const void *payload, struct milestone done)
@@ -117,7 +121,7 @@ cudaError_t cudaGraphLaunch(cudaGraphExec_t graphExec, cudaStream_t stream)
     executable->graph->references++;
     state.counters.graph_launches++;
     return stream_submit(stream, &(struct task){
-                                     .run = run_launch,
+                                     .advance = advance_launch,
                                      .queued = announce_launch,
                                      .release = release_launch,
                                      .payload = executable,

@@ -33,11 +33,21 @@ static void select_devices(struct machine *machine, const char *list, long insta
     }
 }
 
+static void read_taken_bytes(struct machine *machine)
+{
+    char *list = getenv("STANDIN_TAKEN_BYTES");
+    for (int slot = 0; list && *list && slot < MACHINE_MAX_DEVICES; slot++) {
+        machine->taken_bytes[slot] = strtol(list, &list, 10);
+        list += *list == ',';
+    }
+}
+
 struct machine machine_read(void)
 {
     struct machine machine = {
         .driver_version = environment_number("STANDIN_DRIVER_VERSION", CUDART_VERSION),
     };
+    read_taken_bytes(&machine);
     long installed = environment_number("STANDIN_DEVICES", 1);
     if (installed > MACHINE_MAX_DEVICES) {
         installed = MACHINE_MAX_DEVICES;

@@ -10,6 +10,7 @@ struct machine {
     int driver_version;
     int device_count;               /* those that CUDA_VISIBLE_DEVICES leaves */
     int slots[MACHINE_MAX_DEVICES]; /* each visible device's place in the machine */
+    long taken_bytes[MACHINE_MAX_DEVICES]; /* by other programs, at each place */
 };
 
 struct machine machine_read(void);

@@ -6,11 +6,14 @@
 #include "memory.h"
 #include "state.h"
 
+#include <unistd.h>
+
 /* A real queue is finite too: a launch into a full one blocks until there is room. */
 enum {
     QUEUE_LIMIT = 4096
 };
 
+static const useconds_t NAP_MICROSECONDS = 100;
 static const long HOST_LAUNCH_NANOSECONDS = 5000;
 static const long HOST_WAKE_NANOSECONDS = 1000;
 
@@ -27,30 +30,42 @@ bool milestone_reached(struct milestone milestone)
     return !milestone.stream || milestone.stream->completed >= milestone.count;
 }
 
-static void run_first(struct stream *stream)
+static bool run_first(struct stream *stream)
 {
     struct work *work = stream->first;
-    stream->first = work->next;
     if (state.nanoseconds < work->queued_at) {
         state.nanoseconds = work->queued_at;
     }
-    work_run(work);
+    if (!work_run(work)) {
+        return false;
+    }
+    stream->first = work->next;
     work_destroy(work);
     stream->completed++;
+    return true;
 }
 
-void milestone_finish(struct milestone milestone)
+bool milestone_advance(struct milestone milestone)
 {
     if (milestone_reached(milestone)) {
-        return;
+        return true;
     }
     memory_open();
-    while (!milestone_reached(milestone)) {
-        run_first(milestone.stream);
+    bool going = true;
+    while (going && !milestone_reached(milestone)) {
+        going = run_first(milestone.stream);
     }
     memory_close();
     if (state.host_nanoseconds < state.nanoseconds) {
         state.host_nanoseconds = state.nanoseconds + HOST_WAKE_NANOSECONDS;
+    }
+    return going;
+}
+
+void milestone_finish(struct milestone milestone)
+{
+    while (!milestone_advance(milestone)) {
+        usleep(NAP_MICROSECONDS);
     }
 }
 
@@ -66,7 +81,9 @@ cudaError_t milestone_poll(struct milestone milestone)
             }
             may_compute = false;
         }
-        milestone_finish((struct milestone){stream, stream->completed + 1});
+        if (!milestone_advance((struct milestone){stream, stream->completed + 1})) {
+            break;
+        }
     }
     TRY(runtime_status());
     return milestone_reached(milestone) ? cudaSuccess : cudaErrorNotReady;
@@ -84,9 +101,9 @@ static void append(struct stream *stream, struct work *work)
     work_announce(work, end_of(stream));
 }
 
-static void run_wait(const void *payload)
+static bool advance_wait(void *payload)
 {
-    milestone_finish(*(const struct milestone *)payload);
+    return milestone_advance(*(const struct milestone *)payload);
 }
 
 void stream_wait(struct stream *stream, struct milestone milestone)
@@ -95,7 +112,7 @@ void stream_wait(struct stream *stream, struct milestone milestone)
         return;
     }
     const struct task wait = {
-        .run = run_wait,
+        .advance = advance_wait,
         .payload = &milestone,
         .payload_bytes = sizeof milestone,
         .marker = true,
@@ -153,6 +170,8 @@ cudaError_t stream_submit(cudaStream_t handle, const struct task *task)
         work_destroy(work);
         return error;
     }
+    stream->waits = 0;
+    stream->has_own_work |= !task->marker && !task->collective;
     if (stream->capture) {
         return capture_add(stream, work);
     }
@@ -164,6 +183,35 @@ cudaError_t stream_submit(cudaStream_t handle, const struct task *task)
     append(stream, work);
     milestone_finish((struct milestone){stream, stream->submitted - QUEUE_LIMIT});
     return cudaSuccess;
+}
+
+/* Null if it has run already. */
+static struct work *work_before(struct fork fork)
+{
+    if (fork.captured || milestone_reached(fork.milestone)) {
+        return fork.captured;
+    }
+    struct work *work = fork.milestone.stream->first;
+    for (long count = fork.milestone.stream->completed + 1; count < fork.milestone.count; count++) {
+        work = work->next;
+    }
+    return work;
+}
+
+void stream_submit_prelude(cudaStream_t handle, const struct task *task)
+{
+    struct work *prelude = work_create(task);
+    const struct stream *stream = handle_find(handle, HANDLE_STREAM);
+    struct work *before =
+        stream && stream->waits == 1 && !stream->has_own_work ? work_before(stream->fork) : NULL;
+    if (!before) {
+        work_destroy(prelude);
+        return;
+    }
+    while (before->sequel) {
+        before = before->sequel;
+    }
+    before->sequel = prelude;
 }
 
 cudaError_t cudaStreamCreateWithFlags(cudaStream_t *pStream, unsigned int flags)

@@ -22,6 +22,9 @@ void work_destroy(struct work *work)
     if (work->task.release) {
         work->task.release(work->task.payload);
     }
+    if (work->sequel) {
+        work_destroy(work->sequel);
+    }
     free(work);
 }
 
@@ -32,14 +35,19 @@ void work_announce(const struct work *work, struct milestone done)
     }
 }
 
-void work_run(const struct work *work)
+bool work_run(struct work *work)
 {
     if (work->task.computes && countdown_ends(&state.controls.fail_execute)) {
         state.sticky_error = cudaErrorLaunchFailure;
     }
-    if (state.sticky_error || !work->task.run) {
-        return;
+    if (state.sticky_error) {
+        return true;
     }
-    work->task.run(work->task.payload);
+    if (work->task.run) {
+        work->task.run(work->task.payload);
+    } else if (work->task.advance && !work->task.advance(work->storage)) {
+        return false;
+    }
     state.nanoseconds += (long)work->task.nanoseconds;
+    return !work->sequel || work_run(work->sequel);
 }
