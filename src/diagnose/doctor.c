@@ -206,6 +206,7 @@ static bool is_affordable(const Doctor *doctor, const Candidate *candidate)
     const Trial *present = &doctor->candidates[0].trial;
     const Settings *settings = &candidate->trial.settings;
     double steps = 2.0 * (double)settings->batch_size / (double)present->settings.batch_size;
+    steps *= engine_rank_count(doctor->engine) > 1 ? (double)settings->accumulate : 1;
     steps += settings->mode == MODE_BENCHMARK ? 10 : 0; /* timing every candidate algorithm */
     double seconds =
         present->warm_up_seconds > LONGEST_SLICE_SECONDS ? steps * present->warm_up_seconds : 0;
@@ -220,7 +221,8 @@ static bool measure_within_memory(Doctor *doctor, Candidate *candidate, double s
     if (measure(doctor, candidate, slice, round, present_seconds)) {
         return true;
     }
-    bool is_larger = settings->batch_size > doctor->candidates[0].trial.settings.batch_size;
+    bool is_larger = candidate->setting &&
+                     settings->batch_size > doctor->candidates[0].trial.settings.batch_size;
     if (doctor->error->kind != ERROR_MEMORY || round > 0 || !is_larger || settings->recompute) {
         return false;
     }

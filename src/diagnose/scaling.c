@@ -168,7 +168,9 @@ static int64_t growth_needed(double wasted, int64_t most)
 static void add_remedies(Phrase *finding, int64_t batch, int64_t accumulate, int64_t growth)
 {
     if (growth > 1) {
-        TEXT_APPEND(finding->text, "; try batch_size = %lld, accumulate = %lld, or fewer ranks",
+        TEXT_APPEND(finding->text,
+                    "; try fewer ranks, batch_size = %lld, or accumulate = %lld to sum gradients "
+                    "less often",
                     (long long)(batch * growth), (long long)(accumulate * growth));
     } else {
         TEXT_APPEND(finding->text, "; try fewer ranks");

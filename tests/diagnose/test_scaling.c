@@ -128,9 +128,10 @@ static void a_small_batch_gets_the_size_that_would_help(void **state)
     Scene scene = {8, 16, .reports = 3, .communication_ms = 3};
     assert_string_equal(small_batch_in(scene, 60000).text,
                         "a batch of 16 is too small for 8 ranks: communication and overhead take "
-                        "60% of the step; try batch_size = 256, accumulate = 16, or fewer ranks");
-    assert_non_null(strstr(small_batch_in(scene, 100).text, "batch_size = 64, accumulate = 4"));
-    assert_non_null(strstr(small_batch_in(scene, 20).text, "step; try fewer ranks"));
+                        "60% of the step; try fewer ranks, batch_size = 256, or accumulate = 16 to "
+                        "sum gradients less often");
+    assert_non_null(strstr(small_batch_in(scene, 100).text, "batch_size = 64, or accumulate = 4"));
+    assert_true(text_has_suffix(small_batch_in(scene, 20).text, "step; try fewer ranks"));
     scene.batch = 256;
     assert_string_equal(small_batch_in(scene, 60000).text, "");
     assert_string_equal(small_batch_in((Scene){8, 5, .reports = 1}, 60000).text,
@@ -169,7 +170,7 @@ static void communication_is_a_bound_of_its_own(void **state)
     assert_string_equal(bottleneck_find(&profile, 0, NULL, &ceilings).bound, "communication");
     profile = profile_with(layers, 0.2);
     assert_string_equal(bottleneck_find(&profile, 0, NULL, &ceilings).evidence.text,
-                        "all the time goes to products; the step does 60.0GFLOP/s on each rank, "
+                        "all the time goes to products; the step does 60GFLOP/s on each rank, "
                         "60% of the ceiling");
 }
 

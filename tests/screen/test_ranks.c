@@ -44,7 +44,7 @@ static bool shows_slowest(const Canvas *canvas, int count)
 {
     wchar_t row[32];
     swprintf(row, COUNT_OF(row), L"▸%d  node-b", count - 2);
-    return shows(canvas, row) && shows(canvas, L"3.00 ms") && shows(canvas, L"45.6 GB");
+    return shows(canvas, row) && shows(canvas, L" 3 ms") && shows(canvas, L"45.6 GB");
 }
 
 TEST(the_slowest_is_in_sight_however_many_there_are)

@@ -8,7 +8,9 @@
 #include <math.h>
 
 enum {
-    WIDEST_NAME = 56
+    WIDEST_NAME = 56,
+    TIMES_FROM_WIDTH = 100, /* in the legend of the phases */
+    TIMES_WITH_RANKS_FROM_WIDTH = 130,
 };
 
 typedef enum {
@@ -63,6 +65,7 @@ static void draw_phases(Canvas *canvas, Rect *area, const ProfileEvent *profile)
     Pen legend = canvas_line(canvas, area);
     int left = bar.x;
     int width = pen_room(&bar);
+    bool is_shared = profile->ranks.is_present;
     double done = 0;
     for (int i = 0; i < COUNT_OF(phases) && total_milliseconds(profile) > 0; i++) {
         if (!profile->phases.ms[i].is_present) {
@@ -74,9 +77,11 @@ static void draw_phases(Canvas *canvas, Rect *area, const ProfileEvent *profile)
         pen_repeat(&bar, left + (int)lround(done * width) - bar.x, phases[i].ink, phases[i].glyph);
         pen_repeat(&legend, 1, phases[i].ink, phases[i].glyph);
         pen_write(&legend, INK_PLAIN, " %s %.0f%% ", phase_names[i], 100 * share);
-        pen_write(&legend, INK_DIM, "%s%s",
-                  width >= 100 ? label_duration(milliseconds / 1000).text : "",
-                  width >= 100 ? "   " : " ");
+        if (width >= (is_shared ? TIMES_WITH_RANKS_FROM_WIDTH : TIMES_FROM_WIDTH)) {
+            pen_write(&legend, INK_DIM, "%s   ", label_duration(milliseconds / 1000).text);
+        } else if (!is_shared) {
+            pen_write(&legend, INK_DIM, " ");
+        }
     }
 }
 
