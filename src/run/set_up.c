@@ -165,6 +165,7 @@ static Circumstances circumstances_of(const Engine *engine)
         .device_name = device->name,
         .bus_id = device->is_gpu ? device->bus_id : NULL,
         .why_no_gpu = device->is_gpu ? NULL : device->why_no_gpu,
+        .ranks = engine_rank_count(engine),
         .mode = mode_names[engine->settings->mode],
         .precision = precision_names[engine->settings->precision],
         .settings = settings_to_json(engine->settings),
