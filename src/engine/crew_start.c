@@ -11,8 +11,10 @@ static bool start_ranks(Job *job, Error *error)
     if (!gpu_list_parse(job->settings.devices, &gpus, error) || !gpu_list_settle(&gpus, error)) {
         return false;
     }
-    job->ranks = gpus.count > 1 ? ranks_spawn(gpus.count, error) : NULL;
-    return gpus.count == 1 || job->ranks;
+    /* The GPU check asks for a lone rank, to try NCCL on a machine with one card. */
+    bool has_ranks = gpus.count > 1 || getenv("NNTUI_LONE_RANK");
+    job->ranks = has_ranks ? ranks_spawn(gpus.count, error) : NULL;
+    return !has_ranks || job->ranks;
 }
 
 /* Replicas must update with as many threads, so all take what the poorest has. */
