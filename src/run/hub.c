@@ -66,11 +66,12 @@ static void take_signals(Hub *hub, int signals)
 {
     for (struct signalfd_siginfo info; read(signals, &info, sizeof info) == sizeof info;) {
         int number = (int)info.ssi_signo;
+        bool is_from_rank = (pid_t)info.ssi_pid == getpid();
         if (number == SIGHUP) {
             clients_lose_terminal(&hub->clients);
         } else if (number == SIGUSR1 || number == SIGUSR2) {
             send_command(hub, COMMAND_SAVE);
-        } else if (number == SIGINT && hub->signal == SIGINT &&
+        } else if (number == SIGINT && hub->signal == SIGINT && !is_from_rank &&
                    hub->now > hub->signalled_at + 0.5) {
             _exit(STATUS_SIGNAL + number); /* Ctrl-C again: the user will not wait for the save */
         } else if (!hub->signal) {
