@@ -97,10 +97,10 @@ int command_replay(const Arguments *arguments)
          setting++) {
         if (settings_is_given(&arguments->flags, setting) && !launch_may_change(setting)) {
             Error error;
-            error_set(
-                &error, ERROR_INPUT,
-                "a replay keeps the run's settings, so it takes --device and --verify but not %s",
-                flag_for(setting->name).text);
+            error_set(&error, ERROR_INPUT,
+                      "a replay keeps the run's settings, so it takes --device, --devices and "
+                      "--verify but not %s",
+                      flag_for(setting->name).text);
             return cli_fail(&error);
         }
     }

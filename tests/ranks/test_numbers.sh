@@ -80,7 +80,7 @@ test_tiny_gpt_with_prompts_left_out() {
 
 test_pixels_and_predictions_are_counted_once() {
     echo '{generator: masks, samples: 7, held_out: 5, shape: [3, 8, 8]}' >data.yaml
-    echo 'layers: [noise, {type: conv, channels: auto, kernel: 3, padding: 1}]' >model.yaml
+    echo 'layers: [{type: noise, name: z}, {type: add, from: [input, z]}, {type: conv, channels: auto, kernel: 3, padding: 1}]' >model.yaml
     on 1 train model.yaml data.yaml --batch-size 5 --crop 2 --epochs 1 >alone.json
     on 3 train model.yaml data.yaml --batch-size 5 --crop 2 --epochs 1 >shared.json
     expect_same_numbers alone.json shared.json
@@ -162,7 +162,7 @@ steer_kill_and_resume() {
 
     local end=$(($(last_step) + 3))
     on "$2" resume live --steps "$end" >resumed.json
-    on 1 replay live >replayed.json
+    "$NNTUI" replay live --json >replayed.json 2>err
     expect_json replayed.json 'map(select(.event == "edit") | .key) | index("batch_size") and (index("lr") | not)'
     jq -c "select(.event == \"step\" and .step > $end - 3)" resumed.json >resumed
     jq -c "select(.event == \"step\" and .step > $end - 3)" replayed.json >replayed
