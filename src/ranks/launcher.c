@@ -9,23 +9,26 @@
 #include <unistd.h>
 
 typedef struct {
-    const char *variable; /* that gives the number of processes */
+    const char *sign;     /* a variable that it sets */
+    const char *variable; /* that gives the number of processes; NULL if there is only one */
     const char *name;
 } Launcher;
 
-/* In this order, since mpirun inside a Slurm job starts its own daemons with srun. SLURM_NTASKS
- * would not do: a batch script has it too. */
+/* The first that fits counts, since mpirun may run inside srun. SLURM_NTASKS would not do: a batch
+ * script has it too. */
 static const Launcher launchers[] = {
-    {"OMPI_COMM_WORLD_SIZE", "Open MPI's mpirun"},
-    {"PMI_SIZE", "MPICH's mpirun, or srun --mpi=pmi2,"},
-    {"SLURM_STEP_NUM_TASKS", "srun"},
+    {"OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_SIZE", "Open MPI's mpirun"},
+    {"MPI_LOCALRANKID", "PMI_SIZE", "MPICH's mpirun"},
+    {"SLURM_PTY_PORT", NULL, "srun --pty"},
+    {"SLURM_STEP_NUM_TASKS", "SLURM_STEP_NUM_TASKS", "srun"},
+    {"PMI_SIZE", "PMI_SIZE", "the launcher"},
 };
 
 static const Launcher *find_launcher(void)
 {
     for (int i = 0; i < COUNT_OF(launchers); i++) {
-        if (getenv(launchers[i].variable)) {
-            return &launchers[i];
+        if (getenv(launchers[i].sign)) {
+            return launchers[i].variable ? &launchers[i] : NULL;
         }
     }
     return NULL;
@@ -66,13 +69,6 @@ static bool descends_from_rank(const Launcher *launcher)
         }
     }
     return false;
-}
-
-/* `srun --pty bash` gives one shell, however many tasks it was asked for. */
-static bool is_in_slurm_shell(const Launcher *launcher)
-{
-    return getenv("SLURM_PTY_PORT") && !text_starts_with(launcher->variable, "OMPI") &&
-           !getenv("MPI_LOCALRANKID");
 }
 
 static const MpiPlugin *load_plugin(Error *error)
@@ -141,9 +137,8 @@ bool launcher_join(Transport **transport, Error *error)
     *transport = NULL;
     const Launcher *launcher = find_launcher();
     int64_t count = 0;
-    if (!launcher || !text_to_integer(getenv(launcher->variable), &count) || count < 2 ||
-        *text_or_empty(getenv("NNTUI_ALONE")) || is_in_slurm_shell(launcher) ||
-        descends_from_rank(launcher)) {
+    if (!launcher || !text_to_integer(text_or_empty(getenv(launcher->variable)), &count) ||
+        count < 2 || *text_or_empty(getenv("NNTUI_ALONE")) || descends_from_rank(launcher)) {
         return true;
     }
     if (join(transport, count, error)) {

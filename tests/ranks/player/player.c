@@ -5,12 +5,13 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/memory.h"
+#include "base/numbers.h"
 #include "base/status.h"
 #include "ranks/ranks.h"
 #include "ranks/signals.h"
 
+#include <math.h>
 #include <pthread.h>
-#include <string.h>
 #include <unistd.h>
 
 #define SHORT_TIMEOUT 1.5
@@ -25,20 +26,9 @@ typedef struct {
 
 static void write_file(const char *name, int rank, const char *text)
 {
-    Error ignored;
-    file_write(text_label("%s.%d", name, rank).text, text, strlen(text), &ignored);
-}
-
-static bool meet(const Player *player)
-{
-    int *all = memory_new((size_t)player->count, sizeof *all);
-    bool met = ranks_gather(player->ranks, &player->own, sizeof(int), all, player->error);
-    for (int rank = 0; met && rank < player->count; rank++) {
-        met =
-            all[rank] == rank || error_failed(player->error, "gathered %d for %d", all[rank], rank);
-    }
-    free(all);
-    return met;
+    FILE *stream = fopen(text_label("%s.%d", name, rank).text, "we");
+    fprintf(stream, "%s\n", text);
+    fclose(stream);
 }
 
 static float value_of(int rank, int64_t index)
@@ -131,20 +121,8 @@ static bool step_until_failure(const Player *player)
     return false;
 }
 
-static bool play_steps(const Player *player)
-{
-    ranks_set_timeout(player->ranks, SHORT_TIMEOUT);
-    return step_until_failure(player);
-}
-
-static bool play_patient_steps(const Player *player)
-{
-    return step_until_failure(player);
-}
-
 static bool play_hang(const Player *player)
 {
-    ranks_set_timeout(player->ranks, SHORT_TIMEOUT);
     bool is_ordered = broadcast(player, 1);
     while (player->misbehaves) {
         pause();
@@ -155,7 +133,6 @@ static bool play_hang(const Player *player)
 /* As a back end does, while one rank never comes. */
 static bool play_own_wait(const Player *player)
 {
-    ranks_set_timeout(player->ranks, SHORT_TIMEOUT);
     while (player->misbehaves) {
         pause();
     }
@@ -184,7 +161,6 @@ static bool play_leave(const Player *player)
 /* Rank 0 keeps the others waiting for longer than the timeout, and they note the CPU time used. */
 static bool play_pause(const Player *player)
 {
-    ranks_set_timeout(player->ranks, SHORT_TIMEOUT);
     double used = clock_processor_time();
     if (player->own == 0) {
         clock_sleep(SHORT_TIMEOUT + 0.5);
@@ -231,19 +207,28 @@ static bool play_child(const Player *player)
 static const struct {
     const char *name;
     bool (*play)(const Player *player);
+    double timeout;
 } scenes[] = {
-    {"numbers", play_numbers}, {"steps", play_steps},       {"patient-steps", play_patient_steps},
-    {"hang", play_hang},       {"own-wait", play_own_wait}, {"give-up", play_give_up},
-    {"leave", play_leave},     {"pause", play_pause},       {"run-ahead", play_run_ahead},
-    {"signals", play_signals}, {"child", play_child},       {0},
+    {"numbers", play_numbers, INFINITY},
+    {"steps", step_until_failure, SHORT_TIMEOUT},
+    {"patient-steps", step_until_failure, INFINITY},
+    {"hang", play_hang, SHORT_TIMEOUT},
+    {"own-wait", play_own_wait, SHORT_TIMEOUT},
+    {"give-up", play_give_up, INFINITY},
+    {"leave", play_leave, INFINITY},
+    {"pause", play_pause, SHORT_TIMEOUT},
+    {"run-ahead", play_run_ahead, INFINITY},
+    {"signals", play_signals, INFINITY},
+    {"child", play_child, INFINITY},
 };
 
 static bool play(const Player *player, const char *name)
 {
-    write_file("pid", player->own, text_label("%d", getpid()).text);
-    for (int i = 0; scenes[i].name; i++) {
+    for (int i = 0; i < COUNT_OF(scenes); i++) {
         if (text_equal(scenes[i].name, name)) {
-            return meet(player) && scenes[i].play(player);
+            ranks_set_timeout(player->ranks, scenes[i].timeout);
+            write_file("pid", player->own, text_label("%d", getpid()).text);
+            return scenes[i].play(player);
         }
     }
     return error_input(player->error, "there is no scene '%s'", name);
