@@ -115,8 +115,10 @@ static bool join(Transport **transport, int64_t count, Error *error)
     if (!plugin) {
         return false;
     }
-    /* Without PMIx, Open MPI may end the process before anything can be said. */
-    if (plugin->is_open_mpi && !getenv("PMIX_RANK")) {
+    /* Either MPI may end the process as it starts, before the remedy can be named. */
+    bool is_foreign =
+        plugin->is_open_mpi ? !getenv("PMIX_RANK") : getenv("OMPI_COMM_WORLD_SIZE") != NULL;
+    if (is_foreign) {
         return refuse_launcher(plugin, error);
     }
     Transport *world = plugin->open();
@@ -146,7 +148,7 @@ bool launcher_join(Transport **transport, Error *error)
     }
     Error cause = *error;
     error_set(error, cause.kind,
-              "%s started %lld processes, but %s (NNTUI_ALONE=1 runs each by itself)",
+              "%s started %lld processes, but %s; for separate runs, set NNTUI_ALONE=1",
               launcher->name, (long long)count, cause.text);
     return false;
 }

@@ -7,7 +7,6 @@
 
 #include <math.h>
 #include <omp.h>
-#include <string.h>
 #include <sys/stat.h>
 #include <sys/utsname.h>
 #include <unistd.h>
@@ -30,8 +29,7 @@ static void add_openmp_places(cpu_set_t *cores)
 
 Member member_describe_self(void)
 {
-    Member member;
-    memset(&member, 0, sizeof member); /* its padding is sent too */
+    Member member = {0};
     struct utsname system;
     uname(&system);
     TEXT_COPY(member.host, system.nodename);

@@ -9,10 +9,10 @@
 
 typedef struct {
     char host[MAX_HOST_NAME];
-    pid_t process;
     ino_t process_namespace;
-    cpu_set_t allowed_cores;
+    pid_t process;
     int host_cores;
+    cpu_set_t allowed_cores;
     double quota; /* of its control group, in cores; ranks on one host are taken to share it */
 } Member;
 
