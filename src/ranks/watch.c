@@ -5,6 +5,7 @@
 #include "base/status.h"
 
 #include <math.h>
+#include <poll.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -114,9 +115,12 @@ static void record_failure(Watch *watch, const Passage *failure)
     }
 }
 
+/* A reader that has stalled must not keep the run from ending. */
 static void tell_of_failure(const Watch *watch)
 {
-    dprintf(STDERR_FILENO, "nntui: %s\n", own_note(watch)->failure.text);
+    if (poll(&(struct pollfd){STDERR_FILENO, POLLOUT, 0}, 1, 0) > 0) {
+        dprintf(STDERR_FILENO, "nntui: %s\n", own_note(watch)->failure.text);
+    }
 }
 
 /* If rank 0 is lost, the last rank speaks for it: that one is the least likely to share its host.
@@ -270,7 +274,7 @@ static void *keep_watch(void *argument)
     pthread_mutex_lock(&watch->lock);
     for (double elapsed = 0; has_failed(watch) || !do_round(watch, elapsed);) {
         if (leads(watch) && watch->is_leaving && (has_failed(watch) || is_overdue(watch))) {
-            own_note(watch)->stage = STAGE_FAILED;
+            record_failure(watch, &(Passage){"rank 0 has left the run"});
             break;
         }
         if (is_overdue(watch)) {
