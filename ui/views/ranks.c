@@ -4,6 +4,7 @@
 
 #include <limits.h>
 #include <math.h>
+#include <string.h>
 
 enum {
     WIDEST_HOST = 24,
@@ -51,14 +52,52 @@ typedef struct {
     TableColumn columns[COLUMN_COUNT];
 } Table;
 
+/* Without its domain. */
+static Label host_label(const RankState *rank)
+{
+    return text_label("%.*s", (int)strcspn(rank->host, "."), rank->host);
+}
+
+static Label gauge_label(double value, const char *unit)
+{
+    return isfinite(value) ? text_label("%.0f%s", value, unit) : (Label){""};
+}
+
+/* "" for a gauge that the rank lacks. */
+static Label gauge_text(const GpuEvent *gpu, RankColumn column)
+{
+    if (!gpu) {
+        return (Label){""};
+    }
+    switch (column) {
+    case COLUMN_BUSY:
+        return gauge_label(100 * number_or_nan(gpu->utilisation), "%");
+    case COLUMN_HEAT:
+        return gauge_label(integer_or_nan(gpu->celsius), " C");
+    case COLUMN_POWER:
+        return gauge_label(number_or_nan(gpu->watts), " W");
+    case COLUMN_CLOCK:
+        return gauge_label(integer_or_nan(gpu->megahertz), " MHz");
+    default:
+        return text_label("%.80s", scaling_troubles(gpu).text);
+    }
+}
+
+static bool has_contents(const Table *table, RankColumn column)
+{
+    bool has = column < COLUMN_BUSY;
+    for (int i = 0; !has && i < table->count; i++) {
+        has = *gauge_text(table->ranks[i].gpu, column).text;
+    }
+    return has;
+}
+
 static Table table_for(const Canvas *canvas, int width, const RanksEvent *report)
 {
     Table table = {report->ranks.items, report->ranks.count, scaling_slowest(report), {{0}}};
     int64_t widest_host = 0;
-    bool has_gauges = false;
     for (const RankState *rank = table.ranks; rank < table.ranks + table.count; rank++) {
-        widest_host = larger(widest_host, canvas_text_width(canvas, rank->host));
-        has_gauges |= rank->gpu != NULL;
+        widest_host = larger(widest_host, canvas_text_width(canvas, host_label(rank).text));
     }
     widest_host = smaller(widest_host, smaller(width / HOST_PART, WIDEST_HOST));
 
@@ -67,46 +106,38 @@ static Table table_for(const Canvas *canvas, int width, const RanksEvent *report
         TableColumn *column = &table.columns[*next];
         *column = all_columns[*next];
         column->width = (int)larger(column->width, *next == COLUMN_HOST ? widest_host : 0);
-        bool is_shown = has_gauges || *next < COLUMN_BUSY;
+        bool is_shown = has_contents(&table, *next);
         column->from_width = is_shown ? used + column->width : INT_MAX;
         used += is_shown ? column->width + COLUMN_GAP : 0;
     }
     return table;
 }
 
-static Label gauge_label(double value, const char *unit)
+/* The usual three digits of a very short time would not fit its column. */
+static Label time_label(double milliseconds)
 {
-    return isfinite(value) ? text_label("%.0f%s", value, unit) : text_label("-");
-}
-
-static void draw_gauges(TableRow *row, const GpuEvent *gpu)
-{
-    Phrase troubles = scaling_troubles(gpu);
-    Ink ink = *troubles.text ? INK_WARNING : INK_PLAIN;
-    row_cell(row, ink, gauge_label(100 * number_or_nan(gpu->utilisation), "%").text);
-    row_cell(row, ink, gauge_label(integer_or_nan(gpu->celsius), " C").text);
-    row_cell(row, ink, gauge_label(number_or_nan(gpu->watts), " W").text);
-    row_cell(row, ink, gauge_label(integer_or_nan(gpu->megahertz), " MHz").text);
-    row_cell(row, ink, troubles.text);
+    return fabs(milliseconds) < 1 ? text_label("%.3f ms", fmax(milliseconds, 0))
+                                  : label_duration(milliseconds / 1000);
 }
 
 static void draw_row(Canvas *canvas, Rect *area, const Table *table, int index, bool is_selected)
 {
     const RankState *rank = &table->ranks[index];
     bool is_slowest = index == table->slowest;
-    const char *mark = is_slowest ? "▸" : *scaling_troubles(rank->gpu).text ? "!" : "";
+    bool is_troubled = *scaling_troubles(rank->gpu).text;
+    const char *mark = is_slowest ? "▸" : is_troubled ? "!" : "";
     TableRow row = table_row(canvas, area, table->columns, is_selected);
     row_cell(&row, *mark ? INK_WARNING : INK_STRONG, text_label("%s%d", mark, index).text);
-    row_name(&row, INK_PLAIN, rank->host);
+    row_name(&row, INK_PLAIN, host_label(rank).text);
     row_cell(&row, INK_DIM, rank->device);
     row_cell(&row, INK_DIM, text_count(rank->batch_size).text);
-    row_cell(&row, INK_PLAIN, label_duration(rank->step_ms / 1000).text);
-    row_cell(&row, INK_SPEED, label_duration(rank->work_ms / 1000).text);
+    row_cell(&row, INK_PLAIN, time_label(rank->step_ms).text);
+    row_cell(&row, INK_SPEED, time_label(rank->work_ms).text);
     row_meter(&row, INK_SPEED, rank->work_ms / rank->step_ms);
-    row_cell(&row, INK_PLAIN, label_duration(rank->waiting_ms / 1000).text);
+    row_cell(&row, INK_PLAIN, time_label(rank->waiting_ms).text);
     row_cell(&row, INK_MEMORY, label_bytes((double)rank->memory_bytes).text);
-    if (rank->gpu) {
-        draw_gauges(&row, rank->gpu);
+    for (RankColumn column = COLUMN_BUSY; column < COLUMN_COUNT; column++) {
+        row_cell(&row, is_troubled ? INK_WARNING : INK_PLAIN, gauge_text(rank->gpu, column).text);
     }
 }
 
@@ -134,8 +165,7 @@ static Passage details_of(const RankState *rank, int index)
 {
     Passage details;
     TEXT_FORMAT(details.text, "rank %d on %s, %s: %s of work on a share of %s", index, rank->host,
-                rank->device, label_duration(rank->work_ms / 1000).text,
-                text_count(rank->batch_size).text);
+                rank->device, time_label(rank->work_ms).text, text_count(rank->batch_size).text);
     const GpuEvent *gpu = rank->gpu;
     if (gpu && gpu->megahertz.is_present) {
         TEXT_APPEND(details.text, ", at %lld MHz", (long long)gpu->megahertz.value);
