@@ -32,6 +32,7 @@ struct controls controls_read(void)
         .fail_execute = environment_number("STANDIN_FAIL_EXECUTE", 0),
         .fail_plans = environment_number("STANDIN_FAIL_PLANS", 0),
         .fail_link = environment_number("STANDIN_FAIL_LINK", 0),
+        .slowdown = environment_number("STANDIN_SLOWDOWN", 1),
         .fail_persistent = environment_number("STANDIN_FAIL_PERSISTENT", 0),
         .crash_engine = environment_engine("STANDIN_CRASH_ENGINE"),
         .wrong_engine = environment_engine("STANDIN_WRONG_ENGINE"),

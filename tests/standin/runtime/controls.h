@@ -13,6 +13,7 @@ struct controls {
     long fail_execute;
     long fail_plans;
     long fail_link;
+    long slowdown;
     bool fail_capture;
     bool fail_persistent;
     long crash_engine;

@@ -48,6 +48,6 @@ bool work_run(struct work *work)
     } else if (work->task.advance && !work->task.advance(work->storage)) {
         return false;
     }
-    state.nanoseconds += (long)work->task.nanoseconds;
+    state.nanoseconds += state.controls.slowdown * (long)work->task.nanoseconds;
     return !work->sequel || work_run(work->sequel);
 }
