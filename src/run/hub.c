@@ -25,6 +25,9 @@ enum {
 /* After a signal, the run does not wait for one who takes nothing for this long. */
 #define STALL_SECONDS 1.0
 
+/* A launcher signals every rank, and the others pass theirs on within this time. */
+#define ECHO_SECONDS 1.0
+
 typedef struct {
     int signals;
     int output; /* what libraries print, when there is no console; or -1 */
@@ -46,6 +49,7 @@ typedef struct {
     double now;
     int signal; /* the first that asked for a stop; or 0 */
     double signalled_at;
+    double asked_to_save_at;
     bool holds_trainer;
     bool folder_is_gone;
 } Hub;
@@ -70,7 +74,10 @@ static void take_signals(Hub *hub, int signals)
         if (number == SIGHUP) {
             clients_lose_terminal(&hub->clients);
         } else if (number == SIGUSR1 || number == SIGUSR2) {
-            send_command(hub, COMMAND_SAVE);
+            if (!is_from_rank || hub->now > hub->asked_to_save_at + ECHO_SECONDS) {
+                hub->asked_to_save_at = hub->now;
+                send_command(hub, COMMAND_SAVE);
+            }
         } else if (number == SIGINT && hub->signal == SIGINT && !is_from_rank &&
                    hub->now > hub->signalled_at + 0.5) {
             _exit(STATUS_SIGNAL + number); /* Ctrl-C again: the user will not wait for the save */
