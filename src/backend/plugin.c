@@ -3,6 +3,7 @@
 #include "backend/cudnn_choice.h"
 #include "backend/nvidia_search.h"
 #include "base/file.h"
+#include "base/plugin_path.h"
 #include "base/version.h"
 
 #include <dlfcn.h>
@@ -13,18 +14,6 @@
 #ifndef NNTUI_CUDA_MAJOR
 #define NNTUI_CUDA_MAJOR 0
 #endif
-
-static Path plugin_path(void)
-{
-    const char *named = getenv("NNTUI_CUDA_PLUGIN");
-    if (named && *named) {
-        return path_format("%s", named);
-    }
-    Path folder = path_program_folder();
-    Path beside = path_join(folder.text, "libnntui-cuda.so");
-    return file_exists(beside.text) ? beside
-                                    : path_join(folder.text, "../lib/nntui/libnntui-cuda.so");
-}
 
 static bool check_before_loading(const char *path, int driver_version, Error *error)
 {
@@ -80,7 +69,7 @@ static void *open_with_libraries(const char *path, CudaMajors majors, Error *err
 
 const CudaPlugin *plugin_load(int driver_version, Error *error)
 {
-    Path path = plugin_path();
+    Path path = plugin_path("NNTUI_CUDA_PLUGIN", "libnntui-cuda.so");
     if (!check_before_loading(path.text, driver_version, error)) {
         return NULL;
     }
