@@ -11,7 +11,7 @@ here=$(cd "$(dirname "$0")" && pwd)
 nntui=${1:-$here/bin/nntui}
 [[ $# -gt 0 || -x $nntui ]] || nntui=$here/../build/nntui
 
-ALL_PARTS="selftest models lstm paths precisions training memory edits resume sanitizer pytorch"
+ALL_PARTS="selftest models lstm paths precisions training memory edits resume nccl sanitizer pytorch"
 parts=${CHECK_PARTS:-$ALL_PARTS}
 steps=${CHECK_STEPS:-20}
 total_seconds=${CHECK_SECONDS:-480}
@@ -30,6 +30,8 @@ total_seconds=${CHECK_SECONDS:-480}
 . "$here/gpu-check/numbers.sh"
 # shellcheck source=tests/gpu-check/steering.sh
 . "$here/gpu-check/steering.sh"
+# shellcheck source=tests/gpu-check/ranks.sh
+. "$here/gpu-check/ranks.sh"
 # shellcheck source=tests/gpu-check/tools.sh
 . "$here/gpu-check/tools.sh"
 
@@ -66,6 +68,7 @@ run_stages() {
     stage memory part_memory
     stage edits part_edits
     stage resume part_resume
+    stage nccl part_nccl
     stage selftest selftest_in benchmark
     stage sanitizer part_sanitizer
     stage pytorch part_pytorch

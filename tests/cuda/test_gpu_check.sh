@@ -14,7 +14,7 @@ unpack() {
     mkdir bin bare tmp
     ln -s "$NNTUI" bin/nntui
     cp -R "$REPOSITORY"/tests/{gpu-check.sh,gpu-check,bench} .
-    for tool in awk sed cat cksum cp date dirname head mkdir mktemp paste rm sleep sort tail timeout tr wc; do
+    for tool in awk sed cat cksum cp date dirname env head mkdir mktemp paste rm sleep sort tail timeout tr wc; do
         ln -s "$(command -v "$tool")" bare/
     done
     echo '{generator: shapes, shape: [4, 6, 6], samples: 8, held_out: 0}' >data.yaml
@@ -64,13 +64,14 @@ test_long_every_part_passes_on_a_sound_device() {
     mock bare/nvidia-smi 'echo "mock card, 580.1"'
     save_time
     SECRET_TOKEN=hunter2 gpu_check 0 ""
-    local applicable=31
+    local applicable=33
     if grep -qE '^cuDNN .* loaded 9\.([0-9]|1[0-2])\.' report; then
         expect_row "bf16: LSTMs" "not applicable" "needs cuDNN 9.13"
-        applicable=30
+        applicable=32
     fi
     expect_text out "All checks passed: $applicable passed, 0 failed, 0 skipped, 0 not run" \
         "deterministic runs repeat" "compare.py --nntui"
+    expect_row "all GPUs against one" ok "ranks: 1;"
     expect_row "LSTM of 64 units" ok "on chip"
     expect_row "LSTM of 65 units" ok "cuDNN persistent"
     expect_row "LSTM of 128 units" ok "cuDNN persistent"
@@ -157,6 +158,17 @@ test_losses_that_differ_fail_it() {
     gpu_check 1 paths
     expect_row "graph off gives the same bits" ok
     expect_row "sync gives the same bits" FAILED "the loss of step 3 is"
+}
+
+test_long_nccl_runs_on_every_card_and_must_agree_with_one() {
+    export STANDIN_DEVICES=2
+    NNTUI_NCCL_LIBRARY=$PWD/none gpu_check 0 nccl
+    expect_row "all GPUs against one" skipped "pip install"
+
+    tamper "--clip-norm 1 --schedule constant --precision fp32 --devices" '/"step":2,/s/"loss":/&1/'
+    gpu_check 1 nccl
+    expect_row "all GPUs against one" FAILED "loss 2 is .* on one GPU"
+    expect_row "NCCL's sums repeat without the graph" ok "ranks: 2"
 }
 
 test_a_live_setting_without_an_edit_fails_it() {

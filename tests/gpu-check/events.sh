@@ -57,16 +57,18 @@ expect_same_losses() {
     [[ -z $problem ]] || failed "$problem"
 }
 
-# expect_near_losses NAME NAME TOLERANCE...: a relative tolerance for each step.
+# expect_near_losses NAME NAME TOLERANCE...: a relative tolerance for each step. $reference says
+# where the first ran, if not on the CPU.
 expect_near_losses() {
     local remark
-    if remark=$(paste <(losses_of "$1") <(losses_of "$2") | awk -v list="${*:3}" '
+    if remark=$(paste <(losses_of "$1") <(losses_of "$2") | awk -v list="${*:3}" \
+        -v reference="${reference:-on the CPU}" '
         BEGIN { split(list, tolerance) }
         {
             error = $1 == $2 ? 0 : $1 == 0 ? 1 : ($2 - $1) / $1
             error = error < 0 ? -error : error
             if (error > tolerance[NR] + 0) {
-                printf "loss %d is %s, and %s on the CPU; %s is allowed", NR, $2, $1, tolerance[NR]
+                printf "loss %d is %s, and %s %s; %s is allowed", NR, $2, $1, reference, tolerance[NR]
                 exit beyond = 1
             }
             errors = errors (NR > 1 ? ", " : "") sprintf("%.0e", error)

@@ -10,7 +10,8 @@ PLAIN_SGD=(--optimizer sgd --momentum 0 --lr 0.01 --clip-norm 1 --schedule const
 # a maximum and so change the gradient.
 declare -A LOSS_TOLERANCES=([fp32]="1e-4 1e-3" [tf32]="1e-2 1e-2" [bf16]="6e-2 6e-2")
 
-# Takes the freest GPU, and hides the others so that every later process gets the same one.
+# Takes the freest GPU, and hides the others so that every later process gets the same one. A command
+# after $every_gpu sees them all again.
 first_step() {
     local index visible
     run first "$nntui" train lstm --device cuda --steps 1 --val-split 0 --verify off --json || return
@@ -18,6 +19,7 @@ first_step() {
     index=$(texts_of first start device)
     index=${index#cuda:}
     IFS=, read -ra visible <<<"${CUDA_VISIBLE_DEVICES:-}"
+    every_gpu=(env -u CUDA_VISIBLE_DEVICES ${CUDA_VISIBLE_DEVICES:+"CUDA_VISIBLE_DEVICES=$CUDA_VISIBLE_DEVICES"})
     export CUDA_VISIBLE_DEVICES=${visible[index]:-$index}
     gpu_works=true
 }

@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2034,SC2154 # the files of gpu-check.sh share their variables
-# What the checks train: the built-in models, and three of their own on generated data.
+# What the checks train: the built-in models, and four of their own on generated data.
 
 # On both sides of each width at which an LSTM changes its method.
 LSTM_WIDTHS=(64 65 128 129 512)
@@ -44,6 +44,9 @@ layers:
   - {type: linear, units: auto}
 train: {dataset: images.yaml, optimizer: adam, lr: 1e-3, batch_size: 8}
 YAML
+
+    # The same for several ranks, each of which would give a batchnorm other statistics.
+    sed '/batchnorm/d' "$work/cnn.yaml" >"$work/shared-cnn.yaml"
 
     # Layer N has the Nth width. Batch, length and features all differ, so that no axis can stand
     # in for another.
