@@ -111,7 +111,7 @@ test_an_edit_that_one_rank_has_no_memory_for_is_refused_on_all() {
     write_perceptron 4000 "{type: linear, units: 3000}" tanh
     export STANDIN_MEMORY_BYTES=1000000000 STANDIN_TAKEN_BYTES=0,950000000
     train one --device cuda:0 --steps 4
-    "$NNTUI" train model.yaml --devices 0,1 --steps 4 --paused --run-dir two --json >two.json &
+    "$NNTUI" train model.yaml --devices 0,1 --steps 4 --paused --run-dir two --json >two.json 2>run.err &
     eventually grep -q '"event":"start"' two.json
     expect_status 2 set two batch_size=4000
     expect_text err "rank 1 on" "of GPU memory"
@@ -125,7 +125,7 @@ test_long_one_failed_capture_leaves_all_ranks_without_a_graph() {
     # shellcheck source=tests/ranks/support.sh
     . "$REPOSITORY/tests/ranks/support.sh"
     write_perceptron 12 "{type: linear, units: 5}" tanh
-    local command=("$NNTUI" train model.yaml --device cuda --epochs 1 --verify on --json)
+    local command=("$NNTUI" train model.yaml --device cuda --epochs 1 --verify on --rank-timeout 60 --json)
     train one --device cuda --epochs 1
     launch 1 "${command[@]}" : -np 1 env STANDIN_FAIL_CAPTURE=1 "${command[@]}" >two.json 2>err
     expect_alike one two 1e-4
@@ -135,6 +135,7 @@ test_long_one_failed_capture_leaves_all_ranks_without_a_graph() {
 # kill_a_rank FLAG...
 kill_a_rank() {
     write_perceptron 400 "{type: linear, units: 5}" tanh
+    rm -f out
     "$NNTUI" train model.yaml --devices all --epochs 1000000 --json "$@" >out 2>err &
     local leader=$! status=0 others
     eventually grep -q '"event":"step"' out
