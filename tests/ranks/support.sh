@@ -13,15 +13,15 @@ export OMPI_MCA_orte_execute_quiet=1
 export OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader OMPI_MCA_btl_vader_single_copy_mechanism=none
 export OMPI_MCA_plm=isolated OMPI_MCA_osc=pt2pt HWLOC_COMPONENTS=-gl,-opencl,-pci
 
-# launch COUNT PROGRAM ARGUMENT...: once a rank has failed, mpirun kills the rest at once, or after
-# KILL_DELAY seconds. Open MPI keeps memory to the end, from libraries that it has unloaded.
+# launch COUNT PROGRAM ARGUMENT...: once a rank has failed, mpirun kills the rest at once. Leaks are not
+# looked for, since Open MPI keeps memory to the end, from libraries that it has unloaded.
 launch() {
     # mpiruns that share a folder race to make and remove it, and killed ranks leave their files.
     local scratch=$XDG_CACHE_HOME/mpirun-$BASHPID
     mkdir -p "$scratch"
     OMPI_MCA_orte_tmpdir_base=$scratch OMPI_MCA_btl_vader_backing_directory=$scratch \
     ASAN_OPTIONS=detect_leaks=0${ASAN_OPTIONS:+:$ASAN_OPTIONS} \
-        mpirun --stdin none --mca odls_base_sigkill_timeout "${KILL_DELAY:-0}" -np "$1" "${@:2}"
+        mpirun --stdin none --mca odls_base_sigkill_timeout 0 -np "$1" "${@:2}"
 }
 
 # on_ranks COUNT ARGUMENT...: runs nntui.

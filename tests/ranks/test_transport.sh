@@ -27,39 +27,6 @@ start() {
     done
 }
 
-# finish STATUS: and no rank is left.
-finish() {
-    expect_exit "$job" "$1"
-    for file in pid.*; do
-        eventually is_gone "$(cat "$file")"
-    done
-}
-
-# signal NAME RANK...
-signal() {
-    local ranks=("${@:2}")
-    cat "${ranks[@]/#/pid.}" | xargs kill -s "$1"
-}
-
-# side_by_side COMMAND...: each in a folder of its own. They spend their time asleep.
-side_by_side() {
-    local command scene scenes=() status=0
-    for command in "$@"; do
-        (
-            mkdir "$command"
-            cd "$command"
-            trap 'cat pid.* | xargs -r kill -9 2>/dev/null || true' ERR
-            set -E
-            $command
-        ) &
-        scenes+=($!)
-    done
-    for scene in "${!scenes[@]}"; do
-        wait "${scenes[scene]}" || fail "in: ${*:scene+1:1}" || status=1
-    done
-    return "$status"
-}
-
 numbers_are_right() {
     start "$1" 3 numbers
     finish 0
@@ -86,12 +53,6 @@ leaving_cancels() {
     expect_equal "$(cat failure.2 err)" "rank 0 has left the run"
 }
 
-test_calls_give_the_right_numbers_and_end_cleanly() {
-    need_mpi
-    "$PLAYER" spawn 1 numbers
-    side_by_side {numbers_are_right,a_child_is_alone,rank_0_cannot_run_far_ahead,leaving_cancels}\ {spawn,mpi}
-}
-
 a_pause_is_no_fault_and_costs_little() {
     start "$1" 2 pause
     finish 0
@@ -110,12 +71,12 @@ giving_up_is_named() {
     expect_text err "rank 2 on $HOST: there is no room"
 }
 
-# a_lost_rank_is_named TRANSPORT SCENE SIGNAL RANK TEXT
+# a_lost_rank_is_named SCENE SIGNAL RANK TEXT
 a_lost_rank_is_named() {
-    start "$1" 3 "$2"
-    signal "$3" "$4"
+    start spawn 3 "$1"
+    signal "$2" "$3"
     finish nonzero
-    expect_equal "$(grep -c "rank $4 on $HOST has $5" err)" 1
+    expect_equal "$(grep -c "rank $3 on $HOST has $4" err)" 1
 }
 
 a_stopped_child_does_not_outlive_rank_0() {
@@ -148,18 +109,21 @@ signals_reach_rank_0_once() {
     expect_equal "$(xargs <out)" "$(kill -l INT USR1 USR2 XCPU TERM | xargs)"
 }
 
-test_faults_among_spawned_ranks() {
-    side_by_side "a_pause_is_no_fault_and_costs_little spawn" "giving_up_is_named spawn" \
-        "a_hang_is_named spawn "{"hang 1","own-wait 2"} \
-        "a_lost_rank_is_named spawn patient-steps KILL "{0,1}" died" \
-        "a_lost_rank_is_named spawn steps STOP "{0,1}" given" \
+ON_BOTH=(numbers_are_right a_child_is_alone rank_0_cannot_run_far_ahead leaving_cancels
+    a_pause_is_no_fault_and_costs_little giving_up_is_named)
+
+test_spawned_ranks() {
+    side_by_side "${ON_BOTH[@]/%/ spawn}" "a_hang_is_named spawn "{"hang 1","own-wait 2"} \
+        "a_lost_rank_is_named patient-steps KILL "{0,1}" died" \
+        "a_lost_rank_is_named steps STOP "{0,1}" given" \
         a_stopped_child_does_not_outlive_rank_0 stopping_all_is_no_fault signals_reach_rank_0_once
+    "$PLAYER" spawn 1 numbers
 }
 
-test_faults_under_mpirun() {
+# test_faults.sh has ranks that are killed or stopped under mpirun.
+test_ranks_under_mpirun() {
     need_mpi
-    side_by_side "a_pause_is_no_fault_and_costs_little mpi" "giving_up_is_named mpi" \
-        "a_hang_is_named mpi hang 1" "a_lost_rank_is_named mpi steps STOP "{0,1}" given"
+    side_by_side "${ON_BOTH[@]/%/ mpi}" "a_hang_is_named mpi hang 1"
 }
 
 # expect_refused TEXT VARIABLE=VALUE...
