@@ -62,7 +62,7 @@ TEST(the_slowest_is_in_sight_however_many_there_are)
             draw(&canvas, app, VIEW_RANKS, 80, 24);
             assert_true(shows_slowest(&canvas, counts[i]) && shows(&canvas, selected));
             assert_true(shows(&canvas, L"cuda:6") && shows(&canvas, L"97%   88 C  310 W"));
-            assert_true(shows(&canvas, L"50% longer"));
+            assert_true(shows(&canvas, L"is a straggler: its work takes 50%"));
             keys_press(app, PRESS_DOWN);
         }
         app_delete(app);
