@@ -5,6 +5,7 @@ source tests/support/harness.sh
 # shellcheck source=tests/ranks/support.sh
 source tests/ranks/support.sh
 
+ROOT=$PWD
 MODEL=(lstm --device cpu --threads 1)
 
 test_bench_gives_the_efficiency_and_compare_flags_ranks() {
@@ -42,6 +43,20 @@ test_a_run_keeps_a_row_for_each_rank() {
     expect_json out 'map(select(.event == "start" or .event == "resume") | .ranks) == [1, 1]'
     expect_status 0 runs --json
     expect_json out '.[0].ranks == 1'
+}
+
+# The stand-in's clock is simulated, so the slower card is slower by the same amount every time.
+test_doctor_names_a_slow_card_and_what_its_gauges_show() {
+    # shellcheck source=tests/cuda/standin.sh
+    source "$ROOT/tests/cuda/standin.sh"
+    export STANDIN_DEVICES=2 STANDIN_SKIP_WORK=2
+    echo 'layers: [{type: linear, units: 4}, {type: linear, units: auto}]' >model.yaml
+    echo '{generator: quadratic, shape: [4], samples: 8, held_out: 0}' >data.yaml
+    local doctor=("$NNTUI" doctor model.yaml data.yaml --device cuda --verify off
+        --loss mse --budget 600)
+    launch 1 "${doctor[@]}" : -np 1 env STANDIN_SLOWDOWN=2 STANDIN_OTHER_PROCESSES=2 "${doctor[@]}" >out
+    expect_text out "rank 1 ($HOSTNAME, cuda:1) is a straggler: its work takes 100% longer" \
+        "2 other processes on its GPU"
 }
 
 run_tests
