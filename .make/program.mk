@@ -27,6 +27,13 @@ KERNEL_SETS := baseline $(if $(filter x86_64%,$(shell $(CC) -dumpmachine 2>/dev/
 KERNEL_FLAGS := -ffp-contract=fast -fno-trapping-math
 KERNEL_FLAGS_avx2 := -mavx2 -mfma
 KERNEL_FLAGS_avx512 := -mavx512f -mavx512bw -mavx512dq -mavx512vl -mfma -mprefer-vector-width=512
+
+# They are one source, so sanitizers take only the widest set that this processor runs.
+ifneq ($(SANITIZE),)
+widest_set := $(shell grep -qw avx512vl /proc/cpuinfo && echo avx512 || \
+                      { grep -qw avx2 /proc/cpuinfo && echo avx2; } || echo baseline)
+$(foreach set,$(filter-out $(widest_set),$(KERNEL_SETS)),$(eval KERNEL_FLAGS_$(set) += -fno-sanitize=all))
+endif
 KERNEL_OBJECTS := $(foreach set,$(KERNEL_SETS), \
     $(patsubst %.c,$(BUILD)/objects/%-$(set).o,$(wildcard kernels/cpu/*.c)))
 

@@ -73,7 +73,7 @@ test-sanitized:
 	@$(MAKE) -j$$(nproc) BUILD=$(BUILD)/asan CFLAGS='-O1 -g1' SANITIZE='$(ADDRESS_SANITIZERS)' check
 
 # OpenMP's runtime is not instrumented, so these use one compute thread.
-MAKE_WITH_TSAN = $(MAKE) -j$$(nproc) BUILD=$(BUILD)/tsan CFLAGS='-O1 -g1' SANITIZE=-fsanitize=thread \
+MAKE_WITH_TSAN = $(MAKE) -j$$(nproc) BUILD=$(BUILD)/tsan CFLAGS='-O0 -g1' SANITIZE=-fsanitize=thread \
                  KERNEL_FLAGS='$(KERNEL_FLAGS) -fno-sanitize=thread -O0'
 RUN_WITH_TSAN = OMP_THREAD_LIMIT=1 setarch -R tests/run.sh $(BUILD)/tsan
 

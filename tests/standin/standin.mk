@@ -28,7 +28,7 @@ STANDIN_LDFLAGS := -Wl,-T,$(STANDIN_SOURCE)/shared.ld -Wl,-Bsymbolic -Wl,-z,node
                    -pthread -ljansson -ldl -lstdc++ -lm
 STANDIN_C_FLAGS = -std=c11 -D_GNU_SOURCE $(patsubst -I%,-isystem %,$(CUDA_INCLUDES))
 
-standin_common = -O2 -g -Wall -Wextra -Werror -fPIC -fvisibility=hidden -MMD -MP
+standin_common = $(if $(SANITIZE),-O1,-O2) -g1 -Wall -Wextra -Werror -fPIC -fvisibility=hidden -MMD -MP
 standin_objects_of = $(patsubst $(STANDIN_SOURCE)/%.c,$(STANDIN_BUILD)/%.o,$(wildcard $(1)))
 standin_parts := $(call standin_objects_of,$(STANDIN_SOURCE)/runtime/*.c \
                                            $(STANDIN_SOURCE)/libraries/*.c \
