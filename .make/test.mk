@@ -107,6 +107,10 @@ endef
 bench:
 	$(call with_peers,bench,compare.py $(BENCH_FLAGS))
 
+bench-ranks:
+	@.make/packages.sh test
+	$(call with_peers,bench,ranks.py $(BENCH_FLAGS))
+
 check-torch:
 	$(call with_peers,torch,compare.py $(TORCH_FLAGS))
 
