@@ -164,6 +164,24 @@ test_an_error_of_nccl_ends_the_run() {
 test_without_nccl_it_names_the_remedy() {
     write_perceptron 12
     NNTUI_NCCL_LIBRARY=$PWD/none expect_refusal "pip install nvidia-nccl-cu" train model.yaml --devices 0,1
+    NNTUI_NCCL_LIBRARY=$NNTUI_STANDIN/driver/libnccl.so.2 STANDIN_NCCL_VERSION=21304 \
+        expect_refusal "NCCL 2.14 or later" train model.yaml --devices 0,1
+}
+
+# refuse_second_rank VARIABLE=VALUE TEXT
+refuse_second_rank() {
+    local status=0 command=("$NNTUI" train model.yaml --device cuda)
+    launch 1 "${command[@]}" : -np 1 env "$1" "${command[@]}" >out 2>err || status=$?
+    expect_equal "$status" 2 || fail "$(cat err)"
+    expect_text err "rank 1 on $HOSTNAME$2"
+}
+
+test_long_all_ranks_need_the_same_nccl() {
+    # shellcheck source=tests/ranks/support.sh
+    . "$REPOSITORY/tests/ranks/support.sh"
+    write_perceptron 12
+    refuse_second_rank NNTUI_NCCL_LIBRARY=none ": several GPUs need NCCL"
+    refuse_second_rank STANDIN_NCCL_VERSION=21805 " has NCCL 21805"
 }
 
 run_tests
