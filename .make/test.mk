@@ -8,7 +8,8 @@ TEST_PROGRAMS += $(patsubst %.c,$(BUILD)/%,$(TEST_SOURCES))
 # Tests that do not apply under sanitizers, which have no real plug-in and an allocator of their own.
 ifneq ($(SANITIZE),)
 TEST_SCRIPTS := $(filter-out tests/cuda/test_kernels.sh,$(TEST_SCRIPTS))
-TEST_PROGRAMS := $(filter-out %/tests/numerics/test_allocation,$(TEST_PROGRAMS))
+# The real cuDNN's planner runs the same with or without them, only far slower.
+TEST_PROGRAMS := $(filter-out %/tests/numerics/test_allocation %/tests/cuda/test_planning,$(TEST_PROGRAMS))
 endif
 
 # Without the toolkit these have no program, and run.sh reports each as skipped.
@@ -52,8 +53,8 @@ $(BUILD)/tests/export/write_cases: \
 	@echo "  LD  $@"
 	@$(CC) $(SANITIZE) $(LDFLAGS) $^ -Wl,--as-needed $(LIBS) -o $@
 
-.PHONY: test check test-sanitized test-threads lint lint-installed bench check-torch bench-torch check-language \
-        bench-language gpu-check capture soak fuzz
+.PHONY: test check test-sanitized test-threads lint lint-installed bench bench-ranks check-torch \
+        bench-torch check-language bench-language gpu-check capture soak fuzz
 
 test:
 	@.make/packages.sh test

@@ -184,4 +184,16 @@ test_long_all_ranks_need_the_same_nccl() {
     refuse_second_rank STANDIN_NCCL_VERSION=21805 " has NCCL 21805"
 }
 
+test_long_replicas_that_drift_apart_are_not_saved() {
+    # shellcheck source=tests/ranks/support.sh
+    . "$REPOSITORY/tests/ranks/support.sh"
+    write_perceptron 12
+    local command=("$NNTUI" train model.yaml --checkpoint-every 2 --run-dir run)
+    if launch 1 "${command[@]}" : -np 1 env STANDIN_WRONG_KERNEL=update_parameters "${command[@]}" >out 2>err; then
+        fail "the run ended well"
+    fi
+    expect_text err "the weights of rank 1 on $HOSTNAME differ from rank 0's at step 2"
+    expect_equal "$(find run -name state.json)" ""
+}
+
 run_tests
