@@ -156,6 +156,9 @@ static bool carry_step(Engine *engine, const Order *order, Error *error)
     }
 
     prefetch_next_share(engine, key, inputs.order, size);
+    if (!crew_is_led(engine)) {
+        engine->settings->graph = order->options.graph; /* in case it must be made ready again */
+    }
     if (note.follows_gap && !engine_drain(engine, error)) {
         return false;
     }
