@@ -235,5 +235,7 @@ void keys_press(App *app, int key)
         binding->act(app, argument);
     } else if (IN(app->dialog) & IN_ENTRIES) {
         entry_type(app, key);
+    } else if (key == PRESS_PASTE) {
+        app_say(app, INK_DIM, "pasted text is ignored unless an entry is open");
     }
 }

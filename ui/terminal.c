@@ -126,6 +126,7 @@ bool terminal_open(bool ascii, Phrase *notice, Error *error)
     for (int i = 0; i < COUNT_OF(undoing); i++) {
         add_to_farewell(undoing[i]);
     }
+    TEXT_APPEND(terminal.farewell, PASTE_MARKS_OFF);
     hold_signals();
     terminal.real_errors = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0);
     if (pipe2(terminal.output, O_NONBLOCK | O_CLOEXEC) != 0) {
@@ -143,11 +144,13 @@ bool terminal_open(bool ascii, Phrase *notice, Error *error)
     set_escdelay(ESCAPE_MILLISECONDS);
     curs_set(0);
     painter_open(name);
+    paste_open();
     return true;
 }
 
 void terminal_lend(void)
 {
+    paste_ask_for_marks(false);
     endwin();
     dup2(terminal.real_errors, STDERR_FILENO);
 }
@@ -171,6 +174,7 @@ void terminal_take_back(void)
 
     dup2(terminal.output[1], STDERR_FILENO);
     refresh();
+    paste_ask_for_marks(true);
     follow_size();
 }
 
@@ -215,6 +219,7 @@ static void take_signals(TerminalNews *news)
             suspend();
         } else if (number == SIGCONT) {
             reset_prog_mode(); /* after SIGSTOP, the shell has put back its own */
+            paste_ask_for_marks(true);
             follow_size();
         } else if (number == SIGWINCH) {
             follow_size();
@@ -267,7 +272,15 @@ int terminal_key(void)
         {KEY_BACKSPACE, PRESS_BACKSPACE},
         {'\b', PRESS_BACKSPACE},
     };
-    int key = getch();
+    int key = ERR;
+    PasteState paste = PASTE_GOING_ON;
+    while (paste == PASTE_GOING_ON) {
+        key = getch();
+        paste = paste_take_key(key);
+    }
+    if (paste == PASTE_COMPLETE) {
+        return PRESS_PASTE;
+    }
     if (painter_takes_key(key)) {
         return PRESS_REDRAW;
     }

@@ -22,6 +22,11 @@ enum {
     PRESS_BACK_TAB,
     PRESS_OTHER,
     PRESS_REDRAW, /* no key, but the terminal telling of its colours */
+    PRESS_PASTE,  /* no key, but the text of terminal_pasted() */
+};
+
+enum {
+    PASTE_BYTES = 4096 /* more than any entry holds */
 };
 
 typedef struct {
@@ -48,6 +53,9 @@ TerminalNews terminal_wait(const int *files, int count, double seconds);
 
 /* The next key, or PRESS_NONE. */
 int terminal_key(void);
+
+/* The latest paste, cut to fit PASTE_BYTES. Its only control characters are line feeds and tabs. */
+const char *terminal_pasted(void);
 
 /* Blanks the canvas at the terminal's size. */
 void terminal_prepare(Canvas *canvas);

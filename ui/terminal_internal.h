@@ -19,4 +19,19 @@ void painter_ask_background(void);
 /* Returns whether a key from getch() was part of that answer. */
 bool painter_takes_key(int key);
 
+/* ---- terminal_paste.c ---- */
+
+#define PASTE_MARKS_ON "\033[?2004h"
+#define PASTE_MARKS_OFF "\033[?2004l"
+
+typedef enum {
+    PASTE_NONE, /* the key is no part of one */
+    PASTE_GOING_ON,
+    PASTE_COMPLETE,
+} PasteState;
+
+void paste_open(void);
+void paste_ask_for_marks(bool wanted);
+PasteState paste_take_key(int key);
+
 #endif

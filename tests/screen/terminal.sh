@@ -57,6 +57,11 @@ press() {
     in_tmux send-keys -- "$@"
 }
 
+paste_text() {
+    in_tmux set-buffer -- "$1"
+    in_tmux paste-buffer -p
+}
+
 # The shell then prints the command's exit status.
 start() {
     press "clear; $*; echo status=\$?" Enter

@@ -21,17 +21,36 @@ test_the_prompt_is_edited_on_the_screen_and_kept_for_attach() {
     see '│ Every line of this book 日本語'
     "$NNTUI" set writer sample_prompt=$'Über\nalles' paused=false
     see '│ Über ' '│ alles' '● validation'
+    paste_text $'qq\n]]'
+    see 'pasted text is ignored'
+    press p
+    paste_text "$(printf '%02000d' 0)"
+    see 'nothing was pasted'
+    paste_text $'Über\nalles\nqq ]]'
+    see '› Über\nalles\nqq ]]_'
+    press Enter
+    see '│ qq ]]'
     press 3
     see 'bits a token' '│ alles'
     press q q
     see 'val_perplexity' 'status=0'
 
     start 'nntui attach writer'
-    see '■ stopped' '│ Über '
+    see '■ stopped' '│ qq ]]'
     press 5
     see ' ppl'
     press q
     see 'status=0'
+
+    # A program that follows gets pastes without their marks.
+    press 'bind "set enable-bracketed-paste off"' Enter
+    start 'nntui attach writer; echo "now" paste; head -n 1 | cat -v >pasted'
+    see '■ stopped'
+    press q
+    see 'now paste'
+    paste_text $'plain\n'
+    see 'status=0'
+    expect_equal "$(cat pasted)" plain
 }
 
 # Generation shares the arena with a step that has been captured as a graph.

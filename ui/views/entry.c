@@ -6,6 +6,8 @@
 #include <glob.h>
 #include <string.h>
 
+#define PROMPT_SETTING "sample_prompt"
+
 enum {
     ENTRY_WIDTH = 68,
     LIST_HEIGHT = 18,
@@ -55,7 +57,7 @@ void entry_edit(App *app, int unused)
 void entry_edit_prompt(App *app, int unused)
 {
     (void)unused;
-    ask_for_value(app, setting_find("sample_prompt", NULL));
+    ask_for_value(app, setting_find(PROMPT_SETTING, NULL));
     const char *suggested = text_or_empty(json_string_value(app_latest(app)->sample.prompt));
     if (!*app->entry.text && strlen(suggested) < sizeof app->entry.text) {
         TEXT_COPY(app->entry.text, suggested);
@@ -70,10 +72,40 @@ static void erase_character(char *text)
     text[length] = '\0';
 }
 
+static void join_lines(char *text)
+{
+    for (char *gap = text; (gap = strpbrk(gap, "\n\t"));) {
+        *gap = ' ';
+    }
+    for (size_t length = strlen(text); length > 0 && text[length - 1] == ' ';) {
+        text[--length] = '\0';
+    }
+}
+
+/* All of it, or none. */
+static bool take_paste(Entry *entry, const char *pasted)
+{
+    char *whole = memory_format("%s%s", entry->is_untouched ? "" : entry->text, pasted);
+    bool fits = strlen(whole) < sizeof entry->text;
+    if (fits && entry->setting != setting_find(PROMPT_SETTING, NULL)) {
+        join_lines(whole);
+    }
+    if (fits) {
+        TEXT_COPY(entry->text, whole);
+    }
+    free(whole);
+    return fits || error_input(&entry->refusal, "nothing was pasted: an entry holds %s bytes",
+                               text_count(sizeof entry->text - 1).text);
+}
+
 void entry_type(App *app, int key)
 {
     Entry *entry = &app->entry;
-    if (key == PRESS_BACKSPACE) {
+    if (key == PRESS_PASTE) {
+        if (!take_paste(entry, terminal_pasted())) {
+            return;
+        }
+    } else if (key == PRESS_BACKSPACE) {
         erase_character(entry->text);
     } else if (key == PRESS_CLEAR_LINE) {
         *entry->text = '\0';
@@ -153,7 +185,11 @@ void entry_accept(App *app, int unused)
 static void draw_input(Canvas *canvas, Rect *area, const Entry *entry)
 {
     Pen pen = canvas_line(canvas, area);
-    const char *text = entry->text;
+    char shown[2 * sizeof entry->text] = "";
+    for (const char *byte = entry->text; *byte; byte++) {
+        TEXT_APPEND(shown, "%s", *byte == '\n' ? "\\n" : *byte == '\t' ? " " : (char[]){*byte, 0});
+    }
+    const char *text = shown;
     pen_write(&pen, INK_ACCENT, "› ");
     while (*text && (canvas_text_width(canvas, text) >= pen_room(&pen) || (*text & 0xc0) == 0x80)) {
         text++;
