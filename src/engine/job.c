@@ -1,6 +1,7 @@
 /* Fits an opened job's model to its dataset. */
 #include "engine/job.h"
 
+#include "engine/foresight.h"
 #include "engine/id_check.h"
 
 #include <string.h>
@@ -221,6 +222,9 @@ bool job_build(Job *job, const Dataset *dataset, const Progress *progress, Error
     }
     if (!ids_check(&job->model, job->torch, dataset, progress, error)) {
         return false;
+    }
+    if (dataset->task.is_text) {
+        foresight_notice(&job->model);
     }
     for (int i = 0; i < job->model.notice_count; i++) {
         progress_notice(progress, "%s", job->model.notices[i].text);
