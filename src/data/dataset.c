@@ -173,12 +173,10 @@ static bool is_text_instead(const Loader *loader, const Format *recognised)
 {
     const char *path = loader->path.text;
     const DataRequest *request = loader->request;
-    if (!file_is_folder(path) && !recognised) {
-        return text_kind_of(path) != NOT_TEXT;
-    }
     bool wants_text = request->has_no_model ? *loader->options.tokenizer || loader->options.context
                                             : request->tokenizer != NULL;
-    return wants_text && (file_is_folder(path) ? !recognised : text_kind_of(path) != NOT_TEXT);
+    bool is_named_as_text = !file_is_folder(path) && text_kind_of(path) != NOT_TEXT;
+    return recognised ? wants_text && is_named_as_text : wants_text || is_named_as_text;
 }
 
 static const Format *choose_format(Loader *loader)

@@ -11,7 +11,8 @@ static bool encode_turn(Prompt *prompt, const Tokenizer *tokenizer, Encoder *enc
         return error_within(error, "--chat");
     }
     prompt->end_of_turn = chat_end_of_turn(tokenizer);
-    Chat chat = {&(ChatMessage){"user", text}, .count = 1, .awaits_answer = true};
+    Chat chat = {&(ChatMessage){.role = "user", .content = text}, .count = 1,
+                 .awaits_answer = true};
     return chat_encode(encoder, chat, &prompt->tokens, NULL, error) ||
            error_within(error, "the prompt");
 }

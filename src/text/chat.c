@@ -110,7 +110,7 @@ static bool add_turn(Transcript *transcript, Turn turn, Error *error)
                         error)) {
         return false;
     }
-    bool is_answer = text_equal(turn.message.role, "assistant");
+    bool is_answer = text_equal(turn.message.role, "assistant") && !turn.message.is_uncounted;
     label(transcript, first, is_answer ? find_answer(transcript, first) : (Range){0, 0});
     return true;
 }
@@ -129,8 +129,8 @@ static bool add_turns(Transcript *transcript, Chat chat, Error *error)
     bool lacks_system =
         layout->default_system && chat.count > 0 && !text_equal(chat.messages[0].role, "system");
     if (lacks_system &&
-        !add_turn(transcript, (Turn){{"system", span_of(layout->default_system)}, true, true},
-                  error)) {
+        !add_turn(transcript,
+                  (Turn){{"system", span_of(layout->default_system), false}, true, true}, error)) {
         return false;
     }
     for (int i = 0; i < chat.count; i++) {

@@ -7,6 +7,7 @@
 typedef struct {
     const char *role; /* "system", "user", "assistant" or "tool" */
     TextSpan content;
+    bool is_uncounted; /* in the loss, though it may be the assistant's */
 } ChatMessage;
 
 typedef struct {

@@ -265,6 +265,35 @@ static void only_the_assistants_turns_count_however_they_are_spelt(void **state)
     expect_refusal(request_for("chat.jsonl", bytes, 11), "'prompt' and 'completion' instead");
 }
 
+static void a_turn_of_weight_0_does_not_count(void **state)
+{
+    (void)state;
+    write_file("chat.jsonl", "{'messages': [{'role': 'assistant', 'content': 'c', 'weight': 0},"
+                             " {'role': 'assistant', 'content': 'b', 'weight': 1}]}");
+    load(request_for("chat.jsonl", pairs, 13));
+    expect_inputs(dataset.train, "<aa\nc>\n<aa\nb>|");
+    expect_targets(dataset.train, "..........b>.|");
+}
+
+static void other_keys_are_a_prompt_and_a_completion(void **state)
+{
+    (void)state;
+    static const char *const spellings[] = {
+        "{'instruction': 'a', 'input': 'b', 'output': 'c'}",
+        "{'instruction': 'a', 'context': 'b', 'response': 'c'}",
+        "{'prompt': 'a\\n\\nb', 'response': 'c'}",
+        "{'Question': 'a\\n\\nb', 'Answer': 'c'}\n{'text': null}\n{'text': ''}",
+    };
+    for (int i = 0; i < COUNT_OF(spellings); i++) {
+        write_file("pairs.jsonl", spellings[i]);
+        load(request_for("pairs.jsonl", bytes, 4));
+        expect_inputs(dataset.train, "a\n\nb|");
+        expect_targets(dataset.train, "...c|");
+        expect_in(notices, "is read as the prompt");
+    }
+    expect_in(notices, "2 documents (the first is pairs.jsonl:2)");
+}
+
 static void a_malformed_document_is_refused_with_its_line(void **state)
 {
     (void)state;
@@ -272,8 +301,9 @@ static void a_malformed_document_is_refused_with_its_line(void **state)
         {"{'text': 'a'", "bad.jsonl:3: this is not JSON"},
         {"{'text': 'caf\xe9'}", "bad.jsonl:3: the text is not UTF-8"},
         {"'a'", "bad.jsonl:3: this document is a string"},
-        {"{'instruction': 'a', 'output': 'b'}",
-         "has 'instruction', 'output', and must be an object"},
+        {"{'title': 'a', 'body': 'b'}", "has 'title', 'body', and must be an object"},
+        {"{'conversations': [{'from': 'gpt', 'value': 'a', 'weight': 0.5}]}",
+         "1 of 'conversations': its weight must be"},
         {"{'prompt': 'a', 'completion': null}", "has 'prompt', 'completion' (null)"},
         {"{'prompt': 'a', 'completion': 7}", "'completion' is a number"},
         {"{'messages': 'a'}", "'messages' is a string"},
@@ -405,6 +435,8 @@ int main(void)
         cmocka_unit_test(long_documents_are_cut_or_go_on),
         cmocka_unit_test(the_split_keeps_a_document_together),
         cmocka_unit_test(only_the_assistants_turns_count_however_they_are_spelt),
+        cmocka_unit_test(a_turn_of_weight_0_does_not_count),
+        cmocka_unit_test(other_keys_are_a_prompt_and_a_completion),
         cmocka_unit_test(a_malformed_document_is_refused_with_its_line),
         cmocka_unit_test(the_cache_serves_until_it_is_stale_or_damaged),
         cmocka_unit_test(a_large_text_is_read_in_batches_and_outlined_from_its_start),

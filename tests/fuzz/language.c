@@ -34,7 +34,7 @@ static void encode_and_cut(const Tokenizer *tokenizer, Encoder *encoder, TextSpa
 
 static void encode_as_chat(Encoder *encoder, TextSpan text)
 {
-    ChatMessage messages[] = {{"user", text}, {"assistant", text}};
+    ChatMessage messages[] = {{"user", text, false}, {"assistant", text, false}};
     Tokens tokens = {0};
     Tokens labels = {0};
     if (chat_encode(encoder, (Chat){messages, COUNT_OF(messages), true}, &tokens, &labels,

@@ -100,7 +100,8 @@ static void check_chat(const Tokenizer *tokenizer, Encoder *encoder, const json_
     ChatMessage *messages = memory_new(json_array_size(listed), sizeof *messages);
     for (size_t i = 0; i < json_array_size(listed); i++) {
         const json_t *message = json_array_get(listed, i);
-        messages[i] = (ChatMessage){record_text(message, "role"), text_in(message, "content")};
+        messages[i] =
+            (ChatMessage){record_text(message, "role"), text_in(message, "content"), false};
     }
     Chat chat = {messages, (int)json_array_size(listed), record_flag(example, "awaits_answer")};
     Tokens tokens = {0};

@@ -139,10 +139,10 @@ static void only_the_assistants_words_are_labelled(void **state)
     (void)state;
     static const char *const cases[][2] = {{"smollm2", "Yes. <|im_end|>No<|im_end|>"},
                                            {"llama3", "Yes.<|eot_id|>No<|eot_id|>"}};
-    ChatMessage messages[] = {{"user", span_of("Is it?")},
-                              {"assistant", span_of("Yes. ")},
-                              {"user", span_of("assistant")},
-                              {"assistant", span_of("No")}};
+    ChatMessage messages[] = {{"user", span_of("Is it?"), false},
+                              {"assistant", span_of("Yes. "), false},
+                              {"user", span_of("assistant"), false},
+                              {"assistant", span_of("No"), false}};
     for (int i = 0; i < COUNT_OF(cases); i++) {
         Tokenizer *tokenizer = open_kind(cases[i][0]);
         Encoder *encoder = encoder_new(tokenizer);

@@ -77,6 +77,15 @@ static bool is_wordless(const json_t *message)
            KEYS_FIND(message, "tool_calls", "function_call");
 }
 
+static bool read_weight(const json_t *json, ChatMessage *message, Error *error)
+{
+    const json_t *weight = KEYS_FIND(json, "weight");
+    double value = json_is_number(weight) ? json_number_value(weight) : -1;
+    message->is_uncounted = value == 0;
+    return !weight || value == 0 || value == 1 ||
+           error_input(error, "its weight must be the number 0 or 1");
+}
+
 static bool add_message(Conversation *conversation, const json_t *json, Error *error)
 {
     ChatMessage message = {0};
@@ -84,7 +93,7 @@ static bool add_message(Conversation *conversation, const json_t *json, Error *e
         return error_input(error, "it is %s, and must be an object with 'role' and 'content'",
                            keys_kind_of(json));
     }
-    if (!read_role(json, &message.role, error)) {
+    if (!read_role(json, &message.role, error) || !read_weight(json, &message, error)) {
         return false;
     }
     const json_t *content = KEYS_FIND(json, "content", "value");

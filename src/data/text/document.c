@@ -4,6 +4,14 @@
 #include "data/text/conversation.h"
 #include "data/text/keys.h"
 
+const PairKeys other_pairs[] = {
+    {"instruction", "input", "output"},
+    {"instruction", "context", "response"},
+    {"prompt", NULL, "response"},
+    {"question", "context", "answer"},
+    {0},
+};
+
 typedef struct {
     const Tokenizer *tokenizer;
     Encoder *encoder;
@@ -79,6 +87,26 @@ static bool encode_completion(const Work *work, const json_t *prompt, const json
     return true;
 }
 
+static bool has_pair(const json_t *json, const PairKeys *keys)
+{
+    const json_t *addition = KEYS_FIND(json, keys->addition);
+    return json_is_string(KEYS_FIND(json, keys->prompt)) &&
+           json_is_string(KEYS_FIND(json, keys->completion)) &&
+           (!addition || json_is_string(addition));
+}
+
+static bool encode_other_pair(const Work *work, const json_t *json, const PairKeys *keys)
+{
+    TextSpan first = keys_span_of(KEYS_FIND(json, keys->prompt));
+    TextSpan second = keys_span_of(KEYS_FIND(json, keys->addition));
+    json_t *prompt = json_pack("s%++%", first.bytes, first.size, second.size > 0 ? "\n\n" : "",
+                               text_or_empty(second.bytes), second.size);
+    work->document->pairs = 1U << (keys - other_pairs);
+    bool encoded = encode_completion(work, prompt, KEYS_FIND(json, keys->completion));
+    json_decref(prompt);
+    return encoded;
+}
+
 /* ---- Conversations ---- */
 
 static bool check_layout(const Work *work)
@@ -115,10 +143,10 @@ static bool encode_chat(const Work *work, const Conversation *conversation, int 
     return encoded;
 }
 
-static bool encode_messages(const Work *work, const json_t *messages)
+static bool encode_messages(const Work *work, const json_t *messages, const char *key)
 {
     Conversation conversation = {0};
-    bool encoded = conversation_add(&conversation, messages, "messages", work->error) &&
+    bool encoded = conversation_add(&conversation, messages, key, work->error) &&
                    check_layout(work) && encode_chat(work, &conversation, 0);
     conversation_free(&conversation);
     return encoded;
@@ -145,13 +173,24 @@ bool document_encode(DocumentEncoder encoder, const json_t *json, EncodedDocumen
         return (json_is_array(prompt) ? encode_answer : encode_completion)(&work, prompt,
                                                                            completion);
     }
-    const json_t *messages = KEYS_FIND(json, "messages", "conversations", "conversation");
-    if (messages) {
-        return encode_messages(&work, messages);
+    static const char *const lists[] = {"messages", "conversations", "conversation"};
+    for (int i = 0; i < COUNT_OF(lists); i++) {
+        const json_t *messages = KEYS_FIND(json, lists[i]);
+        if (messages) {
+            return encode_messages(&work, messages, lists[i]);
+        }
     }
     const json_t *text = KEYS_FIND(json, "text");
     if (text) {
         return encode_text(&work, text);
+    }
+    for (const PairKeys *keys = other_pairs; keys->prompt; keys++) {
+        if (has_pair(json, keys)) {
+            return encode_other_pair(&work, json, keys);
+        }
+    }
+    if (keys_has(json, "text")) {
+        return true; /* it is null, so the document is empty */
     }
     bool is_object = json_is_object(json);
     return error_input(error,

@@ -81,6 +81,7 @@ static void write_item(const Work *work, const Item *item)
                            .goes_on = item->document.goes_on};
     token_writer_add_document(work->writer, entry, &item->document.tokens);
     work->writer->totals.empty_messages += item->document.empty_messages;
+    work->writer->totals.pairs |= item->document.pairs;
 }
 
 /* Tokenizes and consumes the whole records in the buffer. */

@@ -19,6 +19,11 @@ static const json_t *find_in_any_case(const json_t *object, const char *wanted)
     return NULL;
 }
 
+bool keys_has(const json_t *object, const char *key)
+{
+    return find_in_any_case(object, key) != NULL;
+}
+
 const json_t *keys_find(const json_t *object, const char *const *keys)
 {
     for (; *keys; keys++) {

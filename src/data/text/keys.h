@@ -10,6 +10,9 @@
 const json_t *keys_find(const json_t *object, const char *const *keys);
 #define KEYS_FIND(object, ...) keys_find(object, (const char *const[]){__VA_ARGS__, NULL})
 
+/* Even if its value is null. */
+bool keys_has(const json_t *object, const char *key);
+
 /* As in "'id', 'text' (null)", or "no keys". */
 Phrase keys_list(const json_t *object);
 

@@ -67,7 +67,8 @@ static bool read_chunk(TextReader *reader)
     char *chunk = reader->text + reader->size;
     if (is_first && memchr(chunk, '\0', (size_t)smaller((int64_t)size, INSPECTED_BYTES))) {
         return error_input(error,
-                           "%s is not UTF-8 text: it holds a zero byte; if it is text, name its "
+                           "%s is not UTF-8 text: it holds a zero byte, as binary files do; if it "
+                           "is text, name its "
                            "encoding, as in --encoding utf-16le",
                            reader->file.path);
     }

@@ -1,5 +1,6 @@
 #include "data/text/samples.h"
 
+#include "data/text/document.h"
 static const char *plural(int64_t count)
 {
     return count == 1 ? "" : "s";
@@ -218,6 +219,22 @@ static void notice_occurrence(Loader *loader, const Layout *layout, Occurrence o
     }
 }
 
+static void notice_other_pairs(Loader *loader, const TextPart *part)
+{
+    for (int i = 0; other_pairs[i].prompt; i++) {
+        const PairKeys *keys = &other_pairs[i];
+        Label addition =
+            text_label(", with any '%s' after a blank line,", text_or_empty(keys->addition));
+        if (part->store.totals.pairs & (1U << i)) {
+            loader_notice(loader,
+                          "%s: '%s'%s is read as the prompt and '%s' as the completion, with no "
+                          "chat layout",
+                          part->files.path, keys->prompt, keys->addition ? addition.text : "",
+                          keys->completion);
+        }
+    }
+}
+
 static void report_documents(Loader *loader, const Layout *layout)
 {
     const TextPart *part = layout->part;
@@ -241,6 +258,7 @@ static void report_documents(Loader *loader, const Layout *layout)
         advice.text);
     notice_occurrence(loader, layout, layout->empty,
                       "dropped, with no text, completion or assistant's turn to learn", "");
+    notice_other_pairs(loader, part);
     if (totals->empty_messages > 0) {
         loader_notice(loader, "left out, with a content of null: %s of %s",
                       amount(part, totals->empty_messages, "message").text, part->files.path);

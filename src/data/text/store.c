@@ -8,7 +8,7 @@
 #include <zlib.h>
 
 enum {
-    STORE_VERSION = 1,
+    STORE_VERSION = 2,
     LEAST_CACHED_BYTES = 256 << 10, /* less is tokenized in no time */
     NARROWED_TOKENS = 4096,         /* at a time */
     CHECKED_BYTES = 64 << 20,       /* between reports of progress */

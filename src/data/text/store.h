@@ -18,6 +18,7 @@ typedef struct {
     int64_t tokens;
     int64_t documents;
     int64_t empty_messages; /* that were left out of conversations */
+    uint64_t pairs;         /* a bit for each of other_pairs that some document has */
     double share_read;      /* of the files: 1, but in an outline of large ones */
 } TokenTotals;
 
