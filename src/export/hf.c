@@ -11,7 +11,7 @@ static bool write_published_weights(const Trained *trained, const char *path, Er
     for (int i = 0; i < store_own_count(store); i++) {
         tensors[i] = weights_outgoing(store, i, trained->weights);
     }
-    bool written = safetensors_write(path, tensors, store_own_count(store), error);
+    bool written = hf_write_weights(path, tensors, store_own_count(store), error);
     free(tensors);
     return written;
 }
@@ -32,7 +32,7 @@ static bool write_gpt2_weights(const Trained *trained, const Gpt2 *gpt2, const c
         tensors[i].name = tensor->form.name;
         tensors[i].tensor = &tensor->form;
     }
-    bool written = safetensors_write(path, tensors, gpt2->tensor_count, error);
+    bool written = hf_write_weights(path, tensors, gpt2->tensor_count, error);
     free(tensors);
     free(zeros);
     return written;
@@ -102,11 +102,12 @@ static bool write_gpt2(const Trained *trained, const Gpt2 *gpt2, const char *fol
 static bool export_own(const Trained *trained, const char *folder, Error *error)
 {
     Gpt2 gpt2;
-    bool written =
-        (gpt2_recognise(&gpt2, &trained->job, error) ||
-         error_within(error, "--format hf takes a published model or a GPT-2, and %s is neither",
-                      trained->job.model_name)) &&
-        write_gpt2(trained, &gpt2, folder, error);
+    bool written = (gpt2_recognise(&gpt2, &trained->job, error) ||
+                    error_within(error,
+                                 "--format hf writes a model of your own only if its layers are a "
+                                 "GPT-2's, and those of '%s' are not",
+                                 trained->job.model_name)) &&
+                   write_gpt2(trained, &gpt2, folder, error);
     free(gpt2.tensors);
     return written;
 }
@@ -115,12 +116,17 @@ bool export_hf(Trained *trained, const char *folder, const Progress *progress, E
 {
     static const char *const rivals[] = {HF_WEIGHTS_FILE ".index.json", HF_ADAPTER_CONFIG_FILE,
                                          NULL};
+    static const char *const written[] = {HF_WEIGHTS_FILE,           CONFIG_FILE,
+                                          GENERATION_CONFIG_FILE,    TOKENIZER_FILE,
+                                          TOKENIZER_CONFIG_FILE,     TOKENIZER_TEMPLATE_FILE,
+                                          "special_tokens_map.json", NULL};
     Job *job = &trained->job;
     if (!job_check_language(job, error)) {
         return error_within(error, "--format hf");
     }
     if (!export_check_folder(&trained->run, folder, rivals, error) ||
         !export_check_destination(&trained->run, path_join(folder, HF_WEIGHTS_FILE).text, error) ||
+        !hf_check_replaceable(folder, written, error) ||
         !job_open_tokenizer(job, progress, error) ||
         !(*job->published.text ? export_published(trained, folder, progress, error)
                                : export_own(trained, folder, error))) {

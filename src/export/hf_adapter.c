@@ -102,7 +102,7 @@ static bool write_factors(const Trained *trained, const char *path, Error *error
         *APPEND(tensors, count) = (OutgoingTensor){PEFT_PREFIX, factor->name, factor,
                                                    .values = weights_of(trained->weights, factor)};
     }
-    bool written = safetensors_write(path, tensors, count, error);
+    bool written = hf_write_weights(path, tensors, count, error);
     free(tensors);
     return written;
 }
@@ -111,9 +111,10 @@ bool export_hf_adapter(const Trained *trained, const char *folder, const Progres
                        Error *error)
 {
     static const char *const rivals[] = {CONFIG_FILE, NULL};
+    static const char *const written[] = {HF_ADAPTER_FILE, HF_ADAPTER_CONFIG_FILE, NULL};
     return check_expressible(trained, error) &&
            export_check_folder(&trained->run, folder, rivals, error) &&
-           file_make_folders(folder, error) &&
+           hf_check_replaceable(folder, written, error) && file_make_folders(folder, error) &&
            write_factors(trained, path_join(folder, HF_ADAPTER_FILE).text, error) &&
            write_config(trained, path_join(folder, HF_ADAPTER_CONFIG_FILE).text, progress, error);
 }

@@ -9,6 +9,14 @@
 #define HF_ADAPTER_FILE "adapter_model.safetensors"
 #define HF_ADAPTER_CONFIG_FILE "adapter_config.json"
 
+/* ---- hf_folder.c ---- */
+
+/* With a mark in its metadata, by which a later export knows the folder. */
+bool hf_write_weights(const char *path, const OutgoingTensor *tensors, int count, Error *error);
+
+/* Refuses a folder that has any of `files`, unless the first is weights with that mark. */
+bool hf_check_replaceable(const char *folder, const char *const *files, Error *error);
+
 /* ---- hf_gpt2.c ---- */
 
 /* One of transformers' tensors. */
