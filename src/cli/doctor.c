@@ -176,8 +176,7 @@ static bool examine(const Arguments *arguments, Engine *engine, double budget, E
         ceilings ? workbench_profile(arguments, engine, fmin(1, PROFILE_SHARE * budget), error)
                  : NULL;
     Event *findings =
-        profile ? doctor_examine(engine, fmax(budget - (clock_now() - started), budget / 4), error)
-                : NULL;
+        profile ? doctor_examine_after(engine, budget, clock_now() - started, error) : NULL;
     bool examined = findings != NULL;
     if (examined) {
         add_bottleneck(&profile->profile, &findings->doctor.epoch, &ceilings->ceilings,

@@ -36,6 +36,7 @@ typedef struct {
     DoctorEvent *findings;
     double started;
     double budget;
+    double given_budget;       /* of which that is what was left */
     double validation_seconds; /* this round's */
     EventList rank_reports;    /* of the run as it is, one for each round */
     Error *error;
@@ -311,7 +312,7 @@ static int best_first(const void *a, const void *b)
 static double budget_needed(const Doctor *doctor)
 {
     double round = 3 * doctor->count * doctor->candidates[0].trial.warm_up_seconds;
-    return fmax(2 * SETTLING_ROUNDS * round, 2 * doctor->budget);
+    return fmax(2 * SETTLING_ROUNDS * round, 2 * doctor->given_budget);
 }
 
 /* Advice is one setting, and this is two. */
@@ -371,13 +372,19 @@ static void conclude(Doctor *doctor)
 
 Event *doctor_examine(Engine *engine, double budget, Error *error)
 {
+    return doctor_examine_after(engine, budget, 0, error);
+}
+
+Event *doctor_examine_after(Engine *engine, double budget, double spent, Error *error)
+{
     Event *event = event_new(EVENT_DOCTOR);
     Doctor *doctor = NEW(Doctor);
     *doctor = (Doctor){.engine = engine,
                        .count = 1,
                        .findings = &event->doctor,
                        .started = clock_now(),
-                       .budget = budget,
+                       .budget = fmax(budget - spent, budget / 4),
+                       .given_budget = budget,
                        .error = error};
     doctor->candidates[0].trial.settings = *engine->settings;
     propose_all(doctor);
@@ -405,6 +412,9 @@ Event *doctor_examine(Engine *engine, double budget, Error *error)
 
 Label doctor_outcome(const AdviceEvent *advice)
 {
+    if (!advice->gain && !isfinite(advice->speedup_high)) {
+        return text_label("unclear");
+    }
     return advice->gain ? text_label("%.2fx", advice->speedup)
                         : text_label("%s", advice->speedup_high < 1 ? "slower" : "no gain");
 }

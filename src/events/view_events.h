@@ -178,6 +178,7 @@ typedef struct {
     json_t *prompt;
     json_t *text;
     bool is_chat; /* the prompt was put as a user's turn */
+    bool is_cut;  /* for lack of time, or not yet finished */
     int64_t tokens;
     double seconds; /* that all of this process's samples have taken */
 } SampleEvent;

@@ -165,6 +165,7 @@ static const Field sample_fields[] = {
     {"prompt", MEMBER(SampleEvent, prompt), FIELD_JSON},
     {"text", MEMBER(SampleEvent, text), FIELD_JSON},
     {"chat", MEMBER(SampleEvent, is_chat), FIELD_MARK},
+    {"cut_short", MEMBER(SampleEvent, is_cut), FIELD_MARK},
     {"tokens", MEMBER(SampleEvent, tokens), FIELD_INTEGER},
     {"seconds", MEMBER(SampleEvent, seconds), FIELD_NUMBER},
     {0},

@@ -81,6 +81,7 @@ static void show(const SampleWriter *writer, const Draft *draft)
                                   .prompt = json_string(prompt),
                                   .text = record_make_lines(draft->text.text),
                                   .is_chat = writer->suggested.is_chat,
+                                  .is_cut = !draft->is_whole,
                                   .tokens = draft->tokens,
                                   .seconds = writer->pace.spent + clock_now() - draft->started};
     outbox_hand_over(writer->stepper->outbox, event);

@@ -57,6 +57,7 @@ static void a_clear_loss_is_called_slower(void **state)
     (void)state;
     assert_string_equal(doctor_outcome(&(AdviceEvent){.speedup_high = 0.6}).text, "slower");
     assert_string_equal(doctor_outcome(&(AdviceEvent){.speedup_high = 1.1}).text, "no gain");
+    assert_string_equal(doctor_outcome(&(AdviceEvent){.speedup_high = INFINITY}).text, "unclear");
     assert_string_equal(doctor_outcome(&(AdviceEvent){.speedup = 2, .gain = true}).text, "2.00x");
 }
 

@@ -66,7 +66,12 @@ TEST(a_long_prompt_leaves_room_for_what_follows_it)
     Canvas canvas = {0};
     draw(&canvas, app, VIEW_OVERVIEW, 80, 24);
     assert_true(shows(&canvas, L"seven: eight") && shows(&canvas, L"nine"));
-    assert_false(shows(&canvas, L"three"));
+    assert_false(shows(&canvas, L"three") || shows(&canvas, L"cut short"));
+
+    feed(app->link->history,
+         "{'event':'sample','step':20,'prompt':'a','text':'b','cut_short':true}");
+    draw(&canvas, app, VIEW_OVERVIEW, 80, 24);
+    assert_true(shows(&canvas, L"at step 20 (cut short)"));
     canvas_free(&canvas);
     app_delete(app);
 }

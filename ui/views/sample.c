@@ -85,5 +85,8 @@ void sample_draw(Canvas *canvas, Rect area, const App *app)
         return;
     }
     pen_offer(&panel.title, INK_DIM, " at step %s ", text_count(sample->step).text);
+    if (sample->is_cut) {
+        pen_offer(&panel.title, INK_DIM, "(cut short) ");
+    }
     draw_text(canvas, panel.inside, sample);
 }
