@@ -144,8 +144,10 @@ bool arguments_parse(Arguments *arguments, const CommandInfo *command, char **ar
         const char *word = *argv++;
         if (flags_are_over || word[0] != '-' || !word[1]) {
             if (arguments->word_count == command->max_words) {
-                return error_input(error, "unexpected '%s'; usage: nntui %s %s", word,
-                                   command->name, command->words);
+                bool takes_prompt = command->options & (1U << OPTION_PROMPT);
+                return error_input(error, "unexpected '%s'; usage: nntui %s %s%s", word,
+                                   command->name, command->words,
+                                   takes_prompt ? " --prompt 'TEXT'" : "");
             }
             arguments->words[arguments->word_count++] = word;
         } else if (text_equal(word, "--")) {

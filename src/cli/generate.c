@@ -5,6 +5,7 @@
 #include "generate/prompt.h"
 #include "generate/transcript.h"
 #include "run/trained.h"
+#include "text/chat.h"
 
 #include <signal.h>
 #include <string.h>
@@ -83,15 +84,27 @@ static bool print_token(Output *output, int32_t id, TextSpan bytes, bool is_last
     return fflush(stdout) == 0;
 }
 
-static bool print_tokens(Generator *generator, const Tokenizer *tokenizer, const Prompt *prompt,
+static void notice_silence(const Engine *engine, const Prompt *prompt)
+{
+    bool could_chat =
+        prompt->end_of_turn == NO_TOKEN && chat_end_of_turn(engine->job->tokenizer) != NO_TOKEN;
+    progress_notice(&engine->progress, "the model wrote nothing: its first token ends the text%s",
+                    could_chat ? "; --chat puts the prompt as a user's turn" : "");
+}
+
+static bool print_tokens(Generator *generator, const Engine *engine, const Prompt *prompt,
                          Wishes wishes, Error *error)
 {
+    const Tokenizer *tokenizer = engine->job->tokenizer;
     Output output = {.as_json = wishes.as_json};
     bool drawn = true;
     for (int left = wishes.tokens; left > 0 && !is_interrupted; left--) {
         int32_t id = 0;
         drawn = generator_next(generator, tokenizer_vocabulary(tokenizer), &id, error);
         bool is_end = prompt_is_ended_by(prompt, id);
+        if (drawn && is_end && left == wishes.tokens) {
+            notice_silence(engine, prompt);
+        }
         TextSpan bytes = is_end ? (TextSpan){0} : tokenizer_decode(tokenizer, id);
         if (!drawn || !print_token(&output, id, bytes, is_end || left == 1) || is_end) {
             break;
@@ -118,7 +131,7 @@ static bool continue_prompt(Engine *engine, const Prompt *prompt, Wishes wishes,
     /* The first Ctrl-C lets the line be ended, and a second waits for nothing. */
     sigaction(SIGINT,
               &(struct sigaction){.sa_handler = note_interruption, .sa_flags = SA_RESETHAND}, NULL);
-    done = done && print_tokens(generator, engine->job->tokenizer, prompt, wishes, error);
+    done = done && print_tokens(generator, engine, prompt, wishes, error);
     generator_close(generator);
     return done;
 }

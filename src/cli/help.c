@@ -26,6 +26,18 @@ static void print_settings(void)
     }
 }
 
+/* It takes every setting, but these are the ones that matter when nothing trains. */
+static void print_settings_for_generation(void)
+{
+    static const char *const names[] = {"device", "threads", "mode",     "verify",
+                                        "seed",   "context", "tokenizer"};
+    puts("\nSettings:");
+    for (int i = 0; i < COUNT_OF(names); i++) {
+        const Setting *setting = setting_find(names[i], NULL);
+        printf("  %s\n        %s\n", usage_of(setting).text, setting->help);
+    }
+}
+
 static void print_commands(void)
 {
     puts("nntui trains neural networks in the terminal, and shows where the time goes.\n");
@@ -36,9 +48,9 @@ static void print_commands(void)
             printf("  %-38s %s\n", usage.text, command->help);
         }
     }
-    puts("\nMODEL is a built-in name, a YAML file or PyTorch's .pt2 file. DATASET is a built-in "
-         "name, a\n"
-         "YAML file, or a data file or folder. RUN is a run's name or folder.\n"
+    puts("\nMODEL is a built-in name, a YAML file, PyTorch's .pt2 file, a Hugging Face folder or\n"
+         "hf:OWNER/NAME. DATASET is a built-in name, a YAML file, or a data file or folder.\n"
+         "RUN is a run's name or folder.\n"
          "See also: man nntui, man 5 nntui.");
 }
 
@@ -61,7 +73,9 @@ void help_print(const CommandInfo *command)
         }
     }
     printf("  %-22s %s\n", "--help, --version", "print this, or the version");
-    if (command->settings != TAKES_NO_SETTINGS) {
+    if (command->run == command_generate) {
+        print_settings_for_generation();
+    } else if (command->settings != TAKES_NO_SETTINGS) {
         print_settings();
     }
 }

@@ -77,6 +77,20 @@ static bool has_kept(const Job *job, const char *file)
     return *job->kept_files.text && file_exists(path_join(job->kept_files.text, file).text);
 }
 
+/* A model whose own tokenizer cannot be read has to be given one. */
+static void notice_foreign_tokenizer(const Job *job, const Progress *progress)
+{
+    Error ignored;
+    Tokenizer *own = published_open_tokenizer(job->published.text, progress, &ignored);
+    if (own && tokenizer_checksum(own) != tokenizer_checksum(job->tokenizer)) {
+        progress_notice(progress,
+                        "%s learnt the ids of its own tokenizer, and %s is another; leave out "
+                        "--tokenizer, or give --reinitialise to train from nothing",
+                        job->model_name, job->settings.data.tokenizer);
+    }
+    tokenizer_close(own);
+}
+
 bool job_open_tokenizer(Job *job, const Progress *progress, Error *error)
 {
     if (job->tokenizer || !job_is_language(job)) {
@@ -88,6 +102,10 @@ bool job_open_tokenizer(Job *job, const Progress *progress, Error *error)
     } else {
         name = *name ? name : *job->published.text ? job->published.text : TOKENIZER_BYTES;
         job->tokenizer = published_open_tokenizer(name, progress, error);
+    }
+    if (job->tokenizer && *job->settings.data.tokenizer && job_starts_from_published(job) &&
+        !*job->kept_files.text) {
+        notice_foreign_tokenizer(job, progress);
     }
     return job->tokenizer != NULL;
 }

@@ -2,6 +2,7 @@
 #include "engine/job.h"
 
 #include "base/builtin.h"
+#include "engine/model_name.h"
 
 #include <string.h>
 
@@ -59,9 +60,8 @@ static bool open_published(Job *job, const char *model, const Settings *flags, E
 
 static bool open_file(Job *job, const char *model, Error *error)
 {
-    if (!builtin_model_meant(model) && dataset_looks_like_data(model)) {
-        return error_input(error, "%s is data; name a model before it, such as mlp or resnet18",
-                           model);
+    if (!builtin_model_meant(model) && !model_name_check(model, error)) {
+        return false;
     }
     if (file_is_folder(model) && !builtin_model_meant(model)) {
         return error_input(error, "%s is a folder with no " CONFIG_FILE ", so it is not a model",

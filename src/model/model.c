@@ -203,6 +203,20 @@ static bool check_all_used(const Model *model, const char *file, Error *error)
                        file, unused->line, unused->name, unused->type);
 }
 
+/* From their dimensions, since sizes saturate at the limit. */
+static double count_parameters(const ParameterStore *store)
+{
+    double total = 0;
+    for (int i = 0; i < store->count; i++) {
+        double size = 1;
+        for (int axis = 0; axis < store->parameters[i].rank; axis++) {
+            size *= (double)store->parameters[i].dimensions[axis];
+        }
+        total += size;
+    }
+    return total;
+}
+
 static bool lay_out_state(ParameterStore *store, const char *file, bool trains, Error *error)
 {
     for (int i = 0; i < store->count && !trains; i++) {
@@ -210,8 +224,9 @@ static bool lay_out_state(ParameterStore *store, const char *file, bool trains, 
     }
     store_lay_out(store);
     if (store->parameter_floats > MAX_TENSOR_ELEMENTS) {
-        return error_input(error, "%s: a model may have at most %s parameters", file,
-                           text_count(MAX_TENSOR_ELEMENTS).text);
+        return error_input(
+            error, "%s has about %.3g billion parameters, and a model may have at most %s", file,
+            count_parameters(store) / 1e9, text_count(MAX_TENSOR_ELEMENTS).text);
     }
     if (trains && store->trainable_floats == 0) {
         return error_input(error, "%s: nothing to train: %s", file,

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #define METADATA "__metadata__"
+#define LFS_POINTER_START "version https://git-lfs"
 
 enum {
     LENGTH_BYTES = 8,
@@ -110,6 +111,11 @@ static bool read_header(Safetensors *file, Error *error)
         (whole.size <= LENGTH_BYTES || whole.data[LENGTH_BYTES] != '{')) {
         return error_input(error, "this is a zip or pickle file, which holds Python objects; save "
                                   "the state_dict with safetensors.torch.save_file");
+    }
+    if (whole.size >= strlen(LFS_POINTER_START) &&
+        memcmp(whole.data, LFS_POINTER_START, strlen(LFS_POINTER_START)) == 0) {
+        return error_input(
+            error, "this is a Git LFS pointer, and not the weights; 'git lfs pull' fetches those");
     }
     if (whole.size <= LENGTH_BYTES) {
         return error_input(error, "%zu bytes are too few for a safetensors file", whole.size);

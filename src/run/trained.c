@@ -1,6 +1,7 @@
 #include "run/trained.h"
 
 #include "base/builtin.h"
+#include "engine/model_name.h"
 #include "model/weights.h"
 #include "run/launch.h"
 #include "run/stored_task.h"
@@ -299,7 +300,7 @@ static bool names_model(const char *name)
         return false;
     }
     return builtin_find(builtin_models, name) || repository_is_meant(name) ||
-           (file_exists(name) && !file_is_folder(name));
+           (file_exists(name) ? !file_is_folder(name) : !model_name_check(name, &ignored));
 }
 
 static bool build_run_for_text(Trained *trained, const TrainedRequest *request, Error *error)
@@ -331,8 +332,11 @@ static bool build_model_for_text(Trained *trained, const TrainedRequest *request
     job->is_for_inference = true;
     if (!request->weights && !job->torch && !job_starts_from_published(job)) {
         progress_notice(&request->progress,
-                        "%s has random weights; name a run that trained it, or give --weights",
-                        job->model_name);
+                        "%s has random weights; name a run that trained it, or give --weights%s",
+                        job->model_name,
+                        text_same_name(request->run, "gpt2")
+                            ? "; the published GPT-2 is hf:openai-community/gpt2"
+                            : "");
     }
     return job_build(job, &job->dataset, &request->progress, error);
 }
