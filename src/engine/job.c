@@ -223,7 +223,7 @@ bool job_build(Job *job, const Dataset *dataset, const Progress *progress, Error
     if (!ids_check(&job->model, job->torch, dataset, progress, error)) {
         return false;
     }
-    if (dataset->task.is_text) {
+    if (dataset->task.is_text && dataset->train.count > 0) {
         foresight_notice(&job->model);
     }
     for (int i = 0; i < job->model.notice_count; i++) {
