@@ -33,7 +33,8 @@ static App *app_on_ranks(int count)
     for (int i = 0; i < count; i++) {
         ranks[i] = (RankState){"node-a", "cuda:0", 9, 32, 64, 40, 23, 12300000000, &well};
     }
-    ranks[count - 2] = (RankState){"node-b.cluster.example", "cuda:6", 9, 32, 64, 60, 3, 45600000000, &hot};
+    ranks[count - 2] =
+        (RankState){"node-b.cluster.example", "cuda:6", 9, 32, 64, 60, 3, 45600000000, &hot};
     for (int i = 0; i < REPORTS; i++) {
         history_add(history, &(Event){EVENT_RANKS, .ranks = {{ranks, count}}});
     }

@@ -8,8 +8,8 @@ enum {
 
 struct machine {
     int driver_version;
-    int device_count;               /* those that CUDA_VISIBLE_DEVICES leaves */
-    int slots[MACHINE_MAX_DEVICES]; /* each visible device's place in the machine */
+    int device_count;                      /* those that CUDA_VISIBLE_DEVICES leaves */
+    int slots[MACHINE_MAX_DEVICES];        /* each visible device's place in the machine */
     long taken_bytes[MACHINE_MAX_DEVICES]; /* by other programs, at each place */
 };
 
