@@ -104,10 +104,12 @@ test_deterministic_mode_repeats_at_a_fixed_count() {
 test_continue_starts_a_run_and_then_resumes_it() {
     use_perceptron
     local script=(train "${JOB[@]}" --steps 4 --name job --continue)
-    on 2 "${script[@]}" >log
-    on 1 resume job --steps 6 --lr 0.001 >>log
-    on 2 "${script[@]}" >>log
-    on 1 "${script[@]}" --steps 8 >>log
+    {
+        on 2 "${script[@]}"
+        on 1 resume job --steps 6 --lr 0.001
+        on 2 "${script[@]}"
+        on 1 "${script[@]}" --steps 8
+    } >log
     expect_json log 'map(select(.event == "step") | [.step, .lr]) | map(.[0]) == [range(1; 9)] and last[1] == 0.001'
     expect_refusal "seed cannot change" "${script[@]}" --seed 5
     expect_refusal "is a run of model on" train mlp data.yaml --name job --continue
