@@ -104,7 +104,7 @@ INLINE void in_blocks(const SoftmaxRows *all, const Pass pass)
         SoftmaxRows block = *all;
         block.rows = smaller(most, all->rows - row);
         block.source += row * all->width;
-        block.output = all->output ? all->output + row * all->width : NULL;
+        block.output = pass == PASS_FORWARD ? NULL : all->output + row * all->width;
         block.result += row * all->width;
         if (pass == PASS_FORWARD) {
             forward_block(&block, partial);

@@ -211,7 +211,8 @@ bool gpu_list_settle(GpuList *list, Error *error)
     devices_survey(&survey);
     if (survey.count == 0) {
         return error_input(error,
-                           "cannot use devices: %s. For ranks on the CPU, start nntui with mpirun",
+                           "cannot use devices: %s. For the CPU give --device cpu, and for ranks "
+                           "there also use mpirun",
                            survey.why_none.text);
     }
     for (int i = 0; i < list->count; i++) {

@@ -2,6 +2,7 @@
 
 #include "base/builtin.h"
 #include "base/version.h"
+#include "ranks/launcher.h"
 
 #include <fcntl.h>
 #include <locale.h>
@@ -101,6 +102,22 @@ static void shorten_spinning(char **argv)
     }
 }
 
+static bool check_launcher(const CommandInfo *command, const Arguments *arguments, Error *error)
+{
+    static const char *const shared[] = {"train", "resume", "replay", "bench", "doctor", NULL};
+    if (launcher_count() == 1 || text_find_name(shared, command->name) >= 0) {
+        return true;
+    }
+    if (command == commands_table) {
+        return arguments->json ||
+               error_input(error, "the screen cannot run under a launcher; launch 'nntui train', "
+                                  "and then watch it with 'nntui attach'");
+    }
+    fprintf(stderr, "nntui: '%s' takes no ranks, so each of the %lld processes runs it by itself\n",
+            command->name, (long long)launcher_count());
+    return true;
+}
+
 static int run(char **whole)
 {
     char **argv = whole + (*whole != NULL);
@@ -124,6 +141,9 @@ static int run(char **whole)
     if (arguments.version) {
         puts("nntui " NNTUI_VERSION);
         return STATUS_DONE;
+    }
+    if (!check_launcher(command, &arguments, &error)) {
+        return cli_fail(&error);
     }
     if (command->settings != TAKES_NO_SETTINGS && (command != commands_table || arguments.json)) {
         shorten_spinning(whole);

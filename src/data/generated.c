@@ -86,7 +86,7 @@ static bool draw_part(Loader *loader, const Generator *generator, uint32_t seed,
 
     float *directions = draw_directions(loader, random_key(seed, STREAM_DATA, PART_COUNT));
     uint32_t key = random_key(seed, STREAM_DATA, part);
-    int64_t chunk = divide_up(PROGRESS_BYTES, (int64_t)sample_bytes);
+    int64_t chunk = divide_up(PROGRESS_BYTES, larger((int64_t)sample_bytes, 1));
     bool going = targets != NULL;
     for (int64_t first = 0; going && first < samples->count; first += chunk) {
         int64_t end = smaller(first + chunk, samples->count);

@@ -191,8 +191,11 @@ static bool sum_tallies(Engine *engine, Error *error)
     TallyCount *all = memory_new((size_t)ranks_count(ranks), bytes);
     bool gathered = engine->backend->calls->take_tally(engine->backend, engine->tally, error) &&
                     ranks_gather(ranks, engine->tally, bytes, all, error);
-    for (size_t i = 0; i < (size_t)ranks_count(ranks) * places; i++) {
-        engine->tally[i % places] = (i < places ? 0 : engine->tally[i % places]) + all[i];
+    for (size_t place = 0; place < places; place++) {
+        engine->tally[place] = 0;
+        for (int rank = 0; rank < ranks_count(ranks); rank++) {
+            engine->tally[place] += all[(size_t)rank * places + place];
+        }
     }
     free(all);
     return gathered;

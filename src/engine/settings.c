@@ -165,8 +165,8 @@ bool settings_set(Settings *settings, const Setting *setting, const char *text, 
             *letter = (char)tolower((unsigned char)*letter);
         }
         if (!parsed || !is_device_name(changed.device)) {
-            return error_input(error, "device must be auto, cpu, cuda or cuda:N, not '%.60s'",
-                               text);
+            return error_input(error, "device must be auto, cpu, cuda or cuda:N, not '%.60s'%s",
+                               text, strchr(text, ',') ? "; --devices takes several" : "");
         }
     }
     GpuList gpus;

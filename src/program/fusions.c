@@ -159,7 +159,7 @@ bool fusion_recomputes_at(const Program *program, int first)
         return false;
     }
     Fusion run = norm_backward(program, first);
-    return run.main &&
+    return run.main && run.activation &&
            are_same_bytes(program, node_operand(run.activation, 0), node_result(run.main, 0));
 }
 

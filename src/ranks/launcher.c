@@ -134,13 +134,21 @@ static bool join(Transport **transport, int64_t count, Error *error)
     return true;
 }
 
+int64_t launcher_count(void)
+{
+    const Launcher *launcher = find_launcher();
+    int64_t count = 0;
+    bool is_one_of_several =
+        launcher && text_to_integer(text_or_empty(getenv(launcher->variable)), &count) &&
+        count > 1 && !*text_or_empty(getenv("NNTUI_ALONE")) && !descends_from_rank(launcher);
+    return is_one_of_several ? count : 1;
+}
+
 bool launcher_join(Transport **transport, Error *error)
 {
     *transport = NULL;
-    const Launcher *launcher = find_launcher();
-    int64_t count = 0;
-    if (!launcher || !text_to_integer(text_or_empty(getenv(launcher->variable)), &count) ||
-        count < 2 || *text_or_empty(getenv("NNTUI_ALONE")) || descends_from_rank(launcher)) {
+    int64_t count = launcher_count();
+    if (count == 1) {
         return true;
     }
     if (join(transport, count, error)) {
@@ -149,6 +157,6 @@ bool launcher_join(Transport **transport, Error *error)
     Error cause = *error;
     error_set(error, cause.kind,
               "%s started %lld processes, but %s; for separate runs, set NNTUI_ALONE=1",
-              launcher->name, (long long)count, cause.text);
+              find_launcher()->name, (long long)count, cause.text);
     return false;
 }

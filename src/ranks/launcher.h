@@ -5,8 +5,12 @@
 #include "base/error.h"
 #include "ranks/transport.h"
 
-/* Loads the MPI plug-in, which NNTUI_MPI_PLUGIN may name, if this process is one of several that a
- * launcher has started. Otherwise, or if NNTUI_ALONE is set, it leaves `transport` NULL. */
+/* How many processes a launcher has started this one among; 1 if none has, or NNTUI_ALONE is set.
+ */
+int64_t launcher_count(void);
+
+/* If that is several, loads the MPI plug-in, which NNTUI_MPI_PLUGIN may name. Otherwise it leaves
+ * `transport` NULL. */
 bool launcher_join(Transport **transport, Error *error);
 
 #endif

@@ -1,6 +1,7 @@
 #include "run/console.h"
 
 #include "base/clock.h"
+#include "ranks/launcher.h"
 
 #include <errno.h>
 #include <sys/ioctl.h>
@@ -27,8 +28,10 @@ static bool streams_are_one_file(void)
 
 bool console_open(Console *console, ConsoleKind kind, Error *error)
 {
+    /* A launcher may give its ranks a terminal, and itself write to a file. */
+    bool is_watched = isatty(STDOUT_FILENO) && launcher_count() == 1;
     *console = (Console){.kind = kind,
-                         .has_bar = kind == CONSOLE_TEXT && isatty(STDOUT_FILENO),
+                         .has_bar = kind == CONSOLE_TEXT && is_watched,
                          .for_epochs = {EPOCH_BURST, EPOCHS_PER_SECOND, 0, clock_now()},
                          .share_at_start = -1};
     if (kind == CONSOLE_SILENT) {

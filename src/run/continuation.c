@@ -27,6 +27,25 @@ static bool find_new_flags(const Job *job, const RunInfo *run, Settings *flags, 
     return true;
 }
 
+static void notice_outdated_flags(Launch *launch, const Settings *given, const Settings *counted)
+{
+    const Settings *present = &launch->job.settings;
+    for (const Setting *setting = settings_table; setting < settings_table + SETTING_COUNT;
+         setting++) {
+        bool is_passed_over =
+            settings_is_given(given, setting) && !settings_is_given(counted, setting);
+        bool can_change = setting->live || text_equal(setting->name, "steps");
+        if (is_passed_over && can_change && settings_differ(given, present, setting)) {
+            launch_notice(launch,
+                          path_format("%s is as the run began, so its later value of %s stands; "
+                                      "'nntui resume' or 'nntui set' would change that",
+                                      flag_for(setting->name).text,
+                                      settings_text(present, setting).text)
+                              .text);
+        }
+    }
+}
+
 bool launch_continue(Launch *launch, const LaunchRequest *request, Error *error)
 {
     *launch = (Launch){.folder.lock = -1};
@@ -53,5 +72,9 @@ bool launch_continue(Launch *launch, const LaunchRequest *request, Error *error)
     job_free(job);
     free(job);
     run_info_free(&run);
-    return goes_on && launch_resume(launch, &resumption, error);
+    if (!goes_on || !launch_resume(launch, &resumption, error)) {
+        return false;
+    }
+    notice_outdated_flags(launch, &request->flags, &resumption.flags);
+    return true;
 }

@@ -71,8 +71,9 @@ static bool script_flags(Launch *launch, const Settings *flags, Error *error)
             continue;
         }
         if (!setting->live && !is_length && settings_differ(settings, flags, setting)) {
+            SettingText present = settings_text(settings, setting);
             return error_input(error, "%s cannot change when a run is resumed; it is %s",
-                               setting->name, settings_text(settings, setting).text);
+                               setting->name, *present.text ? present.text : "not set");
         }
         if (setting->live || is_length) {
             EditEvent edit = {.key = setting->name, .value = settings_value(flags, setting)};

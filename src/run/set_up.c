@@ -278,17 +278,21 @@ static void explain_single_values(const Engine *engine)
     const Model *model = &engine->job->model;
     int64_t samples = engine->job->dataset.train.count;
     int64_t batch = engine->settings->batch_size;
-    for (int i = 0; i < model->graph.node_count && (samples - 1) % batch == 0; i++) {
+    int ranks = engine_rank_count(engine);
+    bool is_always = batch < 2 * (int64_t)ranks;
+    bool is_ever = is_always || (samples - 1) % batch + 1 < 2 * (int64_t)ranks;
+    for (int i = 0; i < model->graph.node_count && is_ever; i++) {
         const Node *node = &model->graph.nodes[i];
         const Layer *layer = &model->layers[node->layer];
         bool has_running_statistics = !node_uses_batch(node, false);
         if (node_uses_batch(node, true) && has_running_statistics &&
             shape_rows(node->inputs[0]->shape) == 1) {
             progress_notice(&engine->progress,
-                            "%s has one sample, and batchnorm layer '%s' cannot take statistics "
+                            "%s has one sample%s, and batchnorm layer '%s' cannot take statistics "
                             "over one value; "
                             "it uses its running statistics there",
-                            batch == 1 ? "each batch" : "each epoch's last batch", layer->name);
+                            is_always ? "each batch" : "each epoch's last batch",
+                            ranks > 1 ? " on some ranks" : "", layer->name);
             return;
         }
     }

@@ -201,7 +201,8 @@ static Term contracted(Call *call, Term a, Term b, const char *kept)
 static Label implied_result(const char *equation)
 {
     Label result = {"..."};
-    for (char letter = 'A'; letter <= 'z'; letter++) {
+    for (int code = 'A'; code <= 'z'; code++) {
+        char letter = (char)code;
         if (isalpha(letter) && has(equation, letter) &&
             strchr(equation, letter) == strrchr(equation, letter)) {
             TEXT_APPEND(result.text, "%c", letter);

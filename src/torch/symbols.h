@@ -36,7 +36,7 @@ void symbols_name(Symbols *symbols, const char *name, int symbol);
 int symbols_add(Symbols *symbols, Item item, int parent);
 
 Symbol *symbols_owner(const Symbols *symbols, int symbol);
-Item symbols_read(Symbols *symbols, int symbol);
-void symbols_write(Symbols *symbols, int symbol, View tensor);
+Item symbols_read(Symbols *symbols, int index);
+void symbols_write(Symbols *symbols, int index, View tensor);
 
 #endif

@@ -126,7 +126,7 @@ static void sort_parameters(Model *model, const Need *needs)
          value < model->graph.values + model->graph.value_count; value++) {
         (*value)->parameter =
             value_is_state(*value) ? sorting.places[(*value)->parameter] : NO_PARAMETER;
-        if (value_is_state(*value) && (*value)->state == STATE_PARAMETERS) {
+        if (store->parameters && value_is_state(*value) && (*value)->state == STATE_PARAMETERS) {
             store->parameters[(*value)->parameter].frozen |= !needs[(*value)->id].has_gradient;
         }
     }

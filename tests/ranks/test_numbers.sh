@@ -111,9 +111,22 @@ test_continue_starts_a_run_and_then_resumes_it() {
         on 1 "${script[@]}" --steps 8
     } >log
     expect_json log 'map(select(.event == "step") | [.step, .lr]) | map(.[0]) == [range(1; 9)] and last[1] == 0.001'
+    expect_json log 'any(.text // "" | startswith("--lr is as the run began, so its later value of 0.001"))'
     expect_refusal "seed cannot change" "${script[@]}" --seed 5
     expect_refusal "is a run of model on" train mlp data.yaml --name job --continue
     expect_refusal "needs --name or --run-dir" train mlp data.yaml --continue
+}
+
+test_what_ranks_cannot_do_is_said() {
+    use_perceptron
+    sed -i 's/tanh,/batchnorm, tanh,/' model.yaml
+    on_ranks 2 train "${JOB[@]}" "${ON_CPU[@]}" --batch-size 3 --steps 1 --name small >out 2>&1
+    expect_text out "each batch has one sample on some ranks"
+    expect_equal "$(grep -c $'\e' out)" 0
+    on_ranks 2 eval small >out 2>err
+    expect_text err "'eval' takes no ranks"
+    on_ranks 2 model.yaml data.yaml >out 2>err || true
+    expect_text err "the screen cannot run under a launcher"
 }
 
 # expect_unlike TEXT ARGUMENT...: rank 1 alone is given the arguments.

@@ -232,7 +232,7 @@ static bool run_heads(Step *step, const Region *region)
 {
     const HeadsPlan *plan = region->plan;
     const Node *node = region->nodes;
-    Tile batch = {step, .samples = {0, step->program->key.batch}};
+    Tile batch = {step, .samples = {0, step->program->key.batch}, .offsets = step->program->plan};
     _Alignas(64) atomic_llong next = 0;
     clear_gaps(&batch, node);
 

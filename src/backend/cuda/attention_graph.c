@@ -12,15 +12,15 @@ enum {
 };
 
 struct FusedAttention {
-    FusedAttention *next;
+    _Alignas(PACKET_BYTES) float scale; /* cuDNN reads these three numbers in place */
     int users;
+    FusedAttention *next;
+    _Alignas(PACKET_BYTES) float hidden;
     FusedProblem problem;
     bool is_planned;
-    EngineSearch searches[FUSED_PASSES];
-    Candidate plans[FUSED_PASSES];
-    _Alignas(PACKET_BYTES) float scale;
-    _Alignas(PACKET_BYTES) float hidden;
     _Alignas(PACKET_BYTES) float one;
+    Candidate plans[FUSED_PASSES];
+    EngineSearch searches[FUSED_PASSES];
 };
 
 typedef struct {
@@ -248,9 +248,12 @@ FusedAttention *fused_attention_acquire(FusedAttentionCache *cache, const Gpu *g
         }
     }
     FusedAttention *fused = NEW(FusedAttention);
-    *fused = (FusedAttention){cache->first,        .users = 1,
-                              .problem = *problem, .scale = problem->attention.scale,
-                              .hidden = -INFINITY, .one = 1};
+    *fused = (FusedAttention){.next = cache->first,
+                              .users = 1,
+                              .problem = *problem,
+                              .scale = problem->attention.scale,
+                              .hidden = -INFINITY,
+                              .one = 1};
     fused->is_planned = (!problem->trains || plan_pass(fused, gpu, PASS_BACKWARD)) &&
                         plan_pass(fused, gpu, PASS_FORWARD);
     cache->first = fused;
