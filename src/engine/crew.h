@@ -35,6 +35,9 @@ bool crew_gather(Job *job, const char *stored_run, Error *error);
 /* On every rank, once the data is loaded: refuses ranks that differ in build, data or model. */
 bool crew_compare(Engine *engine, Error *error);
 
+/* In place of that, on another rank that could not get so far. Rank 0 then fails with its cause. */
+void crew_decline(Ranks *ranks, const Error *cause);
+
 /* On every rank, once its engine is loaded: the others take rank 0's state, and then its orders. */
 bool crew_form(Engine *engine, Error *error);
 

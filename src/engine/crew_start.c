@@ -61,6 +61,9 @@ typedef enum {
 typedef struct {
     Label traits[TRAIT_COUNT];
     char bus_id[32];
+    bool declines; /* it could not load the job */
+    ErrorKind kind;
+    Passage cause;
 } Identity;
 
 static const struct {
@@ -113,6 +116,10 @@ static void identify(const Engine *engine, Identity *identity)
 static bool check_rank(const Ranks *ranks, const Identity *all, int rank, Error *error)
 {
     const char *host = ranks_place(ranks, rank)->host;
+    if (all[rank].declines) {
+        error_set(error, all[rank].kind, "rank %d on %s: %s", rank, host, all[rank].cause.text);
+        return false;
+    }
     for (Trait trait = 0; trait < TRAIT_COUNT; trait++) {
         if (!text_equal(all[rank].traits[trait].text, all[0].traits[trait].text)) {
             return error_input(error, "rank %d on %s has %s: %s, where rank 0 has %s; %s", rank,
@@ -164,6 +171,16 @@ bool crew_compare(Engine *engine, Error *error)
     free(all);
     notice_pinning(engine);
     return alike;
+}
+
+void crew_decline(Ranks *ranks, const Error *cause)
+{
+    Identity own = {.declines = true, .kind = cause->kind};
+    TEXT_COPY(own.cause.text, cause->text);
+    Identity *all = memory_new((size_t)ranks_count(ranks), sizeof *all);
+    Error ignored;
+    ranks_gather(ranks, &own, sizeof own, all, &ignored);
+    free(all);
 }
 
 /* ---- Forming ---- */

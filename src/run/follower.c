@@ -44,32 +44,43 @@ static bool open_job(Follower *follower, const LaunchRequest *request, Error *er
     return opened;
 }
 
-static bool set_up(Follower *follower, Ranks *ranks, const LaunchRequest *request, Error *error)
+static bool load_job(Follower *follower, Ranks *ranks, const LaunchRequest *request, Error *error)
 {
-    Engine *engine = &follower->engine;
-    if (!ranks_broadcast(ranks, &follower->briefing, sizeof follower->briefing, error) ||
-        !open_job(follower, request, error)) {
+    if (!open_job(follower, request, error)) {
         return false;
     }
     follower->job.ranks = ranks;
     const RunDescription *stored = follower->stored.description;
-    Progress progress = {.fallback = crew_note_fallback, .listener = engine};
-    return engine_open(engine, &follower->job, progress, ENGINE_INSISTS, error) &&
-           launch_load_data(&follower->job, stored ? stored->preparation : NULL, progress, error) &&
-           crew_compare(engine, error) && estimate_check_room(engine, error) &&
-           engine_load(engine, NULL, error) && crew_form(engine, error);
+    Progress progress = {.fallback = crew_note_fallback, .listener = &follower->engine};
+    return engine_open(&follower->engine, &follower->job, progress, ENGINE_INSISTS, error) &&
+           launch_load_data(&follower->job, stored ? stored->preparation : NULL, progress, error);
+}
+
+/* A mistake that every rank meets, such as a mistyped file, ends the run as quietly as on one. */
+static void serve(Follower *follower, Ranks *ranks, const LaunchRequest *request)
+{
+    Engine *engine = &follower->engine;
+    Error error;
+    if (!ranks_broadcast(ranks, &follower->briefing, sizeof follower->briefing, &error)) {
+        return;
+    }
+    if (!load_job(follower, ranks, request, &error)) {
+        crew_decline(ranks, &error);
+        return;
+    }
+    if (crew_compare(engine, &error) && estimate_check_room(engine, &error) &&
+        engine_load(engine, NULL, &error) && crew_form(engine, &error)) {
+        crew_follow(engine, &error);
+    }
+    if (error.kind != ERROR_CANCELLED) {
+        ranks_give_up(ranks, &error);
+    }
 }
 
 int follower_run(Ranks *ranks, const LaunchRequest *request)
 {
     Follower *follower = NEW(Follower);
-    Error error;
-    if (set_up(follower, ranks, request, &error)) {
-        crew_follow(&follower->engine, &error);
-    }
-    if (error.kind != ERROR_CANCELLED) {
-        ranks_give_up(ranks, &error);
-    }
+    serve(follower, ranks, request);
     engine_close(&follower->engine);
     job_free(&follower->job);
     run_info_free(&follower->stored);

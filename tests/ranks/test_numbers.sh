@@ -133,7 +133,7 @@ test_what_ranks_cannot_do_is_said() {
 expect_unlike() {
     local status=0 usual=(train model.yaml data.yaml --device cpu --name unlike)
     on_ranks 1 "${usual[@]}" : -np 1 "$NNTUI" train "${@:2}" --device cpu --name unlike >out 2>err || status=$?
-    ((status != 0))
+    expect_equal "$status" 2
     expect_text err "rank 1 on " "$1"
     [[ ! -e $XDG_STATE_HOME/nntui/runs/unlike ]]
 }
