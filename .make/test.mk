@@ -5,10 +5,11 @@ TEST_SOURCES := $(filter-out tests/cuda/% tests/standin/%,$(wildcard tests/*/tes
 TEST_SCRIPTS := $(wildcard tests/*/test_*.sh)
 TEST_PROGRAMS += $(patsubst %.c,$(BUILD)/%,$(TEST_SOURCES))
 
-# Tests that do not apply under sanitizers, which have no real plug-in and an allocator of their own.
+# Sanitizers have no real plug-in and an allocator of their own. Nor have they anything to add to
+# tests whose time goes to the real cuDNN's planner, to Python or to the GPU check's scripts.
 ifneq ($(SANITIZE),)
-TEST_SCRIPTS := $(filter-out tests/cuda/test_kernels.sh,$(TEST_SCRIPTS))
-# The real cuDNN's planner runs the same with or without them, only far slower.
+TEST_SCRIPTS := $(filter-out tests/cuda/test_kernels.sh tests/cuda/test_gpu_check.sh \
+                             tests/export/test_readers.sh,$(TEST_SCRIPTS))
 TEST_PROGRAMS := $(filter-out %/tests/numerics/test_allocation %/tests/cuda/test_planning,$(TEST_PROGRAMS))
 endif
 

@@ -1,7 +1,7 @@
 #!/bin/bash
 # Usage: tests/run.sh BUILD TEST...
-# Runs the tests, one to a core and each in a home of its own, and shows the whole output of those
-# that fail. A TEST that is a C file stands for a program that this build lacks.
+# Runs the tests, each in a home of its own, and shows the whole output of those that fail. One more
+# runs than there are cores, since many mostly wait. A TEST that is a C file stands for a program that this build lacks.
 # With NNTUI_NO_SKIPS set, a skipped test fails the run.
 set -u
 
@@ -75,7 +75,7 @@ run_one() {
 export -f tally execute run_one
 
 # shellcheck disable=SC2016 # for the inner shell
-printf '%s\n' "$@" | xargs -P "$(nproc)" -n 1 bash -c 'run_one "$0"' || exit 1
+printf '%s\n' "$@" | xargs -P $(($(nproc) + 1)) -n 1 bash -c 'run_one "$0"' || exit 1
 
 read -r passed failed skipped < <(awk '{ p += $1; f += $2; s += $3 } END { print p, f, s }' "$SCRATCH/counts")
 if ((skipped > 0)); then

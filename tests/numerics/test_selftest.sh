@@ -19,19 +19,24 @@ test_missing_precision_is_refused() {
 }
 
 # Benchmark mode is left out: it has the real cuDNN compile kernels, which takes minutes.
-test_standin_passes() {
+expect_standin_passes() {
     # shellcheck source=tests/cuda/standin.sh
     . "$REPOSITORY/tests/cuda/standin.sh"
-    local mode
-    for mode in default deterministic; do
-        expect_status 0 selftest --device cuda --mode "$mode" --json
-        expect_json out 'all(.passed) and (map(.precision) | unique | length) == 3'
-        # A real card sums in other orders, and needs room for that.
-        expect_json out 'all(.error <= .tolerance / 2)'
-    done
+    expect_status 0 selftest --device cuda --mode "$1" --json
+    expect_json out 'all(.passed) and (map(.precision) | unique | length) == 3'
+    # A real card sums in other orders, and needs room for that.
+    expect_json out 'all(.error <= .tolerance / 2)'
 }
 
-test_faults_on_the_standin_are_named_in_bf16() {
+test_standin_passes() {
+    expect_standin_passes default
+}
+
+test_long_standin_passes_in_deterministic_mode() {
+    expect_standin_passes deterministic
+}
+
+test_long_faults_on_the_standin_are_named_in_bf16() {
     # shellcheck source=tests/cuda/standin.sh
     . "$REPOSITORY/tests/cuda/standin.sh"
     STANDIN_WRONG_KERNEL=take_maxima STANDIN_WRONG_ENGINE=all \
