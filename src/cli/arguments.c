@@ -1,6 +1,7 @@
 /* Flags, from the table of settings and the table of options. */
 #include "cli/cli.h"
 
+#include <limits.h>
 #include <string.h>
 
 enum {
@@ -8,7 +9,9 @@ enum {
 };
 
 const Option options_table[OPTION_COUNT] = {
-    [OPTION_WEIGHTS] = {"weights", "FILE", "start from this safetensors file, or index of shards"},
+    [OPTION_WEIGHTS] =
+        {"weights", "FILE",
+         "the weights to use: a safetensors file, an index of shards or hf:OWNER/NAME"},
     [OPTION_SAVE_WEIGHTS] = {"save-weights", "FILE", "write the final weights as safetensors"},
     [OPTION_NAME] = {"name", "NAME", "what to call the run"},
     [OPTION_RUN_DIR] = {"run-dir", "DIR",
@@ -18,7 +21,7 @@ const Option options_table[OPTION_COUNT] = {
     [OPTION_JSON] = {"json", NULL, "print JSON, one object to a line"},
     [OPTION_ASCII] = {"ascii", NULL, "draw with ASCII characters only"},
     [OPTION_TRACE] = {"trace", "FILE", "write a few steps in Chrome's trace format"},
-    [OPTION_BUDGET] = {"budget", "SECONDS", "how long to spend measuring"},
+    [OPTION_BUDGET] = {"budget", "SECONDS", "how long to spend"},
     [OPTION_SWEEP] = {"sweep", "SETTING", "sweep batch_size or lr instead"},
     [OPTION_FAIL_ABOVE] = {"fail-above", "PERCENT",
                            "exit with status 1 if the second is slower by more than this"},
@@ -40,8 +43,15 @@ const Option options_table[OPTION_COUNT] = {
     [OPTION_TOP_P] = {"top-p", "SHARE",
                       "draw from only the likeliest tokens that have this probability"},
     [OPTION_CHAT] = {"chat", NULL, "put the prompt as a user's turn, and write the assistant's"},
+    [OPTION_KEEP] = {"keep", "COLUMNS", "copy these columns, separated by commas, to the output"},
+    [OPTION_YAML] = {"yaml", NULL, "print the model's YAML, to start one of your own from"},
+    [OPTION_TRY] = {"try", "KEY=VALUES", "a setting to search: KEY=A,B,C or KEY=LOW..HIGH"},
+    [OPTION_CANDIDATES] = {"candidates", "N", "the most candidates to try"},
+    [OPTION_YES] = {"yes", NULL, "do not ask first"},
     [OPTION_SCREEN_SOCKET] = {"screen-socket", "NUMBER", NULL},
 };
+
+_Static_assert(OPTION_COUNT <= CHAR_BIT * sizeof(unsigned), "a command has a bit for each option");
 
 const char *const list_names[] = {"mode", "precision", "batch_size", NULL};
 
@@ -110,6 +120,15 @@ static bool take_setting(Arguments *arguments, const CommandInfo *command, const
            error_within(error, "%s", flag_for(setting->name).text);
 }
 
+static bool add_try(Arguments *arguments, const char *text, Error *error)
+{
+    if (arguments->try_count == MAX_WORDS) {
+        return error_input(error, "--try can be given at most %d times", MAX_WORDS);
+    }
+    arguments->tries[arguments->try_count++] = text;
+    return true;
+}
+
 static bool take_flag(Arguments *arguments, const CommandInfo *command, Flag *flag, Error *error)
 {
     for (int i = 0; i < OPTION_COUNT; i++) {
@@ -119,7 +138,7 @@ static bool take_flag(Arguments *arguments, const CommandInfo *command, Flag *fl
             }
             bool taken = !options_table[i].value || take_value(flag, error);
             arguments->options[i] = flag->value ? flag->value : "";
-            return taken;
+            return taken && (i != OPTION_TRY || add_try(arguments, flag->value, error));
         }
     }
     if (command->settings == TAKES_NO_SETTINGS) {

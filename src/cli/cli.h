@@ -31,6 +31,11 @@ typedef enum {
     OPTION_TOP_K,
     OPTION_TOP_P,
     OPTION_CHAT,
+    OPTION_KEEP,
+    OPTION_YAML,
+    OPTION_TRY,
+    OPTION_CANDIDATES,
+    OPTION_YES,
     OPTION_SCREEN_SOCKET,
     OPTION_COUNT,
 } OptionKind;
@@ -62,6 +67,8 @@ typedef struct {
     Settings flags;
     const char *options[OPTION_COUNT]; /* NULL when absent; "" for one that takes no value */
     const char *lists[LIST_COUNT];
+    const char *tries[MAX_WORDS + 1]; /* the value of each --try; then NULL */
+    int try_count;
     bool json;
     bool help;
     bool version;
@@ -118,6 +125,8 @@ int command_show(const Arguments *arguments);
 int command_runs(const Arguments *arguments);
 int command_set(const Arguments *arguments);
 int command_stop(const Arguments *arguments);
+int command_remove(const Arguments *arguments);
+int command_search(const Arguments *arguments);
 int command_eval(const Arguments *arguments);
 int command_predict(const Arguments *arguments);
 int command_generate(const Arguments *arguments);
