@@ -29,7 +29,13 @@ typedef struct {
     bool one_hot;    /* the target is a class's number, standing for a row of outputs */
     bool classifies; /* the metric is accuracy, not mean absolute error */
     bool ignores;    /* a target may be IGNORED_LABEL, and then adds no term to either mean */
+    int members;     /* rows of outputs that share a row of targets, and its weight; 0 means 1 */
 } Objective;
+
+PORTABLE int objective_members(Objective objective)
+{
+    return objective.members > 0 ? objective.members : 1;
+}
 
 PORTABLE bool objective_skips(Objective objective, float target)
 {

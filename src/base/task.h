@@ -23,10 +23,23 @@ typedef struct {
     int64_t sizes[MAX_SAMPLE_RANK]; /* 0 for any */
 } InputRequest;
 
+/* How a model wants a table's columns. With all zero, numbers are standardised and categories are
+ * one-hot. */
+typedef struct {
+    int bins;           /* the most pieces that a number is cut into by quantile; 0 for none */
+    int embed_above;    /* a column with more categories than this is given as ids; 0 for never */
+    bool missing_flags; /* a column with empty cells gains a channel that marks them */
+    bool date_parts;    /* a date gives its year, month and weekday */
+} TableEncoding;
+
+/* The further input that has those ids, if any column is given so. */
+#define CATEGORIES_INPUT "categories"
+
 /* An empty list stands for one input of real numbers, of any shape. */
 typedef struct {
     InputRequest items[MAX_INPUTS];
     int count;
+    TableEncoding table;
 } InputList;
 
 typedef struct {

@@ -30,6 +30,7 @@ typedef struct {
     Layer *layers;
     int layer_count;
     const Value *output;
+    const Value *members; /* rows that `output` averages, which train each by itself; or NULL */
     const Value *targets; /* the input that only the loss reads */
     Task task;
     ColumnBinding binding; /* of the task's columns to the graph's inputs */
