@@ -61,20 +61,21 @@ static void print_score(const EvalEvent *eval)
     printf("%s, %s samples (%s), at step %lld\nloss %s\n", text_shown(eval->dataset).text,
            text_count(eval->samples).text, eval->part, (long long)eval->step,
            text_measure(eval->loss).text);
-    if (eval->perplexity.is_present) {
-        printf("perplexity %s\n", text_measure(eval->perplexity.value).text);
+    if (eval->scores.perplexity.is_present) {
+        printf("perplexity %s\n", text_measure(eval->scores.perplexity.value).text);
     }
     if (eval->by_label) {
         printf("accuracy %.2f%% by label; %s of samples have every label right\n",
-               100 * eval->accuracy.value, percentage(eval->all_right.value, eval->samples).text);
-    } else if (eval->accuracy.is_present) {
-        printf("accuracy %.2f%%%s%s\n", 100 * eval->accuracy.value, eval->counts ? " of " : "",
-               eval->counts ? eval->counts : "");
+               100 * eval->scores.accuracy.value,
+               percentage(eval->all_right.value, eval->samples).text);
+    } else if (eval->scores.accuracy.is_present) {
+        printf("accuracy %.2f%%%s%s\n", 100 * eval->scores.accuracy.value,
+               eval->counts ? " of " : "", eval->counts ? eval->counts : "");
     } else {
-        printf("mae %s\n", text_measure(eval->mae.value).text);
+        printf("mae %s\n", text_measure(eval->scores.mae.value).text);
     }
-    if (eval->miou.is_present) {
-        printf("miou %.2f%%\n", 100 * eval->miou.value);
+    if (eval->scores.miou.is_present) {
+        printf("miou %.2f%%\n", 100 * eval->scores.miou.value);
     }
 
     if (eval->classes.count <= SHOWN_CLASSES) {
@@ -145,17 +146,17 @@ static bool evaluate(const Arguments *arguments, Trained *trained, Error *error)
         .samples = subset.count,
         .step = trained->checkpoint.position.steps,
         .loss = score.loss,
-        .miou = evaluation->miou,
+        .scores.miou = evaluation->scores.miou,
         .counts = evaluation->counts,
         .classes = evaluation->classes,
         .labels = evaluation->labels,
         .all_right = evaluation->all_right,
         .by_label = evaluation->labels.count > 1,
     };
-    *(trained->job.model.objective.classifies ? &eval.accuracy : &eval.mae) =
+    *(trained->job.model.objective.classifies ? &eval.scores.accuracy : &eval.scores.mae) =
         some_number(score.metric);
     if (trained->job.dataset.task.is_text) {
-        eval.perplexity = some_number(exp(score.loss));
+        eval.scores.perplexity = some_number(exp(score.loss));
     }
 
     cli_clear_progress();

@@ -4,7 +4,7 @@
 #ifndef EVENTS_HISTORY_EVENTS_H
 #define EVENTS_HISTORY_EVENTS_H
 
-#include "base/schema.h"
+#include "events/scores.h"
 
 /* Where and how a process trains. */
 typedef struct {
@@ -29,6 +29,7 @@ typedef struct {
     int64_t train_samples;
     int64_t val_samples;
     OptionalInteger context; /* the tokens in a sample, for text */
+    ScoreBasis basis;
     const char *run_dir;
     Circumstances circumstances;
 } StartEvent;
@@ -63,10 +64,22 @@ typedef struct {
     OptionalNumber val_mae;
     OptionalNumber val_miou;       /* with classes by pixel */
     OptionalNumber val_perplexity; /* for text */
+    OptionalNumber val_r2;
+    OptionalNumber val_rmse;
+    OptionalNumber val_auc;
+    OptionalNumber val_f1;
+    bool binary;
     bool by_label;
     OptionalNumber val_seconds;
     bool best;
 } EpochEvent;
+
+/* Its `val_` scores. It may be NULL, and then has none. */
+Scores epoch_scores(const EpochEvent *epoch);
+void epoch_set_scores(EpochEvent *epoch, const Scores *scores);
+
+/* As scores_headline() picks it. */
+NamedScore epoch_headline(const EpochEvent *epoch);
 
 typedef struct {
     int64_t step; /* the first that it applies to */

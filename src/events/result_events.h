@@ -11,13 +11,15 @@ typedef struct {
     int64_t samples;
     int64_t step;
     double loss;
-    OptionalNumber accuracy;
-    OptionalNumber mae;
-    OptionalNumber miou;
-    OptionalNumber perplexity; /* for text */
-    const char *counts;        /* as in an evaluation event */
+    Scores scores;
+    Scores *baseline; /* of always guessing the commonest class or the mean; or NULL */
+    bool is_test_set; /* these two as in a ScoreBasis */
+    bool is_standardised;
+    const char *weights; /* the file that was scored, if not a run's checkpoint; or NULL */
+    const char *counts;  /* as in an evaluation event */
     ClassScoreList classes;
     LabelScoreList labels;
+    TargetScoreList targets;
     OptionalInteger all_right;
     bool by_label;
 } EvalEvent;
@@ -84,6 +86,7 @@ typedef struct {
     const EpochEvent *kept_epoch; /* the best under a patience, or else the last */
     OptionalInteger saved_step;   /* of its last checkpoint, if it has one */
     const char *text;             /* why it is unreadable; or NULL */
+    ScoreBasis basis;
 } RunEvent;
 
 /* ---- compare ---- */
@@ -121,7 +124,12 @@ typedef struct {
     double b_step_ms;
     double a_samples_per_s;
     double b_samples_per_s;
-    double slower_percent; /* of the time for each sample */
+    double slower_percent;             /* of the time for each sample */
+    OptionalNumber slower_percent_low; /* its 95% interval, where there are enough steps */
+    OptionalNumber slower_percent_high;
+    const EpochEvent *a_epoch; /* of the weights that a run keeps; or NULL */
+    const EpochEvent *b_epoch;
+    OptionalFlag same_validation; /* absent if that is not known */
 } CompareEvent;
 
 /* ---- list and show, which each have a `model` and a `dataset` event of their own ---- */

@@ -28,6 +28,7 @@ extern const Schema layer_summary_schema;
 extern const Schema layers_schema;
 extern const Schema class_score_schema;
 extern const Schema label_score_schema;
+extern const Schema target_score_schema;
 extern const Schema evaluation_schema;
 extern const Schema sample_schema;
 extern const Schema ceilings_schema;

@@ -3,7 +3,7 @@
 #ifndef EVENTS_VIEW_EVENTS_H
 #define EVENTS_VIEW_EVENTS_H
 
-#include "base/schema.h"
+#include "events/scores.h"
 
 /* Time spent once, on benchmark mode or on the first-use check. */
 typedef struct {
@@ -102,12 +102,21 @@ typedef struct {
 
 /* ---- evaluation ---- */
 
+/* How well one class or label is told from the rest. Each is absent where it would be 0 / 0. */
+typedef struct {
+    OptionalNumber precision;
+    OptionalNumber recall;
+    OptionalNumber f1;
+    OptionalNumber auc;
+} Detection;
+
 typedef struct {
     const char *name;
     int64_t samples;
     int64_t right;
     IntegerList predicted_as; /* a count for each class; empty when there are many */
     OptionalNumber iou;       /* of a class by pixel that is labelled or predicted anywhere */
+    Detection detection;
 } ClassScore;
 
 typedef struct {
@@ -122,12 +131,34 @@ typedef struct {
     int64_t positives; /* it is true */
     int64_t predicted; /* the model says so */
     int64_t found;     /* both */
+    Detection detection;
 } LabelScore;
 
 typedef struct {
     LabelScore *items;
     int count;
 } LabelScoreList;
+
+/* Of one of several targets that are values. */
+typedef struct {
+    const char *name;
+    Scores scores;
+} TargetScore;
+
+typedef struct {
+    TargetScore *items;
+    int count;
+} TargetScoreList;
+
+typedef struct {
+    double x;
+    double y;
+} PlotPoint;
+
+typedef struct {
+    PlotPoint *items;
+    int count;
+} PlotPointList;
 
 typedef struct {
     int64_t height;
@@ -159,14 +190,15 @@ typedef struct {
     int64_t samples;
     ClassScoreList classes;
     const char *counts; /* "pixels" or "positions", where classes count those; or NULL */
-    OptionalNumber miou;
-    MistakeList mistakes;    /* with classes of images */
-    OptionalNumber accuracy; /* these two with labels; the first also with text */
-    OptionalInteger all_right;
+    Scores scores;
+    MistakeList mistakes;      /* with classes of images */
+    OptionalInteger all_right; /* with labels */
     LabelScoreList labels;
     ErrorSpread *errors;
-    OptionalNumber perplexity; /* for text */
-    int64_t epoch;             /* 0 in older runs */
+    TargetScoreList targets;
+    PlotPointList roc;   /* shares of false and true positives: the mean over classes or labels */
+    PlotPointList pairs; /* true and predicted values of the first target, for some samples */
+    int64_t epoch;       /* 0 in older runs */
     bool best;
 } EvaluationEvent;
 

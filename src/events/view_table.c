@@ -100,12 +100,22 @@ static const Field layers_fields[] = {
 };
 const Schema layers_schema = {"layers", sizeof(LayersEvent), layers_fields};
 
+static const Field detection_fields[] = {
+    {"precision", MEMBER(Detection, precision), FIELD_OPTIONAL_NUMBER},
+    {"recall", MEMBER(Detection, recall), FIELD_OPTIONAL_NUMBER},
+    {"f1", MEMBER(Detection, f1), FIELD_OPTIONAL_NUMBER},
+    {"auc", MEMBER(Detection, auc), FIELD_OPTIONAL_NUMBER},
+    {0},
+};
+static const Schema detection_schema = {NULL, sizeof(Detection), detection_fields};
+
 static const Field class_score_fields[] = {
     {"name", MEMBER(ClassScore, name), FIELD_TEXT},
     {"samples", MEMBER(ClassScore, samples), FIELD_INTEGER},
     {"right", MEMBER(ClassScore, right), FIELD_INTEGER},
     {"predicted_as", MEMBER(ClassScore, predicted_as), FIELD_LIST, &integer_item_schema},
     {"iou", MEMBER(ClassScore, iou), FIELD_OPTIONAL_NUMBER},
+    {"", MEMBER(ClassScore, detection), FIELD_MERGED, &detection_schema},
     {0},
 };
 const Schema class_score_schema = {NULL, sizeof(ClassScore), class_score_fields};
@@ -116,9 +126,24 @@ static const Field label_score_fields[] = {
     {"positives", MEMBER(LabelScore, positives), FIELD_INTEGER},
     {"predicted", MEMBER(LabelScore, predicted), FIELD_INTEGER},
     {"found", MEMBER(LabelScore, found), FIELD_INTEGER},
+    {"", MEMBER(LabelScore, detection), FIELD_MERGED, &detection_schema},
     {0},
 };
 const Schema label_score_schema = {NULL, sizeof(LabelScore), label_score_fields};
+
+static const Field target_score_fields[] = {
+    {"name", MEMBER(TargetScore, name), FIELD_TEXT},
+    {"", MEMBER(TargetScore, scores), FIELD_MERGED, &scores_schema},
+    {0},
+};
+const Schema target_score_schema = {NULL, sizeof(TargetScore), target_score_fields};
+
+static const Field plot_point_fields[] = {
+    {"x", MEMBER(PlotPoint, x), FIELD_NUMBER},
+    {"y", MEMBER(PlotPoint, y), FIELD_NUMBER},
+    {0},
+};
+static const Schema plot_point_schema = {NULL, sizeof(PlotPoint), plot_point_fields};
 
 static const Field mistake_fields[] = {
     {"height", MEMBER(Mistake, height), FIELD_INTEGER},
@@ -147,13 +172,14 @@ static const Field evaluation_fields[] = {
     {"samples", MEMBER(EvaluationEvent, samples), FIELD_INTEGER},
     {"classes", MEMBER(EvaluationEvent, classes), FIELD_OPTIONAL_LIST, &class_score_schema},
     {"counts", MEMBER(EvaluationEvent, counts), FIELD_OPTIONAL_TEXT},
-    {"miou", MEMBER(EvaluationEvent, miou), FIELD_OPTIONAL_NUMBER},
+    {"", MEMBER(EvaluationEvent, scores), FIELD_MERGED, &scores_schema},
     {"mistakes", MEMBER(EvaluationEvent, mistakes), FIELD_OPTIONAL_LIST, &mistake_schema},
-    {"accuracy", MEMBER(EvaluationEvent, accuracy), FIELD_OPTIONAL_NUMBER},
     {"all_right", MEMBER(EvaluationEvent, all_right), FIELD_OPTIONAL_INTEGER},
     {"labels", MEMBER(EvaluationEvent, labels), FIELD_OPTIONAL_LIST, &label_score_schema},
     {"errors", MEMBER(EvaluationEvent, errors), FIELD_OPTIONAL_OBJECT, &error_spread_schema},
-    {"perplexity", MEMBER(EvaluationEvent, perplexity), FIELD_OPTIONAL_NUMBER},
+    {"targets", MEMBER(EvaluationEvent, targets), FIELD_OPTIONAL_LIST, &target_score_schema},
+    {"roc", MEMBER(EvaluationEvent, roc), FIELD_OPTIONAL_LIST, &plot_point_schema},
+    {"pairs", MEMBER(EvaluationEvent, pairs), FIELD_OPTIONAL_LIST, &plot_point_schema},
     {"epoch", MEMBER(EvaluationEvent, epoch), FIELD_INTEGER},
     {"best", MEMBER(EvaluationEvent, best), FIELD_FLAG},
     {0},

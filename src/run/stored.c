@@ -27,6 +27,7 @@ static const Field description_fields[] = {
     {"environment", MEMBER(RunDescription, environment), FIELD_JSON},
     {"preparation", MEMBER(RunDescription, preparation), FIELD_JSON},
     {"task", MEMBER(RunDescription, task), FIELD_JSON},
+    {"", MEMBER(RunDescription, basis), FIELD_MERGED, &score_basis_schema},
     {"replays", MEMBER(RunDescription, replays), FIELD_OPTIONAL_TEXT},
     {0},
 };

@@ -31,6 +31,7 @@ typedef struct {
     json_t *environment;
     json_t *preparation;
     json_t *task;
+    ScoreBasis basis;
 
     const char *replays; /* the folder of the run that this one repeats; or NULL */
 } RunDescription;

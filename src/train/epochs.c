@@ -39,8 +39,7 @@ static Event *evaluation_of(Engine *engine, const EpochEvent *scores, Error *err
     }
     EvaluationEvent evaluation = {.step = engine->position.steps,
                                   .samples = validation.count,
-                                  .accuracy = scores->val_accuracy,
-                                  .perplexity = scores->val_perplexity};
+                                  .scores = epoch_scores(scores)};
     return event_copy(&(Event){EVENT_EVALUATION, .evaluation = evaluation});
 }
 

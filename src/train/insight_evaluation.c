@@ -130,7 +130,7 @@ static Event *describe_tally(const Engine *engine, Subset subset)
         }
     }
     if (by_pixel) {
-        evaluation->miou =
+        evaluation->scores.miou =
             some_number(tally_mean_iou(engine->tally, model_tally_classes(&job->model)));
     }
     return event;

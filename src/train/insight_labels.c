@@ -65,7 +65,7 @@ Event *insight_labels(Engine *engine, Subset subset, Error *error)
         event = event_new(EVENT_EVALUATION);
         event->evaluation = (EvaluationEvent){.step = engine->position.steps,
                                               .samples = subset.count,
-                                              .accuracy = some_number(score.metric),
+                                              .scores.accuracy = some_number(score.metric),
                                               .all_right = some_integer(scoring.all_right),
                                               .labels = take_labels(&scoring)};
     }

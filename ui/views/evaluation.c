@@ -60,7 +60,7 @@ static void draw_classes(Canvas *canvas, Rect area, App *app, const EvaluationEv
 {
     const ClassScoreList *classes = &evaluation->classes;
     int side = classes->count > 0 ? classes->items[0].predicted_as.count : 0;
-    bool has_iou = evaluation->miou.is_present;
+    bool has_iou = evaluation->scores.miou.is_present;
     int iou = has_iou ? IOU_WIDTH + 2 : 0;
     Panel panel = panel_draw(canvas, area, INK_BORDER, "Classes");
     int matrix =
@@ -87,7 +87,7 @@ static void draw_classes(Canvas *canvas, Rect area, App *app, const EvaluationEv
     scroll_note(&panel.title, first, panel.inside.height, classes->count);
     if (has_iou) {
         pen_offer(&panel.title, INK_STRONG, " mean IoU %s",
-                  label_percent(evaluation->miou.value).text);
+                  label_percent(evaluation->scores.miou.value).text);
     }
     pen_offer(&panel.title, INK_DIM, " %s%s samples ", has_iou ? "· " : "",
               text_count(evaluation->samples).text);

@@ -27,7 +27,7 @@ static void draw_totals(Canvas *canvas, Rect *area, const EvaluationEvent *evalu
     double samples = (double)evaluation->samples;
     Phrase totals;
     TEXT_FORMAT(totals.text, "%s right by label; %s of %s samples have every label right.",
-                label_percent(number_or_nan(evaluation->accuracy)).text,
+                label_percent(number_or_nan(evaluation->scores.accuracy)).text,
                 label_percent(integer_or_nan(evaluation->all_right) / samples).text,
                 text_count(evaluation->samples).text);
     canvas_paragraph(canvas, area, INK_PLAIN, totals.text);

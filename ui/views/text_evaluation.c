@@ -7,12 +7,12 @@ static void draw_scores(Canvas *canvas, Rect area, const App *app)
 {
     const EvaluationEvent *evaluation = &app_latest(app)->evaluation;
     Rect inside = panel_draw(canvas, area, INK_BORDER, "Scores").inside;
-    double perplexity = number_or_nan(evaluation->perplexity);
+    double perplexity = number_or_nan(evaluation->scores.perplexity);
     field_draw(canvas, &inside, "perplexity", INK_VALIDATION, label_measure(perplexity).text);
     field_draw(canvas, &inside, "loss", INK_STRONG, label_measure(log(perplexity)).text);
     field_draw(canvas, &inside, "bits a token", INK_STRONG, label_measure(log2(perplexity)).text);
     field_draw(canvas, &inside, "next token right", INK_STRONG,
-               label_percent(number_or_nan(evaluation->accuracy)).text);
+               label_percent(number_or_nan(evaluation->scores.accuracy)).text);
     field_draw(canvas, &inside, "samples", INK_PLAIN,
                text_count(app_latest(app)->start.val_samples).text);
 }

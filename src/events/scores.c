@@ -1,0 +1,92 @@
+#include "events/scores.h"
+
+#include "base/numbers.h"
+
+static const Field scores_fields[] = {
+    {"accuracy", MEMBER(Scores, accuracy), FIELD_OPTIONAL_NUMBER},
+    {"mae", MEMBER(Scores, mae), FIELD_OPTIONAL_NUMBER},
+    {"miou", MEMBER(Scores, miou), FIELD_OPTIONAL_NUMBER},
+    {"perplexity", MEMBER(Scores, perplexity), FIELD_OPTIONAL_NUMBER},
+    {"r2", MEMBER(Scores, r2), FIELD_OPTIONAL_NUMBER},
+    {"rmse", MEMBER(Scores, rmse), FIELD_OPTIONAL_NUMBER},
+    {"auc", MEMBER(Scores, auc), FIELD_OPTIONAL_NUMBER},
+    {"f1", MEMBER(Scores, f1), FIELD_OPTIONAL_NUMBER},
+    {"binary", MEMBER(Scores, binary), FIELD_MARK},
+    {0},
+};
+const Schema scores_schema = {NULL, sizeof(Scores), scores_fields};
+
+static const Field val_scores_fields[] = {
+    {"val_accuracy", MEMBER(Scores, accuracy), FIELD_OPTIONAL_NUMBER},
+    {"val_mae", MEMBER(Scores, mae), FIELD_OPTIONAL_NUMBER},
+    {"val_miou", MEMBER(Scores, miou), FIELD_OPTIONAL_NUMBER},
+    {"val_perplexity", MEMBER(Scores, perplexity), FIELD_OPTIONAL_NUMBER},
+    {"val_r2", MEMBER(Scores, r2), FIELD_OPTIONAL_NUMBER},
+    {"val_rmse", MEMBER(Scores, rmse), FIELD_OPTIONAL_NUMBER},
+    {"val_auc", MEMBER(Scores, auc), FIELD_OPTIONAL_NUMBER},
+    {"val_f1", MEMBER(Scores, f1), FIELD_OPTIONAL_NUMBER},
+    {0},
+};
+const Schema val_scores_schema = {NULL, sizeof(Scores), val_scores_fields};
+
+static const Field score_basis_fields[] = {
+    {"baseline", MEMBER(ScoreBasis, baseline), FIELD_OPTIONAL_OBJECT, &val_scores_schema},
+    {"val_is_test_set", MEMBER(ScoreBasis, is_test_set), FIELD_MARK},
+    {"standardised_loss", MEMBER(ScoreBasis, is_standardised), FIELD_MARK},
+    {"val_checksum", MEMBER(ScoreBasis, checksum), FIELD_OPTIONAL_INTEGER},
+    {0},
+};
+const Schema score_basis_schema = {NULL, sizeof(ScoreBasis), score_basis_fields};
+
+static const struct {
+    const char *name;
+    size_t offset;
+    bool higher_is_better;
+    bool is_percentage;
+} kinds[SCORE_KIND_COUNT] = {
+    [SCORE_PERPLEXITY] = {"perplexity", offsetof(Scores, perplexity)},
+    [SCORE_ACCURACY] = {"accuracy", offsetof(Scores, accuracy), true, true},
+    [SCORE_MIOU] = {"miou", offsetof(Scores, miou), true, true},
+    [SCORE_AUC] = {"auc", offsetof(Scores, auc), true},
+    [SCORE_F1] = {"f1", offsetof(Scores, f1), true},
+    [SCORE_MAE] = {"mae", offsetof(Scores, mae)},
+    [SCORE_RMSE] = {"rmse", offsetof(Scores, rmse)},
+    [SCORE_R2] = {"r2", offsetof(Scores, r2), true},
+};
+
+NamedScore scores_get(const Scores *scores, ScoreKind kind)
+{
+    OptionalNumber number = {0};
+    if (scores) {
+        number = *(const OptionalNumber *)((const char *)scores + kinds[kind].offset);
+    }
+    return (NamedScore){kind, number.is_present ? kinds[kind].name : NULL, number_or_nan(number),
+                        kinds[kind].higher_is_better, kinds[kind].is_percentage};
+}
+
+NamedScore scores_headline(const Scores *scores)
+{
+    static const ScoreKind preferred[] = {SCORE_PERPLEXITY, SCORE_MIOU, SCORE_ACCURACY, SCORE_R2};
+    if (scores && scores->binary && scores->auc.is_present) {
+        return scores_get(scores, SCORE_AUC);
+    }
+    for (int i = 0; i < COUNT_OF(preferred); i++) {
+        NamedScore score = scores_get(scores, preferred[i]);
+        if (score.name) {
+            return score;
+        }
+    }
+    return scores_get(scores, SCORE_MAE);
+}
+
+Label score_text(NamedScore score)
+{
+    if (!score.name) {
+        return text_label("-");
+    }
+    if (score.is_percentage) {
+        return text_label("%.2f%%", 100 * score.value);
+    }
+    bool is_share = score.higher_is_better && fabs(score.value) <= 1;
+    return is_share ? text_label("%.4f", score.value) : text_measure(score.value);
+}
