@@ -55,6 +55,12 @@ typedef struct {
 /* What can be said of a run before it starts. */
 typedef struct {
     json_t *settings; /* the model's, under the flags; NULL if it cannot be opened */
+    json_t *columns;  /* a table's names, even if it has a problem; else NULL */
+
+    /* What would mend the problem, or do better: a setting and a built-in model. Each may be "". */
+    const char *remedy_key;
+    const char *remedy_value;
+    const char *suited_model;
 
     const char *problem; /* "" if there is none; otherwise only the next two and `report` follow */
     const char *reason;  /* the problem in brief */
@@ -62,6 +68,7 @@ typedef struct {
 
     const char *input;
     const char *target;
+    json_t *target_names; /* a table's columns that are predicted; else NULL */
     int64_t classes;
     int64_t context; /* 0 unless the data is text */
     int64_t train_samples;

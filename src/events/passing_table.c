@@ -56,11 +56,16 @@ const Schema found_schema = {"found", sizeof(FoundEvent), found_fields};
 
 static const Field outline_fields[] = {
     {"settings", MEMBER(OutlineEvent, settings), FIELD_JSON},
+    {"columns", MEMBER(OutlineEvent, columns), FIELD_JSON},
+    {"remedy_key", MEMBER(OutlineEvent, remedy_key), FIELD_TEXT},
+    {"remedy_value", MEMBER(OutlineEvent, remedy_value), FIELD_TEXT},
+    {"suited_model", MEMBER(OutlineEvent, suited_model), FIELD_TEXT},
     {"problem", MEMBER(OutlineEvent, problem), FIELD_TEXT},
     {"reason", MEMBER(OutlineEvent, reason), FIELD_TEXT},
     {"not_fetched", MEMBER(OutlineEvent, not_fetched), FIELD_FLAG},
     {"input", MEMBER(OutlineEvent, input), FIELD_TEXT},
     {"target", MEMBER(OutlineEvent, target), FIELD_TEXT},
+    {"target_names", MEMBER(OutlineEvent, target_names), FIELD_JSON},
     {"classes", MEMBER(OutlineEvent, classes), FIELD_INTEGER},
     {"context", MEMBER(OutlineEvent, context), FIELD_INTEGER},
     {"train_samples", MEMBER(OutlineEvent, train_samples), FIELD_INTEGER},

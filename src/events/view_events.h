@@ -353,6 +353,9 @@ typedef struct {
 typedef struct {
     RatePointList points;
     OptionalNumber suggestion;
+    OptionalNumber suggestion_low; /* the others that the noise allows; absent if it allows any */
+    OptionalNumber suggestion_high;
+    const char *trust; /* how far to rely on it, in words; "" in older runs */
 } RateSweepEvent;
 
 #endif

@@ -322,6 +322,9 @@ static const Schema rate_point_schema = {NULL, sizeof(RatePoint), rate_point_fie
 static const Field lr_sweep_fields[] = {
     {"points", MEMBER(RateSweepEvent, points), FIELD_LIST, &rate_point_schema},
     {"suggestion", MEMBER(RateSweepEvent, suggestion), FIELD_OPTIONAL_NUMBER},
+    {"suggestion_low", MEMBER(RateSweepEvent, suggestion_low), FIELD_OPTIONAL_NUMBER},
+    {"suggestion_high", MEMBER(RateSweepEvent, suggestion_high), FIELD_OPTIONAL_NUMBER},
+    {"trust", MEMBER(RateSweepEvent, trust), FIELD_TEXT},
     {0},
 };
 const Schema lr_sweep_schema = {"lr_sweep", sizeof(RateSweepEvent), lr_sweep_fields};
