@@ -22,14 +22,6 @@ bool dataset_skips_row(const Dataset *dataset, size_t row)
     return json_is_false(json_array_get(json_array_get(dataset->row_names, row), 1));
 }
 
-double dataset_own_units(const Dataset *dataset, double value, int channel)
-{
-    const PixelScaling *pixels = &dataset->pixel_targets;
-    int entry = channel < MAX_PIXEL_CHANNELS ? channel : 0;
-    return pixels->applies ? (value - pixels->shift[entry]) / pixels->scale[entry]
-                           : value * dataset->target_scale + dataset->target_shift;
-}
-
 size_t dataset_bytes(const Dataset *dataset)
 {
     size_t bytes = 0;

@@ -14,6 +14,7 @@ const char *const task_names[] = {"auto", "classification", "regression", NULL};
 const char *const answer_names[] = {"auto", "yes", "no", NULL};
 const char *const separator_names[] = {"auto", "comma", "semicolon", "tab", "pipe", "space", NULL};
 const char *const decimal_names[] = {"auto", "point", "comma", NULL};
+const char *const date_order_names[] = {"auto", "day_first", "month_first", "year_first", NULL};
 
 /* In the order they are tried. */
 static const Format *const formats[] = {&format_idx,      &format_cifar,  &format_numpy,
@@ -21,11 +22,11 @@ static const Format *const formats[] = {&format_idx,      &format_cifar,  &forma
                                         &format_generated};
 
 static const char *const dataset_keys[] = {
-    "description", "format",   "path",     "test",        "classes",      "task",
-    "layout",      "scale",    "mean",     "std",         "crop",         "flip",
-    "image_size",  "target",   "ignore",   "categorical", "separator",    "decimal",
-    "header",      "encoding", "window",   "generator",   "samples",      "held_out",
-    "shape",       "seed",     "download", "hint",        "sample_shape", NULL,
+    "description",  "format",      "path",      "test",    "classes", "task",       "layout",
+    "scale",        "mean",        "std",       "crop",    "flip",    "image_size", "target",
+    "ignore",       "categorical", "separator", "decimal", "header",  "encoding",   "window",
+    "generator",    "samples",     "held_out",  "shape",   "seed",    "download",   "hint",
+    "sample_shape", "date_order",  NULL,
 };
 
 static const Format *recognise(const char *path)
@@ -101,13 +102,14 @@ static bool merge_integer(Loader *loader, const char *key, int high, int64_t *in
 static bool merge_options(Loader *loader)
 {
     DataOptions *options = &loader->options;
-    return merge_text(loader, "target", false, options->target) &&
+    return merge_text(loader, "target", true, options->target) &&
            merge_text(loader, "ignore", true, options->ignore) &&
            merge_text(loader, "categorical", true, options->categorical) &&
            merge_text(loader, "encoding", false, options->encoding) && merge_shape(loader) &&
            merge_choice(loader, "task", task_names, &options->task) &&
            merge_choice(loader, "separator", separator_names, &options->separator) &&
            merge_choice(loader, "decimal", decimal_names, &options->decimal) &&
+           merge_choice(loader, "date_order", date_order_names, &options->date_order) &&
            merge_choice(loader, "header", answer_names, &options->header) &&
            merge_choice(loader, "flip", answer_names, &options->flip) &&
            merge_integer(loader, "window", MAX_WINDOW_ROWS, &options->window) &&
@@ -346,6 +348,10 @@ static bool check_options_suit(Loader *loader, const Format *format)
         return error_input(loader->error, "'%s' is for tables, and %s is not one",
                            options->window ? "window" : "target", loader->dataset->name);
     }
+    if (format != &format_table && loader->request->keep) {
+        return error_input(loader->error, "--keep is for a table's columns, and %s is not a table",
+                           loader->dataset->name);
+    }
     if (earlier) {
         TEXT_COPY(options->sample_shape, record_text(earlier, "sample_shape"));
         /* Images could have the right shape, but would not get the table's scale. */
@@ -512,6 +518,9 @@ void dataset_free(Dataset *dataset)
         file_unmap(&dataset->files[i]);
     }
     free(dataset->blocks);
+    free(dataset->target_scalings);
+    json_decref(dataset->kept.names);
+    block_free(&dataset->kept.texts);
     free(dataset->files);
     json_decref(dataset->preparation);
     json_decref(dataset->report);

@@ -50,6 +50,14 @@ typedef enum {
     DECIMAL_COMMA,
 } DecimalMark;
 
+typedef enum {
+    DATE_ORDER_AUTO,
+    DATE_ORDER_DAY_FIRST,
+    DATE_ORDER_MONTH_FIRST,
+    DATE_ORDER_YEAR_FIRST,
+} DateOrder;
+
+extern const char *const date_order_names[];
 extern const char *const task_names[], *const answer_names[], *const separator_names[],
                                                                   *const decimal_names[];
 
@@ -61,11 +69,12 @@ typedef struct {
     char encoding[OPTION_TEXT];
     char sample_shape[OPTION_TEXT];
     char tokenizer[4 * OPTION_TEXT];
-    int task;      /* TaskChoice */
-    int separator; /* Separator */
-    int decimal;   /* DecimalMark */
-    int header;    /* Answer */
-    int flip;      /* Answer */
+    int task;       /* TaskChoice */
+    int separator;  /* Separator */
+    int decimal;    /* DecimalMark */
+    int date_order; /* DateOrder */
+    int header;     /* Answer */
+    int flip;       /* Answer */
     int64_t window;
     int64_t image_size;
     int64_t crop;
@@ -85,6 +94,7 @@ typedef struct {
     const json_t *preparation; /* an earlier run's, to apply instead of fitting anew; or NULL */
     bool is_other_data;        /* than that run was trained on */
     bool for_prediction;       /* targets may be missing, and no row may be left out */
+    const char *keep;          /* a table's columns to keep as they are written, by name; or NULL */
     bool has_no_model;         /* so whatever looks like an input, or like ids, is taken for that */
     bool outline_only;         /* shapes and counts will do */
     InputList inputs;          /* the model's */
@@ -110,6 +120,21 @@ typedef struct {
     float shift[MAX_PIXEL_CHANNELS];
 } PixelScaling;
 
+/* How a table's target is stored: it, or log(it + log_offset), is stored * scale + shift. */
+typedef struct {
+    double scale;
+    double shift;
+    bool is_log;
+    double log_offset;
+} TargetScaling;
+
+/* Some columns' cells, as their files have them. */
+typedef struct {
+    json_t *names; /* NULL if there are none */
+    Block texts;   /* row by row in the files' order, each cell with a NUL after it */
+    size_t used;
+} KeptCells;
+
 /* What is known of a dataset of text. */
 typedef struct {
     const Tokenizer *tokenizer; /* the request's */
@@ -133,8 +158,11 @@ typedef struct {
      * when there are classes, unless they are tokens. */
     json_t *preparation;
     bool by_first_rules; /* as its preparation asks */
-    double target_scale; /* a target in its own units is stored * scale + shift */
-    double target_shift;
+    bool has_labels; /* the targets are a table's columns, each stored as 0 for no or 1 for yes */
+    TargetScaling *target_scalings;
+    int standardised_targets; /* that many: all of a table's targets if they are numbers; else 0 */
+    double target_scale; /* puts a stored error in the targets' own units; NaN if no factor does */
+    KeptCells kept;
     PixelScaling pixel_targets; /* which stay scaled in the loss and the metric */
     json_t *report;             /* lines that say how the data was understood */
     json_t *row_names; /* for prediction from files: [name, whether it gave a sample] for each */
@@ -175,6 +203,13 @@ bool dataset_skips_row(const Dataset *dataset, size_t row);
 
 /* A value of one channel of the targets, in their own units. */
 double dataset_own_units(const Dataset *dataset, double value, int channel);
+
+/* The column that a channel of the targets, or their one class, comes from; NULL unless a table's.
+ */
+const char *dataset_target_name(const Dataset *dataset, int channel);
+
+/* How a table of labels spells one's yes or no. */
+const char *dataset_label_answer(const Dataset *dataset, int channel, bool is_yes);
 
 size_t dataset_bytes(const Dataset *dataset);
 

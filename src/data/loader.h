@@ -117,6 +117,11 @@ bool loader_take_arrays(Loader *loader, const ArraySet sets[PART_COUNT], bool la
 /* Copies an array as finite floats with channels last. NULL if that fails. */
 float *loader_copy_floats(Loader *loader, const Array *array, Shape shape, bool planar);
 
+/* ---- own_units.c ---- */
+
+/* Sets what the dataset says of its targets, if its preparation is a table's. */
+void dataset_adopt_targets(Dataset *dataset);
+
 /* ---- array_targets.c ---- */
 
 /* It comes after the inputs are scaled. `channels_last` is how the first input's array lies. */

@@ -17,12 +17,10 @@ void dataset_recall(Dataset *dataset, const DataRequest *request, const Task *ta
         dataset->parts[PART_TRAIN].inputs[i].bytes =
             json_is_true(json_array_get(json_object_get(earlier, INPUTS_ARE_BYTES), (size_t)i));
     }
-
-    const json_t *target = json_object_get(json_object_get(earlier, "table"), "target");
-    if (target && task->classes == 0) {
-        dataset->target_scale = record_number(target, "std");
-        dataset->target_shift = record_number(target, "mean");
+    if (task->further_count > 0 && json_object_get(earlier, "table")) {
+        TEXT_COPY(dataset->task.names[1], CATEGORIES_INPUT);
     }
+    dataset_adopt_targets(dataset);
 }
 
 /* The oldest runs did not store whether their data was bytes, so only the data can tell. */

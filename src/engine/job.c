@@ -30,6 +30,7 @@ DataRequest job_data_request(const Job *job, Progress progress)
 {
     const Settings *settings = &job->settings;
     DataOptions options = settings->data;
+    keep_as_list(job, "target", options.target, sizeof options.target);
     keep_as_list(job, "ignore", options.ignore, sizeof options.ignore);
     keep_as_list(job, "categorical", options.categorical, sizeof options.categorical);
     DataRequest request = {
@@ -74,10 +75,12 @@ static void settle_loss(Job *job, const Dataset *dataset, const Progress *progre
     int classes = dataset->task.classes;
     bool suits = classes > 0 ? wanted == LOSS_CROSS_ENTROPY || (wanted == LOSS_BCE && classes == 2)
                              : wanted == LOSS_MSE || wanted == LOSS_MAE;
-    if (job->loss_is_firm || suits) {
+    if (job->loss_is_firm || (dataset->has_labels ? wanted == LOSS_BCE : suits)) {
         return;
     }
-    job->settings.loss = classes > 0 ? LOSS_CROSS_ENTROPY : LOSS_MSE;
+    job->settings.loss = classes > 0           ? LOSS_CROSS_ENTROPY
+                         : dataset->has_labels ? LOSS_BCE
+                                               : LOSS_MSE;
     if (wanted != LOSS_AUTO) {
         progress_notice(progress, "the loss is %s, which suits %s, in place of %s's usual %s",
                         loss_names[job->settings.loss], dataset->name, job->model_name,
@@ -170,7 +173,8 @@ static void notice_preparation(const Job *job, const Dataset *dataset, const Pro
             progress,
             "the model sees %s with its numbers standardised and its categories one-hot%s; %s",
             dataset->name,
-            dataset->task.classes == 0 ? ", and must give a standardised target" : "", remedy);
+            dataset->standardised_targets > 0 ? ", and must give a standardised target" : "",
+            remedy);
     } else if (dataset->parts[PART_TRAIN].inputs[0].scaled) {
         const StoredValues *pixels = dataset->parts[PART_TRAIN].inputs;
         progress_notice(progress, "the model sees the bytes of %s as numbers from %.3g to %.3g; %s",

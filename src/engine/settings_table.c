@@ -101,6 +101,8 @@ const Setting settings_table[] = {
      "columns to treat as categories, separated by commas"},
     {"separator", CHOICE(data.separator, separator_names), FIXED, "what separates a table's cells"},
     {"decimal", CHOICE(data.decimal, decimal_names), FIXED, "a table's decimal mark"},
+    {"date_order", CHOICE(data.date_order, date_order_names), FIXED,
+     "how a table's dates such as 01/02/2026 are read"},
     {"header", CHOICE(data.header, answer_names), FIXED,
      "whether a table's first row names its columns"},
     {"encoding", TEXT(data.encoding), FIXED,

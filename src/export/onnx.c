@@ -76,6 +76,28 @@ static void add_arrays(Onnx *onnx, const Job *job, const Progress *progress)
     }
 }
 
+/* A table's targets are all logarithms, or none is. */
+static OnnxTensor restore_targets(Onnx *onnx, OnnxTensor y, const Dataset *dataset)
+{
+    int count = dataset->standardised_targets;
+    float *scales = memory_new(3 * (size_t)count, sizeof *scales);
+    float *shifts = scales + count;
+    float *offsets = shifts + count;
+    for (int i = 0; i < count; i++) {
+        scales[i] = (float)dataset->target_scalings[i].scale;
+        shifts[i] = (float)dataset->target_scalings[i].shift;
+        offsets[i] = (float)dataset->target_scalings[i].log_offset;
+    }
+    y = ONNX(onnx, "Mul", y, onnx_numbers(onnx, INTEGERS(count), scales));
+    y = ONNX(onnx, "Add", y, onnx_numbers(onnx, INTEGERS(count), shifts));
+    if (dataset->target_scalings->is_log) {
+        y = ONNX(onnx, "Sub", ONNX(onnx, "Exp", y), onnx_numbers(onnx, INTEGERS(count), offsets));
+        y = ONNX(onnx, "Relu", y);
+    }
+    free(scales);
+    return y;
+}
+
 /* As dataset_own_units(). */
 static OnnxTensor in_own_units(Onnx *onnx, OnnxTensor y, const Job *job)
 {
@@ -88,11 +110,7 @@ static OnnxTensor in_own_units(Onnx *onnx, OnnxTensor y, const Job *job)
         y = ONNX(onnx, "Sub", y, by_channel(onnx, job->model.output, pixels->shift));
         return ONNX(onnx, "Div", y, by_channel(onnx, job->model.output, pixels->scale));
     }
-    if (dataset->target_scale == 1 && dataset->target_shift == 0) {
-        return y;
-    }
-    y = onnx_with_number(onnx, "Mul", y, (float)dataset->target_scale);
-    return onnx_with_number(onnx, "Add", y, (float)dataset->target_shift);
+    return dataset->standardised_targets > 0 ? restore_targets(onnx, y, dataset) : y;
 }
 
 /* What is needed to read the output. */

@@ -184,10 +184,7 @@ static bool read_table(Loader *loader)
     if (!earlier) {
         notice_unused_scaling(loader);
     }
-    if (dataset->task.classes == 0) {
-        dataset->target_scale = record_number(target, "std");
-        dataset->target_shift = record_number(target, "mean");
-    }
+    dataset_adopt_targets(dataset);
     return loader_split(loader, record_integer(recipe, "window") > 0);
 }
 
