@@ -12,6 +12,7 @@
 #include "base/text.h"
 #include "events/passing_events.h"
 #include "events/result_events.h"
+#include "events/search_events.h"
 
 typedef enum {
     EVENT_UNKNOWN, /* a later version's, or damaged */
@@ -52,6 +53,9 @@ typedef enum {
     EVENT_GPUS,
     EVENT_FOUND,
     EVENT_OUTLINE,
+
+    EVENT_SEARCH,
+    EVENT_CANDIDATE,
 
     EVENT_EVAL,
     EVENT_TOKEN,
@@ -106,6 +110,9 @@ typedef struct {
         GpusEvent gpus;
         FoundEvent found;
         OutlineEvent outline;
+
+        SearchEvent search;
+        CandidateEvent candidate;
 
         EvalEvent eval;
         TokenEvent token;
@@ -178,5 +185,7 @@ extern const Schema names_by_pass_schema;
 extern const Schema profile_schema;
 extern const Schema layer_profile_schema;
 extern const Schema request_schema;
+extern const Schema search_schema;
+extern const Schema candidate_schema;
 
 #endif

@@ -76,7 +76,12 @@ static int count_screens(const Clients *clients)
     return count;
 }
 
-static void start_watching(Clients *clients, Trainer *trainer, Client *client)
+static bool send_command(const Clients *clients, const Command *command)
+{
+    return clients->plan.send(clients->plan.receiver, command);
+}
+
+static void start_watching(Clients *clients, Client *client)
 {
     journal_flush(clients->plan.journal);
     HelloEvent hello = {
@@ -92,7 +97,7 @@ static void start_watching(Clients *clients, Trainer *trainer, Client *client)
         }
     }
     client->watches = true;
-    trainer_send(trainer, &(Command){.kind = COMMAND_WATCH});
+    send_command(clients, &(Command){.kind = COMMAND_WATCH});
 }
 
 static void refuse(Channel *channel, const char *why)
@@ -118,11 +123,11 @@ static Client *join(Clients *clients, int socket)
     return client;
 }
 
-void clients_join_screen(Clients *clients, Trainer *trainer, int socket)
+void clients_join_screen(Clients *clients, int socket)
 {
     Client *client = join(clients, socket);
     if (client) {
-        start_watching(clients, trainer, client);
+        start_watching(clients, client);
     }
 }
 
@@ -135,7 +140,7 @@ int clients_list_sockets(const Clients *clients, struct pollfd sockets[MAX_CLIEN
     return 1 + clients->count;
 }
 
-static void take_request(Clients *clients, Trainer *trainer, Client *client, const Request *request)
+static void take_request(Clients *clients, Client *client, const Request *request)
 {
     if (text_equal(request->command, "watch")) {
         if (!client->watches && count_screens(clients) == MAX_SCREENS) {
@@ -145,7 +150,7 @@ static void take_request(Clients *clients, Trainer *trainer, Client *client, con
                        .text);
             client->channel.ended = true;
         } else if (!client->watches) {
-            start_watching(clients, trainer, client);
+            start_watching(clients, client);
         }
         return;
     }
@@ -154,13 +159,13 @@ static void take_request(Clients *clients, Trainer *trainer, Client *client, con
     Error error;
     bool accepted =
         request_parse(clients->plan.diagnostics, request, &command, &error) &&
-        (trainer_send(trainer, &command) || error_input(&error, "too many commands are waiting"));
+        (send_command(clients, &command) || error_input(&error, "too many commands are waiting"));
     if (!accepted) {
         refuse(&client->channel, error.text);
     }
 }
 
-static void drop(Clients *clients, Trainer *trainer, Client *client)
+static void drop(Clients *clients, Client *client)
 {
     bool watched = client->watches;
     channel_close(&client->channel);
@@ -168,13 +173,13 @@ static void drop(Clients *clients, Trainer *trainer, Client *client)
     *client = clients->connected[--clients->count];
 
     if (watched && count_screens(clients) == 0) {
-        trainer_send(trainer, &(Command){.kind = COMMAND_UNWATCH});
+        send_command(clients, &(Command){.kind = COMMAND_UNWATCH});
         clients->terminal_is_gone |= clients->plan.spawned_by_screen;
         clients->has_new_departure = true;
     }
 }
 
-void clients_serve(Clients *clients, Trainer *trainer, bool readable, double now)
+void clients_serve(Clients *clients, bool readable, double now)
 {
     int socket = readable && clients->listener >= 0 ? control_accept(clients->listener) : -1;
     if (socket >= 0) {
@@ -185,11 +190,11 @@ void clients_serve(Clients *clients, Trainer *trainer, bool readable, double now
         Client *client = &clients->connected[i];
         for (Request *request; readable && (request = channel_receive_request(&client->channel));
              schema_free(&request_schema, request)) {
-            take_request(clients, trainer, client, request);
+            take_request(clients, client, request);
         }
         channel_flush(&client->channel);
         if (client->channel.ended || channel_backlog(&client->channel) > HOPELESS_BYTES) {
-            drop(clients, trainer, client);
+            drop(clients, client);
         } else if (now >= client->next_send_at && !is_congested(client)) {
             send_merged(client, now);
         }

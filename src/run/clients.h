@@ -9,7 +9,6 @@
 #include "run/folder.h"
 #include "run/journal.h"
 #include "run/request.h"
-#include "train/trainer.h"
 
 #include <poll.h>
 
@@ -37,6 +36,10 @@ typedef struct {
     Event *const *views;     /* one for each kind, or NULL; sent to each new screen */
     const NamedDiagnostic *diagnostics;
     bool spawned_by_screen; /* the run has no terminal of its own */
+
+    /* Passes a command on, unless too many are waiting. */
+    bool (*send)(void *receiver, const Command *command);
+    void *receiver;
 } ClientsPlan;
 
 typedef struct {
@@ -57,13 +60,13 @@ void clients_stop_listening(Clients *clients);
 void clients_close(Clients *clients);
 
 /* Takes ownership of the socket of a screen that watches from the start. */
-void clients_join_screen(Clients *clients, Trainer *trainer, int socket);
+void clients_join_screen(Clients *clients, int socket);
 
 /* Fills in what to wait on, and returns how many there are. */
 int clients_list_sockets(const Clients *clients, struct pollfd sockets[MAX_CLIENT_SOCKETS]);
 
 /* Sends what is due and, if `readable`, takes new connections and passes commands on. */
-void clients_serve(Clients *clients, Trainer *trainer, bool readable, double now);
+void clients_serve(Clients *clients, bool readable, double now);
 
 void clients_add_steps(Clients *clients, const StepTally *steps, double now);
 

@@ -188,7 +188,7 @@ static void serve(Hub *hub, Inputs inputs)
             take_output(hub, inputs.output);
         }
         behind = router_take_events(&hub->router, hub->trainer, hub->now);
-        clients_serve(&hub->clients, hub->trainer, woken, hub->now);
+        clients_serve(&hub->clients, woken, hub->now);
         keep_house(hub);
     }
 }
@@ -285,7 +285,7 @@ static int conclude(Hub *hub, int signals)
     return STATUS_FAILED;
 }
 
-static sigset_t held_signals(void)
+sigset_t hub_signals(void)
 {
     sigset_t set;
     sigemptyset(&set);
@@ -298,14 +298,14 @@ static sigset_t held_signals(void)
 
 void hub_hold_signals(void)
 {
-    sigset_t set = held_signals();
+    sigset_t set = hub_signals();
     sigprocmask(SIG_BLOCK, &set, NULL);
     signal(SIGPIPE, SIG_IGN);
 }
 
 static Inputs open_inputs(bool captures_output)
 {
-    sigset_t set = held_signals();
+    sigset_t set = hub_signals();
 
     Inputs inputs = {signalfd(-1, &set, SFD_NONBLOCK | SFD_CLOEXEC), -1};
     int ends[2];
@@ -317,6 +317,11 @@ static Inputs open_inputs(bool captures_output)
         inputs.output = ends[0];
     }
     return inputs;
+}
+
+static bool pass_to_trainer(void *hub, const Command *command)
+{
+    return trainer_send(((Hub *)hub)->trainer, command);
 }
 
 /* Opens the log and the control socket. The run can do without either. */
@@ -339,7 +344,9 @@ static void open_folder(Hub *hub)
                         .journal = &hub->journal,
                         .views = hub->status.views,
                         .diagnostics = hub->options.diagnostics,
-                        .spawned_by_screen = hub->options.screen_socket >= 0};
+                        .spawned_by_screen = hub->options.screen_socket >= 0,
+                        .send = pass_to_trainer,
+                        .receiver = hub};
     Error error;
     if (!clients_open(&hub->clients, plan, &error)) {
         warn(hub, "warning", error.text);
@@ -372,7 +379,7 @@ static bool open_hub(Hub *hub, Error *error)
                            .saver = hub->saver,
                            .trace_path = hub->options.trace_path};
     if (hub->options.screen_socket >= 0) {
-        clients_join_screen(&hub->clients, hub->trainer, hub->options.screen_socket);
+        clients_join_screen(&hub->clients, hub->options.screen_socket);
     }
     return true;
 }

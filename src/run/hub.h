@@ -8,6 +8,8 @@
 #include "run/launch.h"
 #include "run/request.h"
 
+#include <signal.h>
+
 typedef struct {
     ConsoleKind console;
     int screen_socket;                  /* of the screen that spawned this process, or -1 */
@@ -17,6 +19,7 @@ typedef struct {
 
 /* Keeps signals for the hub. Call it before claiming a folder or starting any thread. */
 void hub_hold_signals(void);
+sigset_t hub_signals(void); /* which those are */
 
 /* Runs the run to its end, and returns the process's exit status. */
 int hub_run(Launch *launch, HubOptions options);

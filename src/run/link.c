@@ -132,6 +132,7 @@ void link_close(Link *link)
     }
     reap(link);
     history_free(link->history);
+    board_free(&link->board);
     free(link);
 }
 
@@ -189,6 +190,7 @@ static void read_log(Link *link)
         return;
     }
     views_read(path_join(link->folder.text, RUN_VIEWS).text, take_stored_view, link->history);
+    board_read(&link->board, link->folder.text);
     link->next_look_at = clock_now() + FOLLOW_SECONDS;
     if (!*link->host && !link->history->latest.has[EVENT_END]) {
         note_crash(link);
@@ -213,13 +215,14 @@ static void take_sent(Link *link, const Event *event)
         link->log_limit = event->hello.log_bytes;
         link->stops_if_left_paused = event->hello.has_no_terminal;
         link->is_behind = true;
+        board_read(&link->board, link->folder.text);
     } else if (event->kind == EVENT_REPLY) {
         link->answered++;
         latest_forget(&link->history->latest, EVENT_PROGRESS);
         if (!event->reply.ok) {
             TEXT_COPY(link->refusal.text, event->reply.text);
         }
-    } else {
+    } else if (!board_add(&link->board, event)) {
         link->heard_the_end |= event->kind == EVENT_END;
         history_add(link->history, event);
     }

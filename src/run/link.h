@@ -3,6 +3,7 @@
 #ifndef RUN_LINK_H
 #define RUN_LINK_H
 
+#include "run/board.h"
 #include "run/channel.h"
 #include "run/history.h"
 
@@ -10,6 +11,7 @@
 
 typedef struct {
     History *history;
+    Board board; /* of the search that the run is, or came from */
     Path folder; /* "" until it is known */
     Channel channel;
     pid_t child;               /* the run's process if this link started it, else 0 */
