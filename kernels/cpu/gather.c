@@ -77,12 +77,24 @@ static void scale_pixels(const SampleColumn *column, const uint8_t *from, float 
     }
 }
 
-static void place_sample(const SampleColumn *column, const void *sample, Placement placement,
-                         float *to)
+static void place_image(const SampleColumn *column, const void *sample, Placement placement,
+                        float *to)
+{
+    Shape shape = column->shape;
+    for (int y = 0; y < shape.height; y++) {
+        for (int x = 0; x < shape.width; x++) {
+            for (int channel = 0; channel < shape.channels; channel++) {
+                *to++ = column_pixel(column, sample, &placement, y, x, channel);
+            }
+        }
+    }
+}
+
+static void copy_rows(const SampleColumn *column, const void *sample, float *to)
 {
     for (int row = 0; row < shape_rows(column->shape); row++) {
         for (int channel = 0; channel < column->shape.channels; channel++) {
-            *to++ = column_number(column, sample, placement, row, channel);
+            *to++ = column_scale(column, column_stored(column, sample, row, channel), channel);
         }
     }
 }
@@ -106,7 +118,7 @@ static void fetch_group(const SampleColumn *column, Augmentation augmentation, c
 {
     const StoredValues *stored = &column->stored;
     int64_t size = shape_size(column->shape);
-    bool in_order = !augmentation_moves(augmentation, column->shape) && !stored->planar;
+    bool in_order = !augmentation_changes(augmentation, column->shape) && !stored->planar;
 
     if (stored->tokens != TOKENS_NONE) {
         for (int i = 0; i < group->count; i++) {
@@ -122,11 +134,14 @@ static void fetch_group(const SampleColumn *column, Augmentation augmentation, c
         for (int i = 0; i < group->count; i++) {
             scale_pixels(column, column_sample(column, group->samples[i]), to + i * size);
         }
+    } else if (column->shape.kind != SHAPE_IMAGE) {
+        for (int i = 0; i < group->count; i++) {
+            copy_rows(column, column_sample(column, group->samples[i]), to + i * size);
+        }
     } else {
         for (int i = 0; i < group->count; i++) {
             Placement placement = augmentation_place(augmentation, (uint32_t)(group->first + i));
-            place_sample(column, column_sample(column, group->samples[i]), placement,
-                         to + i * size);
+            place_image(column, column_sample(column, group->samples[i]), placement, to + i * size);
         }
     }
 }

@@ -4,7 +4,7 @@
 #ifndef BASE_SAMPLES_H
 #define BASE_SAMPLES_H
 
-#include "base/random.h"
+#include "base/augmentation.h"
 #include "base/task.h"
 
 enum {
@@ -69,6 +69,7 @@ typedef struct {
     Shape shape;
     float outside[MAX_PIXEL_CHANNELS]; /* what the model sees where a crop leaves the image */
     bool is_targets;
+    bool is_whole; /* classes or ids, between which there is nothing to interpolate */
 } SampleColumn;
 
 static inline bool samples_are_tokens(const Samples *samples)
@@ -92,7 +93,8 @@ static inline SampleColumn samples_column(const Samples *samples, int index)
     SampleColumn column = {is_input ? samples->inputs[index] : *targets,
                            is_input ? task_input(task, index).shape : task->target,
                            {0},
-                           !is_input};
+                           !is_input,
+                           is_input ? task_input(task, index).ids > 0 : task->classes > 0};
     for (int i = 0; i < MAX_PIXEL_CHANNELS; i++) {
         float input = column.stored.scaled ? column.stored.shift[i] : 0;
         float target = task->classes > 0 ? (float)IGNORED_LABEL : samples->target_black[i];
@@ -119,37 +121,6 @@ PORTABLE uint32_t batch_sample(const BatchOrder *order, uint32_t index)
 {
     uint32_t member = permutation_at(order->shuffle, order->position + index);
     return permutation_at(order->split, order->first + member);
-}
-
-/* Random changes to training images. All of a sample's images move together, its targets too. */
-typedef struct {
-    int crop;  /* shift by up to this many pixels each way, filling with black */
-    bool flip; /* mirror half of the images left to right */
-    uint32_t key;
-    uint32_t first; /* sample's place in the whole batch */
-} Augmentation;
-
-typedef struct {
-    int down;
-    int right;
-    bool mirrored;
-} Placement;
-
-PORTABLE Placement augmentation_place(Augmentation augmentation, uint32_t index)
-{
-    index += augmentation.first;
-    uint32_t span = 2 * (uint32_t)augmentation.crop + 1;
-    Placement placement;
-    placement.down = (int)(random_bits(augmentation.key, 3 * index) % span) - augmentation.crop;
-    placement.right =
-        (int)(random_bits(augmentation.key, 3 * index + 1) % span) - augmentation.crop;
-    placement.mirrored = augmentation.flip && (random_bits(augmentation.key, 3 * index + 2) & 1);
-    return placement;
-}
-
-PORTABLE bool augmentation_moves(Augmentation augmentation, Shape shape)
-{
-    return shape.kind == SHAPE_IMAGE && (augmentation.crop > 0 || augmentation.flip);
 }
 
 PORTABLE size_t stored_element_bytes(const StoredValues *stored)
@@ -197,29 +168,80 @@ PORTABLE float column_token(const SampleColumn *column, const void *sample, int6
     return next & UNCOUNTED_TOKEN ? (float)IGNORED_LABEL : (float)next;
 }
 
-/* column_value() for all else. */
+/* Before scaling. */
+PORTABLE float column_stored(const SampleColumn *column, const void *sample, int64_t row,
+                             int channel)
+{
+    Shape shape = column->shape;
+    int64_t at =
+        column->stored.planar ? channel * shape_rows(shape) + row : row * shape.channels + channel;
+    return column->stored.bytes ? (float)((const uint8_t *)sample)[at]
+                                : ((const float *)sample)[at];
+}
+
+PORTABLE int channel_entry(int channel)
+{
+    return channel < MAX_PIXEL_CHANNELS ? channel : 0;
+}
+
+PORTABLE float column_scale(const SampleColumn *column, float value, int channel)
+{
+    const StoredValues *stored = &column->stored;
+    int entry = channel_entry(channel);
+    return stored->scaled ? value * stored->scale[entry] + stored->shift[entry] : value;
+}
+
+PORTABLE float column_along_line(const SampleColumn *column, const void *sample, int y, Between x,
+                                 int channel)
+{
+    int64_t line = (int64_t)y * column->shape.width;
+    float before = column_stored(column, sample, line + x.before, channel);
+    return before + x.share * (column_stored(column, sample, line + x.after, channel) - before);
+}
+
+/* Of the image that a part of the stored one becomes when it is stretched over the whole. */
+PORTABLE float column_stretched(const SampleColumn *column, const void *sample,
+                                const Placement *placement, int y, int x, int channel)
+{
+    Between down = stretch_source(placement->vertical, y, column->shape.height);
+    Between across = stretch_source(placement->horizontal, x, column->shape.width);
+    if (column->is_whole) {
+        return column_stored(column, sample,
+                             (int64_t)down.nearest * column->shape.width + across.nearest, channel);
+    }
+    float above = column_along_line(column, sample, down.before, across, channel);
+    float below = column_along_line(column, sample, down.after, across, channel);
+    return above + down.share * (below - above);
+}
+
+/* column_value() for an image. */
+PORTABLE float column_pixel(const SampleColumn *column, const void *sample,
+                            const Placement *placement, int y, int x, int channel)
+{
+    Shape shape = column->shape;
+    if (placement->hole.side > 0 && !column->is_targets &&
+        hole_covers(placement->hole, shape, y, x)) {
+        return 0;
+    }
+    y += placement->down;
+    x = (placement->mirrored ? shape.width - 1 - x : x) + placement->right;
+    if (y < 0 || y >= shape.height || x < 0 || x >= shape.width) {
+        return column->outside[channel_entry(channel)];
+    }
+    float value = placement->is_stretched
+                      ? column_stretched(column, sample, placement, y, x, channel)
+                      : column_stored(column, sample, (int64_t)y * shape.width + x, channel);
+    return column_scale(column, value, channel);
+}
+
+/* column_value() for all but text. */
 PORTABLE float column_number(const SampleColumn *column, const void *sample, Placement placement,
                              int row, int channel)
 {
-    const StoredValues *stored = &column->stored;
-    Shape shape = column->shape;
-    int entry = channel < MAX_PIXEL_CHANNELS ? channel : 0;
-    int64_t pixel = row;
-    if (shape.kind == SHAPE_IMAGE) {
-        int y = row / shape.width + placement.down;
-        int x = row % shape.width;
-        x = (placement.mirrored ? shape.width - 1 - x : x) + placement.right;
-        if (y < 0 || y >= shape.height || x < 0 || x >= shape.width) {
-            return column->outside[entry];
-        }
-        pixel = (int64_t)y * shape.width + x;
-    }
-
-    int64_t at =
-        stored->planar ? channel * shape_rows(shape) + pixel : pixel * shape.channels + channel;
-    float value =
-        stored->bytes ? (float)((const uint8_t *)sample)[at] : ((const float *)sample)[at];
-    return stored->scaled ? value * stored->scale[entry] + stored->shift[entry] : value;
+    int width = column->shape.width;
+    return column->shape.kind == SHAPE_IMAGE
+               ? column_pixel(column, sample, &placement, row / width, row % width, channel)
+               : column_scale(column, column_stored(column, sample, row, channel), channel);
 }
 
 /* The value that the model sees at one row and channel of the sample that is stored at `sample`. */
