@@ -144,7 +144,7 @@ static void print_line(FILE *stream, const char *format, ...)
 static void print_scores(const History *history)
 {
     const EpochEvent *last = latest_scores(&history->latest);
-    const EpochEvent *best = history->settings.patience > 0 ? history->best_epoch : NULL;
+    const EpochEvent *best = settings_keep_best(&history->settings) ? history->best_epoch : NULL;
     if (last == &history->latest.epoch) {
         print_line(stdout, "%s  %s", history_epoch_name(last).text, epoch_summary(last).text);
     } else if (last) {

@@ -44,6 +44,9 @@ static void choose_samples(const BatchOrder *order, int64_t first, int count, ui
         samples[i] += order->first;
     }
     permute(order->split, samples, count);
+    for (int i = 0; order->split.listed && i < count; i++) {
+        samples[i] = order->split.listed[samples[i]];
+    }
 }
 
 INLINE void copy_floats(const float *from, float *to, int64_t count)

@@ -145,8 +145,10 @@ typedef struct {
 } Update;
 
 cudaError_t launch_update(Queue queue, const Update *update);
-cudaError_t launch_accumulate(Queue queue, const StepState *state, const float *gradients,
-                              float *mean, int count);
+
+/* Takes the values into a running mean. `share` is in device memory. */
+cudaError_t launch_accumulate(Queue queue, const float *share, const float *values, float *mean,
+                              int count);
 
 /* ---- Copies of the weights ---- */
 

@@ -1,4 +1,4 @@
-/* One update for all parameters, with clipping; and the accumulation of gradients. */
+/* One update for all parameters, with clipping; and running means of gradients or weights. */
 #include "cuda/packets.cuh"
 
 inline namespace nntui_kernels
@@ -82,16 +82,16 @@ __global__ void update_parameters(const Update work, unsigned partial_count, uns
     }
 }
 
-__global__ void accumulate(const StepState *state, const float *gradients, float *means,
+__global__ void accumulate(const float *share_of_values, const float *values, float *means,
                            unsigned count)
 {
-    const float share = state->request.inputs.batch_share;
+    const float share = *share_of_values;
     for (unsigned index = first_index(); index < count; index += index_stride()) {
-        const Packet<float> gradient = load_packet<float>(gradients, index);
+        const Packet<float> value = load_packet<float>(values, index);
         Packet<float> mean = load_packet<float>(means, index);
         UNROLLED
         for (int lane = 0; lane < FLOATS; lane++) {
-            mean[lane] = update_running_mean(mean[lane], gradient[lane], share);
+            mean[lane] = update_running_mean(mean[lane], value[lane], share);
         }
         store_packet(means, index, mean);
     }
@@ -116,8 +116,8 @@ cudaError_t launch_update(Queue queue, const Update *update)
                        partial_count);
 }
 
-cudaError_t launch_accumulate(Queue queue, const StepState *state, const float *gradients,
-                              float *mean, int count)
+cudaError_t launch_accumulate(Queue queue, const float *share, const float *values, float *mean,
+                              int count)
 {
-    return launch_over(queue, count / FLOATS, accumulate, state, gradients, mean);
+    return launch_over(queue, count / FLOATS, accumulate, share, values, mean);
 }

@@ -57,17 +57,19 @@ PORTABLE float random_normal(uint32_t key, uint32_t counter)
     return radius * cosf(6.2831853f * random_uniform(~key, counter));
 }
 
-/* A random permutation of [0, size) that is computed, not stored. Size 0 is the identity. */
+/* A random permutation of [0, size) that is computed, not stored. Size 0 is the identity, or
+ * else the one that is listed. */
 typedef struct {
     uint32_t size;
     uint32_t bits;
     uint32_t key;
+    const uint32_t *listed; /* in the memory of whoever reads it; or NULL */
 } Permutation;
 
 PORTABLE Permutation permutation_make(uint32_t size, uint32_t key)
 {
     /* Halves of fewer than four bits would mix poorly. */
-    Permutation permutation = {size, 8, key};
+    Permutation permutation = {size, 8, key, NULL};
     while (((uint64_t)1 << permutation.bits) < size) {
         permutation.bits++;
     }
@@ -94,7 +96,7 @@ PORTABLE uint32_t permutation_scramble(Permutation permutation, uint32_t value)
 PORTABLE uint32_t permutation_at(Permutation permutation, uint32_t position)
 {
     if (permutation.size == 0) {
-        return position;
+        return permutation.listed ? permutation.listed[position] : position;
     }
     do {
         position = permutation_scramble(permutation, position);

@@ -58,6 +58,7 @@ typedef struct {
     const float *targets; /* with channels last, as the loss takes them; NULL if they are tokens */
     float target_black[MAX_PIXEL_CHANNELS]; /* for images of values: what a crop fills them with */
     int64_t count;
+    const uint32_t *listed_order; /* (count), if the part's split is a list; else NULL */
     Task task;
     const uint32_t *document_tokens; /* the array that every Document points into; or NULL */
     size_t document_bytes;           /* its size */

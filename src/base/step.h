@@ -21,6 +21,7 @@ typedef enum {
     LOSS_BCE,
     LOSS_MSE,
     LOSS_MAE,
+    LOSS_SMOOTH_L1,
     LOSS_AUTO, /* only in settings, until the dataset is known */
 } Loss;
 
@@ -121,6 +122,7 @@ typedef struct {
     Augmentation augmentation;
     uint32_t dropout_key;
     float dropout_scale;
+    float label_smoothing; /* 0 in an evaluation */
     uint32_t first_sample; /* its place in the whole batch, by which random numbers go */
     /* What the sum of the losses is divided by, when this is a share of a batch; else 0, for the
      * back end to find. It is infinite for a rank whose share is empty. */
@@ -128,6 +130,7 @@ typedef struct {
     /* Accumulation keeps a running mean, in which this batch's gradient has this share. */
     float batch_share;
     UpdateRule update;
+    float average_share;   /* of the updated weights, in their running average */
     int32_t cached_tokens; /* in generation: how many came before this step's */
     bool tallies; /* an evaluation adds its predictions to the tally, if the model has one */
 } StepInputs;

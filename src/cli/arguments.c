@@ -26,7 +26,7 @@ const Option options_table[OPTION_COUNT] = {
     [OPTION_FAIL_ABOVE] = {"fail-above", "PERCENT",
                            "exit with status 1 if the second is slower by more than this"},
     [OPTION_CHECKPOINT] = {"checkpoint", "WHICH",
-                           "last or best; by default last, or best if the run had --patience"},
+                           "last or best; by default last, or best with --patience or --keep-best"},
     [OPTION_FORMAT] = {"format", "FORMAT",
                        "safetensors, onnx, hf or tensorboard; by default as --output ends",
                        export_format_names},

@@ -15,6 +15,8 @@ const char *const answer_names[] = {"auto", "yes", "no", NULL};
 const char *const separator_names[] = {"auto", "comma", "semicolon", "tab", "pipe", "space", NULL};
 const char *const decimal_names[] = {"auto", "point", "comma", NULL};
 const char *const date_order_names[] = {"auto", "day_first", "month_first", "year_first", NULL};
+const char *const split_names[] = {"auto", "random", "stratified", NULL};
+const char *const transform_names[] = {"auto", "none", "log", NULL};
 
 /* In the order they are tried. */
 static const Format *const formats[] = {&format_idx,      &format_cifar,  &format_numpy,
@@ -22,11 +24,12 @@ static const Format *const formats[] = {&format_idx,      &format_cifar,  &forma
                                         &format_generated};
 
 static const char *const dataset_keys[] = {
-    "description",  "format",      "path",      "test",    "classes", "task",       "layout",
-    "scale",        "mean",        "std",       "crop",    "flip",    "image_size", "target",
-    "ignore",       "categorical", "separator", "decimal", "header",  "encoding",   "window",
-    "generator",    "samples",     "held_out",  "shape",   "seed",    "download",   "hint",
-    "sample_shape", "date_order",  NULL,
+    "description", "format",   "path",       "test",        "classes",      "task",
+    "layout",      "scale",    "mean",       "std",         "crop",         "flip",
+    "image_size",  "target",   "ignore",     "categorical", "separator",    "decimal",
+    "header",      "encoding", "window",     "generator",   "samples",      "held_out",
+    "shape",       "seed",     "download",   "hint",        "sample_shape", "target_transform",
+    "split",       "group",    "date_order", NULL,
 };
 
 static const Format *recognise(const char *path)
@@ -105,6 +108,9 @@ static bool merge_options(Loader *loader)
     return merge_text(loader, "target", true, options->target) &&
            merge_text(loader, "ignore", true, options->ignore) &&
            merge_text(loader, "categorical", true, options->categorical) &&
+           merge_text(loader, "group", false, options->group) &&
+           merge_choice(loader, "split", split_names, &options->split) &&
+           merge_choice(loader, "target_transform", transform_names, &options->target_transform) &&
            merge_text(loader, "encoding", false, options->encoding) && merge_shape(loader) &&
            merge_choice(loader, "task", task_names, &options->task) &&
            merge_choice(loader, "separator", separator_names, &options->separator) &&

@@ -15,6 +15,7 @@ enum {
     MAX_IMAGE_SIZE = 4096,
     MAX_CLASSES = 100000,
     MAX_CONTEXT = 1 << 20,
+    MAX_FOLDS = 100,
     OPTION_TEXT = 256,
     /* A preparation's "rules", by which its files are read. One without has the first rules. */
     PREPARATION_RULES = 2,
@@ -57,27 +58,50 @@ typedef enum {
     DATE_ORDER_YEAR_FIRST,
 } DateOrder;
 
+typedef enum {
+    SPLIT_AUTO,
+    SPLIT_RANDOM,
+    SPLIT_STRATIFIED,
+} SplitChoice;
+
+typedef enum {
+    TRANSFORM_AUTO,
+    TRANSFORM_NONE,
+    TRANSFORM_LOG,
+} TargetTransform;
+
+extern const char *const task_names[];
+extern const char *const answer_names[];
+extern const char *const separator_names[];
+extern const char *const decimal_names[];
+extern const char *const split_names[];
+extern const char *const transform_names[];
 extern const char *const date_order_names[];
-extern const char *const task_names[], *const answer_names[], *const separator_names[],
-                                                                  *const decimal_names[];
 
 /* Options that are flags as well as keys of a dataset's YAML. Flags win. */
 typedef struct {
     char target[OPTION_TEXT];
     char ignore[OPTION_TEXT];      /* column names, as base/names.h reads them */
     char categorical[OPTION_TEXT]; /* likewise */
+    char group[OPTION_TEXT];
     char encoding[OPTION_TEXT];
     char sample_shape[OPTION_TEXT];
     char tokenizer[4 * OPTION_TEXT];
-    int task;       /* TaskChoice */
-    int separator;  /* Separator */
-    int decimal;    /* DecimalMark */
-    int date_order; /* DateOrder */
-    int header;     /* Answer */
-    int flip;       /* Answer */
+    int task;             /* TaskChoice */
+    int separator;        /* Separator */
+    int decimal;          /* DecimalMark */
+    int date_order;       /* DateOrder */
+    int header;           /* Answer */
+    int flip;             /* Answer */
+    int split;            /* SplitChoice */
+    int target_transform; /* TargetTransform */
+    int64_t folds;
+    int64_t fold; /* from 1: the one to validate on; 0 for the usual split */
     int64_t window;
     int64_t image_size;
     int64_t crop;
+    int64_t cutout;
+    double resized_crop;
     int64_t context;
 } DataOptions;
 

@@ -13,6 +13,9 @@ typedef struct {
     InputList inputs;     /* the request's, and at least one */
     Path path;
     Path held_out_path; /* "" unless the YAML names one */
+    /* What a reader knows of each sample of the training part, for the split; or NULL. */
+    const float *strata;    /* its first target */
+    const uint32_t *groups; /* its group, numbered from 0 without gaps */
     Error *error;
 } Loader;
 

@@ -166,7 +166,8 @@ bool selftest_read(SelftestRun *run, Error *error)
         return false;
     }
     for (int kind = 0; kind < STATE_KIND_COUNT; kind++) {
-        if (kind == STATE_ACCUMULATED && run->engine.position.pending_batches == 0) {
+        if (kind == STATE_AVERAGE ||
+            (kind == STATE_ACCUMULATED && run->engine.position.pending_batches == 0)) {
             continue;
         }
         if (!backend->calls->read_state(backend, (StateKind)kind, run->state[kind], error)) {

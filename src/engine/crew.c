@@ -140,6 +140,9 @@ static bool carry_step(Engine *engine, const Order *order, Error *error)
     Range share = own_share(engine, key);
     int size = (int)(share.end - share.begin);
     StepInputs inputs = inputs_of_share(order->inputs, share);
+    if (inputs.order.split.listed) { /* it points into rank 0's memory */
+        inputs.order.split.listed = engine->job->dataset.parts[key.part].listed_order;
+    }
     Outcome note = order->note;
     if (key.purpose == PURPOSE_EVALUATE) {
         note.batch = size;
@@ -225,6 +228,7 @@ static bool (*const carriers[])(Engine *, const Order *, Error *) = {
     [ORDER_SHRINK] = carry_shrinking,
     [ORDER_SHARE_STATE] = crew_carry_state,
     [ORDER_SUM_ACCUMULATED] = crew_carry_accumulated,
+    [ORDER_EXCHANGE_AVERAGE] = crew_carry_exchange,
     [ORDER_SUM_SCORES] = crew_carry_scores,
     [ORDER_COMPARE_WEIGHTS] = crew_carry_checksums,
     [ORDER_REPORT] = carry_report,

@@ -80,6 +80,9 @@ bool engine_share_state(Engine *engine, unsigned kinds, Error *error)
     if (engine->position.pending_batches == 0) {
         kinds &= ~(1U << STATE_ACCUMULATED);
     }
+    if (!position_has_average(&engine->position)) {
+        kinds &= ~(1U << STATE_AVERAGE);
+    }
     return !crew_is_led(engine) ||
            crew_order(engine, &(Order){ORDER_SHARE_STATE, .states = kinds}, error);
 }

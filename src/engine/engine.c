@@ -238,6 +238,7 @@ ProgramKey engine_key(const Engine *engine, Purpose purpose, int64_t batch, Part
         .threads = device->uses_host_threads ? (int)settings->threads : 1,
         .accumulates = accumulates,
         .clips = updates && settings->clip_norm > 0,
+        .averages = updates && settings->ema > 0,
         .orthogonalises = updates && settings->optimizer == OPTIMIZER_MUON,
         .recomputes = purpose == PURPOSE_TRAIN && settings->recompute,
         .streams = device->has_own_memory && settings->data_path == DATA_STREAM &&

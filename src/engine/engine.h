@@ -25,8 +25,14 @@ typedef struct {
     double epoch_loss;         /* weighted sum so far */
     double epoch_weight;
     double epoch_seconds;
-    double best_loss; /* NaN before the first validation */
+    double average_weight; /* the sum of the terms' weights in STATE_AVERAGE; 0 if there is none */
+    double best_loss;      /* NaN before the first validation */
 } Position;
+
+static inline bool position_has_average(const Position *position)
+{
+    return position->average_weight > 0;
+}
 
 /* A finished step. */
 typedef struct {
@@ -163,6 +169,10 @@ int64_t engine_evaluation_batch(const Engine *engine);
 /* No outcome may be waiting. `sink` may be NULL. */
 bool engine_evaluate(Engine *engine, Subset subset, const OutputSink *sink, Score *score,
                      Error *error);
+
+/* Exchanges the weights with their average, if the run has one, so that evaluations use that. No
+ * step may be in flight, and none may train until this has been called again. */
+bool engine_exchange_average(Engine *engine, Error *error);
 
 /* Of the last evaluation without a sink, as the back end's read_predictions() gives them. */
 bool engine_read_predictions(Engine *engine, float *predictions, int count, Error *error);

@@ -145,9 +145,16 @@ double engine_scheduled_rate(const Engine *engine, const Settings *settings)
                                           share_done(engine, settings), stride);
 }
 
-static UpdateRule next_update(Engine *engine, double rate)
+/* The average is divided by the sum of its terms' weights, so that it owes nothing to its start. */
+static void add_next_update(Engine *engine, double rate, StepInputs *inputs)
 {
-    return update_rule_of(settings_for_update(engine->settings, rate, ++engine->position.updates));
+    Position *position = &engine->position;
+    double decay = engine->settings->ema;
+    inputs->update =
+        update_rule_of(settings_for_update(engine->settings, rate, ++position->updates));
+    double earlier = position_has_average(position) ? position->average_weight : 0;
+    position->average_weight = decay > 0 ? decay * earlier + (1 - decay) : 0;
+    inputs->average_share = decay > 0 ? (float)((1 - decay) / position->average_weight) : 0;
 }
 
 static bool apply_accumulated(Engine *engine, double rate, Error *error)
@@ -157,7 +164,8 @@ static bool apply_accumulated(Engine *engine, double rate, Error *error)
     if (!program) {
         return false;
     }
-    StepInputs inputs = {.update = next_update(engine, rate)};
+    StepInputs inputs = {0};
+    add_next_update(engine, rate, &inputs);
     engine->position.pending_batches = 0;
     engine->position.pending_samples = 0;
     return engine_submit(engine, program, &inputs, (Outcome){0}, false, error);
@@ -175,6 +183,7 @@ static StepInputs training_inputs(const Engine *engine)
         .augmentation = dataset->augmentation,
         .dropout_key = random_key(seed, STREAM_DROPOUT, (uint64_t)position->steps),
         .dropout_scale = (float)engine->settings->dropout_scale,
+        .label_smoothing = (float)engine->settings->label_smoothing,
         .batch_share = 1,
     };
     inputs.augmentation.key = random_key(seed, STREAM_AUGMENT, (uint64_t)position->steps);
@@ -237,7 +246,7 @@ bool engine_step(Engine *engine, const Program **profiled, Error *error)
     if (key.accumulates) {
         inputs.batch_share = add_to_pending(engine, &inputs.order, batch);
     } else {
-        inputs.update = next_update(engine, rate);
+        add_next_update(engine, rate, &inputs);
     }
     position->cursor += batch;
     engine_prefetch_next(engine, key, inputs.order, left);

@@ -14,7 +14,7 @@ static MemoryUse state_and_data(const Job *job, const Dataset *dataset, bool on_
 {
     const Model *model = &job->model;
     int moments = job->settings.optimizer == OPTIMIZER_SGD && on_host ? 1 : OPTIMIZER_MOMENTS;
-    int64_t per_trainable = moments + (job->settings.accumulate > 1) + 1;
+    int64_t per_trainable = moments + (job->settings.accumulate > 1) + (job->settings.ema > 0) + 1;
     return (MemoryUse){
         .weights =
             (size_t)(model->store.parameter_floats + model->store.statistic_floats) * sizeof(float),

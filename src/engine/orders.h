@@ -11,6 +11,7 @@ typedef enum {
     ORDER_SHRINK,
     ORDER_SHARE_STATE,
     ORDER_SUM_ACCUMULATED,
+    ORDER_EXCHANGE_AVERAGE,
     ORDER_SUM_SCORES,
     ORDER_COMPARE_WEIGHTS,
     ORDER_REPORT,
@@ -79,6 +80,7 @@ void scores_add(ScoreSums *sums, const Outcome *outcome);
 
 bool crew_carry_state(Engine *engine, const Order *order, Error *error);
 bool crew_carry_accumulated(Engine *engine, const Order *order, Error *error);
+bool crew_carry_exchange(Engine *engine, const Order *order, Error *error);
 bool crew_carry_checksums(Engine *engine, const Order *order, Error *error);
 bool crew_carry_scores(Engine *engine, const Order *order, Error *error);
 

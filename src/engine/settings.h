@@ -19,7 +19,7 @@ typedef enum {
 } DataPath;
 
 enum {
-    SETTING_COUNT = 56, /* the rows of settings_table */
+    SETTING_COUNT = 68, /* the rows of settings_table */
     SETTING_TEXT = 1024,
     MAX_BATCH_SIZE = 1 << 30,
     MAX_THREADS = 1024,
@@ -59,11 +59,15 @@ typedef struct {
     double epsilon;
     double lora_alpha; /* 0: twice the rank */
     double dropout_scale;
+    double label_smoothing;
+    double ema; /* 0: no average of the weights is kept */
     double warmup;
     double val_split; /* counts only when given */
     bool paused;
     bool shuffle;
     bool reinitialise;
+    bool keep_best;
+    bool freeze_statistics;
     char freeze[SETTING_TEXT];
     char no_decay[SETTING_TEXT];
     char sample_prompt[SETTING_TEXT];
@@ -140,6 +144,12 @@ bool settings_read_yaml(Settings *settings, const YamlNode *train, Error *error)
 /* Gives lr, momentum and weight_decay the optimizer's PyTorch defaults, unless they were given. */
 void settings_follow_optimizer(Settings *settings);
 bool setting_follows_optimizer(const Setting *setting);
+
+/* Whether a run's result is its best validation's weights, and not its last. */
+static inline bool settings_keep_best(const Settings *settings)
+{
+    return settings->keep_best || settings->patience > 0;
+}
 
 /* For update `number`, counted from 1, at the rate that the schedule gives. */
 UpdateSettings settings_for_update(const Settings *settings, double rate, int64_t number);

@@ -1,6 +1,6 @@
 #include "engine/settings.h"
 
-const char *const loss_names[] = {"cross_entropy", "bce", "mse", "mae", "auto", NULL};
+const char *const loss_names[] = {"cross_entropy", "bce", "mse", "mae", "smooth_l1", "auto", NULL};
 
 static const char *const optimizer_names[] = {"sgd", "adam", "adamw", "rmsprop", "muon", NULL};
 static const char *const schedule_names[] = {"constant", "cosine", "step", "one_cycle", NULL};
@@ -46,6 +46,10 @@ const Setting settings_table[] = {
     {"warmup", NUMBER(warmup, 0, 1), LIVE, "share of the run over which the rate rises from zero"},
     {"dropout_scale", NUMBER(dropout_scale, 0, 100), LIVE,
      "multiplies every dropout rate; 0 turns dropout off"},
+    {"label_smoothing", NUMBER(label_smoothing, 0, 1), LIVE,
+     "share of each training label that is spread over all classes"},
+    {"ema", NUMBER(ema, 0, 0.9999999), LIVE,
+     "decay of an average of the weights, which is validated and saved; 0 for none"},
     {"accumulate", INTEGER(accumulate, 1, 1e6), LIVE, "batches for each update"},
     {"val_every", INTEGER(val_every, 1, 1e9), LIVE,
      "epochs between validations; the last epoch always has one"},
@@ -53,6 +57,8 @@ const Setting settings_table[] = {
      "steps between further validations, for long epochs; 0 for none"},
     {"patience", INTEGER(patience, 0, 1e9), LIVE,
      "stop after this many validations without a better loss; 0 never does"},
+    {"keep_best", SWITCH(keep_best), LIVE,
+     "the result is the best validation's weights, as it is with a patience"},
     {"recompute", CHOICE(recompute, off_on), LIVE,
      "work activations out again in the backward pass, to save memory"},
     {"sample_prompt", TEXT(sample_prompt), LIVE,
@@ -78,6 +84,8 @@ const Setting settings_table[] = {
     {"class_weights", TEXT(class_weights), FIXED,
      "balanced, or one weight for each class, separated by commas"},
     {"freeze", TEXT(freeze), FIXED, "layers that do not train, separated by commas"},
+    {"freeze_statistics", SWITCH(freeze_statistics), FIXED,
+     "frozen batchnorms also keep their running statistics"},
     {"no_decay", TEXT(no_decay), FIXED,
      "what weight decay leaves alone: vectors, or names separated by commas"},
     {"lora", INTEGER(lora, 0, 4096), FIXED,
@@ -88,9 +96,17 @@ const Setting settings_table[] = {
      "for the initial weights, the split, the order and dropout"},
     {"val_split", NUMBER(val_split, 0, 0.99), FIXED,
      "share of the training part to validate on; 0 for no validation"},
+    {"split", CHOICE(data.split, split_names), FIXED,
+     "stratified gives validation its share of each class, or of each range of values"},
+    {"group", TEXT(data.group), FIXED, "a table's column whose rows stay on one side of the split"},
+    {"folds", INTEGER(data.folds, 2, MAX_FOLDS), FIXED, "cross-validate on this many folds"},
+    {"fold", INTEGER(data.fold, 1, MAX_FOLDS), FIXED,
+     "train on all folds but this one, and no more"},
     {"reinitialise", SWITCH(reinitialise), FIXED, "draw a .pt2 file's weights afresh"},
     {"shuffle", SWITCH(shuffle), FIXED, "take the samples in a new order each epoch"},
-    {"target", TEXT(data.target), FIXED, "the table's column to predict; by default the last"},
+    {"target", TEXT(data.target), FIXED, "the table's columns to predict; by default the last"},
+    {"target_transform", CHOICE(data.target_transform, transform_names), FIXED,
+     "log learns the logarithm of a table's target"},
     {"task", CHOICE(data.task, task_names), FIXED, "whether the targets are classes or values"},
     {"window", INTEGER(data.window, 1, MAX_WINDOW_ROWS), FIXED,
      "make sequences of this many rows from a table"},
@@ -111,6 +127,10 @@ const Setting settings_table[] = {
      "side of the square that a folder's images are resized to"},
     {"crop", INTEGER(data.crop, 0, MAX_IMAGE_SIZE), FIXED,
      "random crop: shift training images by up to this many pixels"},
+    {"resized_crop", NUMBER(data.resized_crop, 0, 1), FIXED,
+     "enlarge a random part of each training image, of at least this share of its area"},
+    {"cutout", INTEGER(data.cutout, 0, MAX_IMAGE_SIZE), FIXED,
+     "blank a random square of each training image, with a side of this many pixels"},
     {"flip", CHOICE(data.flip, answer_names), FIXED, "mirror half of the training images"},
     {"context", INTEGER(data.context, 1, MAX_CONTEXT), FIXED, "tokens in a sample of text"},
     {"tokenizer", TEXT(data.tokenizer), FIXED, "for text: bytes, or a tokenizer.json"},

@@ -4,6 +4,9 @@
 
 static bool is_kept(const Position *position, StateKind kind)
 {
+    if (kind == STATE_AVERAGE) {
+        return position_has_average(position);
+    }
     return kind != STATE_GRADIENTS && (kind != STATE_ACCUMULATED || position->pending_batches > 0);
 }
 

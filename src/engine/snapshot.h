@@ -9,8 +9,9 @@ typedef struct {
     int branch; /* of the run's history, once it is to be saved */
     Settings settings;
     Block block;
-    /* Into the block. NULL for the gradients, and for accumulated ones when none are pending.
-     * Of the parameters it has the first `trainable_floats`. */
+    /* Into the block. NULL for the gradients, for accumulated ones when none are pending, and
+     * for an average that the run does not have. Of the parameters it has the first
+     * `trainable_floats`. */
     float *state[STATE_KIND_COUNT];
 } Snapshot;
 

@@ -83,7 +83,7 @@ typedef struct {
     const char *run_dir;
     OptionalInteger pid;
     const EpochEvent *last_epoch;
-    const EpochEvent *kept_epoch; /* the best under a patience, or else the last */
+    const EpochEvent *kept_epoch; /* the best if the run keeps that, or else the last */
     OptionalInteger saved_step;   /* of its last checkpoint, if it has one */
     const char *text;             /* why it is unreadable; or NULL */
     ScoreBasis basis;

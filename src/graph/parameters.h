@@ -19,6 +19,7 @@ typedef enum {
     STATE_OPTIMIZER,  /* OPTIMIZER_MOMENTS runs of `trainable_floats` */
     STATE_STATISTICS,
     STATE_ACCUMULATED, /* the mean gradient of the batches since the last update */
+    STATE_AVERAGE,     /* of the parameters that train, over the updates; with `ema` */
     STATE_KIND_COUNT,
 } StateKind;
 

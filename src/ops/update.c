@@ -1,5 +1,6 @@
 /* The two ends of a training step, which work on the state's whole buffers and so have no operands:
- * adding the gradient to a running mean, and clipping it and updating the parameters.
+ * adding the gradient to a running mean, and clipping it and updating the parameters and their
+ * average.
  *
  * The reference follows the pseudocode in torch.optim's documentation. */
 #include "ops/update.h"
@@ -143,6 +144,7 @@ static const OpCase update_cases[] = {
      .target = VECTOR(19)},
     {"accumulated", NULL, VECTOR(37), .batch = 3,
      .train = "loss: mse, clip_norm: 1, accumulate: 2"},
+    {"averaged", NULL, VECTOR(37), .batch = 3, .train = "loss: mse, ema: 0.9"},
     {"no decay", "{type: linear, units: 5}", VECTOR(37), .batch = 3,
      .train = "loss: mse, no_decay: vectors"},
     {"muon",
@@ -150,7 +152,7 @@ static const OpCase update_cases[] = {
      "{type: linear, name: kept, units: 21}, {type: linear, units: 1}",
      VECTOR(9), .batch = 3, .train = "loss: mse, optimizer: muon, no_decay: [kept], clip_norm: 1"},
     {"muon, accumulated", "{type: linear, units: 5}", VECTOR(37), .batch = 3,
-     .train = "loss: mse, optimizer: muon, accumulate: 2"},
+     .train = "loss: mse, optimizer: muon, accumulate: 2, ema: 0.9"},
     {0},
 };
 

@@ -14,7 +14,7 @@ enum {
     UPDATE_NUMBER = 3,
 };
 
-#define BATCH_SHARE 0.25f
+#define MEAN_SHARE 0.25f /* of what a running mean takes in */
 
 /* Each of Muon's steps rounds three products, and later steps magnify that several times over. A
  * card that truncates to TF32 is then off by up to 5%, and one in bf16 by up to 8%. */
@@ -79,18 +79,19 @@ static void compare(Probe *probe, const char *name, const Block *found, const do
                       wanted, positions);
 }
 
-static void compare_accumulation(Probe *probe, const Transition *transition)
+static void compare_mean(Probe *probe, const Transition *transition, StateKind of, StateKind mean)
 {
-    const float *gradients = transition->after[STATE_GRADIENTS].data;
-    const float *means = transition->before[STATE_ACCUMULATED].data;
+    const char *name = of == STATE_GRADIENTS ? "the mean gradient" : "the average of the weights";
+    const float *values = transition->after[of].data;
+    const float *means = transition->before[mean].data;
     int64_t count = probe->program->model->store.trainable_floats;
     double wanted[PIECE_VALUES];
     for (int64_t first = 0; first < count; first += PIECE_VALUES) {
         Range piece = {first, smaller(first + PIECE_VALUES, count)};
         for (int64_t i = piece.begin; i < piece.end; i++) {
-            wanted[i - first] = (1.0 - BATCH_SHARE) * means[i] + (double)BATCH_SHARE * gradients[i];
+            wanted[i - first] = (1.0 - MEAN_SHARE) * means[i] + (double)MEAN_SHARE * values[i];
         }
-        compare(probe, "the mean gradient", &transition->after[STATE_ACCUMULATED], wanted, piece);
+        compare(probe, name, &transition->after[mean], wanted, piece);
     }
 }
 
@@ -241,6 +242,7 @@ static bool try_optimizer(Probe *probe, Optimizer optimizer, Transition *transit
                                .number = UPDATE_NUMBER};
     StepInputs inputs = probe->rehearsal->inputs;
     inputs.update = update_rule_of(settings);
+    inputs.average_share = MEAN_SHARE;
     if ((optimizer == OPTIMIZER_MUON && !plant_directions(probe, &inputs, settings, transition)) ||
         !run(probe, probe->region, &inputs, transition)) {
         return false;
@@ -250,6 +252,9 @@ static bool try_optimizer(Probe *probe, Optimizer optimizer, Transition *transit
         if (parameter_trains(&store->parameters[i])) {
             compare_parameter(&comparison, &store->parameters[i]);
         }
+    }
+    if (probe->program->key.averages) {
+        compare_mean(probe, transition, STATE_PARAMETERS, STATE_AVERAGE);
     }
     return true;
 }
@@ -263,10 +268,10 @@ bool probe_update(Probe *probe, const Region *region)
                  fill_state(probe, &transition);
     if (probe->program->key.accumulates) {
         StepInputs inputs = rehearsal->inputs;
-        inputs.batch_share = BATCH_SHARE;
+        inputs.batch_share = MEAN_SHARE;
         going = going && run(probe, region, &inputs, &transition);
         if (going) {
-            compare_accumulation(probe, &transition);
+            compare_mean(probe, &transition, STATE_GRADIENTS, STATE_ACCUMULATED);
         }
     } else if (probe->program->key.orthogonalises) {
         going = going && try_optimizer(probe, OPTIMIZER_MUON, &transition);

@@ -11,6 +11,8 @@ bool rehearsal_touches(ProgramKey key, StateKind kind)
         return updates;
     case STATE_ACCUMULATED:
         return key.purpose == PURPOSE_UPDATE || key.accumulates;
+    case STATE_AVERAGE:
+        return key.averages;
     default:
         return true;
     }

@@ -178,12 +178,14 @@ static bool take_step(const Rehearsal *rehearsal, Program *program, Weights weig
     /* Plain descent, since Adam would blow up the rounding in a gradient near zero. */
     StepInputs inputs = rehearsal->inputs;
     inputs.update = (UpdateRule){.optimizer = OPTIMIZER_SGD, .rate = STEP_RATE, .clip_norm = 1};
+    inputs.average_share = 1;
     ProgramKey key = program->key;
     bool going =
         write_weights(rehearsal, weights) &&
         (!rehearsal_touches(key, STATE_OPTIMIZER) || reset_moments(rehearsal, key, weights)) &&
         (!rehearsal_touches(key, STATE_ACCUMULATED) ||
          rehearsal_write(rehearsal, STATE_ACCUMULATED, weights.parameters)) &&
+        (!key.averages || rehearsal_write(rehearsal, STATE_AVERAGE, NULL)) &&
         rehearsal_step(rehearsal, program, &inputs, options, &aftermath->result);
     for (StateKind kind = 0; going && kind < STATE_KIND_COUNT; kind++) {
         going = !rehearsal_touches(key, kind) ||
@@ -214,6 +216,7 @@ static void compare_state(const Program *program, StateKind kind, const Block *f
         [STATE_OPTIMIZER] = "the momentum of ",
         [STATE_STATISTICS] = "",
         [STATE_ACCUMULATED] = "the mean gradient of ",
+        [STATE_AVERAGE] = "the average of ",
     };
     const Model *model = program->model;
     double least = overall_size(plain);

@@ -42,6 +42,7 @@ typedef struct {
     int threads;
     bool accumulates; /* training ends by accumulating, not by updating */
     bool clips;
+    bool averages;       /* the update also moves the average of the weights */
     bool orthogonalises; /* the update is Muon's */
     bool recomputes;     /* the backward pass works most activations out again */
     bool keeps_output;   /* an evaluation's is to be read, and not only scored */

@@ -13,7 +13,7 @@ bool program_key_equal(ProgramKey a, ProgramKey b)
     return a.purpose == b.purpose && a.batch == b.batch && a.ranks == b.ranks &&
            a.whole_batch == b.whole_batch && a.part == b.part && a.precision == b.precision &&
            a.mode == b.mode && a.threads == b.threads && a.accumulates == b.accumulates &&
-           a.clips == b.clips && a.orthogonalises == b.orthogonalises &&
+           a.clips == b.clips && a.averages == b.averages && a.orthogonalises == b.orthogonalises &&
            a.recomputes == b.recomputes && a.keeps_output == b.keeps_output &&
            a.streams == b.streams && a.unchained == b.unchained;
 }

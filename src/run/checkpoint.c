@@ -20,8 +20,10 @@ enum {
     KEPT_BEST = 1
 };
 
-/* The optimizer's file holds these for every trainable tensor; the last only if it is pending. */
-static const char *const moment_prefixes[] = {"first_moment.", "second_moment.", "accumulated."};
+/* The optimizer's file holds these for every trainable tensor: the third only if it is pending, and
+ * the last only if the file of weights has their average. */
+static const char *const moment_prefixes[] = {"first_moment.", "second_moment.", "accumulated.",
+                                              "latest."};
 
 #define FIELD(name, is_count)                                                                      \
     {                                                                                              \
@@ -39,15 +41,17 @@ static const struct {
     FIELD(epoch_loss, false),     FIELD(epoch_weight, false),
     FIELD(epoch_seconds, false),  FIELD(best_loss, false),
     FIELD(stopped_early, true),   FIELD(owes_validation, true),
+    FIELD(average_weight, false),
 };
 
 static float *moment_values(const Model *model, const Snapshot *snapshot, int moment,
                             const Parameter *tensor)
 {
-
-    float *start = moment < OPTIMIZER_MOMENTS
-                       ? snapshot->state[STATE_OPTIMIZER] + moment * model->store.trainable_floats
-                       : snapshot->state[STATE_ACCUMULATED];
+    float *const *state = snapshot->state;
+    float *const starts[COUNT_OF(moment_prefixes)] = {
+        state[STATE_OPTIMIZER], state[STATE_OPTIMIZER] + model->store.trainable_floats,
+        state[STATE_ACCUMULATED], state[STATE_AVERAGE] ? state[STATE_PARAMETERS] : NULL};
+    float *start = starts[moment];
     return parameter_trains(tensor) && start ? start + tensor->offset : NULL;
 }
 

@@ -38,7 +38,8 @@ bool frozen_copy_restore(const FrozenCopy *frozen, Engine *engine, Error *error)
 
 Weights frozen_copy_weights(const FrozenCopy *frozen, const Model *model, const Snapshot *snapshot)
 {
-    return (Weights){.parameters = snapshot->state[STATE_PARAMETERS],
+    float *average = snapshot->state[STATE_AVERAGE];
+    return (Weights){.parameters = average ? average : snapshot->state[STATE_PARAMETERS],
                      .statistics = snapshot->state[STATE_STATISTICS],
                      .frozen = frozen->values,
                      .frozen_offset = model->store.trainable_floats};

@@ -152,7 +152,7 @@ void run_status_write(const RunStatus *status, const char *state)
         .edits = status->edits,
         .last_epoch = status->last_epoch,
         .best_epoch = status->best_epoch,
-        .keeps_best = status->settings.patience > 0,
+        .keeps_best = settings_keep_best(&status->settings),
     };
     Error ignored;
     if (*status->folder->path.text) {

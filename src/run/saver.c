@@ -94,7 +94,7 @@ static bool export_weights(const Saver *saver, const Snapshot *final, Error *err
 {
     const SaverPlan *plan = &saver->plan;
     CheckpointInfo best =
-        final->settings.patience > 0 ? find_stored(saver, true) : (CheckpointInfo){0};
+        settings_keep_best(&final->settings) ? find_stored(saver, true) : (CheckpointInfo){0};
     Snapshot *stored =
         *best.path.text ? checkpoint_read(&best, plan->model, plan->frozen, error) : NULL;
     Weights weights = frozen_copy_weights(plan->frozen, plan->model, stored ? stored : final);

@@ -48,7 +48,7 @@ typedef struct {
     int64_t edits; /* that stand */
     const EpochEvent *last_epoch;
     const EpochEvent *best_epoch; /* that of the best checkpoint */
-    bool keeps_best;              /* the run has a patience */
+    bool keeps_best;              /* the run has a patience, or `keep_best` */
 } StoredStatus;
 
 extern const Schema fingerprint_schema;

@@ -22,7 +22,7 @@ static bool find_checkpoint(Trained *trained, const Story *story, const TrainedR
         return false;
     }
     CheckpointInfo better;
-    if (!which && (found->settings.patience > 0 || !*found->path.text) &&
+    if (!which && (settings_keep_best(&found->settings) || !*found->path.text) &&
         checkpoint_find(folder, story, true, &better, &request->progress, error) &&
         *better.path.text) {
         *found = better;

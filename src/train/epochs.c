@@ -4,6 +4,7 @@
 #include "train/insight.h"
 
 typedef struct {
+    bool validates;
     bool is_last; /* of the run */
     bool counts;  /* for the best and the patience; not if only the run's end called for it */
 } Occasion;
@@ -50,8 +51,8 @@ static bool show_evaluation(EpochJudge *judge, const EpochEvent *scores, Occasio
 {
     Engine *engine = &judge->stepper->engine;
     double started = clock_now();
-    bool keeps_best =
-        engine->settings->patience > 0 && (occasion.counts || !isnan(engine->position.best_loss));
+    bool keeps_best = settings_keep_best(engine->settings) &&
+                      (occasion.counts || !isnan(engine->position.best_loss));
     bool is_cheap = scores->val_perplexity.is_present;
     bool is_due = keeps_best ? scores->best
                              : occasion.is_last || is_cheap || started >= judge->next_evaluation_at;
@@ -126,6 +127,29 @@ static bool report(EpochJudge *judge, Event *event, Occasion occasion, Error *er
     return true;
 }
 
+/* Validates, if that is due, with the weights that would be saved; and sends the event. */
+static bool validate_and_report(EpochJudge *judge, Event *event, Occasion occasion, Error *error)
+{
+    Stepper *stepper = judge->stepper;
+    EpochEvent *scores = event->kind == EVENT_EPOCH ? &event->epoch : &event->validation;
+    if (!occasion.validates && !scores->val_loss.is_present) {
+        return report(judge, event, occasion, error);
+    }
+    if (!engine_exchange_average(&stepper->engine, error)) {
+        return false;
+    }
+    bool reported = (!occasion.validates || validate(stepper, scores, error)) &&
+                    report(judge, event, occasion, error);
+    Error later;
+    if (!engine_exchange_average(&stepper->engine, &later)) {
+        if (reported || error->kind != ERROR_FAILED) {
+            *error = later;
+        }
+        return false;
+    }
+    return reported;
+}
+
 /* The loss is NaN for an epoch with no validation. */
 static bool judge_validation(EpochJudge *judge, double loss, Error *error)
 {
@@ -179,8 +203,7 @@ bool judge_validate_within_epoch(EpochJudge *judge, Error *error)
         return true;
     }
     Event event = {EVENT_VALIDATION, .validation = epoch_so_far(&stepper->engine)};
-    if (!validate(stepper, &event.validation, error) ||
-        !report(judge, &event, (Occasion){.counts = true}, error)) {
+    if (!validate_and_report(judge, &event, (Occasion){.validates = true, .counts = true}, error)) {
         return false;
     }
     judge->within_epoch = event.validation;
@@ -204,8 +227,8 @@ bool judge_finish_epoch(EpochJudge *judge, Error *error)
                                        : event.epoch.epoch >= settings->epochs;
     bool is_due =
         is_last || event.epoch.epoch % settings->val_every == 0 || engine->position.owes_validation;
-    if ((is_due && has_validation(engine) && !validate(stepper, &event.epoch, error)) ||
-        !report(judge, &event, (Occasion){.is_last = is_last, .counts = true}, error)) {
+    Occasion occasion = {is_due && has_validation(engine), is_last, .counts = true};
+    if (!validate_and_report(judge, &event, occasion, error)) {
         return false;
     }
     engine_next_epoch(engine);
@@ -222,6 +245,6 @@ bool judge_finish_partial_epoch(EpochJudge *judge, Error *error)
     bool is_known = judge->within_epoch.step.value == engine->position.steps &&
                     judge->within_epoch_branch == stepper->branch;
     Event event = {EVENT_EPOCH, .epoch = is_known ? judge->within_epoch : epoch_so_far(engine)};
-    return (is_known || !has_validation(engine) || validate(stepper, &event.epoch, error)) &&
-           report(judge, &event, (Occasion){.is_last = true}, error);
+    Occasion occasion = {.validates = !is_known && has_validation(engine), .is_last = true};
+    return validate_and_report(judge, &event, occasion, error);
 }

@@ -269,7 +269,7 @@ static void draw_subject(Canvas *canvas, Rect *area, const App *app,
         pen_offer(&pen, INK_PLAIN, ", epoch %s%s", text_count(epoch).text,
                   step == history->partial_step ? " (partial)" : "");
     }
-    if (is_best && history->settings.patience > 0) {
+    if (is_best && settings_keep_best(&history->settings)) {
         pen_offer(&pen, INK_DIM, ": the one that predict uses");
     }
 }
@@ -282,7 +282,7 @@ static const char *why_empty(const App *app)
     }
     if (app_is_live(app)) {
         const Settings *settings = &app->link->history->settings;
-        return settings->patience > 0 ? "This fills in when a validation is the best so far."
+        return settings_keep_best(settings) ? "This fills in when a validation is the best so far."
                : settings->val_steps > 0
                    ? "This fills in at the next validation."
                    : "This fills in at the next validation, when an epoch ends.";

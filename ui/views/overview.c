@@ -115,7 +115,8 @@ static void draw_loss(Canvas *canvas, Rect area, const App *app, bool shows_spee
             &panel.title, INK_SPEED, " %s/s ",
             label_speed(reading(app, SERIES_SPEED, stretch_speed(history->recent))).text);
     }
-    if (history->settings.patience > 0 && history->best_epoch && app->viewport.cursor == 0) {
+    if (settings_keep_best(&history->settings) && history->best_epoch &&
+        app->viewport.cursor == 0) {
         pen_offer(&panel.title, INK_DIM, " best %s ",
                   label_measure(number_or_nan(history->best_epoch->val_loss)).text);
     }

@@ -137,7 +137,7 @@ static Standing present_standing(const App *app, const RunInfo *run)
     StoredStatus now = {.step = history->step,
                         .last_epoch = latest_scores(&history->latest),
                         .best_epoch = history->best_epoch,
-                        .keeps_best = history->settings.patience > 0};
+                        .keeps_best = settings_keep_best(&history->settings)};
     const EndEvent *end = app_end(app);
     return standing_of(*app_unsaved(app) ? "unsaved" : end ? end->reason : run->state, &now);
 }

@@ -77,6 +77,11 @@ static bool run_update(Step *step, const Region *region)
             muon_move_matrices(step, &plan->layout, share,
                                step_workspace(step, region, plan->muon_offset));
         }
+        if (key->averages) {
+#pragma omp barrier
+            kernels->accumulate(update.parameters, step->inputs->average_share,
+                                state_of(step, STATE_AVERAGE), mine);
+        }
     }
     return true;
 }

@@ -45,7 +45,8 @@ static void report_memory(CudaBackend *cuda)
     const size_t *bytes = cuda->state.bytes;
     cuda->base.memory = (MemoryUse){
         .weights = bytes[STATE_PARAMETERS] + bytes[STATE_STATISTICS],
-        .optimizer = bytes[STATE_GRADIENTS] + bytes[STATE_OPTIMIZER] + bytes[STATE_ACCUMULATED],
+        .optimizer = bytes[STATE_GRADIENTS] + bytes[STATE_OPTIMIZER] + bytes[STATE_ACCUMULATED] +
+                     (cuda->state.buffers[STATE_AVERAGE] ? bytes[STATE_AVERAGE] : 0),
         .arena = cuda->arena.bytes,
         .data = cuda->feed.bytes,
     };
@@ -123,6 +124,7 @@ static bool reserve_memory(CudaBackend *cuda, const Program *program, Error *err
         gpu_select(&cuda->gpu, error) && flight_await_sums(&cuda->flight, error) &&
         gpu_finish(&cuda->gpu, error) &&
         (!program_takes_samples(program) || feed_reserve(&cuda->feed, &program->key, error)) &&
+        (!program->key.averages || state_reserve(&cuda->state, &cuda->gpu, STATE_AVERAGE, error)) &&
         gpu_arena_reserve(&cuda->arena, program, error);
     report_memory(cuda);
     return reserved;
@@ -178,15 +180,17 @@ static bool collect(Backend *backend, bool wait, StepResult *result, bool *ready
 
 static bool read_state(Backend *backend, StateKind kind, float *values, Error *error)
 {
-    const CudaBackend *cuda = (const CudaBackend *)backend;
+    CudaBackend *cuda = (CudaBackend *)backend;
     return flight_await_sums(&cuda->flight, error) &&
+           state_reserve(&cuda->state, &cuda->gpu, kind, error) &&
            state_read(&cuda->state, &cuda->gpu, kind, values, error);
 }
 
 static bool write_state(Backend *backend, StateKind kind, const float *values, Error *error)
 {
-    const CudaBackend *cuda = (const CudaBackend *)backend;
-    return state_write(&cuda->state, &cuda->gpu, kind, values, error);
+    CudaBackend *cuda = (CudaBackend *)backend;
+    return state_reserve(&cuda->state, &cuda->gpu, kind, error) &&
+           state_write(&cuda->state, &cuda->gpu, kind, values, error);
 }
 
 static bool read_parameters(Backend *backend, Range floats, float *values, Error *error)

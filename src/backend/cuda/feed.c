@@ -44,6 +44,13 @@ static bool upload_part(Feed *feed, Part part, Error *error)
 {
     const Samples *samples = &feed->workload->parts[part];
     void **columns = feed->resident[part];
+    if (samples->listed_order) {
+        size_t bytes = (size_t)samples->count * sizeof *samples->listed_order;
+        feed->listed_order[part] = upload(feed->gpu, samples->listed_order, bytes, error);
+        if (!feed->listed_order[part]) {
+            return false;
+        }
+    }
     if (samples->document_tokens) {
         uint32_t *tokens =
             upload(feed->gpu, samples->document_tokens, samples->document_bytes, error);
@@ -92,6 +99,8 @@ static void free_parts(Feed *feed)
         }
         cudaFree(feed->document_tokens[part]);
         feed->document_tokens[part] = NULL;
+        cudaFree(feed->listed_order[part]);
+        feed->listed_order[part] = NULL;
     }
 }
 
@@ -283,6 +292,8 @@ bool feed_batch(Feed *feed, const ProgramKey *key, const Flight *flight, StepReq
 {
     if (!key->streams) {
         memcpy(request->columns, feed->resident[key->part], sizeof request->columns);
+        Permutation *split = &request->inputs.order.split;
+        split->listed = split->listed ? feed->listed_order[key->part] : NULL;
     } else if (!stream_batch(feed, key, flight, request, error)) {
         return false;
     }

@@ -28,6 +28,7 @@ typedef struct {
     const Progress *progress;
     void *resident[PART_COUNT][MAX_COLUMNS]; /* NULL while the samples are streamed */
     uint32_t *document_tokens[PART_COUNT];   /* which resident documents point into */
+    uint32_t *listed_order[PART_COUNT];      /* or NULL */
     Staging staging[STAGING_SLOTS];
 
     bool must_stream; /* the samples do not fit on the device */

@@ -22,13 +22,21 @@ static bool make_tally(GpuState *state, const Gpu *gpu, const Model *model, Erro
     return state->tally != NULL;
 }
 
+bool state_reserve(GpuState *state, const Gpu *gpu, StateKind kind, Error *error)
+{
+    if (!state->buffers[kind]) {
+        state->buffers[kind] =
+            gpu_allocate_zeroed(gpu, state->bytes[kind], "the model's state", error);
+    }
+    return state->buffers[kind] != NULL;
+}
+
 bool state_load(GpuState *state, const Gpu *gpu, const Workload *workload, Error *error)
 {
     for (int kind = 0; kind < STATE_KIND_COUNT; kind++) {
         size_t bytes = (size_t)model_state_floats(workload->model, (StateKind)kind) * sizeof(float);
         state->bytes[kind] = bytes;
-        state->buffers[kind] = gpu_allocate_zeroed(gpu, bytes, "the model's state", error);
-        if (!state->buffers[kind]) {
+        if (kind != STATE_AVERAGE && !state_reserve(state, gpu, (StateKind)kind, error)) {
             return false;
         }
     }

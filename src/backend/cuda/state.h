@@ -14,7 +14,10 @@ typedef struct {
     size_t tally_bytes;
 } GpuState;
 
-/* Allocates the buffers, zeroed. Free the state even if this fails. */
+/* Allocates one buffer, zeroed, unless it exists. */
+bool state_reserve(GpuState *state, const Gpu *gpu, StateKind kind, Error *error);
+
+/* Allocates the buffers but the average, which few runs have. Free the state even if this fails. */
 bool state_load(GpuState *state, const Gpu *gpu, const Workload *workload, Error *error);
 void state_free(GpuState *state);
 

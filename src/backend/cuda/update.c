@@ -16,10 +16,11 @@ static bool run_accumulate(const Context *context, const Region *region)
     (void)region;
     float *const *buffers = context->state->buffers;
     int count = (int)context->program->model->store.trainable_floats;
+    const float *share = &context->step_state->request.inputs.batch_share;
     return context_unpack_gradients(context) &&
-           CUDA_CALL(context->error, launch_accumulate(context->queue, context->step_state,
-                                                       buffers[STATE_GRADIENTS],
-                                                       buffers[STATE_ACCUMULATED], count));
+           CUDA_CALL(context->error,
+                     launch_accumulate(context->queue, share, buffers[STATE_GRADIENTS],
+                                       buffers[STATE_ACCUMULATED], count));
 }
 
 static bool plan_update(const Context *context, Region *region)
@@ -74,6 +75,7 @@ static bool run_update(const Context *context, const Region *region)
     const UpdatePlan *plan = region->plan;
     float *const *buffers = context->state->buffers;
     const ProgramKey *key = &context->program->key;
+    const float *average_share = &context->step_state->request.inputs.average_share;
     Update update = {
         .state = context->step_state,
         .count = (int)context->program->model->store.trainable_floats,
@@ -87,7 +89,11 @@ static bool run_update(const Context *context, const Region *region)
     return context_unpack_gradients(context) &&
            CUDA_CALL(context->error, launch_update(context->queue, &update)) &&
            muon_queue_moves(context, &plan->layout, plan->matrices,
-                            context_workspace(context, region));
+                            context_workspace(context, region)) &&
+           (!key->averages ||
+            CUDA_CALL(context->error,
+                      launch_accumulate(context->queue, average_share, update.parameters,
+                                        buffers[STATE_AVERAGE], update.count)));
 }
 
 static void release_update(const Context *context, void *any_plan)
