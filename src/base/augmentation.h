@@ -7,11 +7,11 @@
 #include "base/random.h"
 #include "base/shape.h"
 
-/* A share of a side, of an area or of a pixel counts in parts of WHOLE_SHARE. */
+/* A share of a side, of an area or of a pixel counts in parts of FULL_SHARE. */
 enum {
     SHARE_BITS = 15,
-    WHOLE_SHARE = 1 << SHARE_BITS,
-    MOST_DISTORTION = WHOLE_SHARE / 3, /* one side is stretched this much more than the other */
+    FULL_SHARE = 1 << SHARE_BITS,
+    MOST_DISTORTION = FULL_SHARE / 3, /* one side is stretched this much more than the other */
 };
 
 /* An image is stretched, shifted, mirrored and cut, in that order. */
@@ -28,7 +28,7 @@ typedef struct {
 typedef struct {
     uint32_t start;
     uint32_t length;
-} Stretch;
+} SidePart;
 
 /* A square that may reach past the image's edges. Its centre is in shares, its side in pixels. */
 typedef struct {
@@ -43,8 +43,8 @@ typedef struct {
     int right;
     bool mirrored;
     bool is_stretched;
-    Stretch vertical;
-    Stretch horizontal;
+    SidePart vertical;
+    SidePart horizontal;
     Hole hole;
 } Placement;
 
@@ -69,7 +69,7 @@ typedef enum {
 
 static inline uint32_t augmentation_share(double share)
 {
-    return (uint32_t)ceil(share * WHOLE_SHARE);
+    return (uint32_t)ceil(share * FULL_SHARE);
 }
 
 /* From 0 to `most`. */
@@ -81,20 +81,20 @@ PORTABLE uint32_t placement_draw(uint32_t key, PlacementDraw draw, uint32_t most
 /* The part has the area that is drawn, even where the image's edge limits its longer side. */
 PORTABLE void placement_stretch(Placement *placement, uint32_t key, uint32_t least_area)
 {
-    uint32_t area = least_area + placement_draw(key, DRAW_AREA, WHOLE_SHARE - least_area);
-    uint32_t ratio = WHOLE_SHARE + placement_draw(key, DRAW_DISTORTION, MOST_DISTORTION);
+    uint32_t area = least_area + placement_draw(key, DRAW_AREA, FULL_SHARE - least_area);
+    uint32_t ratio = FULL_SHARE + placement_draw(key, DRAW_DISTORTION, MOST_DISTORTION);
     uint32_t longer = (uint32_t)sqrtf((float)(area * ratio)); /* IEEE 754 fixes its rounding */
-    longer = longer < WHOLE_SHARE ? longer : (uint32_t)WHOLE_SHARE;
-    uint32_t shorter = (area * WHOLE_SHARE + longer - 1) / longer;
+    longer = longer < FULL_SHARE ? longer : (uint32_t)FULL_SHARE;
+    uint32_t shorter = (area * FULL_SHARE + longer - 1) / longer;
 
     bool is_wide = placement_draw(key, DRAW_IS_WIDE, 1);
     placement->is_stretched = true;
     placement->vertical.length = is_wide ? shorter : longer;
     placement->horizontal.length = is_wide ? longer : shorter;
     placement->vertical.start =
-        placement_draw(key, DRAW_TOP, WHOLE_SHARE - placement->vertical.length);
+        placement_draw(key, DRAW_TOP, FULL_SHARE - placement->vertical.length);
     placement->horizontal.start =
-        placement_draw(key, DRAW_LEFT, WHOLE_SHARE - placement->horizontal.length);
+        placement_draw(key, DRAW_LEFT, FULL_SHARE - placement->horizontal.length);
 }
 
 /* Stored runs depend on which numbers each change draws. */
@@ -113,8 +113,8 @@ PORTABLE Placement augmentation_place(Augmentation augmentation, uint32_t index)
     }
     if (augmentation.cutout > 0) {
         uint32_t key = random_bits(~augmentation.key, index);
-        placement.hole.y = placement_draw(key, DRAW_HOLE_Y, WHOLE_SHARE - 1);
-        placement.hole.x = placement_draw(key, DRAW_HOLE_X, WHOLE_SHARE - 1);
+        placement.hole.y = placement_draw(key, DRAW_HOLE_Y, FULL_SHARE - 1);
+        placement.hole.x = placement_draw(key, DRAW_HOLE_X, FULL_SHARE - 1);
     }
     return placement;
 }
@@ -133,15 +133,14 @@ PORTABLE bool augmentation_changes(Augmentation augmentation, Shape shape)
 }
 
 /* Where the centre of a pixel comes from, on a side of `pixels`. */
-PORTABLE Between stretch_source(Stretch stretch, int pixel, int pixels)
+PORTABLE Between stretch_source(SidePart part, int pixel, int pixels)
 {
-    int64_t from_edge =
-        (int64_t)stretch.start * pixels + (2 * (int64_t)pixel + 1) * stretch.length / 2;
-    int64_t from_centre = from_edge > WHOLE_SHARE / 2 ? from_edge - WHOLE_SHARE / 2 : 0;
+    int64_t from_edge = (int64_t)part.start * pixels + (2 * (int64_t)pixel + 1) * part.length / 2;
+    int64_t from_centre = from_edge > FULL_SHARE / 2 ? from_edge - FULL_SHARE / 2 : 0;
     Between between;
     between.before = (int)(from_centre >> SHARE_BITS);
     between.after = between.before + (between.before < pixels - 1);
-    between.share = (float)(int)(from_centre & (WHOLE_SHARE - 1)) * (1.0f / (int)WHOLE_SHARE);
+    between.share = (float)(int)(from_centre & (FULL_SHARE - 1)) * (1.0f / (int)FULL_SHARE);
     between.nearest = (int)(from_edge >> SHARE_BITS);
     return between;
 }
