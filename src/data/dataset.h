@@ -108,7 +108,9 @@ typedef struct {
 typedef struct {
     const char *name; /* built in, or a YAML file, or data itself */
     DataOptions options;
-    bool crop_is_given;      /* since 0 is a crop too */
+    bool crop_is_given; /* since 0 is a crop too; likewise the next two */
+    bool resized_crop_is_given;
+    bool cutout_is_given;
     double validation_share; /* negative when not given */
     uint32_t seed;
     bool shuffle;
