@@ -87,6 +87,8 @@ uint32_t dataset_fingerprint(const Dataset *dataset)
         checksum = add_to_checksum(checksum, samples->inputs[0].values, input_bytes);
         checksum = add_to_checksum(checksum, samples->targets, samples_target_bytes(samples));
         checksum = add_to_checksum(checksum, samples->document_tokens, samples->document_bytes);
+        size_t order_bytes = samples->listed_order ? (size_t)samples->count * sizeof(uint32_t) : 0;
+        checksum = add_to_checksum(checksum, samples->listed_order, order_bytes);
         for (int i = 0; i < task_input_count(&samples->task); i++) {
             SampleColumn column = samples_column(samples, i);
             const StoredValues *stored = &column.stored;

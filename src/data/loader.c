@@ -92,57 +92,6 @@ void loader_notice(Loader *loader, const char *format, ...)
     va_end(arguments);
 }
 
-static bool split(Loader *loader, double usual_share, bool in_time_order)
-{
-    Dataset *dataset = loader->dataset;
-    const DataRequest *request = loader->request;
-    int64_t count = dataset->parts[PART_TRAIN].count;
-    int64_t held_out = dataset->parts[PART_HELD_OUT].count;
-    if (count == 0 || count > MAX_SAMPLES || held_out > MAX_SAMPLES) {
-        return error_input(loader->error, "%s has %s samples; it needs from 1 to %s", dataset->name,
-                           text_count(held_out > MAX_SAMPLES ? held_out : count).text,
-                           text_count(MAX_SAMPLES).text);
-    }
-
-    dataset->train = (Subset){.part = PART_TRAIN, .count = (uint32_t)count};
-    dataset->validation = (Subset){.part = PART_HELD_OUT};
-    bool own_split = held_out > 0 || yaml_get(loader->yaml, "held_out");
-    if (request->validation_share < 0 && own_split) {
-        dataset->validation.count = (uint32_t)held_out;
-        return true;
-    }
-
-    bool given = request->validation_share >= 0;
-    double share = given ? request->validation_share : usual_share;
-    int64_t taken = share > 0 ? clamped(llround(share * (double)count), given, count - 1) : 0;
-    if (given && share > 0 && count < 2) {
-        return error_input(loader->error, "%s has one sample, too few for val_split",
-                           dataset->name);
-    }
-    if (taken == 0) {
-        return true;
-    }
-
-    if (request->shuffle && !in_time_order) {
-        dataset->train.split =
-            permutation_make((uint32_t)count, random_key(request->seed, STREAM_SPLIT, 0));
-    }
-    dataset->train.count = (uint32_t)(count - taken);
-    dataset->validation =
-        (Subset){PART_TRAIN, dataset->train.split, dataset->train.count, (uint32_t)taken};
-    return true;
-}
-
-bool loader_split(Loader *loader, bool in_time_order)
-{
-    return split(loader, DEFAULT_VALIDATION_SHARE, in_time_order);
-}
-
-bool loader_split_off_end(Loader *loader, double usual_share)
-{
-    return split(loader, usual_share, true);
-}
-
 static bool holds_word(const char *name, const char *word)
 {
     Path alternatives = path_format("%s", word);

@@ -54,10 +54,17 @@ bool launch_begin(Launch *launch, const LaunchRequest *request, Error *error)
 static int first_format(const Job *job)
 {
     const Settings *settings = &job->settings;
-    if (*job->published.text || settings->lora > 0 || *settings->no_decay ||
-        settings->optimizer == OPTIMIZER_MUON || settings_given(settings, "beta2") ||
-        settings_given(settings, "epsilon")) {
-        return RUN_FORMAT_LANGUAGE;
+    static const char *const extensions[] = {
+        "beta2",     "epsilon",           "label_smoothing", "ema",
+        "keep_best", "freeze_statistics", "split",           "group",
+        "fold",      "target_transform",  "resized_crop",    "cutout"};
+    bool is_extended = *job->published.text || settings->lora > 0 || *settings->no_decay ||
+                       settings->optimizer == OPTIMIZER_MUON || settings->loss == LOSS_SMOOTH_L1;
+    for (int i = 0; i < COUNT_OF(extensions); i++) {
+        is_extended |= settings_given(settings, extensions[i]);
+    }
+    if (is_extended) {
+        return RUN_FORMAT_EXTENDED;
     }
     return job->torch ? RUN_FORMAT_TORCH : RUN_FORMAT_WHOLE;
 }

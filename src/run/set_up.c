@@ -333,7 +333,7 @@ bool launch_set_up(void *context, Engine *engine, Progress progress, EventList *
         return false;
     }
     if (launch->job.dataset.task.is_text) {
-        launch->description->format = larger(launch->description->format, RUN_FORMAT_LANGUAGE);
+        launch->description->format = larger(launch->description->format, RUN_FORMAT_EXTENDED);
     }
     model_files_keep(&launch->folder, &launch->job, &progress);
     explain_single_values(engine);

@@ -13,8 +13,8 @@ enum {
     RUN_FORMAT_WHOLE = 1,        /* each checkpoint has the whole model */
     RUN_FORMAT_FROZEN_APART = 2, /* frozen parameters are stored once, beside the checkpoints */
     RUN_FORMAT_TORCH = 3,        /* likewise, and the model is a .pt2 file beside them */
-    RUN_FORMAT_LANGUAGE = 4, /* it has text, a published model, or settings that came with them */
-    RUN_FORMAT_NEWEST = RUN_FORMAT_LANGUAGE,
+    RUN_FORMAT_EXTENDED = 4,     /* it has text, a published model, or a setting that 3 lacks */
+    RUN_FORMAT_NEWEST = RUN_FORMAT_EXTENDED,
 };
 
 /* One step, or several in a row. Adding tallies loses no spike. */
