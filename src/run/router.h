@@ -8,6 +8,7 @@
 #include "run/run_status.h"
 #include "run/saver.h"
 #include "run/telemetry.h"
+#include "train/trainer.h"
 
 /* The caller fills in the first group, all borrowed, and zeroes the rest. */
 typedef struct {
