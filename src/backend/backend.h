@@ -160,6 +160,13 @@ typedef struct {
      * or the error of the first output. */
     bool (*read_predictions)(Backend *backend, float *predictions, int count, Error *error);
 
+    /* Only where steps are asynchronous. The first queues a copy of the output of the step just
+     * submitted, to lie from sample `first` on in a spool with `room` for so many. The second gives
+     * the spool's first samples as read_buffer() would, and needs every step collected. */
+    bool (*spool_output)(Backend *backend, const Program *program, int64_t first, int64_t room,
+                         Error *error);
+    bool (*read_spool)(Backend *backend, int64_t samples, float *values, Error *error);
+
     /* For a model with a tally: gives what the steps that were asked to tally have counted since
      * the last call. It needs every step collected. */
     bool (*take_tally)(Backend *backend, TallyCount *tally, Error *error);

@@ -1,9 +1,18 @@
 #include "base/statistics.h"
 
+#include "base/memory.h"
 #include "base/numbers.h"
 
 #include <math.h>
-#include <stdlib.h>
+#include <string.h>
+
+enum {
+    STRETCHES = 6,
+    SHORTEST_STRETCH = 2,
+};
+
+/* Student's t, two-sided at 95%, with one degree of freedom fewer than there are stretches. */
+#define STRETCHES_CRITICAL_VALUE 2.571
 
 static int ascending(const void *a, const void *b)
 {
@@ -22,6 +31,37 @@ double statistics_quantile(double *values, int count, double share)
     int below = (int)position;
     return values[below] +
            (position - below) * (values[smaller(below + 1, count - 1)] - values[below]);
+}
+
+/* A spell can last as long as a whole measurement, which its length then does nothing to average
+ * out. So the deviation is that of one stretch, and not of their mean. */
+double statistics_noise(const double *times, int count)
+{
+    if (count < STRETCHES * SHORTEST_STRETCH) {
+        return NAN;
+    }
+    double *sorted = memory_new((size_t)count, sizeof *sorted);
+    memcpy(sorted, times, (size_t)count * sizeof *sorted);
+    double levels[STRETCHES];
+    double mean = 0;
+    for (int i = 0; i < STRETCHES; i++) {
+        Range stretch = range_share(count, i, STRETCHES, 1);
+        int length = (int)(stretch.end - stretch.begin);
+        levels[i] = log(statistics_quantile(sorted + stretch.begin, length, 0.5));
+        mean += levels[i] / STRETCHES;
+    }
+    free(sorted);
+
+    double squares = 0;
+    for (int i = 0; i < STRETCHES; i++) {
+        squares += pow(levels[i] - mean, 2);
+    }
+    return sqrt(squares / (STRETCHES - 1));
+}
+
+double statistics_margin(double first_noise, double second_noise)
+{
+    return exp(STRETCHES_CRITICAL_VALUE * hypot(first_noise, second_noise));
 }
 
 /* Student's t, two-sided at 99%. */

@@ -1,4 +1,5 @@
-/* A tally: counts of right and wrong predictions over every pixel or position of an evaluation.
+/* A tally: counts of right and wrong predictions over every sample, pixel or position of an
+ * evaluation.
  *
  * It is one flat array, which host and device index alike. Its classes are all that the model can
  * predict, which may be more than the dataset has. */

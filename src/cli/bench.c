@@ -122,9 +122,11 @@ static void add_efficiency(BenchEvent *result, Trial *alone)
 static Event *bench_event(const Engine *engine, Configuration *configuration)
 {
     Trial *trial = &configuration->trial;
+    double noise = statistics_noise(trial->seconds, trial->count);
     double median = statistics_quantile(trial->seconds, trial->count, 0.5);
     Event *event = event_new(EVENT_BENCH);
     BenchEvent *result = &event->bench;
+    result->step_ms_noise = (OptionalNumber){isfinite(noise), noise};
     schema_set_text(&result->model, engine->job->model_name);
     schema_set_text(&result->dataset, engine->job->dataset.name);
     schema_set_text(&result->device, engine->backend->device.id);

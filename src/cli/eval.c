@@ -1,27 +1,44 @@
 #include "cli/cli.h"
 
 #include "run/trained.h"
-#include "train/insight.h"
+#include "score/basis.h"
+#include "score/details.h"
 
 enum {
     SHOWN_CLASSES = 30,
     NAME_WIDTH = 24,
+    LABEL_WIDTH = 6,
 };
 
-/* A dataset's own held-out part if it has one. Otherwise the run's validation samples or, of
- * another dataset, all. */
-static Subset choose_subset(const Dataset *dataset, bool is_own, const char **name)
+/* A dataset's own held-out part if it has one. Otherwise its validation samples, or all if it
+ * has none, as a dataset that is not the run's own does not. */
+static Subset choose_subset(const Dataset *dataset, const char **name)
 {
     if (dataset->parts[PART_HELD_OUT].count > 0) {
         *name = "held-out";
         return (Subset){.part = PART_HELD_OUT,
                         .count = (uint32_t)dataset->parts[PART_HELD_OUT].count};
     }
-    bool validates = is_own && dataset->validation.count > 0;
+    bool validates = dataset->validation.count > 0;
     *name = validates ? "validation" : "all";
     return validates
                ? dataset->validation
                : (Subset){.part = PART_TRAIN, .count = (uint32_t)dataset->parts[PART_TRAIN].count};
+}
+
+static Label percentage(OptionalNumber share)
+{
+    return share.is_present ? text_label("%.2f%%", 100 * share.value) : text_label("-");
+}
+
+static Label percentage_of(int64_t part, int64_t whole)
+{
+    return percentage((OptionalNumber){whole > 0, (double)part / (double)whole});
+}
+
+static Label decimals(OptionalNumber share)
+{
+    return share.is_present ? text_label("%.4f", share.value) : text_label("-");
 }
 
 static void print_classes(const EvalEvent *eval)
@@ -31,51 +48,97 @@ static void print_classes(const EvalEvent *eval)
         if (eval->counts && score->samples == 0 && !score->iou.is_present) {
             continue;
         }
-        Label iou = score->iou.is_present ? text_label(", IoU %.2f%%", 100 * score->iou.value)
-                                          : (Label){""};
-        printf("  %s %8s of %s%s%s right%s\n", text_column(score->name, NAME_WIDTH).text,
+        printf("  %s %8s of %s%s%s right", text_column(score->name, NAME_WIDTH).text,
                text_count(score->right).text, text_count(score->samples).text,
-               eval->counts ? " " : "", eval->counts ? eval->counts : "", iou.text);
+               eval->counts ? " " : "", text_or_empty(eval->counts));
+        if (score->iou.is_present) {
+            printf(", IoU %s", percentage(score->iou).text);
+        }
+        printf(", precision %s, recall %s\n", percentage(score->detection.precision).text,
+               percentage(score->detection.recall).text);
     }
-}
-
-static Label percentage(int64_t part, int64_t whole)
-{
-    return whole ? text_label("%.2f%%", 100 * ((double)part / (double)whole)) : text_label("-");
 }
 
 static void print_labels(const LabelScoreList *labels)
 {
-    const char *format = "  %-6s %9s %10s %9s %10s\n";
-    printf(format, "label", "right", "precision", "recall", "positives");
+    int width = LABEL_WIDTH;
+    for (int i = 0; i < labels->count; i++) {
+        width = (int)clamped(text_width(labels->items[i].name), width, NAME_WIDTH);
+    }
+    const char *format = "  %s %9s %10s %9s %10s %7s %7s\n";
+    printf(format, text_column("label", width).text, "right", "precision", "recall", "positives",
+           "f1", "auc");
     for (int i = 0; i < labels->count; i++) {
         const LabelScore *score = &labels->items[i];
-        printf(format, text_label("%d", i).text, percentage(score->right, score->cases).text,
-               percentage(score->found, score->predicted).text,
-               percentage(score->found, score->positives).text, text_count(score->positives).text);
+        printf(format, text_column(score->name, width).text,
+               percentage_of(score->right, score->cases).text,
+               percentage_of(score->found, score->predicted).text,
+               percentage_of(score->found, score->positives).text,
+               text_count(score->positives).text, decimals(score->detection.f1).text,
+               decimals(score->detection.auc).text);
     }
 }
 
-static void print_score(const EvalEvent *eval)
+static void print_targets(const TargetScoreList *targets)
 {
-    printf("%s, %s samples (%s), at step %lld\nloss %s\n", text_shown(eval->dataset).text,
-           text_count(eval->samples).text, eval->part, (long long)eval->step,
-           text_measure(eval->loss).text);
-    if (eval->scores.perplexity.is_present) {
-        printf("perplexity %s\n", text_measure(eval->scores.perplexity.value).text);
+    const char *format = "  %s %10s %10s %10s\n";
+    printf(format, text_column("target", NAME_WIDTH).text, "mae", "rmse", "r2");
+    for (int i = 0; i < targets->count; i++) {
+        const Scores *scores = &targets->items[i].scores;
+        printf(format, text_column(targets->items[i].name, NAME_WIDTH).text,
+               score_text(scores_get(scores, SCORE_MAE)).text,
+               score_text(scores_get(scores, SCORE_RMSE)).text,
+               score_text(scores_get(scores, SCORE_R2)).text);
     }
-    if (eval->by_label) {
-        printf("accuracy %.2f%% by label; %s of samples have every label right\n",
-               100 * eval->scores.accuracy.value,
-               percentage(eval->all_right.value, eval->samples).text);
-    } else if (eval->scores.accuracy.is_present) {
-        printf("accuracy %.2f%%%s%s\n", 100 * eval->scores.accuracy.value,
-               eval->counts ? " of " : "", eval->counts ? eval->counts : "");
+}
+
+/* What follows a score: what it is of, or how it is averaged. */
+static Phrase qualifier_of(const EvalEvent *eval, ScoreKind kind)
+{
+    Phrase words = {""};
+    bool is_by_class = kind == SCORE_AUC || kind == SCORE_F1;
+    if (kind == SCORE_ACCURACY && eval->by_label) {
+        TEXT_FORMAT(words.text, " by label; %s of samples have every label right",
+                    percentage_of(eval->all_right.value, eval->samples).text);
+    } else if (kind == SCORE_ACCURACY && eval->counts) {
+        TEXT_FORMAT(words.text, " of %s", eval->counts);
+    } else if (kind == SCORE_F1 && eval->classes.count == 2) {
+        TEXT_FORMAT(words.text, " for '%s'", text_shown(eval->classes.items[1].name).text);
+    } else if (is_by_class && (eval->by_label || eval->classes.count > 2)) {
+        TEXT_FORMAT(words.text, ", the mean over %s", eval->by_label ? "labels" : "classes");
+    } else if (eval->targets.count > 1) {
+        TEXT_COPY(words.text, ", the mean over targets");
+    }
+    return words;
+}
+
+static void print_subject(const EvalEvent *eval)
+{
+    printf("%s, %s samples (%s), ", text_shown(eval->dataset).text, text_count(eval->samples).text,
+           eval->part);
+    if (eval->weights) {
+        printf("with %s\n", text_shown(eval->weights).text);
     } else {
-        printf("mae %s\n", text_measure(eval->scores.mae.value).text);
+        printf("at step %lld\n", (long long)eval->step);
     }
-    if (eval->scores.miou.is_present) {
-        printf("miou %.2f%%\n", 100 * eval->scores.miou.value);
+}
+
+static void print_eval(const EvalEvent *eval)
+{
+    print_subject(eval);
+    printf("loss %s%s\n", text_measure(eval->loss).text,
+           eval->is_standardised ? " on standardised targets" : "");
+    for (ScoreKind kind = 0; kind < SCORE_KIND_COUNT; kind++) {
+        NamedScore score = scores_get(&eval->scores, kind);
+        if (score.name) {
+            printf("%s %s%s\n", score.name, score_text(score).text, qualifier_of(eval, kind).text);
+        }
+    }
+    if (eval->baseline) {
+        printf("%s\n", baseline_summary(eval->baseline).text);
+    }
+    if (eval->is_test_set) {
+        printf("these samples are " TEST_SET_CAUTION "\n");
     }
 
     if (eval->classes.count <= SHOWN_CLASSES) {
@@ -84,87 +147,56 @@ static void print_score(const EvalEvent *eval)
     if (eval->labels.count > 0 && eval->labels.count <= SHOWN_CLASSES) {
         print_labels(&eval->labels);
     }
-}
-
-static void add_classes(ClassScoreList *classes, const ClassScoreList *more)
-{
-    for (int label = 0; label < classes->count; label++) {
-        ClassScore *score = &classes->items[label];
-        const ClassScore *other = &more->items[label];
-        score->samples += other->samples;
-        score->right += other->right;
-        for (int i = 0; i < score->predicted_as.count; i++) {
-            score->predicted_as.items[i] += other->predicted_as.items[i];
-        }
+    if (eval->targets.count > 0 && eval->targets.count <= SHOWN_CLASSES) {
+        print_targets(&eval->targets);
     }
 }
 
-/* The `evaluation` event, or NULL. */
-static Event *score_in_detail(Engine *engine, Subset subset, Score *score, Error *error)
+/* It borrows from both. */
+static EvalEvent eval_of(const EvaluationEvent *details, const ScoreBasis *basis)
 {
-    return engine_evaluate(engine, subset, NULL, score, error)
-               ? insight_evaluation(engine, subset, error)
-               : NULL;
-}
-
-/* An evaluation keeps only so many predictions, so the samples after those are passed through
- * again. A tally has them all. */
-static bool count_the_rest(Engine *engine, Subset subset, ClassScoreList *classes, Error *error)
-{
-    while (!engine->tally && classes->count > 0 && subset.count > MAX_PREDICTIONS) {
-        subset.first += MAX_PREDICTIONS;
-        subset.count -= MAX_PREDICTIONS;
-        Subset stretch = subset;
-        stretch.count = (uint32_t)smaller(subset.count, MAX_PREDICTIONS);
-        Score score;
-        Event *details = score_in_detail(engine, stretch, &score, error);
-        if (!details) {
-            return false;
-        }
-        add_classes(classes, &details->evaluation.classes);
-        event_free(details);
-    }
-    return true;
+    return (EvalEvent){
+        .samples = details->samples,
+        .scores = details->scores,
+        .baseline = basis->baseline,
+        .is_test_set = basis->is_test_set,
+        .is_standardised = basis->is_standardised,
+        .counts = details->counts,
+        .classes = details->classes,
+        .labels = details->labels,
+        .targets = details->targets,
+        .all_right = details->all_right,
+        .by_label = details->labels.count > 1,
+    };
 }
 
 static bool evaluate(const Arguments *arguments, Trained *trained, Error *error)
 {
+    Engine *engine = &trained->engine;
+    const Dataset *dataset = &trained->job.dataset;
     const char *part = NULL;
-    Subset subset = choose_subset(&trained->job.dataset, !arguments->words[1], &part);
+    Subset subset = choose_subset(dataset, &part);
     Score score;
-    Event *details = score_in_detail(&trained->engine, subset, &score, error);
-    if (!details ||
-        !count_the_rest(&trained->engine, subset, &details->evaluation.classes, error)) {
-        event_free(details);
+    if (!engine_score_thoroughly(engine, engine->scorer, subset, &score, error)) {
         return false;
     }
+    Event *details = event_new(EVENT_EVALUATION);
+    scorer_describe(engine->scorer, &details->evaluation);
+    ScoreBasis basis = score_basis(&trained->job.model, dataset, dataset->train, subset);
 
-    const EvaluationEvent *evaluation = &details->evaluation;
-    EvalEvent eval = {
-        .dataset = trained->job.dataset.name,
-        .part = part,
-        .samples = subset.count,
-        .step = trained->checkpoint.position.steps,
-        .loss = score.loss,
-        .scores.miou = evaluation->scores.miou,
-        .counts = evaluation->counts,
-        .classes = evaluation->classes,
-        .labels = evaluation->labels,
-        .all_right = evaluation->all_right,
-        .by_label = evaluation->labels.count > 1,
-    };
-    *(trained->job.model.objective.classifies ? &eval.scores.accuracy : &eval.scores.mae) =
-        some_number(score.metric);
-    if (trained->job.dataset.task.is_text) {
-        eval.scores.perplexity = some_number(exp(score.loss));
-    }
-
+    EvalEvent eval = eval_of(&details->evaluation, &basis);
+    eval.dataset = dataset->name;
+    eval.part = part;
+    eval.step = trained->checkpoint.position.steps;
+    eval.weights = arguments->options[OPTION_WEIGHTS];
+    eval.loss = score.loss;
     cli_clear_progress();
     if (arguments->json) {
         cli_print(&(Event){EVENT_EVAL, .eval = eval});
     } else {
-        print_score(&eval);
+        print_eval(&eval);
     }
+    schema_release(&score_basis_schema, &basis);
     event_free(details);
     return true;
 }
@@ -174,6 +206,7 @@ int command_eval(const Arguments *arguments)
     TrainedRequest request = {.run = arguments->words[0],
                               .dataset = arguments->words[1],
                               .checkpoint = arguments->options[OPTION_CHECKPOINT],
+                              .weights = arguments->options[OPTION_WEIGHTS],
                               .flags = arguments->flags,
                               .progress = cli_progress()};
     Trained *trained = NEW(Trained);

@@ -472,7 +472,7 @@ bool dataset_load(Dataset *dataset, const DataRequest *request, Error *error)
 {
     const char *name = request->name;
     const Builtin *builtin = builtin_find(builtin_datasets, name);
-    *dataset = (Dataset){.preparation = json_object(), .report = json_array(), .target_scale = 1};
+    *dataset = (Dataset){.preparation = json_object(), .report = json_array()};
     TEXT_COPY(dataset->name, builtin ? builtin->name : path_name(name));
     text_make_printable(dataset->name);
 

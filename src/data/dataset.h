@@ -177,6 +177,7 @@ typedef struct {
     Samples parts[PART_COUNT];
     Subset train;
     Subset validation;
+    bool held_out_is_validation; /* by its name, and so is no test set */
     Augmentation augmentation;
     TextSummary text;
 
@@ -187,7 +188,6 @@ typedef struct {
     bool has_labels; /* the targets are a table's columns, each stored as 0 for no or 1 for yes */
     TargetScaling *target_scalings;
     int standardised_targets; /* that many: all of a table's targets if they are numbers; else 0 */
-    double target_scale; /* puts a stored error in the targets' own units; NaN if no factor does */
     KeptCells kept;
     PixelScaling pixel_targets; /* which stay scaled in the loss and the metric */
     json_t *report;             /* lines that say how the data was understood */

@@ -32,8 +32,9 @@ typedef struct {
     int input_count;
     const char *targets;
     ArraySet sets[PART_COUNT];
-    Phrase present;   /* the names of all arrays, for messages */
-    InputList others; /* training arrays that were not asked for */
+    bool has_validation; /* its held-out arrays are called that, and not test */
+    Phrase present;      /* the names of all arrays, for messages */
+    InputList others;    /* training arrays that were not asked for */
 } Source;
 
 static void name_columns(const InputList *inputs, Source *source)
@@ -94,6 +95,7 @@ static Array *array_called(Source *source, const char *file_name)
             part = form->part;
             Array *array = array_of_column(source, part, column.text);
             if (array) {
+                source->has_validation |= strstr(form->before, "val") || strstr(form->after, "val");
                 return array->rank == 0 ? array : NULL;
             }
         }
@@ -342,6 +344,7 @@ static bool read_numpy(Loader *loader)
     if (*held_out.path) {
         source.sets[PART_HELD_OUT] = held_out.sets[PART_TRAIN];
     }
+    loader->dataset->held_out_is_validation = source.has_validation && !*held_out.path;
     guess_ids(loader, source.sets);
     return loader_take_arrays(loader, source.sets, false);
 }

@@ -19,7 +19,6 @@ void dataset_adopt_targets(Dataset *dataset)
         bool is_log = !isnan(target.log_offset);
         *APPEND(dataset->target_scalings, dataset->standardised_targets) =
             (TargetScaling){target.deviation, target.mean, is_log, is_log ? target.log_offset : 0};
-        dataset->target_scale = count == 1 && !is_log ? target.deviation : NAN;
     }
 }
 

@@ -8,8 +8,7 @@ void dataset_recall(Dataset *dataset, const DataRequest *request, const Task *ta
                          .preparation = json_deep_copy(earlier),
                          .by_first_rules = record_integer(earlier, "rules") < PREPARATION_RULES,
                          .text.tokenizer = task->is_text ? request->tokenizer : NULL,
-                         .report = json_array(),
-                         .target_scale = 1};
+                         .report = json_array()};
     TEXT_COPY(dataset->name, path_name(request->name));
     text_make_printable(dataset->name);
     for (int i = 0; i < request->inputs.count; i++) {

@@ -97,7 +97,6 @@ static bool make_job(Job *job, const SelftestCase *test, const Settings *flags, 
         .train = {PART_TRAIN, permutation_make(count, DATA_SEED), 0, count},
         .validation = {.part = PART_HELD_OUT, .count = count},
         .augmentation = test->augmentation,
-        .target_scale = 1,
     };
     return make_part(job, test, PART_TRAIN, error) && make_part(job, test, PART_HELD_OUT, error) &&
            job_build(job, &job->dataset, &(Progress){0}, error);

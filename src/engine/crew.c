@@ -1,6 +1,7 @@
 /* Sends orders, and carries out those that concern programs and steps. */
 #include "backend/cpu/loss_terms.h"
 #include "engine/orders.h"
+#include "engine/spool.h"
 
 Range crew_share(int64_t batch, int rank, int count)
 {
@@ -166,8 +167,10 @@ static bool carry_step(Engine *engine, const Order *order, Error *error)
         return false;
     }
     CachedProgram *cached = engine_activate_here(engine, key, error);
-    return cached && engine_submit_here(engine, &cached->prepared.program, &inputs, note,
-                                        order->options, error);
+    Program *program = cached ? &cached->prepared.program : NULL;
+    bool is_scored = inputs.tallies && scorer_takes_outputs(engine->scorer, SCORING_QUICK);
+    return program && engine_submit_here(engine, program, &inputs, note, order->options, error) &&
+           (!is_scored || spool_add(engine, program, error));
 }
 
 static bool carry_shrinking(Engine *engine, const Order *order, Error *error)

@@ -1,6 +1,8 @@
 /* The orders that move state and scores between ranks, through their hosts. */
 #include "engine/orders.h"
+#include "engine/spool.h"
 
+#include <string.h>
 #include <zlib.h>
 
 enum {
@@ -189,15 +191,16 @@ static bool sum_scores(Crew *crew, Error *error)
 static bool sum_tallies(Engine *engine, Error *error)
 {
     Ranks *ranks = engine->crew->ranks;
+    TallyCount *tally = engine->scorer->tally;
     size_t bytes = tally_bytes(model_tally_classes(&engine->job->model));
     size_t places = bytes / sizeof(TallyCount);
     TallyCount *all = memory_new((size_t)ranks_count(ranks), bytes);
-    bool gathered = engine->backend->calls->take_tally(engine->backend, engine->tally, error) &&
-                    ranks_gather(ranks, engine->tally, bytes, all, error);
+    bool gathered = engine->backend->calls->take_tally(engine->backend, tally, error) &&
+                    ranks_gather(ranks, tally, bytes, all, error);
     for (size_t place = 0; place < places; place++) {
-        engine->tally[place] = 0;
+        tally[place] = 0;
         for (int rank = 0; rank < ranks_count(ranks); rank++) {
-            engine->tally[place] += all[(size_t)rank * places + place];
+            tally[place] += all[(size_t)rank * places + place];
         }
     }
     free(all);
@@ -225,6 +228,42 @@ static bool sum_predictions(Engine *engine, const Order *order, Error *error)
     return sum_floats(crew, crew->predictions, count, error);
 }
 
+/* Puts this rank's spooled outputs where its shares lie among all samples. */
+static void place_outputs(const Engine *engine, const Order *order, float *all)
+{
+    const Ranks *ranks = engine->crew->ranks;
+    int64_t size = shape_size(model_output(&engine->job->model));
+    int64_t batch = order->key.whole_batch;
+    const float *spooled = engine->spool.outputs.data;
+    for (int64_t first = 0, placed = 0; placed < engine->spool.ready; first += batch) {
+        Range own = crew_share(smaller(batch, order->samples - first), ranks_own(ranks),
+                               ranks_count(ranks));
+        int64_t samples = smaller(own.end - own.begin, engine->spool.ready - placed);
+        memcpy(all + (first + own.begin) * size, spooled + placed * size,
+               (size_t)(samples * size) * sizeof(float));
+        placed += samples;
+    }
+}
+
+/* Rank 0 scores them all, so that the number of ranks makes no difference. */
+static bool sum_outputs(Engine *engine, const Order *order, Error *error)
+{
+    int64_t count = order->samples * shape_size(model_output(&engine->job->model));
+    Block all = {0};
+    bool summed = spool_collect(engine, error) &&
+                  block_allocate(&all, (size_t)count * sizeof(float), "the outputs", error);
+    if (summed) {
+        place_outputs(engine, order, all.data);
+        summed = sum_floats(engine->crew, all.data, count, error);
+    }
+    if (summed && is_leader(engine)) {
+        scorer_take(engine->scorer, all.data, (int)order->samples);
+    }
+    spool_discard(engine);
+    block_free(&all);
+    return summed;
+}
+
 bool crew_carry_scores(Engine *engine, const Order *order, Error *error)
 {
     bool drained = engine_drain(engine, error);
@@ -234,5 +273,8 @@ bool crew_carry_scores(Engine *engine, const Order *order, Error *error)
         }
     }
     return drained && sum_scores(engine->crew, error) &&
-           (!engine->tally || sum_tallies(engine, error)) && sum_predictions(engine, order, error);
+           (model_tally_classes(&engine->job->model) == 0 || sum_tallies(engine, error)) &&
+           (!scorer_takes_outputs(engine->scorer, SCORING_QUICK) ||
+            sum_outputs(engine, order, error)) &&
+           sum_predictions(engine, order, error);
 }

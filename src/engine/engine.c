@@ -161,8 +161,7 @@ bool engine_load(Engine *engine, const char *weights_path, Error *error)
                                   .class_weights = job->class_weights,
                                   .streams = engine->settings->data_path == DATA_STREAM};
     memcpy(engine->workload.parts, job->dataset.parts, sizeof job->dataset.parts);
-    size_t tally = tally_bytes(model_tally_classes(&job->model));
-    engine->tally = tally > 0 ? memory_new(tally, 1) : NULL;
+    engine->scorer = scorer_new(&job->model, &job->dataset);
     engine->prefetches = job->dataset.file_count > 0 &&
                          dataset_is_too_large_to_hold((double)dataset_bytes(&job->dataset));
 
@@ -203,8 +202,9 @@ void engine_close(Engine *engine)
     engine->backend = NULL;
     crew_free(engine->crew);
     engine->crew = NULL;
-    free(engine->tally);
-    engine->tally = NULL;
+    scorer_free(engine->scorer);
+    engine->scorer = NULL;
+    block_free(&engine->spool.outputs);
 }
 
 /* What runs once in a while, such as an epoch's short last batch, would never repay timing. */

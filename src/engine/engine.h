@@ -8,6 +8,7 @@
 
 #include "engine/job.h"
 #include "prepare/preparer.h"
+#include "score/scorer.h"
 
 /* How far a run has come. With the state buffers and the settings, this is all that resuming needs.
  */
@@ -57,6 +58,13 @@ typedef struct {
 
 typedef struct Crew Crew;
 
+/* See spool.h. Both counts are of samples. */
+typedef struct {
+    Block outputs;
+    int64_t ready;
+    int64_t waiting; /* with the back end */
+} Spool;
+
 enum {
     MAX_PROGRAMS = 12
 };
@@ -71,7 +79,8 @@ typedef struct {
     Progress progress;
     bool prefetches; /* the dataset is mapped, and larger than memory */
 
-    TallyCount *tally; /* of the last evaluation without a sink; NULL if the model has none */
+    Scorer *scorer; /* of the last evaluation without a sink */
+    Spool spool;
 
     Preparer preparer;
     CachedProgram *programs[MAX_PROGRAMS];
@@ -152,8 +161,8 @@ double engine_scheduled_rate(const Engine *engine, const Settings *settings);
 
 typedef struct {
     double loss;
-    double metric;  /* accuracy, or mean absolute error in the targets' own units */
-    double miou;    /* for classes by pixel; else NaN */
+    double metric;  /* as in BackendMeans */
+    Scores scores;  /* none for an evaluation with a sink */
     double seconds; /* by the clock that times steps */
 } Score;
 
@@ -169,6 +178,11 @@ int64_t engine_evaluation_batch(const Engine *engine);
 /* No outcome may be waiting. `sink` may be NULL. */
 bool engine_evaluate(Engine *engine, Subset subset, const OutputSink *sink, Score *score,
                      Error *error);
+
+/* The same, with all the scores that the model can have, which may take a good deal longer. The
+ * scorer must be the engine's unless it takes outputs. */
+bool engine_score_thoroughly(Engine *engine, Scorer *scorer, Subset subset, Score *score,
+                             Error *error);
 
 /* Exchanges the weights with their average, if the run has one, so that evaluations use that. No
  * step may be in flight, and none may train until this has been called again. */

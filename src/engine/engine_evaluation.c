@@ -1,5 +1,6 @@
 /* Scoring a part of the data. */
 #include "engine/orders.h"
+#include "engine/spool.h"
 
 #include <string.h>
 
@@ -23,26 +24,6 @@ int64_t engine_evaluation_batch(const Engine *engine)
     return larger(training, smaller(EVALUATION_BATCH, EVALUATION_FLOATS / widest));
 }
 
-static bool hand_over_outputs(Engine *engine, const Program *program, const OutputSink *sink,
-                              Error *error)
-{
-    const Model *model = program->model;
-    Block outputs;
-    size_t floats = (size_t)(program->key.batch * shape_size(model_output(model)));
-    if (!engine_drain(engine, error) ||
-        !block_allocate(&outputs, floats * sizeof(float), "the outputs", error)) {
-        return false;
-    }
-    bool read =
-        engine->backend->calls->read_buffer(engine->backend, program, model->output,
-                                            (Range){0, program->key.batch}, outputs.data, error);
-    if (read) {
-        sink->take(sink->receiver, outputs.data, program->key.batch);
-    }
-    block_free(&outputs);
-    return read;
-}
-
 void scores_add(ScoreSums *sums, const Outcome *outcome)
 {
     double samples = (double)outcome->result.counted * outcome->batch;
@@ -60,19 +41,6 @@ static void take_scores(Engine *engine, ScoreSums *sums)
     }
 }
 
-static Score score_of(const Engine *engine, const ScoreSums *sums, bool has_tally)
-{
-    const Model *model = &engine->job->model;
-    double units = model->objective.classifies ? 1 : engine->job->dataset.target_scale;
-    bool by_pixel = has_tally && model->task.target.kind == SHAPE_IMAGE;
-    return (Score){
-        .loss = sums->loss / sums->weight,
-        .metric = sums->samples > 0 ? sums->metric / sums->samples * units : 0,
-        .miou = by_pixel ? tally_mean_iou(engine->tally, model_tally_classes(model)) : NAN,
-        .seconds = sums->seconds,
-    };
-}
-
 /* Rank 0 alone makes outputs that are to be read, in batches no larger than its share. */
 static ProgramKey key_for(const Engine *engine, int64_t batch, Part part, const OutputSink *sink)
 {
@@ -85,52 +53,112 @@ static ProgramKey key_for(const Engine *engine, int64_t batch, Part part, const 
     return key;
 }
 
-/* Even what failed must leave nothing for the next evaluation. */
-static bool finish_scores(Engine *engine, ProgramKey key, int64_t samples, ScoreSums *sums,
-                          Error *error)
+typedef struct {
+    Subset subset;
+    int64_t batch;
+    const OutputSink *sink; /* the caller's; or NULL, and then the engine's scorer is at work */
+    ScoreSums sums;
+} Evaluation;
+
+/* Who takes the outputs as they come; no one while ranks share the work. */
+static OutputSink taker_of(Engine *engine, const Evaluation *evaluation)
 {
-    if (key.ranks > 0) {
-        engine->crew->scores = *sums;
-        engine->crew->result = sums;
-        return crew_order(engine, &(Order){ORDER_SUM_SCORES, key, .samples = samples}, error);
+    if (evaluation->sink) {
+        return *evaluation->sink;
     }
-    bool drained = engine_drain(engine, error);
-    take_scores(engine, sums);
+    bool scores_here = engine->scorer->takes_outputs && !crew_is_led(engine);
+    return (OutputSink){scores_here ? scorer_take : NULL, engine->scorer};
+}
+
+static bool evaluate_batch(Engine *engine, Evaluation *evaluation, int64_t done, Error *error)
+{
+    Subset subset = evaluation->subset;
+    int64_t batch = smaller(evaluation->batch, subset.count - done);
+    StepInputs inputs = {
+        .order = {.split = subset.split, .first = subset.first, .position = (uint32_t)done},
+        .tallies = !evaluation->sink};
+    ProgramKey key = key_for(engine, batch, subset.part, evaluation->sink);
+    engine_prefetch_next(engine, key, inputs.order, subset.count - done);
+    Program *program = engine_activate(engine, key, error);
+    OutputSink taker = taker_of(engine, evaluation);
+    bool going =
+        program &&
+        engine_submit(engine, program, &inputs, (Outcome){.batch = (int)batch}, false, error) &&
+        (!taker.take || spool_add(engine, program, error));
+    if (going && taker.take) {
+        spool_hand_over(engine, &taker, evaluation->batch);
+    }
+    take_scores(engine, &evaluation->sums);
+    return going &&
+           progress_report(&engine->progress, "validating", (double)done / subset.count, error);
+}
+
+/* Even what failed must leave nothing for the next evaluation. */
+static bool finish_evaluation(Engine *engine, Evaluation *evaluation, Error *error)
+{
+    Subset subset = evaluation->subset;
+    ProgramKey key = key_for(engine, evaluation->batch, subset.part, evaluation->sink);
+    if (key.ranks > 0) {
+        engine->crew->scores = evaluation->sums;
+        engine->crew->result = &evaluation->sums;
+        return crew_order(engine, &(Order){ORDER_SUM_SCORES, key, .samples = subset.count}, error);
+    }
+    bool drained = engine_drain(engine, error) && spool_collect(engine, error);
+    take_scores(engine, &evaluation->sums);
+    if (drained) {
+        OutputSink taker = taker_of(engine, evaluation);
+        spool_hand_over(engine, &taker, evaluation->batch);
+    }
+    spool_discard(engine);
     Backend *backend = engine->backend;
-    return drained && (!engine->tally || key.keeps_output ||
-                       backend->calls->take_tally(backend, engine->tally, error));
+    return drained && (evaluation->sink || model_tally_classes(&engine->job->model) == 0 ||
+                       backend->calls->take_tally(backend, engine->scorer->tally, error));
+}
+
+static void finish_scoring(Scorer *scorer, Score *score)
+{
+    score->scores = scorer_finish(scorer, (BackendMeans){score->loss, score->metric});
 }
 
 bool engine_evaluate(Engine *engine, Subset subset, const OutputSink *sink, Score *score,
                      Error *error)
 {
-    ScoreSums sums = {0};
-    bool tallies = engine->tally && !sink;
-    int64_t full = engine_evaluation_batch(engine);
-    full = sink ? divide_up(full, engine_rank_count(engine)) : full;
-    bool going = engine_share_state(engine, 1U << STATE_STATISTICS, error);
-
-    for (int64_t done = 0; going && done < subset.count; done += full) {
-        int64_t batch = smaller(full, subset.count - done);
-        StepInputs inputs = {
-            .order = {.split = subset.split, .first = subset.first, .position = (uint32_t)done},
-            .tallies = tallies};
-        ProgramKey key = key_for(engine, batch, subset.part, sink);
-        engine_prefetch_next(engine, key, inputs.order, subset.count - done);
-        Program *program = engine_activate(engine, key, error);
-        going =
-            program &&
-            engine_submit(engine, program, &inputs, (Outcome){.batch = (int)batch}, false, error) &&
-            (!sink || hand_over_outputs(engine, program, sink, error)) &&
-            progress_report(&engine->progress, "validating", (double)done / subset.count, error);
-        take_scores(engine, &sums);
+    *score = (Score){0};
+    if (!sink && !scorer_begin(engine->scorer, subset, SCORING_QUICK, error)) {
+        return false;
     }
-
+    int64_t full = engine_evaluation_batch(engine);
+    Evaluation evaluation = {subset, sink ? divide_up(full, engine_rank_count(engine)) : full,
+                             .sink = sink};
+    bool going = engine_share_state(engine, 1U << STATE_STATISTICS, error);
+    for (int64_t done = 0; going && done < subset.count; done += evaluation.batch) {
+        going = evaluate_batch(engine, &evaluation, done, error);
+    }
     Error later;
-    ProgramKey key = key_for(engine, full, subset.part, sink);
-    going = finish_scores(engine, key, subset.count, &sums, going ? error : &later) && going;
-    *score = score_of(engine, &sums, tallies);
+    going = finish_evaluation(engine, &evaluation, going ? error : &later) && going;
+
+    const ScoreSums *sums = &evaluation.sums;
+    *score = (Score){.loss = sums->loss / sums->weight,
+                     .metric = sums->samples > 0 ? sums->metric / sums->samples : 0,
+                     .seconds = sums->seconds};
+    if (going && !sink) {
+        finish_scoring(engine->scorer, score);
+    }
     return going;
+}
+
+bool engine_score_thoroughly(Engine *engine, Scorer *scorer, Subset subset, Score *score,
+                             Error *error)
+{
+    if (!scorer_takes_outputs(scorer, SCORING_THOROUGH)) {
+        return engine_evaluate(engine, subset, NULL, score, error);
+    }
+    if (!scorer_begin(scorer, subset, SCORING_THOROUGH, error) ||
+        !engine_evaluate(engine, subset, &(OutputSink){scorer_take, scorer}, score, error)) {
+        return false;
+    }
+    finish_scoring(scorer, score);
+    return true;
 }
 
 bool engine_read_predictions(Engine *engine, float *predictions, int count, Error *error)

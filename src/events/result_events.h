@@ -59,6 +59,9 @@ typedef struct {
     json_t *settings;
     json_t *environment;
     ProfileEvent *profile;
+    OptionalNumber step_ms_noise; /* as statistics_noise() gives it */
+    const EpochEvent *kept_epoch; /* these two for a run */
+    ScoreBasis basis;
 } BenchEvent;
 
 typedef struct {

@@ -54,6 +54,9 @@ static const Field bench_fields[] = {
     {"settings", MEMBER(BenchEvent, settings), FIELD_JSON},
     {"environment", MEMBER(BenchEvent, environment), FIELD_JSON},
     {"profile", MEMBER(BenchEvent, profile), FIELD_OPTIONAL_OBJECT, &profile_schema},
+    {"step_ms_noise", MEMBER(BenchEvent, step_ms_noise), FIELD_OPTIONAL_NUMBER},
+    {"kept_epoch", MEMBER(BenchEvent, kept_epoch), FIELD_OPTIONAL_OBJECT, &epoch_schema},
+    {"", MEMBER(BenchEvent, basis), FIELD_MERGED, &score_basis_schema},
     {0},
 };
 const Schema bench_schema = {"bench", sizeof(BenchEvent), bench_fields};

@@ -90,3 +90,19 @@ Label score_text(NamedScore score)
     bool is_share = score.higher_is_better && fabs(score.value) <= 1;
     return is_share ? text_label("%.4f", score.value) : text_measure(score.value);
 }
+
+Phrase baseline_summary(const Scores *baseline)
+{
+    Phrase summary;
+    TEXT_FORMAT(summary.text, "always guessing the %s gives",
+                baseline->mae.is_present ? "mean" : "commonest answer");
+    const char *separator = "";
+    for (ScoreKind kind = 0; kind < SCORE_KIND_COUNT; kind++) {
+        NamedScore score = scores_get(baseline, kind);
+        if (score.name) {
+            TEXT_APPEND(summary.text, "%s %s %s", separator, score.name, score_text(score).text);
+            separator = ",";
+        }
+    }
+    return summary;
+}

@@ -60,4 +60,10 @@ NamedScore scores_headline(const Scores *scores);
 /* Its value: "91.23%", "0.9512", "-" if it is absent. */
 Label score_text(NamedScore score);
 
+/* "always guessing the mean gives mae 3.1, rmse 4.2, r2 -0.0012". */
+Phrase baseline_summary(const Scores *baseline);
+
+#define TEST_SET_CAUTION                                                                           \
+    "the dataset's test set: choosing settings or an epoch by it flatters the score"
+
 #endif

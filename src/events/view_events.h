@@ -102,7 +102,7 @@ typedef struct {
 
 /* ---- evaluation ---- */
 
-/* How well one class or label is told from the rest. Each is absent where it would be 0 / 0. */
+/* How well one class or label is told from the rest. A share of nothing is 0. */
 typedef struct {
     OptionalNumber precision;
     OptionalNumber recall;
@@ -126,6 +126,7 @@ typedef struct {
 
 /* Of one yes-or-no output. */
 typedef struct {
+    const char *name; /* NULL in older runs */
     int64_t cases;
     int64_t right;
     int64_t positives; /* it is true */

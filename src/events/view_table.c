@@ -121,6 +121,7 @@ static const Field class_score_fields[] = {
 const Schema class_score_schema = {NULL, sizeof(ClassScore), class_score_fields};
 
 static const Field label_score_fields[] = {
+    {"name", MEMBER(LabelScore, name), FIELD_OPTIONAL_TEXT},
     {"cases", MEMBER(LabelScore, cases), FIELD_INTEGER},
     {"right", MEMBER(LabelScore, right), FIELD_INTEGER},
     {"positives", MEMBER(LabelScore, positives), FIELD_INTEGER},

@@ -73,10 +73,14 @@ bool model_bind(Model *model, const char *dataset, Error *error);
 Shape model_output(const Model *model);
 double model_flops(const Model *model); /* of one sample's forward pass */
 
-/* How many classes its tally has; 0 if it has none, as only classes by pixel or position do. */
+/* How many classes its back end tallies, so that their outputs need not be read: those by pixel or
+ * position, and very many. For any other model it is 0. */
 static inline int model_tally_classes(const Model *model)
 {
-    return task_has_dense_classes(&model->task) ? (int)larger(model->output->shape.channels, 2) : 0;
+    const Task *task = &model->task;
+    int outputs = model->output->shape.channels;
+    bool has_many = task->classes > 0 && !task->is_text && outputs > MAX_CONFUSION_CLASSES;
+    return task_has_dense_classes(task) || has_many ? (int)larger(outputs, 2) : 0;
 }
 
 int64_t model_state_floats(const Model *model, StateKind kind);

@@ -132,6 +132,19 @@ static void print_epoch_if_due(Console *console, double now)
     }
 }
 
+static void explain_scores(Console *console, const ScoreBasis *basis)
+{
+    if (basis->is_test_set) {
+        printer_add(console->messages, "validating on " TEST_SET_CAUTION "\n");
+    }
+    if (basis->is_standardised) {
+        printer_add(console->messages, "losses are on standardised targets\n");
+    }
+    if (basis->baseline) {
+        printer_add(console->messages, "%s\n", baseline_summary(basis->baseline).text);
+    }
+}
+
 static void announce(Console *console, const StartEvent *start)
 {
     const Circumstances *circumstances = &start->circumstances;
@@ -156,6 +169,7 @@ static void announce(Console *console, const StartEvent *start)
     if (*text_or_empty(circumstances->why_no_gpu)) {
         printer_add(console->messages, "on the CPU: %s\n", circumstances->why_no_gpu);
     }
+    explain_scores(console, &start->basis);
 }
 
 static void describe_edit(Console *console, const EditEvent *edit)

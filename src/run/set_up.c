@@ -8,6 +8,7 @@
 #include "engine/environment.h"
 #include "engine/estimate.h"
 #include "model/frozen.h"
+#include "score/basis.h"
 #include "train/insight.h"
 
 #include <zlib.h>
@@ -185,6 +186,7 @@ static void add_start(EventList *opening, const Launch *launch, const Circumstan
         .params = job->model.store.weight_count,
         .train_samples = job->dataset.train.count,
         .val_samples = job->dataset.validation.count,
+        .basis = launch->description->basis,
         .run_dir = launch->folder.path.text,
         .circumstances = *circumstances,
     };
@@ -218,6 +220,14 @@ static void replace(json_t **member, json_t *value)
 {
     json_decref(*member);
     *member = value;
+}
+
+static void find_score_basis(Launch *launch)
+{
+    const Dataset *dataset = &launch->job.dataset;
+    ScoreBasis *basis = &launch->description->basis;
+    schema_release(&score_basis_schema, basis);
+    *basis = score_basis(&launch->job.model, dataset, dataset->train, dataset->validation);
 }
 
 /* Records what only became known now. A run that has a checkpoint keeps its first description. */
@@ -342,6 +352,7 @@ bool launch_set_up(void *context, Engine *engine, Progress progress, EventList *
     Circumstances circumstances = circumstances_of(engine);
     record_set_integer(circumstances.environment, "ranks", engine_rank_count(engine));
     warn_of_changes(launch, engine, circumstances.environment);
+    find_score_basis(launch);
     complete_description(launch, engine, &circumstances);
 
     add_start(opening, launch, &circumstances);

@@ -248,6 +248,7 @@ bool trained_open(Trained *trained, const TrainedRequest *request, Error *error)
     DataRequest data = stored_request(trained, request->progress);
     data.is_other_data = request->dataset != NULL;
     data.for_prediction = request->for_prediction;
+    data.keep = request->keep;
     data.validation_share = request->dataset ? 0 : data.validation_share;
     return engine_open(&trained->engine, job, request->progress, 0, error) &&
            dataset_load(&job->dataset, &data, error) &&
@@ -276,7 +277,8 @@ static bool rebuild(Trained *trained, const Progress *progress, Error *error)
     DataRequest data = stored_request(trained, *progress);
     Task task;
     if (!stored_task_read(trained->run.description->task, &task) ||
-        task_input_count(&task) != larger(data.inputs.count, 1)) {
+        (!json_object_get(data.preparation, "table") &&
+         task_input_count(&task) != larger(data.inputs.count, 1))) {
         return refuse_stored_task(&trained->run, error);
     }
     dataset_recall(&job->dataset, &data, &task);

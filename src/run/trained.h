@@ -9,7 +9,8 @@ typedef struct {
     const char *run;
     const char *dataset;    /* NULL for the run's own */
     const char *checkpoint; /* "last", "best", or NULL to choose */
-    const char *weights;    /* for trained_open_for_text() alone; or NULL */
+    const char *weights;    /* a file to use in place of any checkpoint; or NULL */
+    const char *keep;       /* columns that a prediction carries through; or NULL */
     Settings flags;
     bool for_prediction;
     Progress progress;

@@ -36,7 +36,7 @@ static Event *evaluation_of(Engine *engine, const EpochEvent *scores, Error *err
 {
     Subset validation = engine->job->dataset.validation;
     if (!scores->val_perplexity.is_present) {
-        return insight_evaluation(engine, validation, error);
+        return insight_evaluation(engine, error);
     }
     EvaluationEvent evaluation = {.step = engine->position.steps,
                                   .samples = validation.count,
@@ -95,17 +95,10 @@ static bool validate(Stepper *stepper, EpochEvent *epoch, Error *error)
     double seconds = clock_now() - started;
     seconds -= stepper_report_costs(stepper);
 
-    const Model *model = &engine->job->model;
-    bool classifies = model->objective.classifies;
+    const Targets *targets = &engine->scorer->targets;
     epoch->val_loss = some_number(score.loss);
-    *(classifies ? &epoch->val_accuracy : &epoch->val_mae) = some_number(score.metric);
-    if (!isnan(score.miou)) {
-        epoch->val_miou = some_number(score.miou);
-    }
-    if (model->task.is_text) {
-        epoch->val_perplexity = some_number(exp(score.loss));
-    }
-    epoch->by_label = classifies && !model->objective.one_hot && model_output(model).channels > 1;
+    epoch_set_scores(epoch, &score.scores);
+    epoch->by_label = targets->kind == TARGETS_LABELS && targets->columns > 1;
     epoch->val_seconds = some_number(seconds);
     epoch->seconds += seconds;
     return true;

@@ -45,24 +45,28 @@ Event tally_event(const StepTally *tally)
     return (Event){EVENT_STEP, .step = step};
 }
 
+/* A line has no room for all. */
+static bool is_in_summary(const EpochEvent *epoch, ScoreKind kind)
+{
+    if (epoch->val_perplexity.is_present) {
+        return kind == SCORE_PERPLEXITY;
+    }
+    return kind != SCORE_RMSE && kind != SCORE_F1 && (kind != SCORE_AUC || epoch->binary);
+}
+
 Phrase validation_summary(const EpochEvent *epoch)
 {
     Phrase summary = {""};
     if (epoch->val_loss.is_present) {
         TEXT_APPEND(summary.text, "val_loss %s", text_measure(epoch->val_loss.value).text);
     }
-    if (epoch->val_perplexity.is_present) {
-        TEXT_APPEND(summary.text, "  val_perplexity %s",
-                    text_measure(epoch->val_perplexity.value).text);
-    } else if (epoch->val_accuracy.is_present) {
-        TEXT_APPEND(summary.text, "  val_accuracy %.2f%%%s", 100 * epoch->val_accuracy.value,
-                    epoch->by_label ? " by label" : "");
-    }
-    if (epoch->val_miou.is_present) {
-        TEXT_APPEND(summary.text, "  val_miou %.2f%%", 100 * epoch->val_miou.value);
-    }
-    if (epoch->val_mae.is_present) {
-        TEXT_APPEND(summary.text, "  val_mae %s", text_measure(epoch->val_mae.value).text);
+    Scores scores = epoch_scores(epoch);
+    for (ScoreKind kind = 0; kind < SCORE_KIND_COUNT; kind++) {
+        NamedScore score = scores_get(&scores, kind);
+        if (score.name && is_in_summary(epoch, kind)) {
+            TEXT_APPEND(summary.text, "  val_%s %s%s", score.name, score_text(score).text,
+                        kind == SCORE_ACCURACY && epoch->by_label ? " by label" : "");
+        }
     }
     return summary;
 }

@@ -5,10 +5,6 @@
 #include "engine/engine.h"
 #include "events/event.h"
 
-enum {
-    MAX_SCORED_CLASSES = 1000,
-};
-
 /* Each layer's name, type, output shape and parameters. The list owns its texts, and is freed
  * with the event that it is put into. */
 LayerSummaryList insight_outline(const Model *model);
@@ -23,13 +19,7 @@ bool insight_is_frozen(const LayerSummary *layer); /* and has weights, its own o
  * units that no sample of one batch turns on. */
 Event *insight_layers(Engine *engine, Error *error);
 
-/* An `evaluation` event of the subset that was evaluated last: accuracy by class, confusions, and a
- * few mistaken images or the IoU of pixels; or the spread of the errors; or what insight_labels()
- * gives. */
-Event *insight_evaluation(Engine *engine, Subset subset, Error *error);
-
-/* The `evaluation` event of a model with a yes or a no for each output: counts for each label, and
- * of the samples with every label right. It evaluates the subset itself. */
-Event *insight_labels(Engine *engine, Subset subset, Error *error);
+/* An `evaluation` event of the last validation: its scores in detail, and a few mistaken images. */
+Event *insight_evaluation(Engine *engine, Error *error);
 
 #endif

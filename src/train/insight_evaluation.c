@@ -1,13 +1,14 @@
 #include "train/insight.h"
 
+#include "score/details.h"
+
 enum {
     MAX_MISTAKES = 8,
     THUMBNAIL_SIDE = 32,
-    ERROR_BINS = 21,
 };
 
 typedef struct {
-    const Dataset *dataset;
+    const Targets *targets;
     Subset subset;
     const float *values;
     int count;
@@ -15,9 +16,8 @@ typedef struct {
 
 static int label_at(const Predictions *predictions, int position)
 {
-    const Samples *samples = &predictions->dataset->parts[predictions->subset.part];
-    int64_t sample = subset_sample(predictions->subset, (uint32_t)position);
-    return (int)samples->targets[sample * shape_size(samples->task.target)];
+    float room = 0;
+    return (int)*targets_read(predictions->targets, predictions->subset, (uint32_t)position, &room);
 }
 
 /* Red, green and blue as six hexadecimal digits for each pixel, stretched to the image's range. */
@@ -49,7 +49,7 @@ static Mistake thumbnail(const Samples *samples, int64_t sample)
 
 static MistakeList find_mistakes(const Predictions *predictions)
 {
-    const Dataset *dataset = predictions->dataset;
+    const Dataset *dataset = predictions->targets->dataset;
     MistakeList mistakes = {memory_new(MAX_MISTAKES, sizeof(Mistake)), 0};
     for (int i = 0; i < predictions->count && mistakes.count < MAX_MISTAKES; i++) {
         int label = label_at(predictions, i);
@@ -67,198 +67,59 @@ static MistakeList find_mistakes(const Predictions *predictions)
     return mistakes;
 }
 
-static IntegerList zero_counts(int count)
+static bool add_mistakes(Engine *engine, EvaluationEvent *evaluation, Error *error)
 {
-    return (IntegerList){memory_new((size_t)count + 1, sizeof(int64_t)), count};
-}
-
-static ClassScoreList empty_scores(const Dataset *dataset)
-{
-    int count = (int)smaller(dataset->task.classes, MAX_SCORED_CLASSES);
-    ClassScore *scores = memory_new((size_t)count, sizeof *scores);
-    for (int label = 0; label < count; label++) {
-        schema_set_text(&scores[label].name, dataset_class_name(dataset, label));
-        scores[label].predicted_as = zero_counts(count <= MAX_CONFUSION_CLASSES ? count : 0);
+    const Scorer *scorer = engine->scorer;
+    const Task *task = &engine->job->dataset.task;
+    if (task->classes == 0 || task->input.kind != SHAPE_IMAGE || scorer->targets.size > 1) {
+        return true;
     }
-    return (ClassScoreList){scores, count};
-}
-
-static ClassScoreList score_classes(const Predictions *predictions)
-{
-    ClassScoreList list = empty_scores(predictions->dataset);
-    ClassScore *scores = list.items;
-    for (int i = 0; i < predictions->count; i++) {
-        int label = label_at(predictions, i);
-        int predicted = (int)predictions->values[i];
-        if (label == IGNORED_LABEL || label >= list.count) {
-            continue;
-        }
-        scores[label].samples++;
-        scores[label].right += predicted == label;
-        if (predicted >= 0 && predicted < scores[label].predicted_as.count) {
-            scores[label].predicted_as.items[predicted]++;
-        }
-    }
-    return list;
-}
-
-static void read_tally(const TallyCount *tally, int label, ClassScore *score)
-{
-    score->right = (int64_t)tally[tally_place(label, TALLY_FOUND)];
-    score->samples = score->right + (int64_t)tally[tally_place(label, TALLY_MISSED)];
-    for (int i = 0; i < score->predicted_as.count; i++) {
-        score->predicted_as.items[i] =
-            i == label ? score->right : (int64_t)tally[tally_confusion(label, i)];
-    }
-}
-
-static Event *describe_tally(const Engine *engine, Subset subset)
-{
-    const Job *job = engine->job;
-    bool by_pixel = job->dataset.task.target.kind == SHAPE_IMAGE;
-    Event *event = event_new(EVENT_EVALUATION);
-    EvaluationEvent *evaluation = &event->evaluation;
-    evaluation->step = engine->position.steps;
-    evaluation->samples = subset.count;
-    evaluation->classes = empty_scores(&job->dataset);
-    schema_set_text(&evaluation->counts, by_pixel ? "pixels" : "positions");
-    for (int label = 0; label < evaluation->classes.count; label++) {
-        ClassScore *score = &evaluation->classes.items[label];
-        read_tally(engine->tally, label, score);
-        if (by_pixel && !isnan(tally_iou(engine->tally, label))) {
-            score->iou = some_number(tally_iou(engine->tally, label));
-        }
-    }
-    if (by_pixel) {
-        evaluation->scores.miou =
-            some_number(tally_mean_iou(engine->tally, model_tally_classes(&job->model)));
-    }
-    return event;
-}
-
-static void describe_classes(const Predictions *predictions, EvaluationEvent *evaluation)
-{
-    evaluation->classes = score_classes(predictions);
-    if (predictions->dataset->task.input.kind == SHAPE_IMAGE) {
-        evaluation->mistakes = find_mistakes(predictions);
-    }
-}
-
-static int by_magnitude(const void *a, const void *b)
-{
-    float first = fabsf(*(const float *)a);
-    float second = fabsf(*(const float *)b);
-    return (first > second) - (first < second);
-}
-
-static ErrorSpread *describe_errors(float *errors, int count, double units)
-{
-    qsort(errors, (size_t)count, sizeof *errors, by_magnitude);
-    double reach = fmax(fabsf(errors[(int)(0.99 * (count - 1))]), 1e-30);
-    double sum = 0;
-    double squares = 0;
-    IntegerList histogram = zero_counts(ERROR_BINS);
-    for (int i = 0; i < count; i++) {
-        sum += errors[i];
-        squares += (double)errors[i] * errors[i];
-        histogram
-            .items[(int)fmax(0, fmin((errors[i] / reach + 1) / 2 * ERROR_BINS, ERROR_BINS - 1))]++;
-    }
-
-    ErrorSpread *spread = NEW(ErrorSpread);
-    spread->histogram = histogram;
-    spread->reach = units * reach;
-    spread->bias = units * sum / count;
-    spread->rms = units * sqrt(squares / count);
-    spread->median = units * fabsf(errors[count / 2]);
-    spread->p90 = units * fabsf(errors[(int)(0.9 * (count - 1))]);
-    spread->worst = units * fabsf(errors[count - 1]);
-    return spread;
-}
-
-/* Errors from all over some images, since a prediction holds only that of the first pixel. */
-typedef struct {
-    const Samples *samples;
-    Subset subset;
-    uint32_t position;
-    int each; /* errors from one image */
-    float *errors;
-} PixelErrors;
-
-static void take_pixel_errors(void *receiver, const float *outputs, int samples)
-{
-    PixelErrors *taken = receiver;
-    int64_t size = shape_size(taken->samples->task.target);
-    for (int sample = 0; sample < samples; sample++, taken->position++, outputs += size) {
-        const float *targets =
-            taken->samples->targets + subset_sample(taken->subset, taken->position) * size;
-        for (int i = 0; i < taken->each; i++) {
-            int64_t at = taken->each < size ? random_bits(taken->position, (uint32_t)i) % size : i;
-            *taken->errors++ = outputs[at] - targets[at];
-        }
-    }
-}
-
-/* It evaluates one batch again. */
-static Event *describe_pixel_errors(Engine *engine, Subset subset, Error *error)
-{
-    const Dataset *dataset = &engine->job->dataset;
-    subset.count = (uint32_t)smaller(subset.count, engine_evaluation_batch(engine));
-    int each = (int)clamped(MAX_PREDICTIONS / subset.count, 1, shape_size(dataset->task.target));
-    int count = each * (int)subset.count;
-    float *errors = memory_new((size_t)count, sizeof *errors);
-    PixelErrors taken = {&dataset->parts[subset.part], subset, .each = each, .errors = errors};
-    Event *event = NULL;
-    Score unused;
-    if (engine_evaluate(engine, subset, &(OutputSink){take_pixel_errors, &taken}, &unused, error)) {
-        event = event_new(EVENT_EVALUATION);
-        event->evaluation.step = engine->position.steps;
-        event->evaluation.samples = subset.count;
-        event->evaluation.errors = describe_errors(errors, count, dataset->target_scale);
-    }
-    free(errors);
-    return event;
-}
-
-/* A vocabulary is too large to score class by class. */
-static Event *describe_text(const Engine *engine, Subset subset)
-{
-    Event *event = event_new(EVENT_EVALUATION);
-    event->evaluation.step = engine->position.steps;
-    event->evaluation.samples = subset.count;
-    schema_set_text(&event->evaluation.counts, "tokens");
-    return event;
-}
-
-Event *insight_evaluation(Engine *engine, Subset subset, Error *error)
-{
-    const Dataset *dataset = &engine->job->dataset;
-    if (dataset->task.is_text) {
-        return describe_text(engine, subset);
-    }
-    if (dataset->task.classes == 0 && engine->job->model.objective.classifies) {
-        return insight_labels(engine, subset, error);
-    }
-    if (engine->tally) {
-        return describe_tally(engine, subset);
-    }
-    if (dataset->task.classes == 0 && dataset->task.target.kind == SHAPE_IMAGE) {
-        return describe_pixel_errors(engine, subset, error);
-    }
-    int count = (int)smaller(subset.count, MAX_PREDICTIONS);
+    int count = (int)smaller(scorer->subset.count, MAX_PREDICTIONS);
     float *values = memory_new((size_t)count, sizeof *values);
-    Event *event = NULL;
-
-    if (engine_read_predictions(engine, values, count, error)) {
-        event = event_new(EVENT_EVALUATION);
-        event->evaluation.step = engine->position.steps;
-        event->evaluation.samples = count;
-        if (dataset->task.classes > 0) {
-            describe_classes(&(Predictions){dataset, subset, values, count}, &event->evaluation);
-        } else {
-            event->evaluation.errors = describe_errors(values, count, dataset->target_scale);
-        }
+    bool read = engine_read_predictions(engine, values, count, error);
+    if (read) {
+        evaluation->mistakes =
+            find_mistakes(&(Predictions){&scorer->targets, scorer->subset, values, count});
     }
     free(values);
+    return read;
+}
+
+/* For outputs that were too many to read in validating. One batch has plenty of pooled values. */
+static bool evaluate_again(Engine *engine, EvaluationEvent *evaluation, Error *error)
+{
+    bool is_pooled = engine->scorer->targets.are_pooled;
+    Subset subset = engine->scorer->subset;
+    if (is_pooled) {
+        subset.count = (uint32_t)smaller(subset.count, engine_evaluation_batch(engine));
+    }
+    Scorer *scorer = scorer_new(&engine->job->model, &engine->job->dataset);
+    Score score;
+    bool scored = engine_score_thoroughly(engine, scorer, subset, &score, error);
+    if (scored) {
+        scorer_describe(scorer, evaluation);
+        evaluation->scores = is_pooled ? engine->scorer->scores : score.scores;
+    }
+    scorer_free(scorer);
+    return scored;
+}
+
+Event *insight_evaluation(Engine *engine, Error *error)
+{
+    const Scorer *scorer = engine->scorer;
+    TargetKind kind = scorer->targets.kind;
+    Event *event = event_new(EVENT_EVALUATION);
+    event->evaluation.step = engine->position.steps;
+    bool described = false;
+    if ((kind == TARGETS_LABELS || kind == TARGETS_VALUES) && !scorer->takes_outputs) {
+        described = evaluate_again(engine, &event->evaluation, error);
+    } else {
+        scorer_describe(scorer, &event->evaluation);
+        described = add_mistakes(engine, &event->evaluation, error);
+    }
+    if (!described) {
+        event_free(event);
+        return NULL;
+    }
     return event;
 }

@@ -129,7 +129,6 @@ void write_case(const char *name, const Model *model)
 
     Job *job = NEW(Job);
     job->model = *model;
-    job->dataset.target_scale = 1;
     OnnxRequest request = {
         job, weights, .max_inline_bytes = case_count % APART_EVERY ? ONNX_MAX_INLINE_BYTES : 0};
     json_t *record = run_reference(model, weights);

@@ -70,7 +70,7 @@ static Dataset dataset_of(const Run *run)
     StoredValues stored = {inputs->data, shape_size(task.input),
                            .planar = task.input.kind == SHAPE_IMAGE};
     Samples samples = {{stored}, values_of(run, "targets"), .count = count, .task = task};
-    return (Dataset){.task = task, .parts = {samples}, .train.count = count, .target_scale = 1};
+    return (Dataset){.task = task, .parts = {samples}, .train.count = count};
 }
 
 static float *new_state(const Run *run, StateKind kind)

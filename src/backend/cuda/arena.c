@@ -43,24 +43,33 @@ static bool open_stretch(Stretch *stretch, const GpuArena *arena, ValueSamples p
     return block_allocate(&stretch->host, stretch->bytes, "a copy of a layer's output", error);
 }
 
+void gpu_unpack(ValueSamples part, const void *stored, float *values)
+{
+    const Buffer *buffer = part.buffer;
+    int64_t rows = (part.samples.end - part.samples.begin) * shape_rows(part.shape);
+    bool is_narrow = buffer->element_bytes < (int)sizeof(float);
+    for (int64_t row = 0; row < rows; row++) {
+        const float *wide = (const float *)stored + row * buffer->stride;
+        const uint16_t *narrow = (const uint16_t *)stored + row * buffer->stride;
+        for (int channel = 0; channel < part.shape.channels; channel++) {
+            *values++ = is_narrow ? bf16_widen(narrow[channel]) : wide[channel];
+        }
+        for (int lane = part.shape.channels; lane < buffer->stride; lane++) {
+            bool is_finite = isfinite(is_narrow ? bf16_widen(narrow[lane]) : wide[lane]);
+            values[-1] = is_finite ? values[-1] : NAN;
+        }
+    }
+}
+
 bool gpu_arena_read(const GpuArena *arena, const Gpu *gpu, ValueSamples part, float *values,
                     Error *error)
 {
-    const Buffer *buffer = part.buffer;
     Stretch stretch;
     bool copied = open_stretch(&stretch, arena, part, error) &&
                   gpu_copy(gpu, stretch.host.data, stretch.device, stretch.bytes,
                            cudaMemcpyDeviceToHost, error);
-    for (int64_t row = 0; copied && row < stretch.rows; row++) {
-        const float *wide = (const float *)stretch.host.data + row * buffer->stride;
-        const uint16_t *narrow = (const uint16_t *)stretch.host.data + row * buffer->stride;
-        for (int channel = 0; channel < part.shape.channels; channel++) {
-            *values++ = stretch.narrow ? bf16_widen(narrow[channel]) : wide[channel];
-        }
-        for (int lane = part.shape.channels; lane < buffer->stride; lane++) {
-            bool is_finite = isfinite(stretch.narrow ? bf16_widen(narrow[lane]) : wide[lane]);
-            values[-1] = is_finite ? values[-1] : NAN;
-        }
+    if (copied) {
+        gpu_unpack(part, stretch.host.data, values);
     }
     block_free(&stretch.host);
     return copied;

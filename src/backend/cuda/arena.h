@@ -22,6 +22,9 @@ typedef struct {
     Range samples;
 } ValueSamples;
 
+/* From a copy of them as the device stores them, to floats without padding. */
+void gpu_unpack(ValueSamples part, const void *stored, float *values);
+
 /* As BackendCalls.read_buffer, write_buffer and fill_arena. */
 bool gpu_arena_read(const GpuArena *arena, const Gpu *gpu, ValueSamples part, float *values,
                     Error *error);

@@ -5,6 +5,7 @@
 #include "backend/cuda/ceilings.h"
 #include "backend/cuda/feed.h"
 #include "backend/cuda/identity.h"
+#include "backend/cuda/output_spool.h"
 #include "backend/cuda/steps.h"
 #include "backend/cuda/table.h"
 
@@ -13,6 +14,7 @@ typedef struct {
     Gpu gpu;
     GpuState state;
     GpuArena arena;
+    OutputSpool spool;
     Feed feed;
     Collective collective;
     Flight flight;
@@ -66,6 +68,7 @@ static void close_backend(Backend *backend)
     collective_close(&cuda->collective);
     gpu_drain(&cuda->gpu);
     gpu_arena_free(&cuda->arena);
+    output_spool_free(&cuda->spool);
     feed_free(&cuda->feed);
     state_free(&cuda->state);
     flight_close(&cuda->flight);
@@ -234,6 +237,23 @@ static bool read_predictions(Backend *backend, float *predictions, int count, Er
     return state_read_predictions(&cuda->state, &cuda->gpu, predictions, count, error);
 }
 
+static bool spool_output(Backend *backend, const Program *program, int64_t first, int64_t room,
+                         Error *error)
+{
+    CudaBackend *cuda = (CudaBackend *)backend;
+    const Value *output = program->model->output;
+    ValueSamples part = {program_buffer(program, output), output->shape, {0, program->key.batch}};
+    return flight_await_sums(&cuda->flight, error) &&
+           output_spool_add(&cuda->spool, &cuda->arena, &cuda->gpu, part, (Range){first, room},
+                            error);
+}
+
+static bool read_spool(Backend *backend, int64_t samples, float *values, Error *error)
+{
+    const CudaBackend *cuda = (const CudaBackend *)backend;
+    return output_spool_read(&cuda->spool, &cuda->gpu, samples, values, error);
+}
+
 static bool take_tally(Backend *backend, TallyCount *tally, Error *error)
 {
     const CudaBackend *cuda = (const CudaBackend *)backend;
@@ -287,6 +307,8 @@ static const BackendCalls calls = {
     .write_buffer = write_buffer,
     .fill_arena = fill_arena,
     .read_predictions = read_predictions,
+    .spool_output = spool_output,
+    .read_spool = read_spool,
     .take_tally = take_tally,
     .free_bytes = free_bytes,
     .measure_ceilings = measure_ceilings,

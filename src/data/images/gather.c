@@ -230,6 +230,8 @@ static bool take_parts(Walk walk, PictureFiles parts[PART_COUNT])
         !text_equal(training->folder.text, parent.text)) {
         if (!*held_out->folder.text) {
             held_out->folder = walk.rules->held_out_folder(root, walk.classes);
+            loader->dataset->held_out_is_validation =
+                !strcasestr(path_name(held_out->folder.text), "test");
         }
         report_unused(walk, parent.text, parts);
     }
