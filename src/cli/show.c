@@ -3,6 +3,7 @@
 
 #include "base/builtin.h"
 #include "engine/estimate.h"
+#include "engine/remedy.h"
 #include "published/repository.h"
 #include "train/insight.h"
 
@@ -260,8 +261,8 @@ static bool show_model(const Arguments *arguments, Job *job, Error *error)
     MemoryForecast memory;
     bool shown =
         job_open(job, arguments->words[0], arguments->words[1], &arguments->flags, error) &&
-        engine_open(engine, job, progress, 0, error) && job_load(job, progress, true, error) &&
-        estimate_on_device(engine, &memory, error);
+        engine_open(engine, job, progress, 0, error) &&
+        remedy_load_job(job, progress, true, error) && estimate_on_device(engine, &memory, error);
     if (shown) {
         Event *event = model_event(engine, &memory);
         cli_clear_progress();
@@ -294,10 +295,49 @@ static bool names_dataset(const char *name)
     return is_dataset;
 }
 
+static bool check_yaml_is_alone(const Arguments *arguments, Error *error)
+{
+    bool has_more = arguments->word_count > 1 || arguments->json;
+    for (int i = 0; i < SETTING_COUNT; i++) {
+        has_more |= settings_is_given(&arguments->flags, &settings_table[i]);
+    }
+    return !has_more || error_input(error, "--yaml prints a built-in model as it is, and takes no "
+                                           "dataset, settings or --json; give those to 'train'");
+}
+
+/* The file that this prints trains as the built-in does, on any data. */
+static bool show_yaml(const Arguments *arguments, Error *error)
+{
+    const char *name = arguments->words[0];
+    const Builtin *builtin = builtin_find(builtin_models, name);
+    if (!builtin) {
+        return error_input(error, "--yaml prints a built-in model, and '%s' is not one; %s", name,
+                           builtin_suggest(builtin_models, name).text);
+    }
+    if (!check_yaml_is_alone(arguments, error)) {
+        return false;
+    }
+    YamlDocument document;
+    if (!builtin_parse(builtin, &document, error)) {
+        return false;
+    }
+    const YamlNode *train = yaml_get(document.root, "train");
+    fputs(builtin->text, stdout);
+    if (yaml_get(train, "loss") || yaml_get(train, "context")) {
+        puts("\n# The loss and the context give way to other data that they do not suit.\n"
+             "flexible: true");
+    }
+    yaml_close(&document);
+    return true;
+}
+
 int command_show(const Arguments *arguments)
 {
-    Job *job = NEW(Job);
     Error error;
+    if (arguments->options[OPTION_YAML]) {
+        return show_yaml(arguments, &error) ? STATUS_DONE : cli_fail(&error);
+    }
+    Job *job = NEW(Job);
     bool shown = (arguments->word_count == 1 && names_dataset(arguments->words[0])
                       ? show_dataset
                       : show_model)(arguments, job, &error);

@@ -3,6 +3,7 @@
 #include "diagnose/trial.h"
 #include "engine/crew.h"
 #include "engine/estimate.h"
+#include "engine/remedy.h"
 #include "run/follower.h"
 
 static bool load(const Arguments *arguments, Job *job, Engine *engine, Error *error)
@@ -11,7 +12,7 @@ static bool load(const Arguments *arguments, Job *job, Engine *engine, Error *er
     bool tries_other_batches = arguments->lists[text_find_name(list_names, "batch_size")];
     return crew_gather(job, "", error) &&
            engine_open(engine, job, progress, ENGINE_INSISTS, error) &&
-           job_load(job, progress, false, error) && crew_compare(engine, error) &&
+           remedy_load_job(job, progress, false, error) && crew_compare(engine, error) &&
            (tries_other_batches || estimate_check_room(engine, error)) &&
            engine_load(engine, arguments->options[OPTION_WEIGHTS], error) &&
            crew_form(engine, error);

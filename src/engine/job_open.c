@@ -6,6 +6,15 @@
 
 #include <string.h>
 
+/* Whether the model's loss and context are only its habits. */
+static bool is_flexible(const Job *job, const char *model)
+{
+    bool is_said = false;
+    Error ignored; /* the document has been checked */
+    yaml_switch(yaml_get(job->document.root, "flexible"), "flexible", &is_said, &ignored);
+    return is_said || builtin_model_meant(model);
+}
+
 static bool choose_dataset(Job *job, const char *model, const char *dataset, Error *error)
 {
     const YamlNode *own = yaml_get(yaml_get(job->document.root, "train"), "dataset");
@@ -38,7 +47,7 @@ static bool choose_dataset(Job *job, const char *model, const char *dataset, Err
     } else {
         job->dataset_source = path;
     }
-    job->loss_is_firm = !builtin_model_meant(model) || text_same_name(name, own_name);
+    job->loss_is_firm = !is_flexible(job, model) || text_same_name(name, own_name);
     return true;
 }
 
@@ -86,7 +95,8 @@ static bool merge_settings(Job *job, const char *model, const Settings *flags, E
     settings_override(&job->settings, flags);
     settings_follow_optimizer(&job->settings);
     bool is_users_file = !builtin_model_meant(model) && !*job->published.text;
-    job->context_is_firm = settings_given(is_users_file ? &job->settings : flags, "context");
+    bool is_firm = is_users_file && !is_flexible(job, model);
+    job->context_is_firm = settings_given(is_firm ? &job->settings : flags, "context");
     bool names_tokenizer = is_users_file && !settings_given(flags, "tokenizer");
     return job_settle_tokenizer(job, names_tokenizer ? path_folder(model).text : ".", error);
 }

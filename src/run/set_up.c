@@ -7,6 +7,7 @@
 #include "engine/crew.h"
 #include "engine/environment.h"
 #include "engine/estimate.h"
+#include "engine/remedy.h"
 #include "model/frozen.h"
 #include "score/basis.h"
 #include "train/insight.h"
@@ -261,8 +262,12 @@ bool launch_load_data(Job *job, const json_t *preparation, Progress progress, Er
     }
     DataRequest request = job_data_request(job, progress);
     request.preparation = preparation;
-    return dataset_load(&job->dataset, &request, error) &&
-           job_build(job, &job->dataset, &progress, error);
+    bool loaded = dataset_load(&job->dataset, &request, error) &&
+                  job_build(job, &job->dataset, &progress, error);
+    if (!loaded && !preparation) {
+        remedy_offer(job, progress, error);
+    }
+    return loaded;
 }
 
 static bool load(Launch *launch, Engine *engine, Progress progress, Error *error)

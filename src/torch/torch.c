@@ -60,14 +60,11 @@ static bool check_inputs(const Signature *signature, const ModelRequest *request
         Sizes sizes;
         bool channels_last = false;
         if (!import_fit_input(input, column, &sizes, &channels_last)) {
-            bool wants_window = input->rank == 2 && column.kind == SHAPE_VECTOR &&
-                                input->sizes[1] == column.channels;
             error_set(error, ERROR_INPUT,
-                      "the model's input '%s' takes samples of %s, but %s has %s; %s", input->name,
-                      input_request_label(input).text, request->dataset, shape_label(column).text,
-                      wants_window ? "--window N makes sequences from a table"
-                                   : "'nntui show' on the data says how it is read, and the "
-                                     "example must have that shape");
+                      "the model's input '%s' takes samples of %s, but %s has %s; 'nntui show' on "
+                      "the data says how it is read, and the example must have that shape",
+                      input->name, input_request_label(input).text, request->dataset,
+                      shape_label(column).text);
             TEXT_FORMAT(error->brief, "the model takes %s", input_request_label(input).text);
             return false;
         }
