@@ -8,6 +8,8 @@ enum {
     JUMPS_PER_VIEW = 12, /* the right edge moves on in round jumps, so that curves hold still */
 };
 
+#define ROUNDING 1e-6
+
 void screen_show(App *app, int view)
 {
     app_show(app, (Place)view);
@@ -68,6 +70,14 @@ static Label next_name(const char *const *names, const char *present, int direct
     return text_label("%s", names[(text_find_name(names, present) + count + direction) % count]);
 }
 
+/* Along 0, 0.9, 0.99, 0.999 and so on. */
+static double next_decay(double decay, int direction)
+{
+    double nines = -log10(1 - decay);
+    nines = direction > 0 ? floor(nines + ROUNDING) + 1 : ceil(nines - ROUNDING) - 1;
+    return 1 - pow(10, -nines);
+}
+
 Label steer_neighbour(const Settings *settings, const Setting *setting, int direction)
 {
     static const char *const switches[] = {"false", "true", NULL};
@@ -88,6 +98,8 @@ Label steer_neighbour(const Settings *settings, const Setting *setting, int dire
         value = direction > 0 ? fmax(2 * value, 1) : floor(value / 2);
     } else if (text_equal(setting->name, "beta2")) {
         value = 1 - ladder_step(1 - value, -direction);
+    } else if (text_equal(setting->name, "ema")) {
+        value = next_decay(value, direction);
     } else if (text_equal(setting->name, "epsilon")) {
         value = direction > 0 ? 10 * value : value / 10;
     } else if (setting->type == VALUE_INTEGER) {

@@ -28,6 +28,7 @@ typedef enum {
     DIALOG_SETTING, /* choosing what to edit */
     DIALOG_VALUE,
     DIALOG_PATH,
+    DIALOG_COLUMN,
     PLACE_COUNT,
 } Place;
 

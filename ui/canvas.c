@@ -15,8 +15,8 @@ enum {
 
 static wchar_t ascii_for(wchar_t glyph)
 {
-    static const wchar_t fancy[] = L"─│╭╮╰╯┤┊━·…→▲▼●○■▸×█▓▒░‖✓✗‹›";
-    static const char plain[] = "-|+++++:#-~>^v*o#>x#*:.=+x<>";
+    static const wchar_t fancy[] = L"─│╭╮╰╯┤┊━·…→▲▼●○■▸×█▓▒░‖✓✗‹›┄²";
+    static const char plain[] = "-|+++++:#-~>^v*o#>x#*:.=+x<>.2";
     const wchar_t *found = wcschr(fancy, glyph);
     return found ? (wchar_t)plain[found - fancy] : L'?';
 }

@@ -2,8 +2,9 @@
 
 #include "base/builtin.h"
 #include "base/clock.h"
+#include "data/table_names.h"
 #include "diagnose/outline.h"
-#include "engine/job.h"
+#include "engine/remedy.h"
 
 #include <string.h>
 #include <sys/stat.h>
@@ -145,11 +146,24 @@ static bool tell_progress(void *listener, const char *activity, double share)
     return true;
 }
 
+static Settings flags_for_other_datasets(const Catalogue *catalogue)
+{
+    Settings flags = catalogue->flags;
+    for (int i = 0; i < SETTING_COUNT; i++) {
+        if (catalogue->is_for_dataset[i]) {
+            settings_unset(&flags, &settings_table[i]);
+        }
+    }
+    return flags;
+}
+
 static Event *outline_of(const Catalogue *catalogue, int dataset, Channel *answers)
 {
+    Settings flags = dataset == catalogue->datasets.selected ? catalogue->flags
+                                                             : flags_for_other_datasets(catalogue);
     Teller teller = {answers, clock_now() + PROGRESS_SECONDS};
     Event *answer = outline_job(catalogue_model(catalogue), catalogue->datasets.items[dataset].name,
-                                &catalogue->flags, (Progress){tell_progress, .listener = &teller});
+                                &flags, (Progress){tell_progress, .listener = &teller});
     answer->outline.model = catalogue->models.selected;
     answer->outline.dataset = dataset;
     answer->outline.question = catalogue->question;
@@ -351,6 +365,12 @@ bool catalogue_is_missing(const Catalogue *catalogue, int dataset)
     return outline && outline->not_fetched;
 }
 
+bool catalogue_is_on_table(const Catalogue *catalogue)
+{
+    const OutlineEvent *outline = catalogue_outline(catalogue, catalogue->datasets.selected);
+    return table_is_likely(catalogue_dataset(catalogue)) || (outline && outline->columns);
+}
+
 /* Of a path inside the current folder, the rest; so that it matches what was found there. */
 static const char *shortened(const char *path)
 {
@@ -383,9 +403,21 @@ static void follow_model(Catalogue *catalogue)
     }
 }
 
+/* Another dataset has other columns. */
+static void leave_dataset(Catalogue *catalogue)
+{
+    Settings flags = flags_for_other_datasets(catalogue);
+    if (memcmp(flags.given, catalogue->flags.given, sizeof flags.given) != 0) {
+        catalogue->question++;
+    }
+    catalogue->flags = flags;
+    memset(catalogue->is_for_dataset, 0, sizeof catalogue->is_for_dataset);
+}
+
 void catalogue_select_model(Catalogue *catalogue, const char *name)
 {
     catalogue->models.selected = add_choice(&catalogue->models, name, "");
+    catalogue->model_is_chosen = true;
     merge_settings(catalogue);
     if (!catalogue->dataset_is_chosen) {
         follow_model(catalogue);
@@ -395,8 +427,17 @@ void catalogue_select_model(Catalogue *catalogue, const char *name)
 
 void catalogue_select_dataset(Catalogue *catalogue, const char *name)
 {
-    catalogue->datasets.selected = add_choice(&catalogue->datasets, name, "");
+    int selected = add_choice(&catalogue->datasets, name, "");
+    if (selected != catalogue->datasets.selected) {
+        leave_dataset(catalogue);
+    }
+    catalogue->datasets.selected = selected;
     catalogue->dataset_is_chosen = true;
+    if (!catalogue->model_is_chosen) {
+        const char *model = table_is_likely(name) ? MODEL_FOR_TABLES : FIRST_MODEL;
+        catalogue->models.selected = add_choice(&catalogue->models, model, "");
+    }
+    merge_settings(catalogue);
     ask_for_outlines(catalogue);
 }
 
@@ -433,7 +474,14 @@ static void take_new_flags(Catalogue *catalogue)
 
 bool catalogue_set(Catalogue *catalogue, const Setting *setting, const char *text, Error *error)
 {
+    static const char *const of_columns[] = {
+        "target", "target_transform", "task",  "window", "sample_shape",
+        "ignore", "categorical",      "group", NULL};
     bool accepted = settings_set(&catalogue->flags, setting, text, error);
+    if (accepted && text_find_name(of_columns, setting->name) >= 0) {
+        catalogue->is_for_dataset[setting - settings_table] = true;
+        catalogue->dataset_is_chosen = true;
+    }
     if (accepted) {
         take_new_flags(catalogue);
     }

@@ -23,7 +23,9 @@ typedef struct {
 typedef struct {
     CatalogueList models;
     CatalogueList datasets;
-    bool dataset_is_chosen; /* otherwise it follows the model */
+    bool dataset_is_chosen;             /* otherwise it follows the model */
+    bool model_is_chosen;               /* otherwise it follows the dataset, to a table and back */
+    bool is_for_dataset[SETTING_COUNT]; /* a flag that was set for the selected dataset alone */
     Settings flags;
     Settings settings; /* the selected model's, under the flags */
     bool takes_text;   /* it is a language model */
@@ -52,6 +54,7 @@ const char *catalogue_dataset(const Catalogue *catalogue);
 /* Of the selected model on a dataset; NULL until known. */
 const OutlineEvent *catalogue_outline(const Catalogue *catalogue, int dataset);
 bool catalogue_is_missing(const Catalogue *catalogue, int dataset); /* and can be fetched */
+bool catalogue_is_on_table(const Catalogue *catalogue);
 
 /* These add the name to the list if it is new. */
 void catalogue_select_model(Catalogue *catalogue, const char *name);

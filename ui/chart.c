@@ -12,6 +12,9 @@ enum {
 
 #define TOLERANCE 1e-6
 
+/* The axis takes in a level that is at most this many times the curves' own height away. */
+#define LEVEL_REACH 2.0
+
 static void set_dot(Plot *plot, int x, int y, Ink ink, bool is_line)
 {
     static const uint8_t bits[DOTS_DOWN][DOTS_ACROSS] = {{1, 8}, {2, 16}, {4, 32}, {64, 128}};
@@ -239,6 +242,16 @@ static void draw_upright(Plot *plot, int64_t step, wchar_t glyph, Ink ink, const
     pen_offer(&pen, ink, "%s", label);
 }
 
+static void draw_level(Plot *plot)
+{
+    double level = number_or_nan(plot->chart->level);
+    double share = axis_share(plot->up, level);
+    bool is_in_chart = share >= -TOLERANCE && share <= 1 + TOLERANCE;
+    for (int x = 0; is_in_chart && x < plot->columns; x += DOTS_ACROSS) {
+        put_at_dot(plot, x, dot_row(plot, level), L'┄', INK_DIM);
+    }
+}
+
 static void draw_marks(Plot *plot)
 {
     const History *history = plot->chart->history;
@@ -278,6 +291,11 @@ static bool fit_height(Plot *plot, int rows)
         low = chart->from_zero && !chart->is_log ? fmin(low, 0) : low;
         bool shows_all = chart->is_log || chart->curves[chart->curve_count - 1].band == INK_PLAIN;
         high = shows_all ? high : fmax(axis_ceiling(highs, count, low), marked);
+        double level = number_or_nan(chart->level);
+        if (count == 1 || fmax(low - level, level - high) <= LEVEL_REACH * (high - low)) {
+            low = fmin(low, level);
+            high = fmax(high, level);
+        }
         plot->up = axis_around(low, high, (int)clamped(rows / 2 + 2, 3, 9), chart->is_log);
     }
     free(highs);
@@ -298,6 +316,7 @@ static void draw_plot(Plot *plot, Rect area)
 
     plot_draw_side(plot, side);
     plot_draw_foot(plot, foot);
+    draw_level(plot);
     draw_marks(plot);
     for (int i = 0; i < chart->curve_count; i++) {
         draw_curve(plot, &chart->curves[i]);

@@ -28,6 +28,7 @@ typedef struct {
     const char *unit;       /* follows the numbers at the side; may be NULL */
     const History *history; /* whose edits to mark; may be NULL */
     int64_t cursor;         /* a step to mark, or 0 */
+    OptionalNumber level;   /* a value to compare with, drawn unless it would flatten the curves */
 
     /* Words a number on the lower axis; NULL if it is a step. */
     Label (*name_tick)(double position);

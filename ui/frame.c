@@ -32,6 +32,7 @@ static const struct {
     [DIALOG_SETTING] = {NULL, entry_draw},
     [DIALOG_VALUE] = {NULL, entry_draw},
     [DIALOG_PATH] = {NULL, entry_draw},
+    [DIALOG_COLUMN] = {NULL, target_draw},
 };
 
 typedef struct {
@@ -51,7 +52,8 @@ static State state_of(const App *app)
     }
     if (!app_is_live(app) && *reason) {
         bool is_well = text_equal(reason, "finished") || text_equal(reason, "stopped");
-        return (State){is_well ? INK_ACCENT : INK_BAD, is_well ? "■" : "✗", reason};
+        return (State){is_well ? INK_ACCENT : INK_BAD, is_well ? "■" : "✗",
+                       history_ended_early(app->link->history) ? "finished early" : reason};
     }
     if (app->is_stopping) {
         return (State){INK_WARNING, "■", "stopping"};

@@ -14,7 +14,7 @@ enum {
 #define IN_CHARTS (IN(VIEW_OVERVIEW) | IN(VIEW_RUNS))
 #define IN_PAGES (IN(DIALOG_HELP) | IN(DIALOG_MESSAGES))
 #define IN_LISTS ((IN_RUN_VIEWS & ~IN(VIEW_OVERVIEW)) | IN_PAGES)
-#define IN_ENTRIES (IN(DIALOG_SETTING) | IN(DIALOG_VALUE) | IN(DIALOG_PATH))
+#define IN_ENTRIES (IN(DIALOG_SETTING) | IN(DIALOG_VALUE) | IN(DIALOG_PATH) | IN(DIALOG_COLUMN))
 #define IN_QUESTIONS (IN(DIALOG_QUIT) | IN(DIALOG_REWIND) | IN(DIALOG_DIVERGED))
 
 #define UP_AND_DOWN                                                                                \
@@ -100,6 +100,10 @@ const Binding keys_table[] = {
     {NULL, "Enter", "rewind", NULL, IN(DIALOG_REWIND) | IN(DIALOG_DIVERGED), NULL, run_rewind,
      {{PRESS_ENTER, 0}, {'y', 0}, {'u', 0}}},
     {NULL, "q", "quit", NULL, IN(DIALOG_DIVERGED), NULL, dialog_open, {{'q', DIALOG_QUIT}}},
+    {NULL, "Enter", "accept", NULL, IN(DIALOG_COLUMN), NULL, target_accept, {{PRESS_ENTER, 0}}},
+    {NULL, "Up Down", "choose", NULL, IN(DIALOG_COLUMN), NULL, screen_scroll,
+     {{PRESS_UP, -1}, {PRESS_DOWN, 1}, {PRESS_PAGE_UP, -PAGE_ROWS}, {PRESS_PAGE_DOWN, PAGE_ROWS}}},
+    {NULL, "Tab", "and another", NULL, IN(DIALOG_COLUMN), NULL, target_add, {{PRESS_TAB, 0}}},
     {NULL, "Enter", "accept", NULL, IN_ENTRIES, NULL, entry_accept, {{PRESS_ENTER, 0}}},
     {NULL, "Space", NULL, NULL, IN(DIALOG_SETTING), NULL, entry_accept, {{' ', 0}, {'=', 0}}},
     {NULL, "Up Down", "choose", NULL, IN(DIALOG_SETTING) | IN(DIALOG_VALUE), NULL, entry_step,
@@ -117,6 +121,12 @@ const Binding keys_table[] = {
      {{PRESS_ENTER, 0}}},
     {NULL, "f", "fetch", "download a missing dataset", IN(VIEW_SETUP), can_fetch, setup_fetch,
      {{'f', 0}}},
+    {NULL, "a", "apply", "take the suggested flag or model", IN(VIEW_SETUP), setup_has_suggestion,
+     setup_apply, {{'a', 0}}},
+    {NULL, "t", "target", "choose a table's target", IN(VIEW_SETUP), target_can_be_chosen,
+     target_choose, {{'t', 0}}},
+    {NULL, "T", "task", "its task: classes or values", IN(VIEW_SETUP), target_can_be_chosen,
+     task_switch, {{'T', 0}}},
     {NULL, "Tab", "next list", "models, datasets, settings", IN(VIEW_SETUP), NULL, setup_focus,
      {{PRESS_TAB, 1}, {PRESS_BACK_TAB, -1}}},
     {NULL, "j k", NULL, NULL, IN(VIEW_SETUP), NULL, setup_move, UP_AND_DOWN},

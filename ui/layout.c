@@ -6,9 +6,13 @@ enum {
     BORDERS = 2,
     TABS_FROM_HEIGHT = 16,
     SIDEBAR_FROM_WIDTH = 78,
+    NARROW_SIDEBAR_WIDTH = 28,
     SIDEBAR_WIDTH = 30,
     WIDE_SIDEBAR_WIDTH = 38,
+    NARROW = 90,
     WIDE = 140,
+    ROOMY_FROM_HEIGHT = 24, /* the overview then has charts under that of the loss */
+    TWO_CHARTS_FROM_WIDTH = 60,
     SMALLEST_CHART = 7,
     NUMBERS_HEIGHT = 8,
     TEXT_NUMBERS_HEIGHT = 10,
@@ -16,8 +20,7 @@ enum {
     MEMORY_HEIGHT = 7,
     GPU_HEIGHT = 8,
     SETTINGS_HEIGHT = 7,
-    TALL_SETTINGS_HEIGHT = 12,
-    WHOLE_SETTINGS_HEIGHT = 18,
+    SHORT_SETTINGS_HEIGHT = 4,
     SMALLEST_SAMPLE = 4,
     TALLEST_SAMPLE = 12,
     TEXT_SCORES_HEIGHT = 7,
@@ -121,43 +124,60 @@ static void fill_sidebar(OverviewLayout *layout, Rect side, OverviewContents con
                                                                               : NUMBERS_HEIGHT;
     layout->numbers =
         rect_take_top(&side, side.height >= numbers + BORDERS + 2 ? numbers : side.height);
-    layout->gpu = spare_bottom(&side, contents.has_gpu ? GPU_HEIGHT : 0, SETTINGS_HEIGHT);
-    layout->memory = spare_bottom(&side, MEMORY_HEIGHT, SETTINGS_HEIGHT);
-
-    int settings = side.height >= WHOLE_SETTINGS_HEIGHT + TALL_SETTINGS_HEIGHT
-                       ? WHOLE_SETTINGS_HEIGHT
-                   : side.height >= 2 * TALL_SETTINGS_HEIGHT ? TALL_SETTINGS_HEIGHT
-                                                             : SETTINGS_HEIGHT;
-    if (side.height >= settings + SMALLEST_CHART) {
-        layout->metric = rect_take_top(&side, side.height - settings);
+    bool has_chart = rect_is_empty(layout->metric) && side.height >= SMALLEST_CHART;
+    int kept = SETTINGS_HEIGHT + (has_chart ? SMALLEST_CHART : 0);
+    layout->gpu = spare_bottom(&side, contents.has_gpu ? GPU_HEIGHT : 0, kept);
+    layout->memory = spare_bottom(&side, MEMORY_HEIGHT, kept);
+    if (has_chart) {
+        int rows = (int)larger(side.height / 3, SHORT_SETTINGS_HEIGHT);
+        layout->settings = spare_bottom(&side, rows, SMALLEST_CHART);
+        layout->metric = side;
+    } else {
+        layout->settings = side;
     }
-    layout->settings = side;
+}
+
+static void fill_main(OverviewLayout *layout, Rect area, OverviewContents contents, bool is_roomy)
+{
+    if (contents.rank_count > 0) {
+        int rows = (int)smaller(contents.rank_count, larger(area.height / 4, 1));
+        layout->ranks = spare_bottom(&area, rows + 1 + BORDERS,
+                                     SMALLEST_CHART + (contents.is_text ? SMALLEST_SAMPLE : 0));
+    }
+    if (contents.is_text) {
+        int spare = area.height - SMALLEST_CHART;
+        int rows = (int)smaller(clamped(area.height / 3, SMALLEST_CHART, TALLEST_SAMPLE), spare);
+        layout->sample = rect_take_bottom(&area, rows >= SMALLEST_SAMPLE ? rows : 0);
+    }
+    int rows = is_roomy ? (int)larger(area.height * 3 / 8, SMALLEST_CHART) : 0;
+    layout->speed = spare_bottom(&area, rows, SMALLEST_CHART + 1);
+    layout->metric =
+        rect_take_left(&layout->speed, area.width >= TWO_CHARTS_FROM_WIDTH ? area.width / 2 : 0);
+    layout->loss = area;
+}
+
+static int sidebar_width(int width)
+{
+    return width >= WIDE                 ? WIDE_SIDEBAR_WIDTH
+           : width >= NARROW             ? SIDEBAR_WIDTH
+           : width >= SIDEBAR_FROM_WIDTH ? NARROW_SIDEBAR_WIDTH
+                                         : 0;
 }
 
 OverviewLayout layout_overview(Rect body, OverviewContents contents)
 {
     OverviewLayout layout = {0};
+    bool is_roomy = body.height >= ROOMY_FROM_HEIGHT;
     layout.progress = rect_take_top(&body, 1);
-    int edit_rows = (int)clamped(contents.edit_count, 1, larger(body.height / 7, 1));
-    layout.edits = spare_bottom(&body, edit_rows + BORDERS, SMALLEST_CHART + 1);
-
-    if (body.width >= SIDEBAR_FROM_WIDTH) {
-        int width = body.width >= WIDE ? WIDE_SIDEBAR_WIDTH : SIDEBAR_WIDTH;
-        fill_sidebar(&layout, rect_take_right(&body, width), contents);
+    layout.ending = rect_take_top(&body, contents.has_ending && body.height > SMALLEST_CHART);
+    if (is_roomy || contents.edit_count > 0) {
+        int most = (int)larger(body.height / (is_roomy ? 7 : 9), 1);
+        layout.edits = spare_bottom(&body, (int)clamped(contents.edit_count, 1, most) + BORDERS,
+                                    SMALLEST_CHART + 1);
     }
-    if (contents.rank_count > 0) {
-        int rows = (int)smaller(contents.rank_count, larger(body.height / 4, 1));
-        layout.ranks = spare_bottom(&body, rows + 1 + BORDERS,
-                                    SMALLEST_CHART + (contents.is_text ? SMALLEST_SAMPLE : 0));
-    }
-    if (contents.is_text) {
-        int spare = body.height - SMALLEST_CHART;
-        int rows = (int)smaller(clamped(body.height / 3, SMALLEST_CHART, TALLEST_SAMPLE), spare);
-        layout.sample = rect_take_bottom(&body, rows >= SMALLEST_SAMPLE ? rows : 0);
-    }
-    layout.speed =
-        spare_bottom(&body, (int)larger(body.height * 3 / 8, SMALLEST_CHART), SMALLEST_CHART + 1);
-    layout.loss = body;
+    Rect side = rect_take_right(&body, sidebar_width(body.width));
+    fill_main(&layout, body, contents, is_roomy);
+    fill_sidebar(&layout, side, contents);
     return layout;
 }
 

@@ -39,6 +39,7 @@ typedef struct {
 
 typedef struct {
     Rect progress;
+    Rect ending;
     Rect loss;
     Rect speed;
     Rect sample;
@@ -89,6 +90,7 @@ typedef struct {
     int rank_count; /* 0 for a process by itself */
     bool has_gpu;
     bool is_text;
+    bool has_ending; /* a row under the progress says why the run ended */
 } OverviewContents;
 
 FrameLayout layout_frame(int width, int height);

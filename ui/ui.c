@@ -189,6 +189,9 @@ static void print_summary(const App *app)
                    start->dataset, state, text_count(link->history->step).text,
                    label_duration(link->history->seconds).text);
     }
+    if (history_ended_early(link->history)) {
+        print_line(stdout, "it stopped early: %s", history_why_early(link->history).text);
+    }
     print_scores(link->history);
     if (!*unsaved &&
         (is_stopping || text_equal(state, "stopped") || text_equal(state, "crashed"))) {

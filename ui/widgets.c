@@ -19,9 +19,11 @@ static void draw_edge(Canvas *canvas, Rect row, Ink ink, const wchar_t *glyphs)
 Panel panel_draw(Canvas *canvas, Rect area, Ink border, const char *title)
 {
     if (area.width < 4 || area.height < 2) {
-        return (Panel){.title.canvas = canvas};
+        return (Panel){.title.canvas = canvas, .foot.canvas = canvas};
     }
-    Panel panel = {rect_inset(area, 2, 1), {canvas, area.x + 2, area.x + area.width - 2, area.y}};
+    Pen top = {canvas, area.x + 2, area.x + area.width - 2, area.y};
+    Panel panel = {.inside = rect_inset(area, 2, 1), .title = top, .foot = top};
+    panel.foot.y += area.height - 1;
     draw_edge(canvas, rect_take_top(&area, 1), border, L"╭─╮");
     draw_edge(canvas, rect_take_bottom(&area, 1), border, L"╰─╯");
     while (area.height > 0) {

@@ -7,6 +7,7 @@
 typedef struct {
     Rect inside;
     Pen title; /* the rest of the top border */
+    Pen foot;  /* the lower one */
 } Panel;
 
 Panel panel_draw(Canvas *canvas, Rect area, Ink border, const char *title);

@@ -229,8 +229,8 @@ static void print_rate_sweep(const RateSweepEvent *sweep)
         print_bar(sweep->points.items[i].loss, largest, "");
     }
     if (sweep->suggestion.is_present) {
-        printf("Try --lr %g, a tenth of the rate at which the loss was lowest.\n",
-               sweep->suggestion.value);
+        printf("Try --lr %g, a tenth of the rate at which the loss was lowest.\n%s\n",
+               sweep->suggestion.value, sweep->trust);
     }
 }
 

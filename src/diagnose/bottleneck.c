@@ -146,6 +146,11 @@ Bottleneck bottleneck_find(const ProfileEvent *profile, double validation_share,
             text_append(evidence, size, ", %.0f%% of the ceiling",
                         100 * flops_per_s / ceilings->flops_per_s);
         }
+        if (ceilings && flops_per_s > ceilings->flops_per_s) {
+            text_append(evidence, size,
+                        " (over 100%%, as an algorithm saves some of the counted operations, or "
+                        "the device was busier when the ceiling was measured)");
+        }
     }
     return bottleneck;
 }

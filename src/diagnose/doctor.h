@@ -18,6 +18,9 @@ Event *sweep_batch_size(Engine *engine, double budget, Error *error);
 /* An `lr_sweep` event: the loss as the rate rises with each step, and a suggested rate. */
 Event *sweep_learning_rate(Engine *engine, double budget, Error *error);
 
+/* Says from its points how far the suggestion can be trusted, as that sweep does. */
+void sweep_judge_rates(RateSweepEvent *sweep);
+
 /* "1.50x", "slower" if its whole interval says so, "unclear" if it has none, or "no gain". */
 Label doctor_outcome(const AdviceEvent *advice);
 

@@ -1,7 +1,10 @@
 #include "diagnose/outline.h"
 
 #include "backend/devices.h"
+#include "base/builtin.h"
+#include "data/table_names.h"
 #include "engine/estimate.h"
+#include "engine/remedy.h"
 
 #include <string.h>
 
@@ -27,7 +30,7 @@ static void describe_job(const Job *job, OutlineEvent *outline)
     const Dataset *dataset = &job->dataset;
     schema_set_text(&outline->input, task_inputs_label(&dataset->task).text);
     schema_set_text(&outline->target, shape_label(dataset->task.target).text);
-    outline->classes = dataset->task.classes;
+    outline->classes = dataset->has_labels ? 2 : dataset->task.classes;
     outline->context = dataset->task.is_text ? task_context(&dataset->task) : 0;
     outline->train_samples = dataset->train.count;
     outline->val_samples = dataset->validation.count;
@@ -66,6 +69,37 @@ static void describe_problem(const Error *error, OutlineEvent *outline)
     }
 }
 
+/* Its columns are listed even if it cannot be loaded, since another target may mend that. */
+static void describe_table(const Job *job, OutlineEvent *outline)
+{
+    const Dataset *dataset = &job->dataset;
+    bool is_loaded_table = dataset_target_name(dataset, 0) != NULL;
+    const char *path = is_loaded_table ? dataset->paths[PART_TRAIN] : job->dataset_source.text;
+    if (is_loaded_table || table_is_likely(path)) {
+        outline->columns = table_peek_names(path, &job->settings.data);
+        outline->target_names = json_array();
+    }
+    for (int i = 0; dataset_target_name(dataset, i); i++) {
+        json_array_append_new(outline->target_names,
+                              record_make_text(dataset_target_name(dataset, i)));
+    }
+}
+
+/* A built-in that is made for something else would do worse. */
+static bool suits_model_for_tables(const Job *job)
+{
+    return dataset_target_name(&job->dataset, 0) && job->dataset.task.input.kind == SHAPE_VECTOR &&
+           builtin_find(builtin_models, job->model_name) &&
+           !text_equal(job->model_name, MODEL_FOR_TABLES);
+}
+
+static void describe_remedy(Remedy remedy, OutlineEvent *outline)
+{
+    schema_set_text(&outline->remedy_key, remedy.setting ? remedy.setting->name : "");
+    schema_set_text(&outline->remedy_value, remedy.value.text);
+    schema_set_text(&outline->suited_model, text_or_empty(remedy.model));
+}
+
 Event *outline_job(const char *model, const char *dataset, const Settings *flags, Progress progress)
 {
     Event *event = event_new(EVENT_OUTLINE);
@@ -77,10 +111,14 @@ Event *outline_job(const char *model, const char *dataset, const Settings *flags
     if (opened && job_load(&job, progress, true, &error)) {
         job.settings.batch_size = first_share(&job);
         describe_job(&job, outline);
+        schema_set_text(&outline->suited_model,
+                        suits_model_for_tables(&job) ? MODEL_FOR_TABLES : "");
     } else {
+        describe_remedy(opened ? remedy_offer(&job, progress, &error) : (Remedy){0}, outline);
         describe_problem(&error, outline);
     }
     if (opened) {
+        describe_table(&job, outline);
         job_free(&job);
     }
     return event;

@@ -16,25 +16,6 @@ enum {
 
 #define LARGEST_STEP ((int64_t)1 << 53)
 #define RECENT_SECONDS 1.0
-#define AFTER_SECONDS 3.0
-
-double stretch_speed(Stretch stretch)
-{
-    return stretch.seconds > 0 ? stretch.samples / stretch.seconds : NAN;
-}
-
-double stretch_loss(Stretch stretch)
-{
-    return stretch.steps > 0 ? stretch.loss / stretch.steps : NAN;
-}
-
-static void stretch_add(Stretch *sum, double kept, Stretch more)
-{
-    sum->steps = kept * sum->steps + more.steps;
-    sum->seconds = kept * sum->seconds + more.seconds;
-    sum->samples = kept * sum->samples + more.samples;
-    sum->loss = kept * sum->loss + more.loss;
-}
 
 History *history_new(void)
 {
@@ -83,22 +64,37 @@ static void add_value(History *history, SeriesKind kind, int64_t first, int64_t 
     series_add(&history->series[kind], (Span){first, last, value, value, value, false});
 }
 
-/* Edits that no step came between share what follows them. */
+/* NULL if there is none. */
+static Edit *measured_edit(History *history)
+{
+    int index = history->edit_count > 0 ? history->measured_edit - history->edits[0].number : -1;
+    return index >= 0 ? &history->edits[index] : NULL;
+}
+
+/* On the steps that have come since, which ends its measurement. */
+static void judge_edit(History *history)
+{
+    Edit *edit = measured_edit(history);
+    if (edit && slices_can_tell(&history->before_edit) && slices_can_tell(&history->slices)) {
+        Effects seen = effects_between(&history->before_edit, &history->slices);
+        edit->effects =
+            (Effects){seen.speed && edit->possible.speed, seen.loss && edit->possible.loss};
+        edit->verdict = VERDICT_MEASURED;
+    }
+    history->measured_edit = 0;
+}
+
 static void measure(History *history, Stretch stretch)
 {
-    bool is_first = history->edit_count > 0 &&
-                    history->edits[history->edit_count - 1].after.steps == 0 &&
-                    !history->edits[history->edit_count - 1].abandoned;
+    Edit *edit = measured_edit(history);
+    bool is_first = edit && edit->after.steps == 0;
     stretch_add(&history->recent, is_first ? 0 : exp(-stretch.seconds / RECENT_SECONDS), stretch);
-
-    for (int i = history->edit_count - 1; i >= 0; i--) {
-        Edit *edit = &history->edits[i];
-        if (edit->abandoned || edit->step != history->edits[history->edit_count - 1].step) {
-            break;
-        }
-        if (edit->after.seconds < AFTER_SECONDS) {
-            stretch_add(&edit->after, 1, stretch);
-        }
+    slices_add(&history->slices, stretch);
+    if (edit) {
+        stretch_add(&edit->after, 1, stretch);
+    }
+    if (edit && slices_are_plenty(&history->slices)) {
+        judge_edit(history);
     }
 }
 
@@ -145,6 +141,26 @@ double history_loss(const History *history)
     return closed_the_run ? latest->epoch.loss : recent_loss(history);
 }
 
+bool history_ended_early(const History *history)
+{
+    const Settings *settings = &history->settings;
+    const Latest *latest = &history->latest;
+    bool is_short = settings->steps > 0
+                        ? history->step < settings->steps
+                        : latest->epoch.epoch - latest->epoch.partial < settings->epochs;
+    return text_equal(latest->end.reason, "finished") && settings->patience > 0 && is_short;
+}
+
+Phrase history_why_early(const History *history)
+{
+    Phrase why = {"no better validation loss"};
+    if (history->best_epoch) {
+        TEXT_APPEND(why.text, " since %s", scores_place(history->best_epoch).text);
+    }
+    TEXT_APPEND(why.text, " (patience %s)", text_count(history->settings.patience).text);
+    return why;
+}
+
 Label history_epoch_name(const EpochEvent *epoch)
 {
     return text_label("epoch %.30s%s", text_count(epoch->epoch).text,
@@ -157,11 +173,11 @@ static void take_scores(History *history, const Event *event)
     const EpochEvent *epoch = event_scores(event);
     bool ends_epoch = event->kind == EVENT_EPOCH;
     int64_t step = epoch->step.is_present ? within_range(epoch->step.value) : history->step;
-    OptionalNumber share = epoch->val_miou.is_present ? epoch->val_miou : epoch->val_accuracy;
-    bool is_text = epoch->val_perplexity.is_present;
-    double percent = is_text ? NAN : 100 * number_or_nan(share);
-    history->has_accuracy |= isfinite(percent);
-    history->has_miou |= epoch->val_miou.is_present;
+    NamedScore score = epoch_headline(epoch);
+    if (score.name && score.kind != history->score.kind) {
+        history->series[SERIES_METRIC].count = 0; /* an older run, resumed, has more scores */
+    }
+    history->score = score.name ? score : history->score;
     history->is_by_label |= epoch->by_label;
     if (history->partial_step > 0) {
         series_retract(&history->series[SERIES_VALIDATION], history->partial_step);
@@ -169,9 +185,7 @@ static void take_scores(History *history, const Event *event)
     }
     history->partial_step = ends_epoch && epoch->partial ? step : 0;
     add_value(history, SERIES_VALIDATION, step, step, number_or_nan(epoch->val_loss));
-    add_value(history, SERIES_METRIC, step, step,
-              isfinite(percent) ? percent
-                                : number_or_nan(is_text ? epoch->val_perplexity : epoch->val_mae));
+    add_value(history, SERIES_METRIC, step, step, score.value * history_score_scale(score));
     if (epoch->best) {
         schema_free(&epoch_schema, history->best_epoch);
         history->best_epoch = schema_clone(&epoch_schema, epoch);
@@ -185,6 +199,25 @@ static Label value_label(const json_t *value)
 {
     return json_is_real(value) ? text_label("%.6g", json_real_value(value))
                                : text_label("%.60s", setting_text_of_value(value).text);
+}
+
+/* Edits that come too close together to be told apart are measured as one. */
+static void begin_measuring(History *history, Edit *edit)
+{
+    Edit *earlier = measured_edit(history);
+    if (earlier && !slices_can_tell(&history->slices)) {
+        earlier->verdict = VERDICT_LATER;
+        edit->since = earlier->since;
+        edit->before = earlier->before;
+        edit->possible.speed |= earlier->possible.speed;
+        edit->possible.loss |= earlier->possible.loss;
+    } else {
+        judge_edit(history);
+        history->before_edit = history->slices;
+    }
+    history->slices = (Slices){0};
+    history->measured_edit = edit->number;
+    edit->verdict = VERDICT_AWAITED;
 }
 
 static void take_edit(History *history, const EditEvent *change)
@@ -213,8 +246,13 @@ static void take_edit(History *history, const EditEvent *change)
                    .key = text_label("%.60s", change->key),
                    .previous = value_label(change->previous),
                    .value = value_label(change->value),
-                   .before = history->recent};
+                   .before = history->recent,
+                   .since = number,
+                   .possible = effects_of_setting(change->key)};
     edit->before.loss = edit->before.steps * recent_loss(history);
+    if (edit->possible.speed || edit->possible.loss) {
+        begin_measuring(history, edit);
+    }
     history->warm_step = edit->step + WARM_UP_STEPS;
     event_list_free(&history->rank_reports);
     history->rewinds_to = change->rewinds_to.is_present ? change->rewinds_to.value : -1;
@@ -224,6 +262,8 @@ static void take_edit(History *history, const EditEvent *change)
 
 static void begin_afresh(History *history)
 {
+    judge_edit(history);
+    history->slices = (Slices){0};
     history->warm_step = history->step + 1 + WARM_UP_STEPS;
     history->rewinds_to = -1;
     event_list_free(&history->rank_reports);
@@ -298,6 +338,7 @@ static void take_checkpoint(History *history, const CheckpointEvent *checkpoint)
 static void take_end(History *history, const EndEvent *end)
 {
     const char *text = text_or_empty(end->text);
+    judge_edit(history);
     latest_forget(&history->latest, EVENT_DIVERGED);
     history_log(history, *text ? LINE_ERROR : LINE_PLAIN, "%s after %s steps%s%s", end->reason,
                 text_count(history->step).text, *text ? ": " : "", text);
@@ -392,6 +433,9 @@ double history_seconds_left(const History *history)
             epochs * (double)latest->start.train_samples * (sample_tokens > 0 ? sample_tokens : 1);
         steps = work / stretch_speed(history->recent) / step_seconds;
         validations = ceil(epochs / (double)settings->val_every);
+    } else {
+        double epochs = steps * (double)settings->batch_size / (double)latest->start.train_samples;
+        validations = fmin(epochs / (double)settings->val_every, steps);
     }
     if (settings->val_steps > 0) {
         validations += steps / (double)settings->val_steps;

@@ -4,6 +4,7 @@
 #define RUN_HISTORY_H
 
 #include "engine/settings.h"
+#include "run/history_effect.h"
 #include "run/history_series.h"
 #include "run/latest.h"
 
@@ -18,21 +19,16 @@ typedef enum {
     SERIES_RATE,
     SERIES_MEMORY,
     SERIES_VALIDATION,
-    SERIES_METRIC, /* accuracy or mean IoU in percent, perplexity, or MAE */
+    SERIES_METRIC, /* the headline score, times history_score_scale() */
     SERIES_COUNT,
 } SeriesKind;
 
-/* Sums over some steps. */
-typedef struct {
-    double steps;
-    double seconds;
-    double samples; /* for text, tokens */
-    double loss;
-} Stretch;
-
-/* Each is NaN for a stretch of no steps. */
-double stretch_speed(Stretch stretch);
-double stretch_loss(Stretch stretch);
+typedef enum {
+    VERDICT_NONE,     /* it cannot change a step */
+    VERDICT_AWAITED,  /* too few steps have come before it, or after it so far */
+    VERDICT_LATER,    /* the next edit came too soon, and is judged with it */
+    VERDICT_MEASURED, /* its `effects` hold */
+} Verdict;
 
 typedef struct {
     int number; /* counts from 1 */
@@ -42,6 +38,10 @@ typedef struct {
     Label value;
     Stretch before;
     Stretch after; /* without the steps that warm up */
+    int since;     /* the first of the edits that are judged with it, or its own number */
+    Effects possible;
+    Effects effects; /* those that are beyond the noise */
+    Verdict verdict;
     bool abandoned;
 } Edit;
 
@@ -70,10 +70,12 @@ typedef struct {
     double seconds;         /* of training, on every branch */
     Stretch recent;         /* weighted towards the last second */
     Series series[SERIES_COUNT];
-    bool has_accuracy; /* SERIES_METRIC is in percent */
-    bool has_miou;     /* it is that, and not accuracy */
-    bool is_by_label;  /* it counts each of a sample's labels by itself */
+    NamedScore score; /* the last headline; it has no name before the first */
+    bool is_by_label; /* accuracy counts each of a sample's labels by itself */
 
+    Slices slices;             /* since the last edit that can change a step */
+    Slices before_edit;        /* and up to it */
+    int measured_edit;         /* the number of the one that they are gathered for; or 0 */
     Edit edits[HISTORY_EDITS]; /* the latest, oldest first */
     int edit_count;
     LogLine lines[HISTORY_LINES];
@@ -93,6 +95,18 @@ const LogLine *history_line(const History *history, int64_t age);
 /* The training loss to headline: the mean of the last few steps or, once the run has ended with an
  * epoch, that epoch's. NaN before the first step. */
 double history_loss(const History *history);
+
+/* What a score is multiplied by in SERIES_METRIC. */
+static inline double history_score_scale(NamedScore score)
+{
+    return score.is_percentage ? 100 : 1;
+}
+
+/* Whether the run finished before its last epoch or step, as it does when its patience runs out. */
+bool history_ended_early(const History *history);
+
+/* "no better validation loss since epoch 7 (patience 5)". */
+Phrase history_why_early(const History *history);
 
 /* "epoch 3", or "epoch 3 (partial)". */
 Label history_epoch_name(const EpochEvent *epoch);

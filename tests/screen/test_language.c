@@ -44,12 +44,12 @@ TEST(the_figures_of_text_and_its_sample_fit_80_by_24)
     feed_sample(app, "In the", " beginning\n\twas a line");
     Canvas canvas = {0};
     draw(&canvas, app, VIEW_OVERVIEW, 80, 24);
-    assert_true(shows(&canvas, L"perplexity           7.389"));
-    assert_true(shows(&canvas, L"tokens/s             7,680"));
-    assert_true(shows(&canvas, L"ceiling  40.0%"));
+    assert_true(shows(&canvas, L"perplexity         7.389"));
+    assert_true(shows(&canvas, L"tokens/s           7,680"));
+    assert_true(shows(&canvas, L"of the ceiling     40.0%"));
     assert_true(shows(&canvas, L"│ In the beginning  ") && shows(&canvas, L"│  was a line"));
     assert_true(shows(&canvas, L"● validation 2.000"));
-    assert_true(shows(&canvas, L"momentum") && shows(&canvas, L" val_steps 10 "));
+    assert_true(shows(&canvas, L"batch_size") && shows(&canvas, L" val_steps 10 "));
 
     /* The ceiling was measured with the earlier threads. */
     feed(app->link->history, "{'event':'edit','step':21,'key':'threads','value':1}");

@@ -45,8 +45,8 @@ static void check_setup(Rect body, bool on_settings)
 static void check_overview(Rect body, OverviewContents contents)
 {
     OverviewLayout view = layout_overview(body, contents);
-    EXPECT_TILING(body, view.progress, view.loss, view.speed, view.sample, view.ranks, view.edits,
-                  view.numbers, view.metric, view.memory, view.gpu, view.settings);
+    EXPECT_TILING(body, view.progress, view.ending, view.loss, view.speed, view.sample, view.ranks,
+                  view.edits, view.numbers, view.metric, view.memory, view.gpu, view.settings);
     assert_true(view.loss.height >= 7 && view.loss.width >= 40);
 }
 
@@ -74,14 +74,24 @@ TEST(panels_tile_every_size)
                           frame.footer);
             for (int many = 0; many <= 1; many++) {
                 check_setup(frame.body, many);
-                for (int kind = 0; kind < 8; kind++) {
+                for (int kind = 0; kind < 16; kind++) {
                     check_overview(frame.body,
-                                   (OverviewContents){100 * many, kind / 4 * (many ? 64 : 2),
-                                                      kind % 2, kind / 2 % 2});
+                                   (OverviewContents){100 * many, kind / 4 % 2 * (many ? 64 : 2),
+                                                      kind % 2, kind / 2 % 2, kind / 8});
                 }
                 check_others(frame.body, many ? 1000 : 2);
             }
         }
+    }
+}
+
+TEST(the_loss_has_most_of_a_small_terminal_and_the_score_a_chart)
+{
+    Rect body = layout_frame(80, 24).body;
+    for (int edits = 0; edits <= 1; edits++) {
+        OverviewLayout view = layout_overview(body, (OverviewContents){.edit_count = edits});
+        assert_true(2 * view.loss.width * view.loss.height > body.width * body.height);
+        assert_true(view.metric.height >= 7);
     }
 }
 
@@ -99,6 +109,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(panels_tile_every_size),
+        cmocka_unit_test(the_loss_has_most_of_a_small_terminal_and_the_score_a_chart),
         cmocka_unit_test(the_selected_row_is_always_in_sight),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

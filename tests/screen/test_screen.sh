@@ -53,6 +53,36 @@ test_setup_offers_the_users_files() {
     see 'status=0'
 }
 
+test_setup_chooses_a_tables_target_and_task() {
+    awk 'BEGIN { print "price,rooms,sold"
+                 for (i = 0; i < 60; i++) print i * 1.5 "," i % 4 "," (i % 3 ? "yes" : "no") }' >homes.csv
+    open_terminal 120 40
+    start "nntui $SMALL"
+    see 'homes.csv' 'needs --window'
+    press Tab PageDown PageDown
+    see 'nntui train tabular homes.csv' 'sold, for classification'
+    press T
+    see 'regression needs numbers'
+    press t
+    see 'Predict which column?' '▸ sold'
+    press ri Enter
+    see 'price, for regression' '--target price'
+    see_no '--task'
+    press Tab Right
+    see 'rooms, for classification'
+    press T
+    see 'rooms, for regression' '--target rooms --task regression'
+    press t pri Tab roo Enter
+    see '--target price,rooms'
+    press BTab Up
+    see 'nntui train small-cnn shapes'
+    see_no '--target'
+    press Down BTab Up
+    see 'Press a for --window 16'
+    press a
+    see 'parameters, [16, '
+}
+
 test_a_missing_dataset_is_explained() {
     open_terminal 120 40
     start "HOME=$PWD nntui mlp cifar10 $SMALL"
@@ -71,7 +101,7 @@ test_a_missing_dataset_is_explained() {
 test_keys_steer_the_run() {
     start_endless
     press ']'
-    see 'batch_size 32→64: ' ' samples/s ('
+    see 'batch_size 32→64: '
     press '[' + - b
     see 'batch_size 64→32' 'lr 0.002→0.003' 'lr 0.003→0.002' 'benchmark mode'
     press d

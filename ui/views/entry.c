@@ -38,6 +38,10 @@ static int list_matches(const App *app, const Setting *list[SETTING_COUNT])
 
 static void ask_for_value(App *app, const Setting *setting)
 {
+    if (text_equal(setting->name, "target") && target_can_be_chosen(app)) {
+        target_choose(app, 0);
+        return;
+    }
     dialog_open(app, DIALOG_VALUE);
     app->entry.setting = setting;
     app->entry.is_untouched = true;
@@ -119,7 +123,7 @@ void entry_type(App *app, int key)
     }
     entry->is_untouched = false;
     *entry->refusal.text = '\0';
-    app->rows[DIALOG_SETTING] = 0;
+    app->rows[app->dialog] = 0;
 }
 
 void entry_step(App *app, int direction)
@@ -182,7 +186,7 @@ void entry_accept(App *app, int unused)
 }
 
 /* The end of a long text is the part that shows. */
-static void draw_input(Canvas *canvas, Rect *area, const Entry *entry)
+void entry_draw_input(Canvas *canvas, Rect *area, const Entry *entry)
 {
     Pen pen = canvas_line(canvas, area);
     char shown[2 * sizeof entry->text] = "";
@@ -204,7 +208,7 @@ static void draw_names(Canvas *canvas, Rect body, App *app)
     int count = list_matches(app, list);
     Panel panel = panel_draw(canvas, rect_centred(body, ENTRY_WIDTH, LIST_HEIGHT), INK_ACCENT,
                              "Edit which setting?");
-    draw_input(canvas, &panel.inside, &app->entry);
+    entry_draw_input(canvas, &panel.inside, &app->entry);
     if (count == 0) {
         placeholder_draw(canvas, panel.inside, "no setting of that name can be changed here");
         return;
@@ -234,7 +238,7 @@ void entry_draw(Canvas *canvas, Rect body, App *app)
     Rect inside = panel_draw(canvas, rect_centred(body, ENTRY_WIDTH, VALUE_HEIGHT), INK_ACCENT,
                              setting ? setting->name : "Path")
                       .inside;
-    draw_input(canvas, &inside, &app->entry);
+    entry_draw_input(canvas, &inside, &app->entry);
     rect_take_top(&inside, inside.height > 5);
     canvas_paragraph(canvas, &inside, INK_BAD, app->entry.refusal.text);
     canvas_paragraph(

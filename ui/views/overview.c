@@ -30,23 +30,44 @@ bool activity_draw(Pen *pen, const App *app)
     return is_active;
 }
 
+/* The run's length follows the number that it is set in, until that no longer says what is left. */
+static void draw_position(Pen *pen, const History *history)
+{
+    const Settings *settings = &history->settings;
+    bool has_length = !history_ended_early(history);
+    pen_write(pen, INK_DIM, "epoch ");
+    pen_write(pen, INK_STRONG, "%s", text_count(history->latest.step.epoch).text);
+    if (history->partial_step > 0 && history->partial_step == history->step) {
+        pen_offer(pen, INK_DIM, " (partial)");
+    } else if (has_length && settings->steps == 0) {
+        pen_write(pen, INK_DIM, "/%s", text_count(settings->epochs).text);
+    }
+    pen_write(pen, INK_DIM, "  step ");
+    pen_write(pen, INK_STRONG, "%s", text_count(history->step).text);
+    if (has_length && settings->steps > 0) {
+        pen_offer(pen, INK_DIM, "/%s", text_count(settings->steps).text);
+    }
+    pen_write(pen, INK_DIM, "  ");
+}
+
+static void draw_ending(Canvas *canvas, Rect area, const App *app)
+{
+    area = rect_inset(area, 1, 0);
+    Pen pen = canvas_line(canvas, &area);
+    pen_write(&pen, INK_ACCENT, "Stopped early: ");
+    pen_write(&pen, INK_PLAIN, "%s", history_why_early(app->link->history).text);
+}
+
 static void draw_progress(Canvas *canvas, Rect area, const App *app)
 {
     const History *history = app->link->history;
     const StepEvent *step = &app_latest(app)->step;
-    double share = step->progress;
+    bool is_finished = text_equal(app_latest(app)->end.reason, "finished");
+    double share = is_finished ? 1 : step->progress;
     area = rect_inset(area, 1, 0);
     Pen pen = canvas_line(canvas, &area);
 
-    pen_write(&pen, INK_DIM, "epoch ");
-    pen_write(&pen, INK_STRONG, "%s", text_count(step->epoch).text);
-    if (history->partial_step > 0 && history->partial_step == history->step) {
-        pen_offer(&pen, INK_DIM, " (partial)");
-    } else if (history->settings.steps == 0) {
-        pen_write(&pen, INK_DIM, "/%s", text_count(history->settings.epochs).text);
-    }
-    pen_write(&pen, INK_DIM, "  step ");
-    pen_write(&pen, INK_STRONG, "%s  ", text_count(history->step).text);
+    draw_position(&pen, history);
     if (app_latest(app)->graph.fell_back) {
         pen_offer(&pen, INK_WARNING, "no CUDA graph  ");
     }
@@ -98,27 +119,37 @@ static void draw_cursor_note(Pen *title, const App *app)
     }
 }
 
+static const char *speed_unit(const App *app)
+{
+    return app_is_on_text(app) ? "tokens/s" : "samples/s";
+}
+
 static void draw_loss(Canvas *canvas, Rect area, const App *app, bool shows_speed)
 {
     const History *history = app->link->history;
+    const ScoreBasis *basis = &app_latest(app)->start.basis;
     Panel panel =
         panel_draw(canvas, area, INK_BORDER, app->viewport.is_log ? "Loss (log)" : "Loss");
     pen_offer(&panel.title, INK_LOSS, " ━ train %s ",
               label_measure(reading(app, SERIES_LOSS, history_loss(history))).text);
     if (history->series[SERIES_VALIDATION].count > 0) {
-        pen_offer(&panel.title, INK_VALIDATION, " ● validation %s ",
+        pen_offer(&panel.title, INK_VALIDATION, " ● %s %s ",
+                  basis->is_test_set ? "test set" : "validation",
                   label_measure(reading(app, SERIES_VALIDATION, NAN)).text);
     }
     draw_cursor_note(&panel.title, app);
+    if (settings_keep_best(&history->settings) && history->best_epoch) {
+        pen_offer(&panel.foot, INK_DIM, " best %s ",
+                  label_measure(number_or_nan(history->best_epoch->val_loss)).text);
+    }
     if (shows_speed) {
         pen_offer_right(
-            &panel.title, INK_SPEED, " %s/s ",
-            label_speed(reading(app, SERIES_SPEED, stretch_speed(history->recent))).text);
+            &panel.foot, INK_SPEED, " %s %s ",
+            label_speed(reading(app, SERIES_SPEED, stretch_speed(history->recent))).text,
+            speed_unit(app));
     }
-    if (settings_keep_best(&history->settings) && history->best_epoch &&
-        app->viewport.cursor == 0) {
-        pen_offer(&panel.title, INK_DIM, " best %s ",
-                  label_measure(number_or_nan(history->best_epoch->val_loss)).text);
+    if (basis->is_standardised && !pen_offer(&panel.foot, INK_DIM, " of standardised targets ")) {
+        pen_offer(&panel.foot, INK_DIM, " standardised ");
     }
 
     Chart chart = chart_over_steps(app);
@@ -130,21 +161,17 @@ static void draw_loss(Canvas *canvas, Rect area, const App *app, bool shows_spee
     chart_draw(canvas, panel.inside, &chart);
 }
 
-static const char *speed_unit(const App *app)
-{
-    return app_is_on_text(app) ? "tokens/s" : "samples/s";
-}
-
 static void draw_speed(Canvas *canvas, Rect area, const App *app)
 {
     const History *history = app->link->history;
     Panel panel = panel_draw(canvas, area, INK_BORDER, "Throughput");
-    pen_offer(&panel.title, INK_SPEED, " ━ %s %s ",
-              label_speed(reading(app, SERIES_SPEED, stretch_speed(history->recent))).text,
-              speed_unit(app));
+    Label speed = label_speed(reading(app, SERIES_SPEED, stretch_speed(history->recent)));
+    if (!pen_offer(&panel.title, INK_SPEED, " %s %s ", speed.text, speed_unit(app))) {
+        pen_offer(&panel.title, INK_SPEED, " %s/s ", speed.text);
+    }
     if (app->viewport.cursor > 0) {
-        pen_offer(&panel.title, INK_DIM, " lr %.3g ", reading(app, SERIES_RATE, NAN));
-        pen_offer(&panel.title, INK_DIM, " memory %s ",
+        pen_offer(&panel.foot, INK_DIM, " lr %.3g ", reading(app, SERIES_RATE, NAN));
+        pen_offer(&panel.foot, INK_DIM, " memory %s ",
                   label_bytes(reading(app, SERIES_MEMORY, NAN)).text);
     }
 
@@ -155,33 +182,48 @@ static void draw_speed(Canvas *canvas, Rect area, const App *app)
     chart_draw(canvas, panel.inside, &chart);
 }
 
-static void draw_edit(Pen *pen, const Edit *edit, const char *unit, bool is_measuring)
+static void draw_effects(Pen *pen, const Edit *edit, const char *unit)
 {
     Ink plain = edit->abandoned ? INK_BORDER : INK_PLAIN;
+    if (edit->effects.speed) {
+        double before = stretch_speed(edit->before);
+        double after = stretch_speed(edit->after);
+        pen_offer(pen, plain, " %s→%s %s", label_speed(before).text, label_speed(after).text, unit);
+        pen_offer(pen,
+                  edit->abandoned  ? INK_DIM
+                  : after > before ? INK_GOOD
+                                   : INK_WARNING,
+                  " (%+.0f%%)", 100 * (after / before - 1));
+    }
+    if (edit->effects.loss) {
+        pen_offer(pen, plain, "%s loss %s→%s", edit->effects.speed ? "," : "",
+                  label_measure(stretch_loss(edit->before)).text,
+                  label_measure(stretch_loss(edit->after)).text);
+    }
+    if (!edit->effects.speed && !edit->effects.loss) {
+        pen_write(pen, INK_DIM, " no change beyond the noise");
+    }
+}
+
+static void draw_edit(Pen *pen, const Edit *edit, const App *app)
+{
     pen_write(pen, edit->abandoned ? INK_BORDER : INK_EDIT, "%d ", edit->number);
     pen_write(pen, edit->abandoned ? INK_BORDER : INK_STRONG, "%s %s→%s", edit->key.text,
               edit->previous.text, edit->value.text);
-
-    double before = stretch_speed(edit->before);
-    double after = stretch_speed(edit->after);
-    if (isfinite(after)) {
-        double change = after / before - 1;
-        pen_offer(pen, plain, ": %s→%s %s", label_speed(before).text, label_speed(after).text,
-                  unit);
-        if (isfinite(change)) {
-            pen_offer(pen,
-                      edit->abandoned || fabs(change) < 0.03 ? INK_DIM
-                      : change > 0                           ? INK_GOOD
-                                                             : INK_WARNING,
-                      " (%+.0f%%)", 100 * change);
-        }
-        pen_offer(pen, plain, ", loss %s→%s", label_measure(stretch_loss(edit->before)).text,
-                  label_measure(stretch_loss(edit->after)).text);
-    } else if (is_measuring && !edit->abandoned) {
-        pen_offer(pen, INK_DIM, ": measuring…");
-    }
     if (edit->abandoned) {
-        pen_offer(pen, INK_DIM, " (rewound)");
+        pen_offer_right(pen, INK_DIM, " (rewound)");
+    }
+    if (edit->verdict == VERDICT_MEASURED) {
+        if (edit->since < edit->number) {
+            pen_write(pen, INK_DIM, ", with all from %d", edit->since);
+        }
+        pen_write(pen, INK_DIM, ":");
+        draw_effects(pen, edit, speed_unit(app));
+    } else if (edit->verdict == VERDICT_LATER) {
+        pen_offer(pen, INK_DIM, ": measured with the next");
+    } else if (edit->verdict == VERDICT_AWAITED) {
+        bool is_measuring = app_is_live(app) && app->link->history->measured_edit == edit->number;
+        pen_offer(pen, INK_DIM, is_measuring ? ": measuring…" : ": too few steps to tell");
     }
     pen_offer_right(pen, INK_DIM, " step %s", text_count(edit->step).text);
 }
@@ -194,9 +236,7 @@ static void draw_edits(Canvas *canvas, Rect area, const App *app)
     scroll_note(&panel.title, first, panel.inside.height, history->edit_count);
     for (int i = first; i < history->edit_count; i++) {
         Pen pen = canvas_line(canvas, &panel.inside);
-        draw_edit(&pen, &history->edits[i], speed_unit(app),
-                  app_is_live(app) &&
-                      history->edits[i].step == history->edits[history->edit_count - 1].step);
+        draw_edit(&pen, &history->edits[i], app);
     }
     if (history->edit_count == 0) {
         canvas_paragraph(canvas, &panel.inside, INK_DIM,
@@ -235,11 +275,14 @@ void overview_draw(Canvas *canvas, Rect body, App *app)
                                  .rank_count =
                                      app_has_ranks(app) ? app_latest(app)->ranks.ranks.count : 0,
                                  .has_gpu = app_has(app, EVENT_GPU),
-                                 .is_text = app_is_on_text(app)};
+                                 .is_text = app_is_on_text(app),
+                                 .has_ending = history_ended_early(app->link->history)};
     OverviewLayout layout = layout_overview(body, contents);
     draw_progress(canvas, layout.progress, app);
+    draw_ending(canvas, layout.ending, app);
     draw_loss(canvas, layout.loss, app, rect_is_empty(layout.speed));
     draw_speed(canvas, layout.speed, app);
+    metric_draw(canvas, layout.metric, app);
     sample_draw(canvas, layout.sample, app);
     ranks_draw_panel(canvas, layout.ranks, app);
     draw_edits(canvas, layout.edits, app);

@@ -9,6 +9,7 @@
 
 enum {
     WIDEST_NAME = 56,
+    REPEATS_FROM_WIDTH = 94,
     TIMES_FROM_WIDTH = 100, /* in the legend of the phases */
     TIMES_WITH_RANKS_FROM_WIDTH = 130,
 };
@@ -245,6 +246,29 @@ static int widest_name(const Canvas *canvas, const LayerProfileList *layers)
     return (int)smaller(widest, WIDEST_NAME);
 }
 
+static bool passes_ceiling(const LayerProfileList *layers, const CeilingsEvent *ceilings)
+{
+    bool passes = false;
+    for (const LayerProfile *layer = layers->items; layer < layers->items + layers->count;
+         layer++) {
+        passes |=
+            per_second(layer, layer->flops) > ceilings->flops_per_s ||
+            (!layer->is_communication && per_second(layer, layer->bytes) > ceilings->bytes_per_s);
+    }
+    return passes && ceilings->flops_per_s > 0;
+}
+
+static void draw_legend(Pen *foot, bool has_excess, bool has_repeats)
+{
+    if (has_repeats) {
+        pen_offer_right(foot, INK_DIM, " repeats: same bits in every run ");
+    }
+    if (has_excess &&
+        !pen_offer(foot, INK_DIM, " >100%%: bytes come from a cache, or arithmetic is saved ")) {
+        pen_offer(foot, INK_DIM, " >100%%: cached, or work is saved ");
+    }
+}
+
 static void draw_layers(Canvas *canvas, Rect area, App *app, const LayerProfileList *layers,
                         double total)
 {
@@ -266,10 +290,12 @@ static void draw_layers(Canvas *canvas, Rect area, App *app, const LayerProfileL
         {"FLOP/s", 11, true, shift + 46},
         {"bytes/s", 11, true, shift + 59},
         {"workspace", 10, true, shift + 94},
-        {"repeats", 7, false, shift + 94},
+        {"repeats", 7, false, shift + REPEATS_FROM_WIDTH},
         {"algorithm", 9, false, shift + 70},
     };
     table_heading(canvas, &panel.inside, columns, COUNT_OF(columns), column_of[app->profile_order]);
+    draw_legend(&panel.foot, passes_ceiling(layers, ceilings),
+                panel.inside.width >= shift + REPEATS_FROM_WIDTH);
     Rect foot = take_room_for_details(canvas, &panel.inside, layers);
     int first = app_select(app, VIEW_PROFILE, count, panel.inside.height);
     int selected = app->rows[VIEW_PROFILE];

@@ -10,24 +10,28 @@
 
 enum {
     NAME_WIDTH = 18,
-    SETTING_WIDTH = 18,
+    SETTING_WIDTH = 17,
+    VALUE_WIDTH = 21,
     DETAIL_WIDTH = 9,
     COMMAND_BYTES = 2048,
 };
 
-/* What a language model's size in memory turns on comes first for one. */
+/* What matters most for a language model, or for a table, comes first. */
 static int list_settings(const App *app, const Setting *list[SETTING_COUNT])
 {
-    static const char *const first_for_text[] = {"context", "lora", NULL};
-    bool is_text = app_is_on_text(app);
+    static const char *const for_text[] = {"context", "lora", NULL};
+    static const char *const for_tables[] = {"target", "task", NULL};
+    static const char *const none[] = {NULL};
+    const char *const *first = app_is_on_text(app)                      ? for_text
+                               : catalogue_is_on_table(&app->catalogue) ? for_tables
+                                                                        : none;
     int count = 0;
-    for (; is_text && first_for_text[count]; count++) {
-        list[count] = setting_find(first_for_text[count], NULL);
+    for (; first[count]; count++) {
+        list[count] = setting_find(first[count], NULL);
     }
     for (const Setting *setting = settings_table; setting < settings_table + SETTING_COUNT;
          setting++) {
-        bool is_listed = is_text && text_find_name(first_for_text, setting->name) >= 0;
-        if (!is_listed && app_offers(app, setting)) {
+        if (text_find_name(first, setting->name) < 0 && app_offers(app, setting)) {
             list[count++] = setting;
         }
     }
@@ -69,7 +73,11 @@ void setup_change(App *app, int direction)
 {
     const Setting *setting = setup_selected_setting(app);
     Label value = steer_neighbour(app_settings(app), setting, direction);
-    if (text_equal(setting->name, "devices") && *app_settings(app)->devices) {
+    if (text_equal(setting->name, "target") && target_can_be_chosen(app)) {
+        target_step(app, direction);
+    } else if (text_equal(setting->name, "task") && target_can_be_chosen(app)) {
+        task_switch(app, 0);
+    } else if (text_equal(setting->name, "devices") && *app_settings(app)->devices) {
         setup_reset(app, 0);
     } else if (text_equal(setting->name, "devices")) {
         steer_set(app, setting->name, "all");
@@ -84,6 +92,33 @@ void setup_reset(App *app, int unused)
 {
     (void)unused;
     catalogue_unset(&app->catalogue, setup_selected_setting(app));
+}
+
+/* NULL unless it answers the flags as they are now, and suggests something. */
+static const OutlineEvent *suggesting_outline(const App *app)
+{
+    const Catalogue *catalogue = &app->catalogue;
+    const OutlineEvent *outline = catalogue_outline(catalogue, catalogue->datasets.selected);
+    bool suggests = outline && outline->question == catalogue->question &&
+                    (*outline->remedy_key || *outline->suited_model);
+    return suggests ? outline : NULL;
+}
+
+bool setup_has_suggestion(const App *app)
+{
+    return suggesting_outline(app) != NULL;
+}
+
+void setup_apply(App *app, int unused)
+{
+    (void)unused;
+    const OutlineEvent *outline = suggesting_outline(app);
+    if (*outline->remedy_key) {
+        steer_set(app, outline->remedy_key, outline->remedy_value);
+    } else {
+        app->catalogue.dataset_is_chosen = true;
+        catalogue_select_model(&app->catalogue, outline->suited_model);
+    }
 }
 
 /* The download has the terminal to itself, for its progress bar and for Ctrl-C. */
@@ -166,6 +201,8 @@ static void draw_choices(Canvas *canvas, Rect area, const App *app, Focus focus)
             pen_write(&pen, INK_DIM, "%s", list->items[i].description.text);
         } else if (catalogue_is_missing(catalogue, i)) {
             pen_write(&pen, INK_BORDER, "not downloaded yet");
+        } else if (*outline->remedy_key) {
+            pen_write(&pen, INK_BORDER, "needs %s", flag_for(outline->remedy_key).text);
         } else {
             pen_write(&pen, INK_BORDER, "%s", outline->reason);
         }
@@ -173,9 +210,17 @@ static void draw_choices(Canvas *canvas, Rect area, const App *app, Focus focus)
 }
 
 /* Zero and "" stand for a choice that nntui makes. */
-static SettingText shown_value(const Settings *settings, const Setting *setting)
+static SettingText shown_value(const App *app, const Setting *setting)
 {
+    const Settings *settings = app_settings(app);
     SettingText value = settings_text(settings, setting);
+    if (text_equal(setting->name, "target")) {
+        value = target_shown(app);
+    } else if (text_equal(setting->name, "task") && target_can_be_chosen(app)) {
+        TEXT_COPY(value.text, task_names[task_shown(app)]);
+    } else if (text_equal(setting->name, "epochs") && settings->steps > 0) {
+        TEXT_FORMAT(value.text, "%s steps", text_count(settings->steps).text);
+    }
     if (!*value.text || (text_equal(value.text, "0") && setting->low > 0)) {
         TEXT_COPY(value.text, "-");
     }
@@ -187,6 +232,7 @@ static void draw_settings(Canvas *canvas, Rect area, App *app)
     const Setting *list[SETTING_COUNT];
     int count = list_settings(app, list);
     Panel panel = draw_list_panel(canvas, area, app, FOCUS_SETTINGS);
+    int name_width = (int)smaller(SETTING_WIDTH, panel.inside.width - VALUE_WIDTH);
     int first = app_select(app, VIEW_SETUP, count, panel.inside.height);
     scroll_note(&panel.title, first, panel.inside.height, count);
 
@@ -194,9 +240,10 @@ static void draw_settings(Canvas *canvas, Rect area, App *app)
         bool is_selected = app->focus == FOCUS_SETTINGS && i == app->rows[VIEW_SETUP];
         bool is_changed = settings_is_given(&app->catalogue.flags, list[i]);
         Pen pen = canvas_line(canvas, &panel.inside);
-        draw_row_name(&pen, SETTING_WIDTH - 2, INK_DIM, list[i]->name, is_selected, true);
+        int width = (int)larger(name_width, canvas_text_width(canvas, list[i]->name));
+        draw_row_name(&pen, width, INK_DIM, list[i]->name, is_selected, true);
         pen_write(&pen, is_changed ? INK_EDIT : INK_PLAIN, is_selected ? "‹ %s ›%s" : "  %s%s",
-                  shown_value(app_settings(app), list[i]).text, is_changed ? " *" : "");
+                  shown_value(app, list[i]).text, is_changed ? " *" : "");
     }
 }
 
@@ -213,7 +260,7 @@ static void draw_detail(Canvas *canvas, Rect *area, const char *name, Ink ink, c
 static void draw_outline(Canvas *canvas, Rect *area, const OutlineEvent *outline, bool is_shared)
 {
     Phrase text;
-    int64_t classes = outline->classes;
+    int64_t classes = json_array_size(outline->target_names) > 1 ? 0 : outline->classes;
     if (outline->context > 0) {
         TEXT_FORMAT(text.text, "%s parameters, context %s, vocabulary %s",
                     text_count(outline->params).text, text_count(outline->context).text,
@@ -263,6 +310,28 @@ static void draw_report(Canvas *canvas, Rect *area, Ink ink, const OutlineEvent 
     }
 }
 
+static void draw_target(Canvas *canvas, Rect *area, const App *app)
+{
+    Passage text;
+    TaskChoice task = task_shown(app);
+    TEXT_FORMAT(text.text, "%s%s%s", target_shown(app).text,
+                task != TASK_AUTO && *target_shown(app).text ? ", for " : "",
+                task != TASK_AUTO ? task_names[task] : "");
+    draw_detail(canvas, area, "target", INK_STRONG, text.text);
+}
+
+static void draw_suggestion(Pen *pen, const App *app)
+{
+    const OutlineEvent *outline = suggesting_outline(app);
+    if (outline && *outline->remedy_key) {
+        pen_write(pen, INK_ACCENT, " Press a for %s %s ", flag_for(outline->remedy_key).text,
+                  outline->remedy_value);
+    } else if (outline) {
+        pen_write(pen, INK_ACCENT, " Press a for %s%s ", outline->suited_model,
+                  *outline->problem ? "" : ", made for tables");
+    }
+}
+
 static void draw_details(Canvas *canvas, Rect area, const App *app)
 {
     const Catalogue *catalogue = &app->catalogue;
@@ -270,12 +339,17 @@ static void draw_details(Canvas *canvas, Rect area, const App *app)
     Phrase text;
     TEXT_FORMAT(text.text, "%s on %s", path_name(catalogue_model(catalogue)),
                 path_name(catalogue_dataset(catalogue)));
-    Rect inside = panel_draw(canvas, area, INK_BORDER, text.text).inside;
+    Panel panel = panel_draw(canvas, area, INK_BORDER, text.text);
+    Rect inside = panel.inside;
+    draw_suggestion(&panel.foot, app);
 
     if (app->focus == FOCUS_SETTINGS) {
         const Setting *setting = setup_selected_setting(app);
         TEXT_FORMAT(text.text, "%s (%s)", setting->help, setting_range(setting).text);
         draw_detail(canvas, &inside, "setting", INK_ACCENT, text.text);
+    }
+    if (target_can_be_chosen(app)) {
+        draw_target(canvas, &inside, app);
     }
     if (!outline && catalogue->progress) {
         Pen pen = canvas_line(canvas, &inside);

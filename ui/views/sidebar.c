@@ -1,6 +1,4 @@
 /* The small panels beside the overview's charts. */
-#include "ui/actions.h"
-#include "ui/chart.h"
 #include "ui/views/views.h"
 
 #include <math.h>
@@ -8,18 +6,8 @@
 enum {
     GAUGE_NAME_WIDTH = 12,
     GAUGE_VALUE_WIDTH = 8,
-    RARER_SETTINGS = 4, /* the last of the list */
+    RARER_SETTINGS = 7, /* the last of the list */
 };
-
-static bool classifies(const App *app)
-{
-    return app->link->history->has_accuracy;
-}
-
-static bool is_by_label(const App *app)
-{
-    return app->link->history->is_by_label;
-}
 
 /* Of the arithmetic that the device could do in a step's time. NaN until both are measured. */
 static double ceiling_share(const App *app)
@@ -36,25 +24,19 @@ static void draw_numbers(Canvas *canvas, Rect area, const App *app)
 {
     const History *history = app->link->history;
     const StepEvent *step = &app_latest(app)->step;
-    const Span *metric = series_nearest(&history->series[SERIES_METRIC], history->step);
-    Rect inside = panel_draw(canvas, area, INK_BORDER, "Now").inside;
+    Panel panel = panel_draw(canvas, area, INK_BORDER, app_end(app) ? "At the end" : "Now");
+    Rect inside = panel.inside;
 
-    double value = metric ? metric->mean : NAN;
-    field_draw(canvas, &inside,
-               app_is_on_text(app) ? "perplexity"
-               : !metric           ? "validation"
-               : history->has_miou ? "mean IoU"
-               : is_by_label(app)  ? "accuracy by label"
-               : classifies(app)   ? "accuracy"
-                                   : "MAE",
-               INK_VALIDATION,
-               metric && classifies(app) ? text_label("%.2f%%", value).text
-                                         : label_measure(value).text);
+    field_draw(canvas, &inside, metric_name(app), INK_VALIDATION,
+               metric_at(app, history->step).text);
     if (app_is_on_text(app)) {
         field_draw(canvas, &inside, "tokens/s", INK_SPEED,
                    label_speed(stretch_speed(history->recent)).text);
-        field_draw(canvas, &inside, "of device's ceiling", INK_SPEED,
+        field_draw(canvas, &inside, "of the ceiling", INK_SPEED,
                    label_percent(ceiling_share(app)).text);
+        if (ceiling_share(app) > 1) {
+            pen_offer(&panel.foot, INK_DIM, " >100%%: work is saved ");
+        }
     }
     field_draw(canvas, &inside, "step time", INK_PLAIN,
                label_duration(history->recent.seconds / history->recent.steps).text);
@@ -65,38 +47,6 @@ static void draw_numbers(Canvas *canvas, Rect area, const App *app)
     field_draw(canvas, &inside, "parameters", INK_PLAIN,
                text_count(app_latest(app)->start.params).text);
     field_draw(canvas, &inside, "training time", INK_PLAIN, label_duration(history->seconds).text);
-}
-
-static Label first_validation(const App *app)
-{
-    int64_t every = app->link->history->settings.val_steps;
-    if (app_latest(app)->start.val_samples == 0) {
-        return (Label){"none in this run"};
-    }
-    return every > 0 ? text_label("every %.30s steps", text_count(every).text)
-                     : (Label){"after the first epoch"};
-}
-
-void metric_draw(Canvas *canvas, Rect area, const App *app)
-{
-    const History *history = app->link->history;
-    const Series *series = &history->series[SERIES_METRIC];
-    Panel panel = panel_draw(canvas, area, INK_BORDER,
-                             series->count == 0    ? "Validation"
-                             : app_is_on_text(app) ? "Perplexity"
-                             : history->has_miou   ? "Mean IoU"
-                             : is_by_label(app)    ? "Accuracy by label"
-                             : classifies(app)     ? "Accuracy"
-                                                   : "Mean absolute error");
-    if (series->count == 0) {
-        placeholder_draw(canvas, panel.inside, first_validation(app).text);
-        return;
-    }
-    Chart chart = {.curves = {{series, INK_VALIDATION, INK_PLAIN, L'●', 0}},
-                   .curve_count = 1,
-                   .across = viewport_axis(&(Viewport){0}, history->furthest_step),
-                   .unit = classifies(app) ? "%" : NULL};
-    chart_draw(canvas, panel.inside, &chart);
 }
 
 static void draw_gauge(Canvas *canvas, Rect *area, const char *name, Ink ink, double share,
@@ -184,16 +134,17 @@ static void draw_unlisted(Pen *border, const App *app, const char *const *names,
 static void draw_settings(Canvas *canvas, Rect area, const App *app)
 {
     static const char *const names[] = {
-        "batch_size", "lr",        "optimizer",  "schedule",      "threads", "weight_decay",
-        "momentum",   "clip_norm", "accumulate", "dropout_scale", "warmup",  "val_every",
-        "val_steps",  "recompute", "beta2",      "epsilon"};
-    Rect inside = panel_draw(canvas, area, INK_BORDER, "Settings").inside;
+        "batch_size",   "lr",        "optimizer",       "schedule",   "threads",
+        "weight_decay", "momentum",  "clip_norm",       "accumulate", "dropout_scale",
+        "warmup",       "val_every", "label_smoothing", "ema",        "val_steps",
+        "recompute",    "beta2",     "epsilon",         "keep_best"};
+    Panel panel = panel_draw(canvas, area, INK_BORDER, "Settings");
+    Rect inside = panel.inside;
     if (rect_is_empty(inside)) {
         return;
     }
     int unlisted = (int)clamped(inside.height, COUNT_OF(names) - RARER_SETTINGS, COUNT_OF(names));
-    Pen border = {canvas, inside.x - 1, inside.x + inside.width + 1, inside.y + inside.height};
-    draw_unlisted(&border, app, names + unlisted, COUNT_OF(names) - unlisted);
+    draw_unlisted(&panel.foot, app, names + unlisted, COUNT_OF(names) - unlisted);
 
     for (int i = 0; i < COUNT_OF(names); i++) {
         const Setting *setting = setting_find(names[i], NULL);
@@ -208,7 +159,6 @@ static void draw_settings(Canvas *canvas, Rect area, const App *app)
 void sidebar_draw(Canvas *canvas, const OverviewLayout *layout, const App *app)
 {
     draw_numbers(canvas, layout->numbers, app);
-    metric_draw(canvas, layout->metric, app);
     draw_settings(canvas, layout->settings, app);
     draw_memory(canvas, layout->memory, app);
     draw_gpu(canvas, layout->gpu, app);

@@ -270,6 +270,11 @@ static void draw_rate_sweep(Canvas *canvas, Panel *panel, const App *app)
               rate > 0 ? text_label("suggests lr %.2g", rate).text : "no suggestion");
     pen_offer(&panel->title, INK_DIM, "· loss against rate ");
 
+    int rows = canvas_paragraph_height(canvas, panel->inside.width, sweep->trust);
+    Rect foot = rect_take_bottom(&panel->inside, rows);
+    canvas_paragraph(canvas, &foot, sweep->suggestion_low.is_present ? INK_DIM : INK_WARNING,
+                     sweep->trust);
+
     Sweep loss = {NEW(Series), log10, INK_LOSS, rate};
     for (int i = 0; i < sweep->points.count; i++) {
         add_point(&loss, sweep->points.items[i].lr, sweep->points.items[i].loss);

@@ -14,13 +14,30 @@ void setup_change(App *app, int direction);
 void setup_reset(App *app, int unused);
 void setup_fetch(App *app, int unused);
 void setup_train(App *app, int unused);
+void setup_apply(App *app, int unused);
+bool setup_has_suggestion(const App *app);
 const Setting *setup_selected_setting(const App *app);
+
+/* A table's target and task in setup: as they were given, or else as the data is read. */
+bool target_can_be_chosen(const App *app);
+SettingText target_shown(const App *app);
+TaskChoice task_shown(const App *app);
+void target_step(App *app, int direction);
+void task_switch(App *app, int unused);
+
+/* The dialog that lists the columns. */
+void target_choose(App *app, int unused);
+void target_draw(Canvas *canvas, Rect body, App *app);
+void target_add(App *app, int unused);
+void target_accept(App *app, int unused);
 
 void overview_draw(Canvas *canvas, Rect body, App *app);
 void sidebar_draw(Canvas *canvas, const OverviewLayout *layout, const App *app);
 
-/* The validations' accuracy, perplexity or MAE over the run. */
+/* The validations' headline score: its chart, its name, and its value nearest to a step. */
 void metric_draw(Canvas *canvas, Rect area, const App *app);
+const char *metric_name(const App *app);
+Label metric_at(const App *app, int64_t step);
 
 /* A language model's sample. */
 void sample_draw(Canvas *canvas, Rect area, const App *app);
@@ -75,6 +92,7 @@ void question_draw(Canvas *canvas, Rect body, App *app);
 
 /* The dialogs in which something is typed: a setting's name, its value, or a path. */
 void entry_draw(Canvas *canvas, Rect body, App *app);
+void entry_draw_input(Canvas *canvas, Rect *area, const Entry *entry);
 void entry_edit(App *app, int unused);
 void entry_edit_prompt(App *app, int unused);
 void entry_type(App *app, int key);
