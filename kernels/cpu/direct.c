@@ -42,11 +42,6 @@ static bool scatters(const Product *product)
            !(can_mirror(product->window.down) && can_mirror(product->window.across));
 }
 
-static bool is_plain_product(const Product *product)
-{
-    return window_is_pointwise(product->window) && product->groups == 1;
-}
-
 static bool rows_are_runs(const Product *product)
 {
     return product->groups == 1 && product->window.across.dilation == 1;
@@ -103,21 +98,21 @@ static PackedLayout weights_layout(const Product *product)
  */
 static bool sums_by_filter(const Product *product)
 {
-    int64_t channels = product->input.channels;
-    int64_t filters = product->output.channels;
-    return is_plain_product(product) &&
+    int64_t channels = filter_floats(product);
+    int64_t filters = group_filters(product);
+    return window_is_pointwise(product->window) &&
            filters * round_up(channels, LANES) <= channels * round_up(filters, LANES);
 }
 
 /* Of one group. */
 static int64_t sum_rows(const Product *product)
 {
-    return sums_by_filter(product) ? product->output.channels : filter_floats(product);
+    return sums_by_filter(product) ? group_filters(product) : filter_floats(product);
 }
 
 static int64_t sum_row_floats(const Product *product)
 {
-    return round_up(sums_by_filter(product) ? product->input.channels : group_filters(product),
+    return round_up(sums_by_filter(product) ? filter_floats(product) : group_filters(product),
                     LANES);
 }
 
@@ -207,7 +202,7 @@ static void pack(const Product *product, const float *weights, float *packed, Sh
 {
     Sweep sweep = sweep_of(product);
     if (product->pass == PASS_WEIGHTS) {
-        if (share.index == 0 && !is_plain_product(product)) {
+        if (share.index == 0 && !window_is_pointwise(product->window)) {
             list_taps(&sweep, sweep.group_channels, (int32_t *)packed);
         }
         return;
@@ -370,20 +365,31 @@ static void scatter(const Product *product, const ProductTile *tile)
     }
 }
 
-/* The sums gain the product of one operand's transpose with the other. */
+/* Adds one block of pixels to each group's sums. A group has `a_channels` of the first operand. */
+static void add_to_groups(const Product *product, int64_t a_channels, Gemm gemm)
+{
+    for (int group = 0; group < product->groups; group++) {
+        gemm_kernels.multiply(&gemm);
+        gemm.a += a_channels;
+        gemm.b += gemm.columns;
+        gemm.c += gemm.rows * gemm.c_row;
+    }
+}
+
+/* Each group's sums gain the product of one operand's transpose with the other. */
 static void add_pointwise_gradient(const Product *product, const ProductTile *tile)
 {
     bool by_filter = sums_by_filter(product);
     Gemm gemm = {.rows = sum_rows(product),
-                 .columns = by_filter ? product->input.channels : product->output.channels,
+                 .columns = by_filter ? filter_floats(product) : group_filters(product),
                  .segments = 1,
                  .a_row = 1,
-                 .a_step = sum_rows(product),
+                 .a_step = product->groups * sum_rows(product),
                  .b_panel = PANEL_COLUMNS,
                  .c = tile->sums,
                  .c_row = sum_row_floats(product),
                  .epilogue.accumulate = true};
-    gemm.b_step = gemm.columns;
+    gemm.b_step = product->groups * gemm.columns;
 
     int64_t pixels = tile->samples * shape_rows(product->output);
     int64_t block = divide_up(pixels, divide_up(pixels, BLOCK_TERMS));
@@ -391,18 +397,7 @@ static void add_pointwise_gradient(const Product *product, const ProductTile *ti
         gemm.depth = smaller(block, pixels - first);
         gemm.a = (by_filter ? tile->source : tile->input) + first * gemm.a_step;
         gemm.b = (by_filter ? tile->input : tile->source) + first * gemm.b_step;
-        gemm_kernels.multiply(&gemm);
-    }
-}
-
-/* Adds one block of pixels to each group's sums. */
-static void add_to_groups(const Product *product, const Sweep *sweep, Gemm gemm)
-{
-    for (int group = 0; group < product->groups; group++) {
-        gemm_kernels.multiply(&gemm);
-        gemm.a += sweep->group_channels;
-        gemm.b += gemm.columns;
-        gemm.c += gemm.rows * gemm.c_row;
+        add_to_groups(product, gemm.rows, gemm);
     }
 }
 
@@ -436,7 +431,7 @@ static void add_weight_gradient(const Product *product, const ProductTile *tile)
                 gemm.a =
                     images + sample * sweep.sample_floats + y * gemm.a_segment + x * gemm.a_step;
                 gemm.b = tile->source + (sample * height + y) * gemm.b_segment + x * gemm.b_step;
-                add_to_groups(product, &sweep, gemm);
+                add_to_groups(product, sweep.group_channels, gemm);
             }
         }
     }
@@ -444,7 +439,7 @@ static void add_weight_gradient(const Product *product, const ProductTile *tile)
 
 static void run(const Product *product, const ProductTile *tile)
 {
-    if (product->pass == PASS_WEIGHTS && is_plain_product(product)) {
+    if (product->pass == PASS_WEIGHTS && window_is_pointwise(product->window)) {
         add_pointwise_gradient(product, tile);
     } else if (product->pass == PASS_WEIGHTS) {
         add_weight_gradient(product, tile);

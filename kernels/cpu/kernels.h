@@ -190,8 +190,9 @@ typedef struct {
     int64_t rows;
     int columns;
     const float *outputs;       /* (rows, columns) */
-    const float *targets;       /* (rows) classes, or (rows, columns) values */
+    const float *targets;       /* a class or `columns` values for each row, or its members */
     const float *class_weights; /* (classes), or NULL */
+    float smoothing;            /* of labels */
     float gradient_scale;
     float *gradient;   /* like the outputs; NULL in evaluation, which measures the metric instead */
     TallyCount *tally; /* or NULL; threads may share it */

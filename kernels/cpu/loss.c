@@ -1,4 +1,4 @@
-/* The four losses, each with its gradient or, in evaluation, with the metric. */
+/* The losses, each with its gradient or, in evaluation, with the metric. */
 #include "cpu/families.h"
 #include "cpu/vector_math.h"
 
@@ -85,13 +85,62 @@ static double cross_entropy_row(const float *logits, int columns, int label, flo
     return logf(total) + shortfall;
 }
 
+/* Of the classes from `column` on; 0 past the last. */
+INLINE Vector class_weights_from(const LossRows *rows, int column)
+{
+    if (!rows->class_weights) {
+        return first_lanes_of(splat(1), rows->columns - column);
+    }
+    int left = rows->objective.classes - column;
+    return left > 0 ? first_lanes_of(load_some(rows->class_weights + column, left), left)
+                    : splat(0);
+}
+
+/* Likewise against a smoothed label. Every class has a part in that, so this applies their weights
+ * itself. */
+static double smoothed_row(const LossRows *rows, const float *logits, int label,
+                           float gradient_scale, float *gradient)
+{
+    int columns = rows->columns;
+    float top = largest_value(logits, columns);
+    float shortfall = top - logits[label];
+    Vector totals = splat(0);
+    Vector weights = splat(0);
+    Vector shortfalls = splat(0);
+    for (int column = 0; column < columns; column += LANES) {
+        Vector below = top - load_some(logits + column, columns - column);
+        Vector powers = vector_exp(-below);
+        totals += first_lanes_of(powers, columns - column);
+        weights += class_weights_from(rows, column);
+        shortfalls += class_weights_from(rows, column) * below;
+        if (gradient) {
+            store_some(gradient + column, powers, columns - column);
+        }
+    }
+    float total = lane_sum(totals);
+    float spread = rows->smoothing / (float)columns;
+    float kept = (1 - rows->smoothing) * (rows->class_weights ? rows->class_weights[label] : 1);
+    float mass = kept + spread * lane_sum(weights);
+
+    if (gradient) {
+        for (int column = 0; column < columns; column += LANES) {
+            Vector powers = load_some(gradient + column, columns - column);
+            Vector slopes = powers * (mass / total) - spread * class_weights_from(rows, column);
+            store_some(gradient + column, slopes * gradient_scale, columns - column);
+        }
+        gradient[label] -= kept * gradient_scale;
+    }
+    return mass * logf(total) + kept * shortfall + spread * lane_sum(shortfalls);
+}
+
 typedef struct {
     Vector loss;
     Vector slope;
 } Pointwise;
 
-INLINE Pointwise pointwise(Loss kind, Vector output, Vector target)
+INLINE Pointwise pointwise(const LossRows *rows, Vector output, Vector target)
 {
+    Loss kind = rows->objective.kind;
     Vector difference = output - target;
     if (kind == LOSS_MSE) {
         return (Pointwise){difference * difference, 2 * difference};
@@ -101,20 +150,27 @@ INLINE Pointwise pointwise(Loss kind, Vector output, Vector target)
             choose(difference > 0, splat(1), choose(difference < 0, splat(-1), difference));
         return (Pointwise){vector_abs(difference), sign};
     }
+    if (kind == LOSS_SMOOTH_L1) {
+        Vector slope =
+            choose(difference > 1, splat(1), choose(difference < -1, splat(-1), difference));
+        return (Pointwise){slope * (difference - 0.5f * slope), slope};
+    }
+    target += rows->smoothing * (0.5f - target);
     Vector tail = vector_exp(-vector_abs(output));
     Vector probability = choose(output < 0, tail, splat(1)) / (1 + tail);
     return (Pointwise){at_least(output, 0) - output * target + vector_log1p_unit(tail),
                        probability - target};
 }
 
-static double one_hot_row(Loss kind, const float *outputs, int columns, int label,
+static double one_hot_row(const LossRows *rows, const float *outputs, int label,
                           float gradient_scale, float *gradient)
 {
+    int columns = rows->columns;
     Vector losses = splat(0);
     for (int column = 0; column < columns; column += LANES) {
         int lanes = columns - column;
         Vector target = choose(lane_numbers() == label - column, splat(1), splat(0));
-        Pointwise point = pointwise(kind, load_some(outputs + column, lanes), target);
+        Pointwise point = pointwise(rows, load_some(outputs + column, lanes), target);
         losses += first_lanes_of(point.loss, lanes);
         if (gradient) {
             store_some(gradient + column, point.slope * gradient_scale, lanes);
@@ -123,9 +179,22 @@ static double one_hot_row(Loss kind, const float *outputs, int columns, int labe
     return lane_sum(losses);
 }
 
+/* With its class's weight. */
+static double class_loss(const LossRows *rows, const float *outputs, int label, float *gradient)
+{
+    bool is_cross_entropy = rows->objective.kind == LOSS_CROSS_ENTROPY;
+    if (is_cross_entropy && rows->smoothing > 0) {
+        return smoothed_row(rows, outputs, label, rows->gradient_scale, gradient);
+    }
+    float weight = rows->class_weights ? rows->class_weights[label] : 1;
+    float scale = weight * rows->gradient_scale;
+    return weight * (is_cross_entropy
+                         ? cross_entropy_row(outputs, rows->columns, label, scale, gradient)
+                         : one_hot_row(rows, outputs, label, scale, gradient));
+}
+
 static void add_class_losses(const LossRows *rows, LossSums *sums)
 {
-    Loss kind = rows->objective.kind;
     for (int64_t row = 0; row < rows->rows; row++) {
         const float *outputs = rows->outputs + row * rows->columns;
         float *gradient = rows->gradient ? rows->gradient + row * rows->columns : NULL;
@@ -136,13 +205,7 @@ static void add_class_losses(const LossRows *rows, LossSums *sums)
             continue;
         }
         int label = (int)rows->targets[row];
-        float weight = rows->class_weights ? rows->class_weights[label] : 1;
-        float scale = weight * rows->gradient_scale;
-
-        sums->loss +=
-            weight * (kind == LOSS_CROSS_ENTROPY
-                          ? cross_entropy_row(outputs, rows->columns, label, scale, gradient)
-                          : one_hot_row(kind, outputs, rows->columns, label, scale, gradient));
+        sums->loss += class_loss(rows, outputs, label, gradient);
         sums->metric += !gradient && largest_column(outputs, rows->columns) == label;
     }
 }
@@ -163,7 +226,7 @@ static void add_value_losses(const LossRows *rows, LossSums *sums)
             counts = choose(target == (float)IGNORED_LABEL, splat(0), counts);
             weight *= counts;
         }
-        Pointwise point = pointwise(rows->objective.kind, output, target);
+        Pointwise point = pointwise(rows, output, target);
         sums->loss += lane_sum(first_lanes_of(weight * point.loss, count - i));
 
         if (rows->gradient) {
@@ -210,9 +273,31 @@ static void tally_rows(const LossRows *rows)
     add_to_tally(rows->tally, run_label, run_predicted, run);
 }
 
-static void add_losses(const LossRows *rows, LossSums *sums)
+static void add_plain_losses(const LossRows *rows, LossSums *sums)
 {
     (rows->objective.one_hot ? add_class_losses : add_value_losses)(rows, sums);
+}
+
+/* Members only train, so there is a gradient. */
+static void add_members_losses(const LossRows *rows, LossSums *sums)
+{
+    int members = rows->objective.members;
+    LossRows one = *rows;
+    one.rows = 1;
+    one.gradient_scale /= (float)members;
+    LossSums all = {0};
+    for (int64_t row = 0; row < rows->rows; row++) {
+        one.outputs = rows->outputs + row * rows->columns;
+        one.gradient = rows->gradient + row * rows->columns;
+        one.targets = rows->targets + row / members * (rows->objective.one_hot ? 1 : rows->columns);
+        add_plain_losses(&one, &all);
+    }
+    sums->loss += all.loss / members;
+}
+
+static void add_losses(const LossRows *rows, LossSums *sums)
+{
+    (rows->objective.members > 1 ? add_members_losses : add_plain_losses)(rows, sums);
     if (rows->tally) {
         tally_rows(rows);
     }

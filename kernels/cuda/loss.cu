@@ -1,4 +1,4 @@
-/* The four losses, each with its gradient or, in evaluation, with the metric and the predictions.
+/* The losses, each with its gradient or, in evaluation, with the metric and the predictions.
  *
  * A group of neighbouring lanes shares a row. Groups past the last row go through the same motions
  * on that row and keep nothing, because an exchange between lanes needs the whole warp. */
@@ -47,8 +47,49 @@ __device__ float decision_threshold(Objective objective)
     return objective.kind == LOSS_BCE ? 0.0f : 0.5f;
 }
 
-__device__ Pointwise pointwise(Loss kind, float output, float target)
+__device__ float smoothing_of(const LossRows &work)
 {
+    return work.state->request.inputs.label_smoothing;
+}
+
+__device__ float class_weight(const LossRows &work, int label)
+{
+    if (!work.class_weights) {
+        return 1;
+    }
+    return label < work.objective.classes ? work.class_weights[label] : 0.0f;
+}
+
+/* Members share a row of targets. */
+__device__ unsigned target_row(const LossRows &work, unsigned row)
+{
+    return row / (unsigned)objective_members(work.objective);
+}
+
+/* A label as cross-entropy sees it: `kept` on its own class, and `spread` times each class's weight
+ * on that class. */
+struct Smoothed {
+    int label;
+    float kept;
+    float spread;
+};
+
+__device__ Smoothed smooth(const LossRows &work, int label)
+{
+    const float smoothing = smoothing_of(work);
+    return {label, (1 - smoothing) * class_weight(work, label),
+            smoothing / (float)work.extent.channels};
+}
+
+__device__ float mass_on(const LossRows &work, const Smoothed &target, int channel)
+{
+    return (channel == target.label ? target.kept : 0.0f) +
+           (target.spread > 0 ? target.spread * class_weight(work, channel) : 0.0f);
+}
+
+__device__ Pointwise pointwise(const LossRows &work, float output, float target)
+{
+    const Loss kind = work.objective.kind;
     const float difference = output - target;
     if (kind == LOSS_MSE) {
         return {difference * difference, 2 * difference};
@@ -56,6 +97,11 @@ __device__ Pointwise pointwise(Loss kind, float output, float target)
     if (kind == LOSS_MAE) {
         return {fabsf(difference), difference > 0 ? 1.0f : difference < 0 ? -1.0f : difference};
     }
+    if (kind == LOSS_SMOOTH_L1) {
+        const float slope = difference > 1 ? 1.0f : difference < -1 ? -1.0f : difference;
+        return {slope * (difference - 0.5f * slope), slope};
+    }
+    target += smoothing_of(work) * (0.5f - target);
     const float tail = expf(-fabsf(output));
     const float probability = (output < 0 ? tail : 1.0f) / (1 + tail);
     return {relu(output) - output * target + log1pf(tail), probability - target};
@@ -108,17 +154,25 @@ __device__ Peak find_peak(const LossRows &work, const Row &row)
 }
 
 template <typename T>
-__device__ float cross_entropy(const LossRows &work, const Row &row, int label, float top,
-                               float scale)
+__device__ float cross_entropy(const LossRows &work, const Row &row, const Smoothed &target,
+                               float top)
 {
     float total = 0;
-    sweep<T>(work, row, false, [&](float output, int) { return total += expf(output - top); });
+    float mass = 0;
+    sweep<T>(work, row, false, [&](float output, int channel) {
+        mass += mass_on(work, target, channel);
+        return total += expf(output - top);
+    });
     total = group_sum(total, row.width);
+    mass = smoothing_of(work) > 0 ? group_sum(mass, row.width) : target.kept;
 
+    const float log_total = logf(total);
+    const float scale = row.gradient_scale;
     float loss = 0;
     sweep<T>(work, row, true, [&](float output, int channel) {
-        loss = channel == label ? logf(total) + (top - output) : loss;
-        return expf(output - top) * (scale / total) - (channel == label ? scale : 0.0f);
+        const float own = mass_on(work, target, channel);
+        loss += own > 0 ? own * (log_total + (top - output)) : 0.0f;
+        return expf(output - top) * (mass * scale / total) - own * scale;
     });
     return loss;
 }
@@ -128,8 +182,7 @@ __device__ float one_hot_loss(const LossRows &work, const Row &row, int label, f
 {
     float loss = 0;
     sweep<T>(work, row, true, [&](float output, int channel) {
-        const Pointwise point =
-            pointwise(work.objective.kind, output, channel == label ? 1.0f : 0.0f);
+        const Pointwise point = pointwise(work, output, channel == label ? 1.0f : 0.0f);
         loss += point.loss;
         return point.slope * scale;
     });
@@ -166,14 +219,16 @@ __device__ void add_to_tally(const LossRows &work, const Row &row, int label, in
 template <typename T>
 __device__ Score score_classes(const LossRows &work, const Row &row)
 {
-    const bool counts = !objective_skips(work.objective, work.targets[row.index]);
-    const int label = counts ? (int)work.targets[row.index] : 0;
-    const float weight = !counts ? 0.0f : work.class_weights ? work.class_weights[label] : 1.0f;
-    const float scale = weight * row.gradient_scale;
+    const float target = work.targets[target_row(work, row.index)];
+    const bool counts = !objective_skips(work.objective, target);
+    const int label = counts ? (int)target : 0;
+    const float weight = counts ? class_weight(work, label) : 0.0f;
+    const Smoothed smoothed = counts ? smooth(work, label) : Smoothed{label, 0, 0};
     const Peak peak = find_peak<T>(work, row);
-    const float loss = work.objective.kind == LOSS_CROSS_ENTROPY
-                           ? cross_entropy<T>(work, row, label, peak.value, scale)
-                           : one_hot_loss<T>(work, row, label, scale);
+    const float loss =
+        work.objective.kind == LOSS_CROSS_ENTROPY
+            ? cross_entropy<T>(work, row, smoothed, peak.value)
+            : weight * one_hot_loss<T>(work, row, label, weight * row.gradient_scale);
     if (row.member == 0) {
         give_prediction(work, row, (float)peak.channel);
     }
@@ -183,14 +238,15 @@ __device__ Score score_classes(const LossRows &work, const Row &row)
     if (row.member == 0) {
         add_to_tally(work, row, label, peak.channel);
     }
-    return {weight * loss, row.member == 0 && peak.channel == label ? 1.0f : 0.0f};
+    return {loss, row.member == 0 && peak.channel == label ? 1.0f : 0.0f};
 }
 
 template <typename T>
 __device__ Score score_values(const LossRows &work, const Row &row)
 {
     const Objective objective = work.objective;
-    const float *targets = work.targets + (size_t)row.index * work.extent.channels;
+    const float *targets =
+        work.targets + (size_t)target_row(work, row.index) * work.extent.channels;
     Score score = {0, 0};
     sweep<T>(work, row, true, [&](float output, int channel) {
         const float target = targets[channel];
@@ -205,7 +261,7 @@ __device__ Score score_values(const LossRows &work, const Row &row)
         }
         add_to_tally(work, row, is_positive, says_positive);
         const float weight = work.class_weights ? work.class_weights[is_positive] : 1.0f;
-        const Pointwise point = pointwise(objective.kind, output, target);
+        const Pointwise point = pointwise(work, output, target);
         score.loss += weight * point.loss;
         score.metric +=
             objective.classifies ? (float)(says_positive == is_positive) : fabsf(output - target);
@@ -214,7 +270,12 @@ __device__ Score score_values(const LossRows &work, const Row &row)
     return score;
 }
 
-/* The rows that count, and the sum of their classes' weights. */
+__host__ __device__ unsigned target_rows(const LossRows &work)
+{
+    return (unsigned)(work.extent.rows / objective_members(work.objective));
+}
+
+/* The rows of targets that count, and the sum of their classes' weights. */
 struct Labels {
     float count;
     float weight;
@@ -223,7 +284,7 @@ struct Labels {
 __global__ void sum_labels(const LossRows work)
 {
     Labels sums = {0, 0};
-    for (unsigned row = first_index(); row < (unsigned)work.extent.rows; row += index_stride()) {
+    for (unsigned row = first_index(); row < target_rows(work); row += index_stride()) {
         const float label = work.targets[row];
         if (!objective_skips(work.objective, label)) {
             sums.count += 1;
@@ -241,7 +302,7 @@ __global__ void sum_labels(const LossRows work)
 __device__ Labels total_labels(const LossRows &work, unsigned label_blocks)
 {
     if (label_blocks == 0) {
-        return {(float)work.extent.rows, (float)work.extent.rows};
+        return {(float)target_rows(work), (float)target_rows(work)};
     }
     Labels sums = {0, 0};
     for (unsigned block = threadIdx.x; block < label_blocks; block += BLOCK_THREADS) {
@@ -268,19 +329,20 @@ __global__ void score_rows(const LossRows work, int width, unsigned label_blocks
     const Labels labels = total_labels(work, label_blocks);
     const float weight =
         loss_divisor(work, labels, objective_loss_terms(work.objective, work.extent.channels));
+    const float members = (float)objective_members(work.objective);
 
     Score sums = {0, 0};
     for (unsigned first = blockIdx.x * block_rows; first < rows; first += gridDim.x * block_rows) {
         const unsigned index = first + threadIdx.x / width;
         const Row row = {index < rows ? index : rows - 1, threadIdx.x % width, width, index < rows,
-                         1 / weight};
+                         1 / (weight * members)};
         const Score score =
             work.objective.one_hot ? score_classes<T>(work, row) : score_values<T>(work, row);
         sums.loss += row.real ? score.loss : 0.0f;
         sums.metric += row.real ? score.metric : 0.0f;
     }
 
-    sums.loss = block_sum(sums.loss);
+    sums.loss = block_sum(sums.loss) / members;
     sums.metric = work.gradient ? 0.0f : block_sum(sums.metric);
     if (threadIdx.x == 0) {
         work.state->losses[blockIdx.x] = sums.loss;
@@ -289,7 +351,7 @@ __global__ void score_rows(const LossRows work, int width, unsigned label_blocks
     if (first_index() == 0) {
         work.state->loss_blocks = gridDim.x;
         work.state->loss_weight = weight;
-        work.state->counted = labels.count / (float)rows;
+        work.state->counted = labels.count / (float)target_rows(work);
     }
 }
 
@@ -325,37 +387,42 @@ __device__ Score score_long_row(const LossChunk &chunk, const Row &row)
         return {0, 0};
     }
     const int label = (int)target;
-    const float weight = work.class_weights ? work.class_weights[label] : 1.0f;
+    const Smoothed smoothed = smooth(work, label);
     const auto logit_of = [&](float output, int channel) {
         return chunk.bias ? output + chunk.bias[channel] : output;
     };
 
     Peak own = {-FLT_MAX, 0};
     float total = 0;
-    float labelled = 0;
+    float mass = 0;
+    float labelled = 0; /* the logits, each times its mass */
     sweep<T>(work, row, false, [&](float output, int channel) {
         const float logit = logit_of(output, channel);
         const float power = expf(-fabsf(logit - own.value));
         total = logit > own.value ? total * power + 1 : total + power;
         own = logit > own.value ? Peak{logit, channel} : own;
-        labelled = channel == label ? logit : labelled;
+        const float part = mass_on(work, smoothed, channel);
+        mass += part;
+        labelled += part > 0 ? part * logit : 0.0f;
         return 0.0f;
     });
     const Peak peak = block_peak(own);
     total = block_sum(total * expf(own.value - peak.value));
+    const float loss = mass * logf(total) + (mass * peak.value - labelled);
 
     if (work.gradient) {
-        const float scale = weight * row.gradient_scale;
+        const float scale = row.gradient_scale;
+        const float whole = smoothed.spread > 0 ? block_sum(mass) : smoothed.kept;
         sweep<T>(work, row, true, [&](float output, int channel) {
-            return expf(logit_of(output, channel) - peak.value) * (scale / total) -
-                   (channel == label ? scale : 0.0f);
+            return expf(logit_of(output, channel) - peak.value) * (whole * scale / total) -
+                   mass_on(work, smoothed, channel) * scale;
         });
     }
     if (row.member != (unsigned)label / LANES<T> % BLOCK_THREADS) {
-        return {0, 0};
+        return {loss, 0};
     }
     add_to_tally(work, row, label, peak.channel);
-    return {weight * (logf(total) + (peak.value - labelled)), peak.channel == label ? 1.0f : 0.0f};
+    return {loss, peak.channel == label ? 1.0f : 0.0f};
 }
 
 template <typename T>
@@ -390,7 +457,7 @@ __global__ void score_long_rows(const LossChunk chunk, unsigned label_blocks)
 unsigned label_blocks_for(const LossRows &loss)
 {
     return is_mean_over_weights(loss) || loss.objective.ignores
-               ? blocks_for(divide_up(loss.extent.rows, LABELS_FOR_A_THREAD), MAX_PARTIAL_SUMS)
+               ? blocks_for(divide_up(target_rows(loss), LABELS_FOR_A_THREAD), MAX_PARTIAL_SUMS)
                : 0;
 }
 

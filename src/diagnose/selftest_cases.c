@@ -20,6 +20,8 @@
 #define LSTM(hidden, layers, output)                                                               \
     "{type: lstm, hidden: " #hidden ", layers: " #layers ", output: " #output "}, "
 #define HEAD LINEAR(auto)
+#define MEMBERS(count)                                                                             \
+    "{type: linear, units: auto, groups: " #count "}, {type: members, count: " #count "}"
 
 /* clang-format off */
 #define LSTM_OF(units) \
@@ -55,6 +57,13 @@ const SelftestCase selftest_cases[] = {
      "loss: cross_entropy, optimizer: adamw, lr: 0.02, weight_decay: 0.3, batch_size: 17, "
      "class_weights: [0.5, 3, 1, 0.25, 2]",
      {VECTOR(6), CLASSES(5)}, .samples = 23},
+    {"members, smooth L1", LINEAR(33) "tanh, " MEMBERS(3),
+     "loss: smooth_l1, optimizer: sgd, lr: 0.1, batch_size: 11",
+     {VECTOR(6), VECTOR(2), .classes = 0}, .samples = 15},
+    {"members, smoothed labels", LINEAR(10) "tanh, " MEMBERS(2),
+     "loss: cross_entropy, optimizer: sgd, lr: 0.1, batch_size: 5, label_smoothing: 0.2, "
+     "class_weights: [0.5, 3, 1]",
+     {SEQUENCE(3, 4), SEQUENCE(3, 1), .classes = 3, .ignores = true}, .samples = 7},
     {"weighted bce", LINEAR(9) "sigmoid, " LINEAR(1),
      "loss: bce, optimizer: sgd, lr: 0.1, class_weights: [0.4, 2.5], batch_size: 19",
      {VECTOR(4), CLASSES(2)}, .samples = 22},

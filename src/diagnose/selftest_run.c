@@ -195,6 +195,7 @@ ReferenceBatch selftest_next_batch(const SelftestRun *run)
         .augmentation = dataset->augmentation,
         .dropout_key = random_key(seed, STREAM_DROPOUT, (uint64_t)position->steps),
         .dropout_scale = (float)settings->dropout_scale,
+        .label_smoothing = (float)settings->label_smoothing,
     };
     inputs.augmentation.key = random_key(seed, STREAM_AUGMENT, (uint64_t)position->steps);
     if (settings->shuffle) {

@@ -69,18 +69,18 @@ static bool follow_single_output(Job *job, const Dataset *dataset, Error *error)
                dataset->name, classes);
 }
 
-static void settle_loss(Job *job, const Dataset *dataset, const Progress *progress)
+static void settle_loss(Job *job, const Dataset *dataset, Loss for_values, const Progress *progress)
 {
     Loss wanted = (Loss)job->settings.loss;
     int classes = dataset->task.classes;
     bool suits = classes > 0 ? wanted == LOSS_CROSS_ENTROPY || (wanted == LOSS_BCE && classes == 2)
-                             : wanted == LOSS_MSE || wanted == LOSS_MAE;
+                             : wanted == LOSS_MSE || wanted == LOSS_MAE || wanted == LOSS_SMOOTH_L1;
     if (job->loss_is_firm || (dataset->has_labels ? wanted == LOSS_BCE : suits)) {
         return;
     }
     job->settings.loss = classes > 0           ? LOSS_CROSS_ENTROPY
                          : dataset->has_labels ? LOSS_BCE
-                                               : LOSS_MSE;
+                                               : for_values;
     if (wanted != LOSS_AUTO) {
         progress_notice(progress, "the loss is %s, which suits %s, in place of %s's usual %s",
                         loss_names[job->settings.loss], dataset->name, job->model_name,
@@ -191,10 +191,12 @@ double job_lora_alpha(const Job *job)
 
 bool job_build(Job *job, const Dataset *dataset, const Progress *progress, Error *error)
 {
-    if (!follow_single_output(job, dataset, error)) {
+    Loss for_values = LOSS_MSE;
+    if (!follow_single_output(job, dataset, error) || !job_value_loss(job, &for_values, error) ||
+        !job_settle_length(job, dataset, error)) {
         return false;
     }
-    settle_loss(job, dataset, progress);
+    settle_loss(job, dataset, for_values, progress);
     SettingText freeze;
     TEXT_COPY(freeze.text, job->settings.freeze);
     keep_as_list(job, "freeze", freeze.text, sizeof freeze.text);
@@ -235,6 +237,11 @@ bool job_build(Job *job, const Dataset *dataset, const Progress *progress, Error
     }
     if (job->settings.lora_alpha > 0 && job->settings.lora == 0) {
         progress_notice(progress, "lora_alpha does nothing without lora");
+    }
+    Loss loss = (Loss)job->settings.loss;
+    if (job->settings.label_smoothing > 0 && loss != LOSS_CROSS_ENTROPY && loss != LOSS_BCE) {
+        progress_notice(progress, "label_smoothing does nothing with the loss %s",
+                        loss_names[loss]);
     }
     notice_spare_outputs(job, dataset, progress);
     notice_preparation(job, dataset, progress);

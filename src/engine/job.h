@@ -53,6 +53,14 @@ double job_lora_alpha(const Job *job); /* the setting, or its default */
 
 void job_free(Job *job);
 
+/* ---- job_defaults.c ---- */
+
+/* What a loss of `auto` is where the targets are values. */
+bool job_value_loss(const Job *job, Loss *loss, Error *error);
+
+/* Turns the model's `length` into epochs, unless epochs or steps are given. */
+bool job_settle_length(Job *job, const Dataset *dataset, Error *error);
+
 /* ---- job_language.c ---- */
 
 /* Whether the model's one input is ids. */

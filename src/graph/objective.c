@@ -66,6 +66,7 @@ bool objective_fit(Model *model, const ModelRequest *request, const OutputWordin
         .one_hot = task->classes > 0 && !one_logit,
         .classifies = task->classes > 0 || request->loss == LOSS_BCE,
         .ignores = task->ignores,
+        .classes = task->classes,
     };
     bool enough = model->objective.one_hot ? output.channels >= task->classes
                                            : output.channels == task->target.channels;

@@ -65,7 +65,8 @@ static bool check_keys(const Walk *walk, const LayerSpec *spec, const char *cons
 static void survey_layer(Builder *builder, const LayerSpec *spec, const Meaning *meaning)
 {
     int input = builder_find_input(builder, spec->sources[0]);
-    if (input >= 0 && meaning->takes_ids) {
+    bool finds_own_ids = text_equal(spec->type, "categories");
+    if (input >= 0 && meaning->takes_ids && !finds_own_ids) {
         builder->survey->inputs.items[input].is_whole = true;
         builder->survey->inputs.items[input].is_ids = true;
     }

@@ -8,11 +8,32 @@
 #include "model/layers.h"
 #include "model/lora.h"
 #include "model/treatment.h"
+#include "ops/members.h"
 #include "ops/ops.h"
 
 #include <string.h>
 
 #define LONGEST_CONTEXT_KEY "longest_context"
+#define TABLE_KEY "table"
+
+enum {
+    MAX_BINS = 256
+};
+
+static bool read_table_encoding(const YamlNode *root, TableEncoding *encoding, Error *error)
+{
+    const YamlNode *table = yaml_get(root, TABLE_KEY);
+    *encoding = (TableEncoding){0};
+    return !table ||
+           (yaml_check_keys(table, OPTIONS("bins", "embed_above", "missing_flags", "date_parts"),
+                            "'" TABLE_KEY "'", error) &&
+            yaml_integer(yaml_get(table, "bins"), "bins", 0, MAX_BINS, &encoding->bins, error) &&
+            yaml_integer(yaml_get(table, "embed_above"), "embed_above", 0, MAX_IDS,
+                         &encoding->embed_above, error) &&
+            yaml_switch(yaml_get(table, "missing_flags"), "missing_flags", &encoding->missing_flags,
+                        error) &&
+            yaml_switch(yaml_get(table, "date_parts"), "date_parts", &encoding->date_parts, error));
+}
 
 static bool check_input_name(const YamlNode *inputs, int index, Error *error)
 {
@@ -54,9 +75,20 @@ static bool check_inputs(const YamlNode *inputs, Error *error)
 
 bool model_check_document(const YamlDocument *document, Error *error)
 {
-    static const char *const keys[] = {
-        "description", "layers", "blocks",        "conv_init",         "images",
-        "train",       "inputs", MODEL_TORCH_KEY, LONGEST_CONTEXT_KEY, NULL};
+    static const char *const keys[] = {"description",
+                                       "layers",
+                                       "blocks",
+                                       "conv_init",
+                                       "images",
+                                       "train",
+                                       "inputs",
+                                       "flexible",
+                                       MODEL_TORCH_KEY,
+                                       LONGEST_CONTEXT_KEY,
+                                       TABLE_KEY,
+                                       MODEL_LENGTH_KEY,
+                                       MODEL_VALUE_LOSS_KEY,
+                                       NULL};
     const YamlNode *root = document->root;
     if (!yaml_check_keys(root, keys, "a model", error)) {
         return false;
@@ -73,7 +105,11 @@ bool model_check_document(const YamlDocument *document, Error *error)
         return yaml_error(error, blocks, "'blocks' must map names to blocks");
     }
     int longest = 0;
-    return yaml_integer(yaml_get(root, LONGEST_CONTEXT_KEY), LONGEST_CONTEXT_KEY, 1, INT_MAX,
+    bool is_flexible = false;
+    TableEncoding encoding;
+    return read_table_encoding(root, &encoding, error) &&
+           yaml_switch(yaml_get(root, "flexible"), "flexible", &is_flexible, error) &&
+           yaml_integer(yaml_get(root, LONGEST_CONTEXT_KEY), LONGEST_CONTEXT_KEY, 1, INT_MAX,
                         &longest, error) &&
            check_inputs(yaml_get(root, "inputs"), error);
 }
@@ -118,6 +154,11 @@ static bool fit_output(Model *model, const ModelRequest *request, const YamlNode
     const YamlNode *entry = layers->entries[layers->count - 1].value;
     const Layer *last = &model->layers[model->layer_count - 1];
     Path place = path_format("%s:%d", entry->file, entry->line);
+    if (model->members && !text_equal(last->type, MEMBERS_LAYER)) {
+        return yaml_error(error, entry,
+                          "layer '%s' (%s) comes after " MEMBERS_LAYER ", which must be the last",
+                          last->name, last->type);
+    }
     Phrase subject;
     TEXT_FORMAT(subject.text, "the last layer, '%s' (%s),", last->name, last->type);
     Phrase for_a_sequence = remedy_for_sequence(model);
@@ -166,8 +207,10 @@ static bool is_bypassed(const Node *node, const bool *is_read)
 }
 
 /* A layer that leads nowhere would silently never train. */
-static bool check_all_used(const Model *model, const char *file, Error *error)
+static bool check_all_used(const Model *model, const YamlNode *root, Error *error)
 {
+    const char *file = root->file;
+    bool is_of_table = !yaml_get(root, "inputs");
     const Graph *graph = &model->graph;
     bool *is_read = memory_new((size_t)graph->value_count, sizeof *is_read);
     is_read[model->output->id] = true;
@@ -190,6 +233,12 @@ static bool check_all_used(const Model *model, const char *file, Error *error)
         unread = is_read[graph->inputs[i].value->id] ? unread : graph->inputs[i].name;
     }
     free(is_read);
+    if (unread && !unused && is_of_table && text_equal(unread, CATEGORIES_INPUT)) {
+        return error_input(error,
+                           "%s: 'embed_above' gives some columns as ids, which need a layer such "
+                           "as {type: categories, units: 8}",
+                           file);
+    }
     if (unread && !unused) {
         return error_input(error,
                            "%s: nothing uses the input '%s'; name it in a layer's 'from', or "
@@ -278,8 +327,7 @@ static bool build_layers(Model *model, const YamlNode *root, const ModelRequest 
     if (built && model->layer_count == 0) {
         return yaml_error(error, layers, "'layers' is empty");
     }
-    return built && check_all_used(model, root->file, error) &&
-           fit_output(model, request, layers, error);
+    return built && check_all_used(model, root, error) && fit_output(model, request, layers, error);
 }
 
 /* With `has_new_head`, the output layer has no trained weights to keep. */
@@ -365,7 +413,10 @@ static Survey survey_layers(const YamlDocument *document)
 
 InputList model_inputs(const YamlDocument *document)
 {
-    return survey_layers(document).inputs;
+    InputList inputs = survey_layers(document).inputs;
+    Error ignored;
+    read_table_encoding(document->root, &inputs.table, &ignored);
+    return inputs;
 }
 
 int model_longest_context(const YamlDocument *document)

@@ -451,6 +451,9 @@ static const OpCase cases[] = {
      "{type: conv, channels: 34, kernel: 2, groups: 2}, "
      "{type: conv, channels: 36, kernel: 1, groups: 2}",
      IMAGE(5, 6, 24), .batch = 2},
+    {"linear in groups",
+     "{type: linear, units: 57, groups: 3}, relu, {type: linear, units: 6, groups: 3}", VECTOR(51),
+     .batch = 13},
     {"sequences",
      "{type: conv, channels: 9, kernel: 4, padding: same}, "
      "{type: conv, channels: 9, kernel: 3, stride: 2, dilation: 2, padding: 1, groups: depthwise}",

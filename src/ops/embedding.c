@@ -94,14 +94,16 @@ static bool check_largest_id(Builder *builder, const LayerSpec *spec, int vocabu
                        is_trained ? "" : "; 'vocabulary: auto' adapts");
 }
 
+static int vocabulary_of(const ModelRequest *request, int input)
+{
+    return request->vocabularies[input] > 0 ? request->vocabularies[input]
+                                            : (int)larger(task_input(&request->task, input).ids, 1);
+}
+
 static bool build(Builder *builder, const LayerSpec *spec)
 {
-    const ModelRequest *request = builder->request;
     const YamlNode *given = NULL;
-    int input = input_read_by(builder, spec);
-    int vocabulary = request->vocabularies[input] > 0
-                         ? request->vocabularies[input]
-                         : (int)larger(task_input(&request->task, input).ids, 1);
+    int vocabulary = vocabulary_of(builder->request, input_read_by(builder, spec));
     int units = 0;
     Fill fill = {FILL_NORMAL, 1};
     if (!spec_option(builder, spec, "vocabulary", &given) ||
@@ -128,7 +130,67 @@ static bool build(Builder *builder, const LayerSpec *spec)
     return builder_apply(builder, spec, node);
 }
 
+/* Which of the task's inputs has a table's categories as ids; -1 if none. */
+static int find_categories(const Task *task)
+{
+    for (int i = 1; i < task_input_count(task); i++) {
+        if (text_equal(task->names[i], CATEGORIES_INPUT)) {
+            return i;
+        }
+    }
+    return -1;
+}
+
+/* Id 0 stands for a category that training did not see, and so for nothing. */
+static bool embed_categories(Builder *builder, const LayerSpec *spec, int input, int units,
+                             Fill fill)
+{
+    const Value *ids = builder->model->graph.inputs[input].value;
+    int64_t dimensions[] = {vocabulary_of(builder->request, input), units, 0};
+    const Value *table =
+        builder_parameter(builder, spec, "weight", STATE_PARAMETERS, dimensions, fill);
+    builder->model->store.parameters[table->parameter].zero_row = 1;
+    return builder_apply(
+        builder, spec, (Node){&op_embedding, .attributes.padding_row = 1, .inputs = {ids, table}});
+}
+
+/* Appends their embeddings to its source's features, step by step if it has steps. */
+static bool build_categories(Builder *builder, const LayerSpec *spec)
+{
+    const Value *source = spec->sources[0];
+    int input = find_categories(&builder->model->task);
+    int units = 0;
+    Fill fill = {FILL_NORMAL, 1};
+    Composer composer = {.model = builder->model};
+    if (!spec_integer(builder, spec, "units", 1, MAX_WIDTH, &units) ||
+        !spec_deviation(builder, spec, &fill)) {
+        return false;
+    }
+    if (input < 0) {
+        return layer_conclude(builder, spec, &composer, view_of(source));
+    }
+    Shape ids = task_input(&builder->model->task, input).shape;
+    bool has_steps = source->shape.kind == SHAPE_SEQUENCE && source->shape.height == ids.height;
+    if (!has_steps && source->shape.kind != SHAPE_VECTOR) {
+        Misfit misfit = {.wanted = {"[features], or a step for each row of the table's window"},
+                         .remedy = "put flatten before it"};
+        return builder_refuse(builder, spec, &(Node){.inputs = {source}}, &misfit);
+    }
+    if (!embed_categories(builder, spec, input, units, fill)) {
+        return false;
+    }
+
+    View parts[] = {view_of(source), view_of(builder->last)};
+    int last_axis = parts[0].rank - 1;
+    Sizes sizes = view_sizes(&parts[0]);
+    sizes.axes[last_axis].size = view_count(&parts[1]) / shape_rows(source->shape);
+    parts[1] = compose_reshape(&composer, parts[1], sizes);
+    return layer_conclude(builder, spec, &composer,
+                          compose_concat(&composer, parts, COUNT_OF(parts), last_axis));
+}
+
 static const Spelling spellings[] = {
+    {"categories", OPTIONS("units", "std"), build_categories, .yields_to_blocks = true},
     {"embedding", OPTIONS("units", "vocabulary", "padding_idx", "std"), build,
      .yields_to_blocks = true},
     {0},

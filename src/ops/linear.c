@@ -1,5 +1,6 @@
 /* y (B, T, O) = x (B, T, I) times the transpose of weight (O, I), plus bias (O). T may be absent.
- */
+ *
+ * A layer with groups is spelt as a convolution with a kernel of 1, which is the same product. */
 #include "ops/op_file.h"
 
 static int outputs_of(const Node *node)
@@ -12,12 +13,17 @@ static int inputs_of(const Node *node)
     return node_operand(node, OPERAND_SOURCE)->shape.channels;
 }
 
+static Misfit misfit_of_image(void)
+{
+    return (Misfit){.wanted = {"[features] or [time, features]"},
+                    .remedy = "put flatten before it"};
+}
+
 static int infer(const Node *node, Type *outputs, Misfit *misfit)
 {
     Shape shape = node->inputs[OPERAND_SOURCE]->shape;
     if (shape.kind == SHAPE_IMAGE) {
-        *misfit = (Misfit){.wanted = {"[features] or [time, features]"},
-                           .remedy = "put flatten before it"};
+        *misfit = misfit_of_image();
         return 0;
     }
     const Value *weight = node->inputs[OPERAND_WEIGHT];
@@ -101,32 +107,104 @@ static void weights(Interpreter *interpreter, const Node *node)
     }
 }
 
+typedef struct {
+    int groups;
+    int inputs; /* of one group */
+    int units;  /* of all */
+    bool has_bias;
+    bool is_transposed;
+    Fill fill;
+} LinearOptions;
+
+/* `units: auto` gives each group all of the dataset's outputs. */
+static bool read_options(Builder *builder, const LayerSpec *spec, LinearOptions *options)
+{
+    int features = spec->sources[0]->shape.channels;
+    const YamlNode *units = NULL;
+    *options = (LinearOptions){.groups = 1, .has_bias = true};
+    if (!spec_width(builder, spec, "units", &options->units) ||
+        !spec_option(builder, spec, "units", &units) ||
+        !spec_integer(builder, spec, "groups", 1, MAX_WIDTH, &options->groups)) {
+        return false;
+    }
+    int groups = options->groups;
+    if (text_same_name(units->text, "auto")) {
+        options->units = (int)smaller((int64_t)options->units * groups, MAX_TENSOR_ELEMENTS);
+    }
+    if (features % groups != 0 || options->units % groups != 0) {
+        return yaml_error(builder->error, spec->node,
+                          "layer '%s' (%s) has %d groups, which must divide both the %d features "
+                          "that it takes and the %d that it gives",
+                          spec->name, spec->type, groups, features, options->units);
+    }
+    options->inputs = features / groups;
+    options->fill = (Fill){FILL_UNIFORM, 1 / sqrtf((float)options->inputs)};
+    return spec_switch(builder, spec, "bias", &options->has_bias) &&
+           spec_switch(builder, spec, "transposed", &options->is_transposed) &&
+           spec_deviation(builder, spec, &options->fill);
+}
+
+/* NULL if it has none. */
+static const Value *add_bias(Builder *builder, const LayerSpec *spec, const LinearOptions *options)
+{
+    Fill fill = options->fill.kind == FILL_NORMAL ? (Fill){FILL_CONSTANT, 0} : options->fill;
+    return options->has_bias ? builder_parameter(builder, spec, "bias", STATE_PARAMETERS,
+                                                 (int64_t[]){options->units, 0}, fill)
+                             : NULL;
+}
+
+/* A vector goes through the convolution as a sequence of one step. */
+static bool build_grouped(Builder *builder, const LayerSpec *spec, const LinearOptions *options)
+{
+    const Value *source = spec->sources[0];
+    if (source->shape.kind == SHAPE_IMAGE) {
+        Misfit misfit = misfit_of_image();
+        return builder_refuse(builder, spec, &(Node){.inputs = {source}}, &misfit);
+    }
+    if (options->is_transposed) {
+        return yaml_error(builder->error, spec->node,
+                          "layer '%s' (%s) cannot have both 'groups' and 'transposed'", spec->name,
+                          spec->type);
+    }
+    Composer composer = {.model = builder->model};
+    bool is_vector = source->shape.kind == SHAPE_VECTOR;
+    View rows = view_of(source);
+    if (!layer_conclude(builder, spec, &composer, is_vector ? view_insert_axis(&rows, 1) : rows)) {
+        return false;
+    }
+
+    Node node = {&op_conv, .inputs = {builder->last}};
+    node.attributes.window = (Window){window_axis(1, 1, 0), window_axis(1, 1, 0)};
+    node.attributes.groups = options->groups;
+    node.inputs[OPERAND_WEIGHT] = builder_filters(
+        builder, spec, (int64_t[]){options->units, options->inputs, 1, 0}, options->fill);
+    node.inputs[OPERAND_BIAS] = add_bias(builder, spec, options);
+    if (!builder_apply(builder, spec, node)) {
+        return false;
+    }
+    rows = view_of(builder->last);
+    return layer_conclude(builder, spec, &composer, is_vector ? view_remove_axis(&rows, 1) : rows);
+}
+
 static bool build(Builder *builder, const LayerSpec *spec)
 {
-    int inputs = spec->sources[0]->shape.channels;
-    int units = 0;
-    bool has_bias = true;
-    bool is_transposed = false;
-    Fill fill = {FILL_UNIFORM, 1 / sqrtf((float)inputs)};
-    if (!spec_width(builder, spec, "units", &units) ||
-        !spec_switch(builder, spec, "bias", &has_bias) ||
-        !spec_switch(builder, spec, "transposed", &is_transposed) ||
-        !spec_deviation(builder, spec, &fill)) {
+    LinearOptions options;
+    if (!read_options(builder, spec, &options)) {
         return false;
+    }
+    if (options.groups > 1) {
+        return build_grouped(builder, spec, &options);
     }
     Node node = {&op_linear, .inputs = {spec->sources[0]}};
     node.inputs[OPERAND_WEIGHT] =
-        builder_matrix(builder, spec, (int64_t[]){units, inputs, 0}, fill, is_transposed);
-    if (has_bias) {
-        node.inputs[OPERAND_BIAS] =
-            builder_parameter(builder, spec, "bias", STATE_PARAMETERS, (int64_t[]){units, 0},
-                              fill.kind == FILL_NORMAL ? (Fill){FILL_CONSTANT, 0} : fill);
-    }
+        builder_matrix(builder, spec, (int64_t[]){options.units, options.inputs, 0}, options.fill,
+                       options.is_transposed);
+    node.inputs[OPERAND_BIAS] = add_bias(builder, spec, &options);
     return builder_apply(builder, spec, node);
 }
 
 static const Spelling spellings[] = {
-    {"linear", OPTIONS("units", "bias", "std", "transposed"), .build = build},
+    {"linear", OPTIONS("units", "bias", "std", "transposed", "groups"), .build = build},
     {0},
 };
 

@@ -3,7 +3,12 @@
  *
  * Class weights also weigh cross-entropy's mean, as in PyTorch; the other losses stay plain means
  * of weighted terms. An ignored label adds no term to either mean, and has no gradient. A mean of
- * no terms is 0. */
+ * no terms is 0.
+ *
+ * The step's `label_smoothing` moves that share of each label to all classes alike: for
+ * cross-entropy as PyTorch does, with each class's part weighed by that class; for bce, to a half.
+ * With members, each row of targets serves so many rows of outputs, which divide its weight. */
+#include "ops/members.h"
 #include "ops/op_file.h"
 
 typedef struct {
@@ -12,44 +17,65 @@ typedef struct {
     int columns;
     const double *targets;
     const float *class_weights; /* or NULL */
+    double smoothing;
 } Supervision;
 
 static Supervision supervision_of(const Interpreter *interpreter, const Node *node)
 {
     const Value *outputs = node->inputs[0];
-    return (Supervision){node->attributes.objective, rows_of(interpreter, outputs),
-                         outputs->shape.channels, array_of(interpreter, node->inputs[1]),
-                         interpreter->class_weights};
+    return (Supervision){.objective = node->attributes.objective,
+                         .rows = rows_of(interpreter, outputs),
+                         .columns = outputs->shape.channels,
+                         .targets = array_of(interpreter, node->inputs[1]),
+                         .class_weights = interpreter->class_weights,
+                         .smoothing = interpreter->step.label_smoothing};
+}
+
+/* The class or value that is given for an element of the outputs. */
+static double given_at(const Supervision *supervision, int64_t element)
+{
+    int columns = supervision->columns;
+    int64_t row = element / columns / objective_members(supervision->objective);
+    return supervision
+        ->targets[supervision->objective.one_hot ? row : row * columns + element % columns];
 }
 
 static double target_at(const Supervision *supervision, int64_t element)
 {
-    if (!supervision->objective.one_hot) {
-        return supervision->targets[element];
-    }
-    int label = (int)supervision->targets[element / supervision->columns];
-    return label == element % supervision->columns;
+    double given = given_at(supervision, element);
+    return supervision->objective.one_hot ? (int)given == element % supervision->columns : given;
 }
 
 static bool counts_at(const Supervision *supervision, int64_t element)
 {
-    Objective objective = supervision->objective;
-    int64_t index = objective.one_hot ? element / supervision->columns : element;
-    return !objective_skips(objective, (float)supervision->targets[index]);
+    return !objective_skips(supervision->objective, (float)given_at(supervision, element));
+}
+
+static double class_weight(const Supervision *supervision, int64_t label)
+{
+    if (!supervision->class_weights) {
+        return 1;
+    }
+    return label < supervision->objective.classes ? supervision->class_weights[label] : 0;
 }
 
 static double weight_at(const Supervision *supervision, int64_t element)
 {
-    if (!counts_at(supervision, element)) {
-        return 0;
-    }
-    if (!supervision->class_weights) {
-        return 1;
-    }
-    int label = supervision->objective.one_hot
-                    ? (int)supervision->targets[element / supervision->columns]
-                    : supervision->targets[element] > 0.5;
-    return supervision->class_weights[label];
+    double given = given_at(supervision, element);
+    return counts_at(supervision, element)
+               ? class_weight(supervision,
+                              supervision->objective.one_hot ? (int)given : given > 0.5)
+               : 0;
+}
+
+/* How much of cross-entropy's weight lies on one class of one row. */
+static double mass_at(const Supervision *supervision, int64_t element)
+{
+    double smoothed = (1 - supervision->smoothing) * target_at(supervision, element) +
+                      supervision->smoothing / supervision->columns;
+    return counts_at(supervision, element)
+               ? smoothed * class_weight(supervision, element % supervision->columns)
+               : 0;
 }
 
 static int largest_column(const double *row, int columns)
@@ -81,28 +107,36 @@ static double cross_entropy(const Supervision *supervision, const double *logits
 
     double loss = 0;
     for (int64_t first = 0; first < supervision->rows * columns; first += columns) {
-        double share = weight_at(supervision, first) / fmax(total_weight, LEAST_LOSS_WEIGHT);
+        double share = 1 / fmax(total_weight, LEAST_LOSS_WEIGHT);
         double normaliser = log_sum_exp(logits + first, columns);
+        double mass = 0;
+        for (int64_t i = first; i < first + columns; i++) {
+            mass += mass_at(supervision, i);
+        }
         for (int64_t i = first; i < first + columns; i++) {
             double log_probability = logits[i] - normaliser;
-            loss -= share * target_at(supervision, i) * log_probability;
-            gradient[i] = share * (exp(log_probability) - target_at(supervision, i));
+            loss -= share * mass_at(supervision, i) * log_probability;
+            gradient[i] = share * (mass * exp(log_probability) - mass_at(supervision, i));
         }
     }
     return loss;
 }
 
-static double pointwise(Loss kind, double output, double target, double *slope)
+static double pointwise(const Supervision *supervision, double output, double target, double *slope)
 {
     double difference = output - target;
-    switch (kind) {
+    switch (supervision->objective.kind) {
     case LOSS_MSE:
         *slope = 2 * difference;
         return difference * difference;
     case LOSS_MAE:
         *slope = (difference > 0) - (difference < 0);
         return fabs(difference);
+    case LOSS_SMOOTH_L1:
+        *slope = fmax(-1, fmin(difference, 1));
+        return fabs(difference) < 1 ? difference * difference / 2 : fabs(difference) - 0.5;
     default:
+        target += supervision->smoothing * (0.5 - target);
         *slope = plain_sigmoid(output) - target;
         return log_sum_exp((double[]){0, output}, 2) - output * target;
     }
@@ -121,8 +155,7 @@ static double pointwise_mean(const Supervision *supervision, const double *outpu
     for (int64_t i = 0; i < count; i++) {
         double share = weight_at(supervision, i) / (double)larger(terms, 1);
         double slope = 0;
-        loss += share * pointwise(supervision->objective.kind, outputs[i],
-                                  target_at(supervision, i), &slope);
+        loss += share * pointwise(supervision, outputs[i], target_at(supervision, i), &slope);
         gradient[i] = share * slope;
     }
     return loss;
@@ -203,6 +236,14 @@ static const OpCase cases[] = {
     {"mse", NULL, VECTOR(3), .batch = 13, .train = "loss: mse", .target = VECTOR(3)},
     {"one-hot mse", NULL, VECTOR(3), .batch = 9, .train = "loss: mse", .classes = 3},
     {"mae", NULL, VECTOR(3), .batch = 11, .train = "loss: mae", .target = VECTOR(3)},
+    {"smooth L1", NULL, VECTOR(3), .batch = 23, .train = "loss: smooth_l1", .target = VECTOR(5)},
+    {"smoothed labels", NULL, VECTOR(3), .batch = 9,
+     .train = "loss: cross_entropy, label_smoothing: 0.2", .classes = 21},
+    {"smoothed, weighted", NULL, SEQUENCE(5, 3), .batch = 7,
+     .train = "loss: cross_entropy, label_smoothing: 0.3, class_weights: [0.5, 3, 1]",
+     .target = SEQUENCE(5, 1), .classes = 3, .ignores = true},
+    {"smoothed bce", NULL, VECTOR(3), .batch = 19,
+     .train = "loss: bce, label_smoothing: 0.2, class_weights: [0.4, 2.5]", .classes = 2},
     {"ignored positions", NULL, SEQUENCE(5, 3), .batch = 7, .train = "loss: cross_entropy",
      .target = SEQUENCE(5, 1), .classes = 3, .ignores = true},
     {"ignored pixels", NULL, IMAGE(27, 31, 2), .batch = 5,
@@ -216,6 +257,9 @@ static const OpCase cases[] = {
     {"in chunks, ignored", NULL, SEQUENCE(7, 3), .batch = 5,
      .train = "loss: cross_entropy, class_weights: balanced", .target = SEQUENCE(7, 1),
      .classes = 2051, .ignores = true},
+    {"in chunks, smoothed", NULL, SEQUENCE(5, 3), .batch = 3,
+     .train = "loss: cross_entropy, label_smoothing: 0.3, class_weights: balanced",
+     .target = SEQUENCE(5, 1), .classes = 1003, .ignores = true},
     {"ignored one-hot mse", NULL, VECTOR(3), .batch = 9, .train = "loss: mse", .classes = 3,
      .ignores = true},
     {0},
@@ -226,6 +270,7 @@ const OpType op_loss = {
     .role = ROLE_LOSS,
     .dependence = DEPENDS_ON_PLACE,
     .reference = {score},
+    .spellings = members_spellings,
     .rounding = rounding,
     .cases = cases,
 };

@@ -122,6 +122,7 @@ bool probe_output(Probe *probe, const Region *region)
     }
     rows.order = permutation_make((uint32_t)rows.count, ROWS_SEED);
     interpreter_open(&rows.plain, program->graph, rows.distinct);
+    rows.plain.step = probe->plain.step;
     rows.plain.class_weights = probe->plain.class_weights;
 
     StepResult result;

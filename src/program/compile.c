@@ -23,13 +23,16 @@ Graph program_step_graph(const Model *model, bool training, bool differentiates)
         graph_add_node(&graph, model->graph.nodes[i])->attributes.training = training;
     }
 
-    const Value *gradient = differentiates ? graph_add_value(&graph, model->output->type) : NULL;
-    graph_add_node(&graph, (Node){&op_loss, .attributes.objective = model->objective,
-                                  .inputs = {model->output, model->targets}, .outputs = {gradient},
+    const Value *scored = training && model->members ? model->members : model->output;
+    Objective objective = model->objective;
+    objective.members = (int)(shape_rows(scored->shape) / shape_rows(model->output->shape));
+    const Value *gradient = differentiates ? graph_add_value(&graph, scored->type) : NULL;
+    graph_add_node(&graph, (Node){&op_loss, .attributes.objective = objective,
+                                  .inputs = {scored, model->targets}, .outputs = {gradient},
                                   .layer = NO_LAYER});
     if (differentiates) {
         tape_differentiate(&graph, &(Differentiation){&model->graph, &model->store, &op_add,
-                                                      training, model->output, gradient});
+                                                      training, scored, gradient});
     }
     return graph;
 }

@@ -194,7 +194,7 @@ bool fusion_suits_output(const Model *model)
 {
     Shape output = model_output(model);
     return model->objective.kind == LOSS_CROSS_ENTROPY && output.kind == SHAPE_SEQUENCE &&
-           output.channels >= LEAST_CHUNKED_CLASSES;
+           output.channels >= LEAST_CHUNKED_CLASSES && !model->members;
 }
 
 /* The node after `last`, if it is this pass of a linear layer and takes the loss's gradient. */

@@ -144,34 +144,6 @@ const Value *builder_matrix(Builder *builder, const LayerSpec *spec, const int64
 
 /* ---- Inputs that do not fit ---- */
 
-/* The square image, grey or in colour, that has this many values; else the form of one. */
-static Label likely_image_shape(int values)
-{
-    for (int channels = 1; channels <= 3; channels += 2) {
-        int64_t side = llround(sqrt((double)values / channels));
-        if (side > 1 && channels * side * side == values) {
-            return text_label("%d,%d,%d", channels, (int)side, (int)side);
-        }
-    }
-    return text_label("CHANNELS,HEIGHT,WIDTH");
-}
-
-/* Flags can make images or sequences of a table's rows. */
-static Phrase remedy_for(const Builder *builder, const Value *input, const Misfit *misfit)
-{
-    Shape rows = builder->request->task.input;
-    Phrase remedy = {""};
-    if (misfit->remedy) {
-        TEXT_COPY(remedy.text, misfit->remedy);
-    } else if (rows.kind == SHAPE_VECTOR && misfit->rank == 4) {
-        TEXT_FORMAT(remedy.text, "if each row is an image, give its shape: --sample-shape %s",
-                    likely_image_shape(rows.channels).text);
-    } else if (rows.kind == SHAPE_VECTOR && misfit->rank == 3 && input == builder->input) {
-        TEXT_COPY(remedy.text, "--window N makes sequences from a table");
-    }
-    return remedy;
-}
-
 static Phrase origin_of(const Builder *builder, const Value *input)
 {
     const ModelRequest *request = builder->request;
@@ -193,10 +165,10 @@ static Phrase origin_of(const Builder *builder, const Value *input)
 bool builder_refuse(Builder *builder, const LayerSpec *spec, const Node *node, const Misfit *misfit)
 {
     const Value *input = node->inputs[misfit->input];
-    Phrase remedy = remedy_for(builder, input, misfit);
+    const char *remedy = text_or_empty(misfit->remedy);
     yaml_error(builder->error, spec->node, "layer '%s' (%s) takes %s, but %s %s%s%s", spec->name,
                spec->type, misfit->wanted.text, origin_of(builder, input).text,
-               shape_label(input->shape).text, *remedy.text ? "; " : "", remedy.text);
+               shape_label(input->shape).text, *remedy ? "; " : "", remedy);
     TEXT_FORMAT(builder->error->brief, "the model takes %s", misfit->wanted.text);
     return false;
 }

@@ -86,6 +86,6 @@ LossTerms loss_terms(const Step *step)
     if (!alone || !loss_terms_depend_on_labels(step->workload)) {
         return loss_terms_of_batch(step->workload, step->program->key, step->inputs);
     }
-    int64_t rows = step->program->key.batch * shape_rows(alone->inputs[0]->shape);
+    int64_t rows = step->program->key.batch * shape_rows(alone->inputs[1]->shape);
     return terms_of(step->workload, sum_given_labels(step, alone, rows), rows);
 }

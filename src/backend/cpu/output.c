@@ -122,6 +122,7 @@ static void score_logits(const Chunk *chunk, Share share)
         .outputs = logits,
         .targets = chunk->labels + mine.begin,
         .class_weights = step->workload->class_weights,
+        .smoothing = step->inputs->label_smoothing,
         .gradient_scale = (float)(1 / step->loss_weight),
         .gradient = loss->outputs[0] ? logits : NULL,
         .tally = step->inputs->tallies && !loss->outputs[0] ? step->tally : NULL,

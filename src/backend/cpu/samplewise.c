@@ -126,6 +126,7 @@ static void run_loss(const Stage *stage, const Tile *tile)
         .outputs = tile_address(tile, outputs),
         .targets = tile_address(tile, targets),
         .class_weights = step->workload->class_weights,
+        .smoothing = step->inputs->label_smoothing,
         .gradient_scale = (float)(1 / step->loss_weight),
         .gradient = result_of(stage, tile),
         .tally = step->inputs->tallies ? step->tally : NULL,

@@ -1,0 +1,108 @@
+#!/bin/bash
+# The built-in for tables, and what it is made of: members, groups, categories and a length in steps.
+# shellcheck source=tests/support/harness.sh
+source tests/support/harness.sh
+
+QUICK=(--device cpu --threads 1 --json)
+
+# The price is a step in the size, plus an amount for each of 30 towns.
+make_table() {
+    awk 'BEGIN {
+        print "size,town,price"
+        for (row = 0; row < 400; row++) {
+            size = row * 37 % 101
+            print size ",town" row % 30 "," 20.5 * (size > 50) + row % 30 * 7 % 30
+        }
+    }' >houses.csv
+}
+
+# model LINE...: two members, each a linear layer.
+model() {
+    printf '%s\n' 'layers: [{type: linear, units: 2}, {type: members, count: 2}]' "$@" >m.yaml
+}
+
+# expect_epochs COUNT FLAG...
+expect_epochs() {
+    expect_status 0 train m.yaml houses.csv "${QUICK[@]}" --val-split 0 "${@:2}"
+    expect_json out "map(select(.event == \"epoch\")) | length == $1"
+}
+
+test_it_learns_a_step_and_many_categories() {
+    make_table
+    expect_status 0 train tabular houses.csv "${QUICK[@]}" --epochs 30 --batch-size 32 --run-dir run
+    expect_json out '.[0].settings.loss == "smooth_l1"'
+    expect_status 0 eval run --json
+    expect_json out '.[0].mae < 2' # a straight line through the step leaves over 4
+    expect_status 0 show tabular houses.csv --json
+    expect_json out '.[0].layers[] | select(.type == "categories") | .params > 0'
+}
+
+test_it_takes_classes_and_data_that_is_no_table() {
+    make_table
+    expect_status 0 train tabular "${QUICK[@]}" --steps 2
+    expect_status 0 train tabular houses.csv --target town "${QUICK[@]}" --steps 2
+    expect_json out '.[0].settings.loss == "cross_entropy"'
+}
+
+test_a_length_in_steps_becomes_epochs_within_its_bounds() {
+    make_table
+    model 'length: {steps: 19, least_epochs: 3, most_epochs: 8}'
+    expect_epochs 5 --batch-size 100
+    expect_epochs 8 --batch-size 400
+    expect_epochs 3 --batch-size 10
+    expect_epochs 2 --batch-size 100 --epochs 2
+    expect_epochs 10 --batch-size 400 --steps 10
+}
+
+test_a_resumed_run_keeps_its_length() {
+    make_table
+    model 'length: {steps: 19}'
+    expect_epochs 5 --batch-size 100 --run-dir run
+    expect_status 0 resume run --batch-size 400 --json
+    expect_json out '.[-1].steps == 20'
+}
+
+# With a rate of 0, an epoch's loss is the members' mean, and the evaluation's is that of their mean.
+test_members_train_on_their_own_losses_and_are_scored_together() {
+    make_table
+    model
+    expect_epochs 1 --epochs 1 --lr 0 --run-dir run
+    local apart
+    apart=$(jq 'select(.event == "epoch") | .loss' out)
+    expect_status 0 eval run houses.csv --json
+    expect_json out ".[0].loss < 0.99 * $apart"
+}
+
+test_smoothing_changes_the_training_loss_and_not_validations() {
+    make_table
+    local flags=(mlp houses.csv --target town "${QUICK[@]}" --epochs 1 --lr 0)
+    expect_status 0 train "${flags[@]}"
+    jq 'select(.event == "epoch")' out >epochs
+    expect_status 0 train "${flags[@]}" --label-smoothing 0.5
+    jq 'select(.event == "epoch")' out >>epochs
+    expect_json epochs '.[0].loss != .[1].loss and .[0].val_loss == .[1].val_loss'
+    expect_status 0 train mlp quadratic "${QUICK[@]}" --steps 1 --label-smoothing 0.1
+    expect_text err "label_smoothing does nothing"
+}
+
+# refuse TEXT LINE...
+refuse() {
+    printf '%s\n' "${@:2}" >m.yaml
+    expect_status 2 show m.yaml houses.csv
+    expect_text err "$1"
+}
+
+test_mistakes_are_named() {
+    local head='{type: linear, units: auto}'
+    make_table
+    refuse "3 groups, which must divide" 'layers: [{type: linear, units: 4}, {type: linear, units: 3, groups: 3}]'
+    refuse "divide among 2 members" "layers: [$head, {type: members, count: 2}]"
+    refuse "must be the last" "layers: [{type: linear, units: 4}, {type: members, count: 2}, $head]"
+    refuse "{type: categories, units: 8}" "layers: [$head]" 'table: {embed_above: 10}'
+    refuse "did you mean 'bins'?" "layers: [$head]" 'table: {bin: 10}'
+    refuse "needs 'steps'" "layers: [$head]" 'length: {most_epochs: 10}'
+    refuse "most_epochs" "layers: [$head]" 'length: {steps: 9, least_epochs: 5, most_epochs: 4}'
+    refuse "smooth_l1" "layers: [$head]" 'value_loss: bce'
+}
+
+run_tests
