@@ -55,7 +55,7 @@ $(BUILD)/tests/export/write_cases: \
 	@$(CC) $(SANITIZE) $(LDFLAGS) $^ -Wl,--as-needed $(LIBS) -o $@
 
 .PHONY: test check test-sanitized test-threads lint lint-installed bench bench-ranks check-torch \
-        bench-torch check-language bench-language gpu-check capture soak fuzz
+        bench-torch check-language bench-language bench-quality gpu-check capture soak fuzz
 
 test:
 	@.make/packages.sh test
@@ -112,6 +112,9 @@ bench:
 bench-ranks:
 	@.make/packages.sh test
 	$(call with_peers,bench,ranks.py $(BENCH_FLAGS))
+
+bench-quality:
+	$(call with_peers,quality,measure.py $(QUALITY_FLAGS))
 
 check-torch:
 	$(call with_peers,torch,compare.py $(TORCH_FLAGS))

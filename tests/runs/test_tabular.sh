@@ -65,12 +65,12 @@ test_a_resumed_run_keeps_its_length() {
 # With a rate of 0, an epoch's loss is the members' mean, and the evaluation's is that of their mean.
 test_members_train_on_their_own_losses_and_are_scored_together() {
     make_table
-    model
+    printf '%s\n' 'layers: [{type: linear, units: 2, std: 1}, {type: members, count: 2}]' >m.yaml
     expect_epochs 1 --epochs 1 --lr 0 --run-dir run
     local apart
     apart=$(jq 'select(.event == "epoch") | .loss' out)
     expect_status 0 eval run houses.csv --json
-    expect_json out ".[0].loss < 0.99 * $apart"
+    expect_json out ".[0].loss < 0.9 * $apart"
 }
 
 test_smoothing_changes_the_training_loss_and_not_validations() {
@@ -82,7 +82,7 @@ test_smoothing_changes_the_training_loss_and_not_validations() {
     jq 'select(.event == "epoch")' out >>epochs
     expect_json epochs '.[0].loss != .[1].loss and .[0].val_loss == .[1].val_loss'
     expect_status 0 train mlp quadratic "${QUICK[@]}" --steps 1 --label-smoothing 0.1
-    expect_text err "label_smoothing does nothing"
+    expect_text out "label_smoothing does nothing"
 }
 
 # refuse TEXT LINE...
