@@ -1,5 +1,7 @@
 #include "ui/actions.h"
 
+#include "ui/views/search.h"
+
 #include <math.h>
 
 enum {
@@ -17,8 +19,11 @@ void screen_show(App *app, int view)
 
 void screen_cycle(App *app, int direction)
 {
-    int count = (app_has_ranks(app) ? VIEW_COUNT : VIEW_RANKS) - VIEW_OVERVIEW;
-    screen_show(app, VIEW_OVERVIEW + ((int)app->view - VIEW_OVERVIEW + count + direction) % count);
+    int view = (int)app->view;
+    do {
+        view = (view + VIEW_COUNT + direction) % VIEW_COUNT;
+    } while (view == VIEW_SETUP || !app_has_view(app, (Place)view));
+    screen_show(app, view);
 }
 
 void screen_back(App *app, int unused)
@@ -26,6 +31,8 @@ void screen_back(App *app, int unused)
     (void)unused;
     if (app_has_run(app) && app->view != VIEW_OVERVIEW) {
         app_show(app, VIEW_OVERVIEW);
+    } else if (app_is_search(app) && app->view != VIEW_SEARCH) {
+        app_show(app, VIEW_SEARCH);
     } else if (!app_is_live(app)) {
         app_show(app, VIEW_SETUP);
     }

@@ -1,13 +1,14 @@
 #include "ui/app.h"
 
 #include "base/clock.h"
+#include "ui/views/search.h"
 
 #include <math.h>
 #include <stdarg.h>
 #include <string.h>
 
 enum {
-    MAX_WORDS = 128
+    MAX_WORDS = 256
 };
 
 #define MESSAGE_SECONDS 3.0
@@ -84,12 +85,20 @@ const EndEvent *app_end(const App *app)
 
 bool app_has_run(const App *app)
 {
-    return app->link != NULL;
+    return app->link && !app_is_search(app);
 }
 
 bool app_has_ranks(const App *app)
 {
     return latest_circumstances(app_latest(app))->ranks > 1;
+}
+
+bool app_has_view(const App *app, Place view)
+{
+    if (view == VIEW_RANKS || view == VIEW_SEARCH) {
+        return view == VIEW_RANKS ? app_has_ranks(app) : app_has_search(app);
+    }
+    return app_has_run(app) || view == VIEW_SETUP || view == VIEW_RUNS;
 }
 
 bool app_is_live(const App *app)
@@ -252,6 +261,9 @@ static void follow_run(App *app, bool was_behind)
     }
     if (app_has(app, EVENT_START)) {
         app->passed_on = NULL;
+    }
+    if (app_is_search(app) && app->view != VIEW_SETUP && app->view != VIEW_RUNS) {
+        app->view = VIEW_SEARCH;
     }
     announce_lines(app, was_behind);
     if (*link->refusal.text) {

@@ -17,6 +17,7 @@ typedef enum {
     VIEW_RUNS,
     VIEW_LOG,
     VIEW_RANKS,
+    VIEW_SEARCH,
     VIEW_COUNT,
 
     DIALOG_NONE = VIEW_COUNT,
@@ -25,6 +26,7 @@ typedef enum {
     DIALOG_QUIT,
     DIALOG_REWIND,
     DIALOG_DIVERGED,
+    DIALOG_REMOVE,
     DIALOG_SETTING, /* choosing what to edit */
     DIALOG_VALUE,
     DIALOG_PATH,
@@ -146,8 +148,9 @@ bool app_is_on_gpu(const App *app);
 bool app_is_on_text(const App *app);
 bool app_offers(const App *app, const Setting *setting);
 
-bool app_has_run(const App *app);
+bool app_has_run(const App *app);   /* a search is none, until its best is opened */
 bool app_has_ranks(const App *app); /* its run is on several */
+bool app_has_view(const App *app, Place view);
 bool app_is_live(const App *app);
 bool app_is_on_trial(const App *app);
 

@@ -3,6 +3,7 @@
 #include "base/version.h"
 #include "train/events.h"
 #include "ui/keys.h"
+#include "ui/views/search.h"
 #include "ui/views/views.h"
 
 enum {
@@ -24,11 +25,13 @@ static const struct {
     [VIEW_RUNS] = {"runs", runs_draw},
     [VIEW_LOG] = {"log", log_draw},
     [VIEW_RANKS] = {"ranks", ranks_draw},
+    [VIEW_SEARCH] = {"search", search_draw},
     [DIALOG_HELP] = {NULL, help_draw},
     [DIALOG_MESSAGES] = {NULL, messages_draw},
     [DIALOG_QUIT] = {NULL, question_draw},
     [DIALOG_REWIND] = {NULL, question_draw},
     [DIALOG_DIVERGED] = {NULL, question_draw},
+    [DIALOG_REMOVE] = {NULL, question_draw},
     [DIALOG_SETTING] = {NULL, entry_draw},
     [DIALOG_VALUE] = {NULL, entry_draw},
     [DIALOG_PATH] = {NULL, entry_draw},
@@ -101,7 +104,10 @@ static void draw_header(Canvas *canvas, Rect area, const App *app)
 {
     Pen pen = canvas_line(canvas, &area);
     pen_write(&pen, INK_SELECTED, " nntui ");
-    if (app->link && app->view != VIEW_SETUP) {
+    if (app->view == VIEW_SEARCH ? app_has_search(app)
+                                 : app->view == VIEW_RUNS && app_is_search(app)) {
+        search_draw_header(&pen, app);
+    } else if (app->link && app->view != VIEW_SETUP) {
         draw_run_header(&pen, app);
     } else {
         pen_offer_right(&pen, INK_DIM, " %s ", NNTUI_VERSION);
@@ -109,29 +115,24 @@ static void draw_header(Canvas *canvas, Rect area, const App *app)
     }
 }
 
-static bool has_tab(const App *app, Place view)
-{
-    if (view == VIEW_RANKS) {
-        return app_has_ranks(app);
-    }
-    return app->link || view == VIEW_SETUP || view == VIEW_RUNS;
-}
-
 static void draw_tabs(Canvas *canvas, Rect area, const App *app)
 {
     Pen pen = canvas_line(canvas, &area);
-    bool is_narrow = area.width < (app_has_ranks(app) ? ALL_TABS_WIDTH : USUAL_TABS_WIDTH);
+    bool has_more_tabs = app_has_ranks(app) || (app_has_search(app) && app_has_run(app));
+    bool is_narrow = area.width < (has_more_tabs ? ALL_TABS_WIDTH : USUAL_TABS_WIDTH);
     for (Place view = app_is_live(app) ? VIEW_OVERVIEW : VIEW_SETUP; view < VIEW_COUNT; view++) {
         if (view == app->view) {
             pen_write(&pen, INK_ACCENT, "[%d %s]", (int)view, places[view].name);
-        } else if (has_tab(app, view)) {
+        } else if (app_has_view(app, view)) {
             pen_write(&pen, INK_PLAIN, " %d ", (int)view);
             pen_write(&pen, INK_DIM, "%s%s", is_narrow ? "" : places[view].name,
                       is_narrow ? "" : " ");
         }
     }
     if (app->view != VIEW_SETUP) {
-        pen_offer_right(&pen, INK_DIM, " %s ", app_latest(app)->start.name);
+        pen_offer_right(&pen, INK_DIM, " %s ",
+                        app_is_search(app) ? app->link->board.search.name
+                                           : app_latest(app)->start.name);
     }
 }
 

@@ -2,6 +2,7 @@
 
 #include "ui/actions.h"
 #include "ui/terminal.h"
+#include "ui/views/search.h"
 #include "ui/views/views.h"
 
 enum {
@@ -11,11 +12,11 @@ enum {
 #define IN(place) (1U << (place))
 #define IN_VIEWS (IN(VIEW_COUNT) - 1)
 #define IN_RUN_VIEWS (IN_VIEWS & ~IN(VIEW_SETUP))
-#define IN_CHARTS (IN(VIEW_OVERVIEW) | IN(VIEW_RUNS))
+#define IN_CHARTS (IN(VIEW_OVERVIEW) | IN(VIEW_RUNS) | IN(VIEW_SEARCH))
 #define IN_PAGES (IN(DIALOG_HELP) | IN(DIALOG_MESSAGES))
 #define IN_LISTS ((IN_RUN_VIEWS & ~IN(VIEW_OVERVIEW)) | IN_PAGES)
 #define IN_ENTRIES (IN(DIALOG_SETTING) | IN(DIALOG_VALUE) | IN(DIALOG_PATH) | IN(DIALOG_COLUMN))
-#define IN_QUESTIONS (IN(DIALOG_QUIT) | IN(DIALOG_REWIND) | IN(DIALOG_DIVERGED))
+#define IN_QUESTIONS (IN(DIALOG_QUIT) | IN(DIALOG_REWIND) | IN(DIALOG_DIVERGED) | IN(DIALOG_REMOVE))
 
 #define UP_AND_DOWN                                                                                \
     {                                                                                              \
@@ -42,9 +43,14 @@ static bool is_stopping(const App *app)
     return app->is_stopping;
 }
 
+static bool can_pause(const App *app)
+{
+    return app_is_live(app) && app_has_run(app);
+}
+
 static bool is_running(const App *app)
 {
-    return app_is_live(app) && !app->wanted.paused;
+    return can_pause(app) && !app->wanted.paused;
 }
 
 static bool can_edit(const App *app)
@@ -104,6 +110,7 @@ const Binding keys_table[] = {
     {NULL, "Up Down", "choose", NULL, IN(DIALOG_COLUMN), NULL, screen_scroll,
      {{PRESS_UP, -1}, {PRESS_DOWN, 1}, {PRESS_PAGE_UP, -PAGE_ROWS}, {PRESS_PAGE_DOWN, PAGE_ROWS}}},
     {NULL, "Tab", "and another", NULL, IN(DIALOG_COLUMN), NULL, target_add, {{PRESS_TAB, 0}}},
+    {NULL, "y", "delete", NULL, IN(DIALOG_REMOVE), has_runs, runs_remove, {{'y', 0}}},
     {NULL, "Enter", "accept", NULL, IN_ENTRIES, NULL, entry_accept, {{PRESS_ENTER, 0}}},
     {NULL, "Space", NULL, NULL, IN(DIALOG_SETTING), NULL, entry_accept, {{' ', 0}, {'=', 0}}},
     {NULL, "Up Down", "choose", NULL, IN(DIALOG_SETTING) | IN(DIALOG_VALUE), NULL, entry_step,
@@ -160,11 +167,16 @@ const Binding keys_table[] = {
     {NULL, "Enter", "open", "open the run", IN(VIEW_RUNS), can_open_run, runs_open,
      {{PRESS_ENTER, 0}}},
     {NULL, "Enter", NULL, NULL, IN(VIEW_RUNS), has_runs, runs_overlay, {{PRESS_ENTER, 0}}},
+    {NULL, "x", "delete", "delete the run, after asking", IN(VIEW_RUNS), has_runs,
+     runs_offer_removal, {{'x', 0}}},
+    {NULL, "Enter", "open the best", "after a search: open its best", IN(VIEW_SEARCH),
+     search_can_open_best, search_open_best, {{PRESS_ENTER, 0}}},
+    {NULL, "5", "runs", NULL, IN(VIEW_SEARCH), app_is_search, screen_show, {{'5', VIEW_RUNS}}},
 
     {"Steering", "u", "recover", NULL, IN_RUN_VIEWS, has_diverged, dialog_open,
      {{'u', DIALOG_DIVERGED}}},
     {NULL, "Space", "pause", "pause, resume", IN_RUN_VIEWS, is_running, run_pause, {{' ', true}}},
-    {NULL, "Space", "resume", NULL, IN_RUN_VIEWS, app_is_live, run_pause, {{' ', false}}},
+    {NULL, "Space", "resume", NULL, IN_RUN_VIEWS, can_pause, run_pause, {{' ', false}}},
     {NULL, "+ -", "lr", "learning rate up, down", IN_VIEWS, can_edit, steer_rate,
      {{'+', 1}, {'=', 1}, {'-', -1}, {'_', -1}}},
     {NULL, "] [", "batch", "batch size doubled, halved", IN_VIEWS, can_edit, steer_batch,
@@ -198,6 +210,8 @@ const Binding keys_table[] = {
       {'5', VIEW_RUNS}, {'6', VIEW_LOG}}},
     {NULL, "7", NULL, "the ranks, if there are several", IN_VIEWS, app_has_ranks, screen_show,
      {{'7', VIEW_RANKS}}},
+    {NULL, "8", NULL, "a search's ranking", IN_VIEWS, app_has_search, screen_show,
+     {{'8', VIEW_SEARCH}}},
     {NULL, "Esc", NULL, "go back", IN_RUN_VIEWS, NULL, screen_back, {{PRESS_ESCAPE, 0}}},
     {NULL, "m", NULL, "warnings and errors, in full", IN_VIEWS, NULL, dialog_open,
      {{'m', DIALOG_MESSAGES}}},

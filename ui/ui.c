@@ -8,6 +8,7 @@
 #include "ui/frame.h"
 #include "ui/keys.h"
 #include "ui/terminal.h"
+#include "ui/views/search.h"
 #include "ui/widgets.h"
 
 #include <math.h>
@@ -40,6 +41,11 @@ static bool begin(App *app, const UiRequest *request, Error *error)
             catalogue_select_dataset(&app->catalogue, request->dataset);
         }
         return app_launch(app, "train", request->model, request->dataset, error);
+    }
+    if (request->start == UI_SEARCH) {
+        bool is_launched = app_launch(app, "search", request->model, request->dataset, error);
+        app->passed_on = NULL;
+        return is_launched;
     }
     if (request->start == UI_RESUME) {
         return app_launch(app, "resume", request->run, NULL, error);
@@ -238,6 +244,8 @@ int ui_run(const UiRequest *request)
 
     if (!began) {
         print_line(stderr, "nntui: %s", error.text);
+    } else if (app_is_search(app) || (app_has_search(app) && app->view == VIEW_SEARCH)) {
+        search_print_summary(app);
     } else if (app->link) {
         print_summary(app);
     }

@@ -9,6 +9,7 @@ typedef enum {
     UI_TRAIN,  /* train `model` at once */
     UI_ATTACH, /* show `run`, live or finished */
     UI_RESUME, /* continue `run` */
+    UI_SEARCH, /* search `model`'s settings */
 } UiStart;
 
 /* Any of the texts may be NULL. */

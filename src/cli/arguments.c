@@ -122,8 +122,8 @@ static bool take_setting(Arguments *arguments, const CommandInfo *command, const
 
 static bool add_try(Arguments *arguments, const char *text, Error *error)
 {
-    if (arguments->try_count == MAX_WORDS) {
-        return error_input(error, "--try can be given at most %d times", MAX_WORDS);
+    if (arguments->try_count == SETTING_COUNT) {
+        return error_input(error, "--try can be given once for each setting");
     }
     arguments->tries[arguments->try_count++] = text;
     return true;

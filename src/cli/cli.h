@@ -51,7 +51,8 @@ extern const Option options_table[OPTION_COUNT];
 extern const char *const export_format_names[];
 
 enum {
-    MAX_WORDS = 64
+    MAX_WORDS = 64,
+    MAX_RUN_WORDS = 4096, /* for a command that takes any number of runs */
 };
 
 /* The settings that `bench` takes lists of. */
@@ -62,12 +63,13 @@ enum {
 extern const char *const list_names[];
 
 typedef struct {
-    const char *words[MAX_WORDS + 1]; /* what is not a flag, after the command's name; then NULL */
+    const char
+        *words[MAX_RUN_WORDS + 1]; /* what is not a flag, after the command's name; then NULL */
     int word_count;
     Settings flags;
     const char *options[OPTION_COUNT]; /* NULL when absent; "" for one that takes no value */
     const char *lists[LIST_COUNT];
-    const char *tries[MAX_WORDS + 1]; /* the value of each --try; then NULL */
+    const char *tries[SETTING_COUNT]; /* the value of each --try */
     int try_count;
     bool json;
     bool help;
@@ -114,6 +116,15 @@ void cli_print(const Event *event);
 
 /* `resume` where there is a terminal. */
 int screen_resume(const Arguments *arguments);
+
+/* `search`, likewise. */
+int screen_search(const Arguments *arguments);
+
+/* `resume` of a search that has not finished. */
+int search_resume(const Arguments *arguments);
+
+/* Tells the screen that spawned this process why it cannot start. */
+void cli_tell_screen(int socket, const Error *error);
 
 int command_screen(const Arguments *arguments);
 int command_train(const Arguments *arguments);

@@ -4,6 +4,7 @@
 #include "base/builtin.h"
 #include "published/repository.h"
 #include "run/registry.h"
+#include "search/space.h"
 
 #include <string.h>
 
@@ -77,12 +78,25 @@ static void print_choices(const char *const *choices)
     }
 }
 
+static void print_searched_keys(void)
+{
+    for (int i = 0; i < SETTING_COUNT; i++) {
+        if (setting_can_be_searched(&settings_table[i])) {
+            printf("%s=\n", settings_table[i].name);
+        }
+    }
+}
+
 int command_complete(const Arguments *arguments)
 {
     const char *last = arguments->word_count > 0 ? arguments->words[arguments->word_count - 1] : "";
     const Setting *setting = text_starts_with(last, "--") ? setting_find(last + 2, NULL) : NULL;
     if (setting) {
         print_choices(setting->choices);
+        return STATUS_DONE;
+    }
+    if (text_equal(last, flag_for(options_table[OPTION_TRY].name).text)) {
+        print_searched_keys();
         return STATUS_DONE;
     }
     for (const Option *option = options_table; option < options_table + OPTION_COUNT; option++) {
@@ -104,7 +118,8 @@ int command_complete(const Arguments *arguments)
         print_builtins(builtin_models);
         print_exported_models();
     }
-    if (strstr(command->words, is_first_word ? "RUN" : "RUN RUN")) {
+    if (strstr(command->words, is_first_word ? "RUN" : "RUN RUN") ||
+        strstr(command->words, "RUN...")) {
         print_runs();
     }
     if (strstr(command->words, "DATASET") &&

@@ -1,6 +1,8 @@
 /* --help, from the tables. */
 #include "cli/cli.h"
 
+#include "search/plan.h"
+
 static Phrase usage_of(const Setting *setting)
 {
     Phrase usage;
@@ -54,6 +56,15 @@ static void print_commands(void)
          "See also: man nntui, man 5 nntui.");
 }
 
+static void print_search_notes(void)
+{
+    printf(
+        "\nWith no --try, it searches sound settings around the model's own, but for those that\n"
+        "flags fix. The budget is %.0f seconds unless given. The same command goes on with a\n"
+        "search of that --name or --run-dir.\n",
+        USUAL_SEARCH_SECONDS);
+}
+
 void help_print(const CommandInfo *command)
 {
     if (command == commands_table) {
@@ -73,6 +84,9 @@ void help_print(const CommandInfo *command)
         }
     }
     printf("  %-22s %s\n", "--help, --version", "print this, or the version");
+    if (command->run == command_search) {
+        print_search_notes();
+    }
     if (command->run == command_generate) {
         print_settings_for_generation();
     } else if (command->settings != TAKES_NO_SETTINGS) {

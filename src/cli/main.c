@@ -12,6 +12,7 @@
 
 #define WITH(option) (1U << OPTION_##option)
 #define RUN_OPTIONS (WITH(WEIGHTS) | WITH(SAVE_WEIGHTS) | WITH(NAME) | WITH(RUN_DIR))
+#define SEARCH_OPTIONS (WITH(TRY) | WITH(BUDGET) | WITH(CANDIDATES) | WITH(CONTINUE))
 #define SAMPLING_OPTIONS                                                                           \
     (WITH(PROMPT) | WITH(TOKENS) | WITH(TEMPERATURE) | WITH(TOP_K) | WITH(TOP_P) | WITH(CHAT))
 
@@ -22,6 +23,10 @@ const CommandInfo commands_table[] = {
     {"train", "MODEL [DATASET]", 1, 2, TAKES_SETTINGS,
      RUN_OPTIONS | WITH(CONTINUE) | WITH(JSON) | WITH(TRACE) | WITH(SCREEN_SOCKET), command_train,
      "train with no screen"},
+    {"search", "MODEL [DATASET]", 1, 2, TAKES_SETTINGS,
+     SEARCH_OPTIONS | WITH(WEIGHTS) | WITH(NAME) | WITH(RUN_DIR) | WITH(JSON) | WITH(ASCII) |
+         WITH(SCREEN_SOCKET),
+     command_search, "try settings for --budget seconds, and keep the best as a run"},
     {"list", "", 0, 0, TAKES_NO_SETTINGS, WITH(JSON), command_list,
      "the built-in models and datasets"},
     {"show", "MODEL [DATASET] | DATASET", 1, 2, TAKES_SETTINGS, WITH(JSON) | WITH(YAML),
@@ -38,10 +43,13 @@ const CommandInfo commands_table[] = {
     {"replay", "RUN", 1, 1, TAKES_SETTINGS,
      WITH(SAVE_WEIGHTS) | WITH(NAME) | WITH(RUN_DIR) | WITH(JSON), command_replay,
      "repeat a run, with its edits, as a new one"},
+    {"remove", "RUN...", 1, MAX_RUN_WORDS, TAKES_NO_SETTINGS, WITH(YES), command_remove,
+     "delete runs that are not live; at a terminal, it asks first"},
     {"eval", "RUN [DATASET]", 1, 2, TAKES_SETTINGS, WITH(JSON) | WITH(CHECKPOINT) | WITH(WEIGHTS),
      command_eval, "score a trained model"},
-    {"predict", "RUN DATASET", 2, 2, TAKES_SETTINGS, WITH(CHECKPOINT) | WITH(OUTPUT) | WITH(KEEP),
-     command_predict, "write a trained model's predictions as CSV"},
+    {"predict", "RUN DATASET", 2, 2, TAKES_SETTINGS,
+     WITH(CHECKPOINT) | WITH(OUTPUT) | WITH(KEEP) | WITH(JSON), command_predict,
+     "write a trained model's predictions, as CSV or JSON"},
     {"generate", "RUN | MODEL", 1, 1, TAKES_SETTINGS,
      SAMPLING_OPTIONS | WITH(JSON) | WITH(CHECKPOINT) | WITH(WEIGHTS), command_generate,
      "continue --prompt with a language model"},

@@ -1,15 +1,28 @@
 /* The commands that open the screen. */
 #include "cli/cli.h"
 
+#include "run/channel.h"
 #include "run/registry.h"
 #include "ui/ui.h"
 
+void cli_tell_screen(int socket, const Error *error)
+{
+    EndEvent end = {.reason = "error",
+                    .text = error->text,
+                    .bad_input = some_flag(status_for(error) == STATUS_USAGE)};
+    Channel channel;
+    channel_open(&channel, socket, 0);
+    channel_send_event(&channel, &(Event){EVENT_END, .end = end});
+    channel_close(&channel);
+}
+
 static int open_screen(const Arguments *arguments, UiRequest request)
 {
-    static const OptionKind passed[] = {OPTION_WEIGHTS, OPTION_SAVE_WEIGHTS, OPTION_NAME,
-                                        OPTION_RUN_DIR, OPTION_TRACE};
+    static const OptionKind passed[] = {OPTION_WEIGHTS,   OPTION_SAVE_WEIGHTS, OPTION_NAME,
+                                        OPTION_RUN_DIR,   OPTION_TRACE,        OPTION_BUDGET,
+                                        OPTION_CANDIDATES};
     Label flags[COUNT_OF(passed)];
-    const char *words[2 * COUNT_OF(passed) + 1] = {0};
+    const char *words[2 * (COUNT_OF(passed) + SETTING_COUNT) + 1] = {0};
     int count = 0;
     for (int i = 0; i < COUNT_OF(passed); i++) {
         if (arguments->options[passed[i]]) {
@@ -17,6 +30,10 @@ static int open_screen(const Arguments *arguments, UiRequest request)
             words[count++] = flags[i].text;
             words[count++] = arguments->options[passed[i]];
         }
+    }
+    for (int i = 0; i < arguments->try_count; i++) {
+        words[count++] = "--try";
+        words[count++] = arguments->tries[i];
     }
     request.flags = arguments->flags;
     request.passed_on = words;
@@ -65,4 +82,11 @@ int command_attach(const Arguments *arguments)
 int screen_resume(const Arguments *arguments)
 {
     return open_on_run(arguments, UI_RESUME);
+}
+
+int screen_search(const Arguments *arguments)
+{
+    return open_screen(arguments, (UiRequest){.start = UI_SEARCH,
+                                              .model = arguments->words[0],
+                                              .dataset = arguments->words[1]});
 }

@@ -2,24 +2,12 @@
 #include "cli/cli.h"
 
 #include "diagnose/diagnostics.h"
-#include "run/channel.h"
 #include "run/follower.h"
 #include "run/hub.h"
 
 #include <unistd.h>
 
 typedef bool Launcher(Launch *launch, const LaunchRequest *request, Error *error);
-
-static void tell_screen(int socket, const Error *error)
-{
-    EndEvent end = {.reason = "error",
-                    .text = error->text,
-                    .bad_input = some_flag(status_for(error) == STATUS_USAGE)};
-    Channel channel;
-    channel_open(&channel, socket, 0);
-    channel_send_event(&channel, &(Event){EVENT_END, .end = end});
-    channel_close(&channel);
-}
 
 static int become_run(const Arguments *arguments, Launcher *launcher)
 {
@@ -67,7 +55,7 @@ static int become_run(const Arguments *arguments, Launcher *launcher)
     } else {
         status = cli_fail(&error);
         if (socket >= 0) {
-            tell_screen((int)socket, &error);
+            cli_tell_screen((int)socket, &error);
         }
     }
     launch_free(launch);
@@ -88,7 +76,11 @@ int command_resume(const Arguments *arguments)
     if (has_terminal && !arguments->json && !arguments->options[OPTION_SCREEN_SOCKET]) {
         return screen_resume(arguments);
     }
-    return become_run(arguments, launch_resume);
+    RunInfo run = {0};
+    Error ignored;
+    bool is_search = run_find(&run, arguments->words[0], &ignored) && run.is_unfinished_search;
+    run_info_free(&run);
+    return is_search ? search_resume(arguments) : become_run(arguments, launch_resume);
 }
 
 int command_replay(const Arguments *arguments)

@@ -5,9 +5,9 @@
 #ifndef RUN_BOARD_H
 #define RUN_BOARD_H
 
+#include "run/folder.h"
 #include "run/stored.h"
 
-#define RUN_SEARCH "nntui-search"
 #define SEARCH_RECORD RUN_SEARCH "/search.json"
 #define SEARCH_LOG RUN_SEARCH "/candidates.jsonl"
 

@@ -18,13 +18,13 @@ enum {
     MAX_NAME_ATTEMPTS = 1000
 };
 
-static const char *const run_files[] = {RUN_DESCRIPTION,  RUN_MODEL,       RUN_EVENTS, RUN_STATUS,
-                                        RUN_VIEWS,        RUN_CHECKPOINTS, RUN_SOCKET, FROZEN_FILE,
-                                        MODEL_TORCH_FILE, RUN_MODEL_FILES};
+const char *const run_files[] = {RUN_DESCRIPTION,  RUN_MODEL,       RUN_EVENTS, RUN_STATUS,
+                                 RUN_VIEWS,        RUN_CHECKPOINTS, RUN_SOCKET, FROZEN_FILE,
+                                 MODEL_TORCH_FILE, RUN_MODEL_FILES, RUN_SEARCH, NULL};
 
 bool folder_keeps(const char *name)
 {
-    for (int i = 0; i < COUNT_OF(run_files); i++) {
+    for (int i = 0; run_files[i]; i++) {
         if (text_equal(run_files[i], name)) {
             return true;
         }
@@ -59,6 +59,17 @@ bool folder_is_deleted(const RunFolder *folder)
     return folder->lock >= 0 && !file_exists(folder_file(folder, RUN_LOCK).text);
 }
 
+bool folder_is_locked(const char *path)
+{
+    int file = open(path_join(path, RUN_LOCK).text, O_RDONLY | O_CLOEXEC);
+    struct flock probe = {.l_type = F_RDLCK};
+    bool locked = file >= 0 && fcntl(file, F_OFD_GETLK, &probe) == 0 && probe.l_type != F_UNLCK;
+    if (file >= 0) {
+        close(file);
+    }
+    return locked;
+}
+
 void host_name(char name[256])
 {
     memset(name, 0, 256);
@@ -90,7 +101,7 @@ static bool take_lock(RunFolder *folder, Error *error)
 
 static bool check_vacant(const RunFolder *folder, Error *error)
 {
-    for (int i = 0; i < COUNT_OF(run_files); i++) {
+    for (int i = 0; run_files[i]; i++) {
         if (file_exists(folder_file(folder, run_files[i]).text)) {
             return error_input(error, "%s already holds %s; choose another name or folder%s",
                                folder->path.text, i == 0 ? "a run" : run_files[i],
@@ -146,6 +157,13 @@ static bool register_name(RunFolder *folder, const char *target, bool chosen, Er
         base.text);
 }
 
+static bool is_part_of_a_run(const char *path)
+{
+    Path holder = path_folder(path);
+    return folder_keeps(path_name(holder.text)) &&
+           file_exists(path_join(path_folder(holder.text).text, RUN_DESCRIPTION).text);
+}
+
 static bool create_elsewhere(RunFolder *folder, const char *path, bool named, Error *error)
 {
     if (file_exists(path) && !file_is_folder(path)) {
@@ -164,7 +182,8 @@ static bool create_elsewhere(RunFolder *folder, const char *path, bool named, Er
     if (!check_vacant(folder, error) || !take_lock(folder, error) || !check_vacant(folder, error)) {
         return false;
     }
-    if (register_name(folder, folder->path.text, named, error) || error->kind == ERROR_FAILED) {
+    if (is_part_of_a_run(folder->path.text) ||
+        register_name(folder, folder->path.text, named, error) || error->kind == ERROR_FAILED) {
         return true;
     }
     folder_discard(folder);
@@ -222,7 +241,8 @@ void folder_discard(RunFolder *folder)
         return;
     }
     file_remove_tree(folder_file(folder, RUN_MODEL_FILES).text);
-    for (int i = 0; i < COUNT_OF(run_files); i++) {
+    file_remove_tree(folder_file(folder, RUN_SEARCH).text);
+    for (int i = 0; run_files[i]; i++) {
         remove(folder_file(folder, run_files[i]).text);
     }
     unlink(folder_file(folder, RUN_LOCK).text);

@@ -17,8 +17,12 @@
 #define RUN_CHECKPOINTS "checkpoints"
 #define RUN_SOCKET "control.sock"
 #define RUN_LOCK "lock"
+#define RUN_SEARCH "nntui-search" /* a search's record, and its candidates in training */
 
 #define HEARTBEAT_SECONDS 5.0
+
+/* All that a run may keep in its folder but the lock; then NULL. */
+extern const char *const run_files[];
 
 typedef struct {
     Path path; /* absolute; "" when the run has no folder */
@@ -30,8 +34,9 @@ typedef struct {
 } RunFolder;
 
 /* Claims a folder that holds no run. `path` and `name` may each be NULL; `stem` starts a made-up
- * name. ERROR_INPUT means that the user asked for something that is taken, and ERROR_FAILED that
- * the folder cannot be written. */
+ * name. A folder inside what another run keeps is not listed among the runs. ERROR_INPUT means that
+ * the user asked for something that is taken, and ERROR_FAILED that the folder cannot be written.
+ */
 bool folder_create(RunFolder *folder, const char *path, const char *name, const char *stem,
                    Error *error);
 
@@ -50,6 +55,9 @@ Path folder_file(const RunFolder *folder, const char *name);
 /* Puts the folder's own path for such paths in a text. */
 void folder_reword(const RunFolder *folder, char *text, size_t size);
 bool folder_is_deleted(const RunFolder *folder);
+
+/* Whether a process on this host has claimed it. */
+bool folder_is_locked(const char *path);
 
 /* Whether a run may have a file or a folder of this name. */
 bool folder_keeps(const char *name);

@@ -2,28 +2,16 @@
 #include "run/registry.h"
 
 #include "base/clock.h"
+#include "run/board.h"
 #include "train/events.h"
 
-#include <fcntl.h>
 #include <sys/stat.h>
 #include <time.h>
-#include <unistd.h>
 
 /* Shared file systems cache, and clocks differ. */
 #define STALE_HEARTBEAT_SECONDS 120
 
 #define STARTING_SECONDS 2.0
-
-static bool is_locked(const char *folder)
-{
-    int file = open(path_join(folder, RUN_LOCK).text, O_RDONLY | O_CLOEXEC);
-    struct flock probe = {.l_type = F_RDLCK};
-    bool locked = file >= 0 && fcntl(file, F_OFD_GETLK, &probe) == 0 && probe.l_type != F_UNLCK;
-    if (file >= 0) {
-        close(file);
-    }
-    return locked;
-}
 
 static void judge_state(RunInfo *info)
 {
@@ -37,7 +25,7 @@ static void judge_state(RunInfo *info)
     double silence = (double)time(NULL) - integer_or_nan(info->status.heartbeat);
     info->elsewhere =
         unfinished && !text_equal(info->host, here) && silence < STALE_HEARTBEAT_SECONDS;
-    info->alive = info->elsewhere || is_locked(info->path.text);
+    info->alive = info->elsewhere || folder_is_locked(info->path.text);
     if (info->alive) {
         TEXT_COPY(info->state, text_equal(recorded, "paused") ? "paused" : "running");
     } else {
@@ -53,6 +41,20 @@ static void read_status(StoredStatus *status, const char *folder)
     json_t *object = record_load(path_join(folder, RUN_STATUS).text, &ignored);
     schema_read(&status_schema, object, status);
     json_decref(object);
+}
+
+/* Until a search has finished, its state stands for that of the run that is its best so far. */
+static void read_search(RunInfo *info)
+{
+    StoredSearch *stored = stored_search_load(info->path.text);
+    info->is_unfinished_search = stored && !text_equal(stored->search.state, "finished");
+    if (info->is_unfinished_search) {
+        schema_set_text(&info->status.state, stored->search.state);
+        schema_set_text(&info->status.host, stored->host);
+        info->status.pid = stored->pid;
+        info->status.heartbeat = stored->heartbeat;
+    }
+    schema_free(&stored_search_schema, stored);
 }
 
 static bool read_info(RunInfo *info, const char *folder, Error *error)
@@ -76,6 +78,7 @@ static bool read_info(RunInfo *info, const char *folder, Error *error)
     info->created = info->description->created;
 
     read_status(&info->status, folder);
+    read_search(info);
     TEXT_COPY(info->name, info->description->name);
     text_make_printable(info->name);
     judge_state(info);

@@ -13,6 +13,7 @@ typedef struct {
     double created;
     bool alive;
     bool elsewhere; /* alive on another host */
+    bool is_unfinished_search;
     Phrase why_unreadable;
     RunDescription *description; /* NULL if it is unreadable, which only runs_list() allows */
     StoredStatus status;         /* all of its fields are missing if its file is */

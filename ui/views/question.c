@@ -1,5 +1,6 @@
-/* The dialogs that ask before something is stopped or undone. */
+/* The dialogs that ask before something is stopped, undone or deleted. */
 #include "ui/keys.h"
+#include "ui/views/search.h"
 #include "ui/views/views.h"
 
 enum {
@@ -42,8 +43,24 @@ static Question ask_about_quitting(const App *app)
 {
     Question question = {
         "Quit?", INK_ACCENT, {"Detached, the run trains on; 'nntui attach' brings it back."}};
-    if (app->wanted.paused && app->link->stops_if_left_paused) {
+    if (app_is_search(app)) {
+        TEXT_COPY(question.text.text,
+                  "Stopped, the search keeps its best so far, and 'nntui resume' goes on with it. "
+                  "Detached, it runs on; 'nntui attach' brings it back.");
+    } else if (app->wanted.paused && app->link->stops_if_left_paused) {
         TEXT_COPY(question.text.text, "The run is paused, so it saves and stops either way.");
+    }
+    return question;
+}
+
+static Question ask_about_removal(const App *app)
+{
+    const RunInfo *run = runs_selected(app);
+    Question question = {"Delete?", INK_WARNING, {"There is no run to delete."}};
+    if (run) {
+        TEXT_FORMAT(question.text.text,
+                    "Delete the run %s, with its log and checkpoints? This cannot be undone.",
+                    run->name);
     }
     return question;
 }
@@ -52,6 +69,7 @@ void question_draw(Canvas *canvas, Rect body, App *app)
 {
     Question question = app->dialog == DIALOG_QUIT     ? ask_about_quitting(app)
                         : app->dialog == DIALOG_REWIND ? ask_about_rewinding(app)
+                        : app->dialog == DIALOG_REMOVE ? ask_about_removal(app)
                                                        : ask_about_divergence(app);
     int width = (int)smaller(body.width, QUESTION_WIDTH + 4);
     int rows = canvas_paragraph_height(canvas, width - 4, question.text.text);

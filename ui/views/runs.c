@@ -1,7 +1,8 @@
 /* Earlier runs, newest first, and their curves over the present one's. */
-#include "run/registry.h"
+#include "run/removal.h"
 #include "ui/actions.h"
 #include "ui/chart.h"
+#include "ui/views/search.h"
 #include "ui/views/views.h"
 
 #include <math.h>
@@ -15,6 +16,7 @@ enum {
     COLUMN_STEPS,
     COLUMN_LOSS,
     COLUMN_METRIC,
+    COLUMN_GUESS,
     COLUMN_STARTED,
 };
 
@@ -81,6 +83,48 @@ void runs_open(App *app, int unused)
     }
 }
 
+const RunInfo *runs_selected(const App *app)
+{
+    return app->run_count > 0 ? run_at(app, app->rows[VIEW_RUNS]) : NULL;
+}
+
+void runs_offer_removal(App *app, int unused)
+{
+    (void)unused;
+    Error error;
+    if (run_check_idle(runs_selected(app), &error)) {
+        dialog_open(app, DIALOG_REMOVE);
+    } else {
+        app_say(app, INK_WARNING, "%s", error.text);
+    }
+}
+
+static void forget(Link **link, const RunInfo *run)
+{
+    if (is_of_run(*link, run)) {
+        link_close(*link);
+        *link = NULL;
+    }
+}
+
+void runs_remove(App *app, int unused)
+{
+    (void)unused;
+    const RunInfo *run = runs_selected(app);
+    Error error;
+    app->dialog = DIALOG_NONE;
+    if (!run_remove(run, &error)) {
+        app_say(app, INK_WARNING, "%s", error.text);
+        return;
+    }
+    forget(&app->link, run);
+    for (int i = 0; i < MAX_OVERLAYS; i++) {
+        forget(&app->overlays[i], run);
+    }
+    app_say(app, INK_PLAIN, "removed %s", run->name);
+    app_show(app, VIEW_RUNS);
+}
+
 static Label start_label(const RunInfo *run)
 {
     Label label = {""};
@@ -102,18 +146,19 @@ typedef struct {
 
 static Label metric_label(const EpochEvent *scores)
 {
-    bool has_miou = scores->val_miou.is_present;
-    double share = number_or_nan(has_miou ? scores->val_miou : scores->val_accuracy);
-    if (scores->val_perplexity.is_present) {
-        return text_label("%.30s ppl", label_measure(scores->val_perplexity.value).text);
+    NamedScore score = epoch_headline(scores);
+    if (!score.name) {
+        return score_text(score);
     }
-    if (!isfinite(share)) {
-        return label_measure(number_or_nan(scores->val_mae));
-    }
-    return text_label("%.30s%s", label_percent(share).text,
-                      has_miou           ? " mIoU"
-                      : scores->by_label ? " by label"
-                                         : "");
+    bool is_by_label = score.kind == SCORE_ACCURACY && scores->by_label;
+    return text_label("%.30s %s", score_text(score).text, is_by_label ? "by label" : score.name);
+}
+
+/* The score of the same kind that always guessing would have. */
+static Label guess_label(const RunInfo *run)
+{
+    NamedScore score = epoch_headline(status_kept_epoch(&run->status));
+    return score_text(scores_get(score.name ? run->description->basis.baseline : NULL, score.kind));
 }
 
 static Standing standing_of(const char *state, const StoredStatus *status)
@@ -130,7 +175,7 @@ static Standing standing_of(const char *state, const StoredStatus *status)
 /* The list is as it was when the view was opened, but for the present run's row. */
 static Standing present_standing(const App *app, const RunInfo *run)
 {
-    if (!is_of_run(app->link, run)) {
+    if (!is_of_run(app->link, run) || app_is_search(app)) {
         return standing_of(run->state, &run->status);
     }
     const History *history = app->link->history;
@@ -162,6 +207,7 @@ static void draw_run(TableRow *row, const App *app, const RunInfo *run)
     row_cell(row, INK_PLAIN, text_count(standing.step).text);
     row_cell(row, INK_PLAIN, standing.loss.text);
     row_cell(row, INK_PLAIN, standing.metric.text);
+    row_cell(row, INK_DIM, guess_label(run).text);
     row_cell(row, INK_DIM, start_label(run).text);
 }
 
@@ -187,8 +233,8 @@ static void fit_columns(TableColumn *columns, const Canvas *canvas, int width, c
     name->width = (int)smaller(name->width, clamped(width - used, NARROWEST_NAME, WIDEST_NAME));
     used += name->width;
 
-    static const int by_worth[] = {COLUMN_LOSS, COLUMN_METRIC, COLUMN_STEPS, COLUMN_DATASET,
-                                   COLUMN_STARTED};
+    static const int by_worth[] = {COLUMN_LOSS,    COLUMN_METRIC, COLUMN_STEPS,
+                                   COLUMN_DATASET, COLUMN_GUESS,  COLUMN_STARTED};
     for (int i = 0; i < COUNT_OF(by_worth); i++) {
         used += COLUMN_GAP + columns[by_worth[i]].width;
         columns[by_worth[i]].from_width = used;
@@ -203,10 +249,15 @@ static void draw_list(Canvas *canvas, Rect area, App *app)
         return;
     }
     TableColumn columns[] = {
-        [COLUMN_MARK] = {"", 1, false, 0},       [COLUMN_NAME] = {"run", NARROWEST_NAME, false, 0},
-        [COLUMN_STATE] = {"state", 8, false, 0}, [COLUMN_DATASET] = {"dataset", 15, false, 0},
-        [COLUMN_STEPS] = {"steps", 7, true, 0},  [COLUMN_LOSS] = {"val loss", 9, true, 0},
-        [COLUMN_METRIC] = {"score", 9, true, 0}, [COLUMN_STARTED] = {"started", 12, false, 0},
+        [COLUMN_MARK] = {"", 1, false, 0},
+        [COLUMN_NAME] = {"run", NARROWEST_NAME, false, 0},
+        [COLUMN_STATE] = {"state", 8, false, 0},
+        [COLUMN_DATASET] = {"dataset", 15, false, 0},
+        [COLUMN_STEPS] = {"steps", 7, true, 0},
+        [COLUMN_LOSS] = {"val loss", 9, true, 0},
+        [COLUMN_METRIC] = {"score", 9, true, 0},
+        [COLUMN_GUESS] = {"guessing", 8, true, 0},
+        [COLUMN_STARTED] = {"started", 12, false, 0},
     };
     fit_columns(columns, canvas, panel.inside.width, app);
     table_heading(canvas, &panel.inside, columns, COUNT_OF(columns), -1);

@@ -82,6 +82,9 @@ bool profile_has_suggestion(const App *app);
 void runs_draw(Canvas *canvas, Rect body, App *app);
 void runs_overlay(App *app, int unused);
 void runs_open(App *app, int unused);
+void runs_offer_removal(App *app, int unused);
+void runs_remove(App *app, int unused);
+const RunInfo *runs_selected(const App *app); /* NULL if there are none */
 
 /* The message of the moment, over a view; and the dialog that lists those that were kept. */
 void message_draw(Canvas *canvas, Rect body, const Message *message);
