@@ -37,6 +37,7 @@ typedef enum {
     OPTION_CANDIDATES,
     OPTION_YES,
     OPTION_SCREEN_SOCKET,
+    OPTION_WITH_PARENT,
     OPTION_COUNT,
 } OptionKind;
 

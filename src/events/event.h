@@ -10,6 +10,7 @@
 #define EVENTS_EVENT_H
 
 #include "base/text.h"
+#include "events/folds.h"
 #include "events/passing_events.h"
 #include "events/result_events.h"
 #include "events/search_events.h"
@@ -26,6 +27,7 @@ typedef enum {
     EVENT_RESUME,
     EVENT_REWIND,
     EVENT_NOTICE,
+    EVENT_FOLDS,
     EVENT_END,
 
     EVENT_TUNED,
@@ -83,6 +85,7 @@ typedef struct {
         ResumeEvent resume;
         RewindEvent rewind;
         NoticeEvent notice;
+        FoldsEvent folds;
         EndEvent end;
 
         TunedEvent tuned;

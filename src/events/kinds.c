@@ -15,6 +15,7 @@ const Schema *const event_schemas[EVENT_KIND_COUNT] = {
     [EVENT_RESUME] = &resume_schema,
     [EVENT_REWIND] = &rewind_schema,
     [EVENT_NOTICE] = &notice_schema,
+    [EVENT_FOLDS] = &folds_schema,
     [EVENT_END] = &end_schema,
     [EVENT_TUNED] = &tuned_schema,
     [EVENT_VERIFIED] = &verified_schema,

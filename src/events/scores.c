@@ -64,6 +64,11 @@ NamedScore scores_get(const Scores *scores, ScoreKind kind)
                         kinds[kind].higher_is_better, kinds[kind].is_percentage};
 }
 
+void scores_set(Scores *scores, ScoreKind kind, double value)
+{
+    *(OptionalNumber *)((char *)scores + kinds[kind].offset) = some_number(value);
+}
+
 NamedScore scores_headline(const Scores *scores)
 {
     static const ScoreKind preferred[] = {SCORE_PERPLEXITY, SCORE_MIOU, SCORE_ACCURACY, SCORE_R2};

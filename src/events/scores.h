@@ -53,6 +53,8 @@ typedef struct {
 /* `scores` may be NULL, here and below. */
 NamedScore scores_get(const Scores *scores, ScoreKind kind);
 
+void scores_set(Scores *scores, ScoreKind kind, double value);
+
 /* The one that says most: perplexity for text, mIoU for pixels, AUC for two classes, accuracy for
  * more, and R² for values. Older runs fall back on accuracy or MAE. */
 NamedScore scores_headline(const Scores *scores);

@@ -181,8 +181,23 @@ static void describe_edit(Console *console, const EditEvent *edit)
     }
 }
 
+static void describe_folds(Console *console, const FoldsEvent *folds)
+{
+    for (int fold = 0; fold < folds->folds.count; fold++) {
+        printer_add(console->results, "%s\n", folds_line(folds, fold).text);
+    }
+    console->folds_summary = folds_summary(folds);
+    printer_add(console->results, "%s\n", console->folds_summary.text);
+    if (folds->keeps_best) {
+        printer_add(console->messages, KEPT_FOLDS_CAUTION "\n");
+    }
+}
+
 static void describe_end(Console *console, const EndEvent *end)
 {
+    if (*console->folds_summary.text) {
+        printer_add(console->messages, "%s\n", console->folds_summary.text);
+    }
     if (!text_equal(end->reason, "error") && console->started_at > 0) {
         printer_add(console->messages, "%s after %s step%s in %s%s%s\n", end->reason,
                     text_count(end->steps).text, end->steps == 1 ? "" : "s",
@@ -200,6 +215,8 @@ static void describe(Console *console, const Event *event)
     } else if (event_branch_point(event)) {
         printer_add(console->messages, "going on from step %lld\n",
                     (long long)event_branch_point(event)->step);
+    } else if (event->kind == EVENT_FOLDS) {
+        describe_folds(console, &event->folds);
     } else if (event->kind == EVENT_END) {
         describe_end(console, &event->end);
     }

@@ -27,6 +27,7 @@ typedef struct {
     StepTally recent;
     int64_t epochs; /* planned; 0 when the run goes by steps */
     char run_folder[PATH_MAX];
+    Phrase folds_summary; /* to say again at the end; or "" */
 } Console;
 
 /* Close it even if this fails. Closing drops what is unwritten. */

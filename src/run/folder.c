@@ -18,9 +18,10 @@ enum {
     MAX_NAME_ATTEMPTS = 1000
 };
 
-const char *const run_files[] = {RUN_DESCRIPTION,  RUN_MODEL,       RUN_EVENTS, RUN_STATUS,
-                                 RUN_VIEWS,        RUN_CHECKPOINTS, RUN_SOCKET, FROZEN_FILE,
-                                 MODEL_TORCH_FILE, RUN_MODEL_FILES, RUN_SEARCH, NULL};
+const char *const run_files[] = {
+    RUN_DESCRIPTION, RUN_MODEL,  RUN_EVENTS,  RUN_STATUS,       RUN_VIEWS,
+    RUN_CHECKPOINTS, RUN_SOCKET, FROZEN_FILE, MODEL_TORCH_FILE, RUN_MODEL_FILES,
+    RUN_SEARCH,      RUN_FOLDS,  NULL};
 
 bool folder_keeps(const char *name)
 {
@@ -241,6 +242,7 @@ void folder_discard(RunFolder *folder)
         return;
     }
     file_remove_tree(folder_file(folder, RUN_MODEL_FILES).text);
+    file_remove_tree(folder_file(folder, RUN_FOLDS).text);
     file_remove_tree(folder_file(folder, RUN_SEARCH).text);
     for (int i = 0; run_files[i]; i++) {
         remove(folder_file(folder, run_files[i]).text);

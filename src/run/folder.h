@@ -15,6 +15,7 @@
 #define RUN_STATUS "status.json"
 #define RUN_VIEWS "views.json"
 #define RUN_CHECKPOINTS "checkpoints"
+#define RUN_FOLDS "fold-runs" /* a run for each fold of a cross-validation */
 #define RUN_SOCKET "control.sock"
 #define RUN_LOCK "lock"
 #define RUN_SEARCH "nntui-search" /* a search's record, and its candidates in training */

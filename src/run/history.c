@@ -282,6 +282,14 @@ static void take_start(History *history, const StartEvent *start)
     }
 }
 
+static void take_folds(History *history, const FoldsEvent *folds)
+{
+    for (int fold = 0; fold < folds->folds.count; fold++) {
+        history_log(history, LINE_PLAIN, "%s", folds_line(folds, fold).text);
+    }
+    history_log(history, LINE_PLAIN, "%s", folds_summary(folds).text);
+}
+
 /* A rewind discards a later best checkpoint; a resume after a crash keeps it. */
 static void forget_later_scores(History *history, bool is_rewind)
 {
@@ -373,6 +381,9 @@ static bool take(History *history, const Event *event)
         return true;
     case EVENT_NOTICE:
         take_notice(history, &event->notice);
+        return true;
+    case EVENT_FOLDS:
+        take_folds(history, &event->folds);
         return true;
     case EVENT_END:
         take_end(history, &event->end);

@@ -247,7 +247,9 @@ static void finish(Hub *hub)
         return;
     }
     publish_false_start(&hub->publisher, end, hub->now);
-    if (!hub->launch->resumes) {
+    if (hub->launch->has_fold_work) {
+        run_status_write(&hub->status, end->end.reason);
+    } else if (!hub->launch->resumes) {
         folder_discard(&hub->launch->folder);
     }
 }

@@ -7,6 +7,7 @@ static const size_t offsets[EVENT_KIND_COUNT] = {
     [EVENT_EPOCH] = offsetof(Latest, epoch),
     [EVENT_VALIDATION] = offsetof(Latest, validation),
     [EVENT_RESUME] = offsetof(Latest, resume),
+    [EVENT_FOLDS] = offsetof(Latest, folds),
     [EVENT_END] = offsetof(Latest, end),
     [EVENT_MEMORY] = offsetof(Latest, memory),
     [EVENT_GRAPH] = offsetof(Latest, graph),

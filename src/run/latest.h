@@ -12,6 +12,7 @@ typedef struct {
     EpochEvent epoch;
     EpochEvent validation;
     ResumeEvent resume;
+    FoldsEvent folds;
     EndEvent end;
     MemoryEvent memory;
     GraphEvent graph;

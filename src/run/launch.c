@@ -95,12 +95,15 @@ static RunDescription *describe(const Launch *launch)
     return copy;
 }
 
-static bool copy_model(const Job *job, const RunFolder *folder, Error *error)
+bool launch_store(const Job *job, const RunDescription *description, const char *folder,
+                  Error *error)
 {
-    return file_write(folder_file(folder, RUN_MODEL).text, job->document.source,
+    return file_write(path_join(folder, RUN_MODEL).text, job->document.source,
                       job->document.source_size, error) &&
            (!job->torch ||
-            archive_save(&job->torch->archive, folder_file(folder, MODEL_TORCH_FILE).text, error));
+            archive_save(&job->torch->archive, path_join(folder, MODEL_TORCH_FILE).text, error)) &&
+           schema_save(&description_schema, description, path_join(folder, RUN_DESCRIPTION).text,
+                       error);
 }
 
 bool launch_claim_folder(Launch *launch, const LaunchRequest *request, Error *error)
@@ -117,9 +120,8 @@ bool launch_claim_folder(Launch *launch, const LaunchRequest *request, Error *er
                               "hold, so this run cannot be resumed");
     }
 
-    claimed = claimed && copy_model(job, folder, error) &&
-              schema_save(&description_schema, launch->description,
-                          folder_file(folder, RUN_DESCRIPTION).text, error);
+    claimed =
+        claimed && launch_store(job, launch->description, folder_file(folder, "").text, error);
     if (!claimed) {
         folder_reword(folder, error->text, sizeof error->text);
         folder_discard(folder);

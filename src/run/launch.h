@@ -27,7 +27,8 @@ typedef struct {
     TrainerPlan plan;
     bool insist_on_gpu;
     bool resumes;
-    bool checks_data; /* against the fingerprint in the description */
+    bool has_fold_work; /* its folder is worth keeping, even if the run never starts */
+    bool checks_data;   /* against the fingerprint in the description */
     CheckpointInfo checkpoint;
     FrozenCopy frozen;
     EventList script;       /* for a replay, or on resuming the edits that its flags amount to */
@@ -67,6 +68,10 @@ bool launch_load_data(Job *job, const json_t *preparation, Progress progress, Er
 
 bool launch_begin(Launch *launch, const LaunchRequest *request, Error *error);
 bool launch_claim_folder(Launch *launch, const LaunchRequest *request, Error *error);
+
+/* Writes what a run begins from: its description and its model. */
+bool launch_store(const Job *job, const RunDescription *description, const char *folder,
+                  Error *error);
 
 /* A warning to give once the run has started. The listener is the Launch. */
 void launch_notice(void *listener, const char *text);

@@ -49,6 +49,7 @@ static void take_event(Router *router, const Event *event, double now)
     case EVENT_RESUME:
     case EVENT_REWIND:
     case EVENT_NOTICE:
+    case EVENT_FOLDS:
         take_history(router, event, now);
         break;
     case EVENT_END:

@@ -1,4 +1,5 @@
 /* The slow part of starting a run, which the training thread does before its loop. */
+#include "run/cross_validation.h"
 #include "run/launch.h"
 #include "run/model_files.h"
 #include "run/stored_task.h"
@@ -344,7 +345,10 @@ bool launch_set_up(void *context, Engine *engine, Progress progress, EventList *
                    Error *error)
 {
     Launch *launch = context;
-    if (!load(launch, engine, progress, error)) {
+    bool wants_folds = cross_validation_is_due(launch);
+    Event *folds = wants_folds ? cross_validate(launch, &progress, error) : NULL;
+    if ((wants_folds && !folds) || !load(launch, engine, progress, error)) {
+        event_free(folds);
         return false;
     }
     if (launch->job.dataset.task.is_text) {
@@ -363,6 +367,10 @@ bool launch_set_up(void *context, Engine *engine, Progress progress, EventList *
     add_start(opening, launch, &circumstances);
     if (launch->resumes) {
         add_resume(opening, launch, &engine->position, &circumstances);
+    }
+    if (folds) {
+        event_list_add(opening, folds);
+        event_free(folds);
     }
     add_layers(opening, &launch->job.model);
     json_decref(circumstances.settings);

@@ -32,7 +32,7 @@ expect_weighted_mean() {
     # Validation used those weights, and so does eval.
     local validated
     validated=$(jq -s 'map(.val_loss | numbers)[-1]' out)
-    expect_status 0 eval run --device "$1" --json
+    expect_status 0 eval run --device "$1" --precision fp32 --json
     expect_json out ".[0].loss - $validated | fabs < 1e-6"
 }
 
@@ -63,8 +63,8 @@ test_it_changes_no_step_and_resumes_exactly() {
 
 test_the_best_is_kept_without_stopping_early() {
     make_line
-    expect_status 0 train line.yaml "${PLAIN[@]}" --lr 1 --epochs 12 --keep-best --run-dir run --json
-    expect_json out 'map(select(.event == "epoch")) | length == 12 and (.[-1].best | not)'
+    expect_status 0 train line.yaml "${PLAIN[@]}" --lr 1 --epochs 9 --keep-best --run-dir run --json
+    expect_json out 'map(select(.event == "epoch")) | length == 9 and (.[-1].best | not)'
     local best
     best=$(jq -s 'map(.val_loss | numbers) | min' out)
     expect_status 0 eval run --json

@@ -1,0 +1,14 @@
+/* What `folds` asks for, before the run itself trains. Each fold is an ordinary run with `fold`
+ * set, in a process of its own and a folder within this run's. */
+#ifndef RUN_CROSS_VALIDATION_H
+#define RUN_CROSS_VALIDATION_H
+
+#include "run/launch.h"
+
+/* A fold, a replay and a run that resumes from a checkpoint have no need of it. */
+bool cross_validation_is_due(const Launch *launch);
+
+/* Trains the folds that have not finished, one after another. Gives a `folds` event, or NULL. */
+Event *cross_validate(Launch *launch, const Progress *progress, Error *error);
+
+#endif
