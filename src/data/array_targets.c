@@ -1,5 +1,5 @@
 /* Decides whether an array of targets holds classes or values, and checks every one. */
-#include "data/loader.h"
+#include "data/masks.h"
 
 enum {
     MAX_LIKELY_LABEL = 20, /* larger whole floats are more likely amounts */
@@ -90,15 +90,17 @@ static long long row_of(const Samples *samples, int64_t value)
     return value / shape_size(samples->task.target);
 }
 
-/* The column of the single 1 in a row of zeros; -1 if the row is not like that. */
-static int hot_column(const float *row, int columns)
+/* The column of the single 1 in a row of zeros, which in an image may be white; -1 if the row is
+ * not like that. */
+static int hot_column(const float *row, Shape shape)
 {
     int hot = -1;
-    for (int column = 0; column < columns; column++) {
-        if (row[column] != 0 && (row[column] != 1 || hot >= 0)) {
+    for (int column = 0; column < shape.channels; column++) {
+        bool is_hot = row[column] == 1 || (shape.kind == SHAPE_IMAGE && row[column] == UINT8_MAX);
+        if (row[column] != 0 && (!is_hot || hot >= 0)) {
             return -1;
         }
-        hot = row[column] == 1 ? column : hot;
+        hot = is_hot ? column : hot;
     }
     return hot;
 }
@@ -108,7 +110,7 @@ static bool is_one_hot(const Samples parts[PART_COUNT])
     int columns = parts[PART_TRAIN].task.target.channels;
     for (int part = 0; part < PART_COUNT; part++) {
         for (int64_t at = 0; at < value_count(&parts[part]); at += columns) {
-            if (hot_column(parts[part].targets + at, columns) < 0) {
+            if (hot_column(parts[part].targets + at, parts[part].task.target) < 0) {
                 return false;
             }
         }
@@ -126,7 +128,7 @@ static int undo_one_hot(Samples parts[PART_COUNT])
     for (int part = 0; part < PART_COUNT; part++) {
         float *targets = (float *)parts[part].targets;
         for (int64_t at = 0; at < value_count(&parts[part]); at += columns) {
-            targets[at / columns] = (float)hot_column(targets + at, columns);
+            targets[at / columns] = (float)hot_column(targets + at, parts[part].task.target);
         }
         parts[part].task.target.channels = 1;
     }
@@ -156,6 +158,10 @@ static bool wants_classes(const Loader *loader, const Array *array, bool labelle
     }
     if (labelled || yaml_get(loader->yaml, "classes") ||
         (request->loss_is_firm && request->loss == LOSS_CROSS_ENTROPY)) {
+        return true;
+    }
+    if (request->loss == LOSS_CROSS_ENTROPY &&
+        mask_kind(loader->dataset->parts, array) != MASK_NONE) {
         return true;
     }
     if (samples->task.target.channels > 1 || (request->loss_is_firm && !loss_classifies)) {
@@ -278,11 +284,40 @@ static void notice_empty_classes(Loader *loader, const Array *array)
     }
 }
 
-/* `classes` is how many one-hot rows showed, or 0. */
+/* Leaves the targets with one channel. `classes` is how many one-hot rows showed, or 0, and
+ * becomes how many are known before the labels are counted. */
+static bool find_labels(Loader *loader, const ArraySet sets[PART_COUNT], int *classes)
+{
+    Dataset *dataset = loader->dataset;
+    bool were_one_hot = *classes > 0;
+    if (!stated_classes(loader, classes) ||
+        (!were_one_hot && !masks_decode(loader, sets, classes))) {
+        return false;
+    }
+    dataset->task.target = dataset->parts[PART_TRAIN].task.target;
+    return dataset->task.target.channels == 1 ||
+           error_input(loader->error,
+                       "%s must hold class numbers, or rows with a single 1; "
+                       "for values, use --loss mse",
+                       sets[PART_TRAIN].targets.name);
+}
+
+static void notice_likely_pictures(Loader *loader, const Array *array)
+{
+    const Dataset *dataset = loader->dataset;
+    if (loader->options.task == TASK_AUTO &&
+        mask_is_rough(&dataset->parts[PART_TRAIN], dataset->task.classes)) {
+        loader_notice(loader,
+                      "%s looks like pictures, but is taken for masks of %s classes; --task "
+                      "regression takes it for pictures",
+                      array->name, text_count(dataset->task.classes).text);
+    }
+}
+
 static bool take_labels(Loader *loader, const ArraySet sets[PART_COUNT], int classes)
 {
     const json_t *earlier = loader->request->preparation;
-    if (!stated_classes(loader, &classes)) {
+    if (!find_labels(loader, sets, &classes)) {
         return false;
     }
     if (earlier ? record_flag(earlier, "signed_labels")
@@ -297,6 +332,7 @@ static bool take_labels(Loader *loader, const ArraySet sets[PART_COUNT], int cla
     }
     if (!earlier) {
         notice_empty_classes(loader, &sets[PART_TRAIN].targets);
+        notice_likely_pictures(loader, &sets[PART_TRAIN].targets);
     }
     return true;
 }
@@ -304,7 +340,9 @@ static bool take_labels(Loader *loader, const ArraySet sets[PART_COUNT], int cla
 static bool all_like_labels(const Samples *samples)
 {
     for (int64_t i = 0; i < value_count(samples); i++) {
-        if (samples->targets[i] < 0 || samples->targets[i] > MAX_LIKELY_LABEL) {
+        float value = samples->targets[i];
+        bool is_white = samples->task.target.kind == SHAPE_IMAGE && value == UINT8_MAX;
+        if (value < 0 || (value > MAX_LIKELY_LABEL && !is_white)) {
             return false;
         }
     }
@@ -316,11 +354,19 @@ static void notice_likely_labels(Loader *loader, const Array *array)
 {
     const Samples *parts = loader->dataset->parts;
     bool several = parts[PART_TRAIN].task.target.channels > 1;
-    if (several ? is_one_hot(parts) : is_signed(parts) || all_like_labels(&parts[PART_TRAIN])) {
+    const char *look = NULL;
+    if (several && is_one_hot(parts)) {
+        look = "one-hot labels";
+    } else if (mask_kind(parts, array) != MASK_NONE) {
+        look = "masks saved as pictures";
+    } else if (!several && (is_signed(parts) || all_like_labels(&parts[PART_TRAIN]))) {
+        look = "labels stored as floats";
+    }
+    if (look) {
         loader_notice(loader,
                       "%s looks like %s, but is taken for values; --task classification takes it "
                       "for classes",
-                      array->name, several ? "one-hot labels" : "labels stored as floats");
+                      array->name, look);
     }
 }
 
@@ -363,25 +409,20 @@ bool loader_take_targets(Loader *loader, const ArraySet sets[PART_COUNT], bool l
     bool by_class = wants_classes(loader, &sets[PART_TRAIN].targets, labelled);
     bool may_be_one_hot =
         by_class || (request->loss == LOSS_CROSS_ENTROPY && loader->options.task == TASK_AUTO);
-    if (may_be_one_hot && parts[PART_TRAIN].task.target.channels > 1) {
+    if (may_be_one_hot && parts[PART_TRAIN].task.target.channels > 1 &&
+        !masks_have_palette(request->preparation)) {
         classes = undo_one_hot(parts);
-        if (by_class && classes == 0) {
-            return error_input(loader->error,
-                               "%s must hold class numbers, or rows with a single 1; "
-                               "for values, use --loss mse",
-                               sets[PART_TRAIN].targets.name);
-        }
     }
     dataset->task.target = parts[PART_TRAIN].task.target;
 
     if (by_class || classes > 0) {
         return take_labels(loader, sets, classes);
     }
-    if (dataset->task.target.kind == SHAPE_IMAGE && !loader_scale_image_targets(loader, sets)) {
-        return false;
-    }
     if (!request->preparation && !request->loss_is_firm && loader->options.task == TASK_AUTO) {
         notice_likely_labels(loader, &sets[PART_TRAIN].targets);
+    }
+    if (dataset->task.target.kind == SHAPE_IMAGE && !loader_scale_image_targets(loader, sets)) {
+        return false;
     }
     return !(request->loss_is_firm && request->loss == LOSS_BCE) ||
            check_probabilities(loader, sets);

@@ -24,12 +24,15 @@ static const Format *const formats[] = {&format_idx,      &format_cifar,  &forma
                                         &format_generated};
 
 static const char *const dataset_keys[] = {
-    "description", "format",   "path",       "test",        "classes",      "task",
-    "layout",      "scale",    "mean",       "std",         "crop",         "flip",
-    "image_size",  "target",   "ignore",     "categorical", "separator",    "decimal",
-    "header",      "encoding", "window",     "generator",   "samples",      "held_out",
-    "shape",       "seed",     "download",   "hint",        "sample_shape", "target_transform",
-    "split",       "group",    "date_order", NULL,
+    "description", "format",      "path",         "test",
+    "classes",     "task",        "layout",       "scale",
+    "mean",        "std",         "crop",         "resized_crop",
+    "cutout",      "flip",        "image_size",   "target",
+    "ignore",      "categorical", "separator",    "decimal",
+    "header",      "encoding",    "window",       "generator",
+    "samples",     "held_out",    "shape",        "seed",
+    "download",    "hint",        "sample_shape", "target_transform",
+    "split",       "group",       "date_order",   NULL,
 };
 
 static const Format *recognise(const char *path)
@@ -102,6 +105,20 @@ static bool merge_integer(Loader *loader, const char *key, int high, int64_t *in
     return true;
 }
 
+static bool merge_augmentation(Loader *loader)
+{
+    const DataRequest *request = loader->request;
+    DataOptions *options = &loader->options;
+    return merge_choice(loader, "flip", answer_names, &options->flip) &&
+           (request->crop_is_given ||
+            merge_integer(loader, "crop", MAX_IMAGE_SIZE, &options->crop)) &&
+           (request->cutout_is_given ||
+            merge_integer(loader, "cutout", MAX_IMAGE_SIZE, &options->cutout)) &&
+           (request->resized_crop_is_given ||
+            yaml_number(yaml_get(loader->yaml, "resized_crop"), "resized_crop", 0, 1,
+                        &options->resized_crop, loader->error));
+}
+
 static bool merge_options(Loader *loader)
 {
     DataOptions *options = &loader->options;
@@ -117,11 +134,9 @@ static bool merge_options(Loader *loader)
            merge_choice(loader, "decimal", decimal_names, &options->decimal) &&
            merge_choice(loader, "date_order", date_order_names, &options->date_order) &&
            merge_choice(loader, "header", answer_names, &options->header) &&
-           merge_choice(loader, "flip", answer_names, &options->flip) &&
            merge_integer(loader, "window", MAX_WINDOW_ROWS, &options->window) &&
            merge_integer(loader, "image_size", MAX_IMAGE_SIZE, &options->image_size) &&
-           (loader->request->crop_is_given ||
-            merge_integer(loader, "crop", MAX_IMAGE_SIZE, &options->crop));
+           merge_augmentation(loader);
 }
 
 /* A built-in dataset is looked for where `nntui fetch` puts it, then in each place its YAML lists.
@@ -253,7 +268,8 @@ static bool check_moves_with_input(Loader *loader, const char *name, Shape shape
                            "images of %s; use --crop 0",
                            dataset->name, name, shape_label(shape).text, shape_label(input).text);
     }
-    if (shape_equal(shape, shape_sequence(input.height, input.width))) {
+    if (augmentation_moves(dataset->augmentation, input) &&
+        shape_equal(shape, shape_sequence(input.height, input.width))) {
         return error_input(loader->error,
                            "crop and flip cannot move %s of %s with the images of %s; give the "
                            "model and the array an axis of channels there",
@@ -265,16 +281,26 @@ static bool check_moves_with_input(Loader *loader, const char *name, Shape shape
 static bool set_augmentation(Loader *loader)
 {
     Dataset *dataset = loader->dataset;
-    dataset->augmentation =
-        (Augmentation){(int)loader->options.crop, .flip = loader->options.flip == ANSWER_YES};
-    bool wanted = dataset->augmentation.crop > 0 || dataset->augmentation.flip;
+    const DataOptions *options = &loader->options;
+    dataset->augmentation = (Augmentation){(int)options->crop, .flip = options->flip == ANSWER_YES,
+                                           .least_area = augmentation_share(options->resized_crop),
+                                           .cutout = (int)options->cutout};
+    bool shifts = options->crop > 0 || options->flip == ANSWER_YES;
+    bool wanted = shifts || options->resized_crop > 0 || options->cutout > 0;
     Task *task = &dataset->task;
     if (!wanted || loader->request->for_prediction) {
         return true;
     }
     if (task->input.kind != SHAPE_IMAGE) {
-        return error_input(loader->error, "crop and flip are for images, but %s has samples of %s",
-                           dataset->name, shape_label(task->input).text);
+        return error_input(loader->error, "%s are for images, but %s has samples of %s",
+                           shifts ? "crop and flip" : "resized_crop and cutout", dataset->name,
+                           shape_label(task->input).text);
+    }
+    if (options->cutout > larger(task->input.height, task->input.width) &&
+        !loader->request->is_other_data) {
+        return error_input(loader->error, "cutout is %lld pixels, but %s has images of %s",
+                           (long long)options->cutout, dataset->name,
+                           shape_label(task->input).text);
     }
     for (int i = 1; i < task_input_count(task); i++) {
         if (!check_moves_with_input(loader, text_label("'%s'", task->names[i]).text,

@@ -100,7 +100,9 @@ static bool fill_weights(const Engine *engine, const char *path, Weights weights
         return true;
     }
     if (path) {
-        return weights_start(&job->model, path, seed, weights, progress, error);
+        FoundWeights found;
+        return published_find_weights(path, &found, progress, error) &&
+               weights_start(&job->model, found.path.text, seed, weights, progress, error);
     }
     if (job_starts_from_published(job)) {
         Path folder;

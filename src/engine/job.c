@@ -3,6 +3,7 @@
 
 #include "engine/foresight.h"
 #include "engine/id_check.h"
+#include "model/treatment.h"
 
 #include <string.h>
 
@@ -37,6 +38,8 @@ DataRequest job_data_request(const Job *job, Progress progress)
         .name = job->dataset_source.text,
         .options = options,
         .crop_is_given = settings_given(settings, "crop"),
+        .resized_crop_is_given = settings_given(settings, "resized_crop"),
+        .cutout_is_given = settings_given(settings, "cutout"),
         .validation_share = settings_given(settings, "val_split") ? settings->val_split : -1,
         .seed = (uint32_t)settings->seed,
         .shuffle = settings->shuffle,
@@ -225,6 +228,9 @@ bool job_build(Job *job, const Dataset *dataset, const Progress *progress, Error
                      : model_build(&job->model, &job->document, &request, error)) ||
         !weigh_classes(job, dataset, error)) {
         return false;
+    }
+    if (job->settings.freeze_statistics) {
+        treatment_freeze_statistics(&job->model);
     }
     if (!ids_check(&job->model, job->torch, dataset, progress, error)) {
         return false;

@@ -97,6 +97,37 @@ bool treatment_freeze(Model *model, const char *freeze, Error *error)
     return known;
 }
 
+/* PyTorch freezes a layer by its weights. One that has none can only be named. */
+static bool is_frozen_norm(const Model *model, const Node *node)
+{
+    bool has_weights = false;
+    for (int i = OPERAND_WEIGHT; i <= OPERAND_BIAS; i++) {
+        const Value *value = node->inputs[i];
+        if (value && (!value_is_state(value) || parameter_trains(model_parameter(model, value)))) {
+            return false;
+        }
+        has_weights |= value != NULL;
+    }
+    return has_weights || model->layers[node->layer].frozen;
+}
+
+void treatment_freeze_statistics(Model *model)
+{
+    Graph *graph = &model->graph;
+    int count = 0;
+    for (Node *node = graph->nodes; node < graph->nodes + graph->node_count; node++) {
+        if (node->op == &op_batchnorm && node->inputs[OPERAND_RUNNING_MEAN] &&
+            is_frozen_norm(model, node)) {
+            node->attributes.norm.is_frozen = true;
+            count++;
+        }
+    }
+    if (count == 0) {
+        model_notice(model, "freeze_statistics does nothing, since no batchnorm with running "
+                            "statistics is frozen; --freeze names the layers");
+    }
+}
+
 /* ---- Weight decay ---- */
 
 /* Whether these are whole parts of the name, as "ln_1" and "bias" are of "h.0.ln_1.bias". */

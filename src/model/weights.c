@@ -292,31 +292,63 @@ static void add_trunk_name(const Model *model, Safetensors *file, json_t *rename
     }
 }
 
-static bool load(const Loading *loading, const char *path, Error *error)
-{
-    const Model *model = loading->model;
+/* A file's tensors, under the model's names as far as they can be told. */
+typedef struct {
     Shards shards;
-    if (!shards_open(&shards, path, error)) {
+    json_t *renamed;
+} Source;
+
+static bool source_open(Source *source, const Model *model, const char *path,
+                        const Progress *progress, Error *error)
+{
+    Safetensors *all = &source->shards.all;
+    if (!shards_open(&source->shards, path, error)) {
         return false;
     }
-    if (!frozen_join(&shards, path, error)) {
-        shards_close(&shards);
+    if (!frozen_join(&source->shards, path, error)) {
+        shards_close(&source->shards);
         return error_within(error, "%s", path);
     }
-    json_t *renamed = json_array();
-    if (!has_every_name(model, &shards.all, 0)) {
-        drop_compiled(&shards.all, renamed, loading->progress);
+    source->renamed = json_array();
+    if (!has_every_name(model, all, 0)) {
+        drop_compiled(all, source->renamed, progress);
     }
-    if (!has_every_name(model, &shards.all, 0)) {
-        drop_prefix(model, &shards.all, loading->progress);
+    if (!has_every_name(model, all, 0)) {
+        drop_prefix(model, all, progress);
     }
-    if (!has_every_name(model, &shards.all, 0)) {
-        add_trunk_name(model, &shards.all, renamed);
+    if (!has_every_name(model, all, 0)) {
+        add_trunk_name(model, all, source->renamed);
     }
-    bool loaded = load_tensors(loading, &shards.all, error);
-    json_decref(renamed);
-    shards_close(&shards);
+    return true;
+}
+
+static void source_close(Source *source)
+{
+    json_decref(source->renamed);
+    shards_close(&source->shards);
+}
+
+static bool load(const Loading *loading, const char *path, Error *error)
+{
+    Source source = {.renamed = NULL};
+    if (!source_open(&source, loading->model, path, loading->progress, error)) {
+        return false;
+    }
+    bool loaded = load_tensors(loading, &source.shards.all, error);
+    source_close(&source);
     return loaded || error_within(error, "%s", path);
+}
+
+bool weights_have_other_head(const Model *model, const char *path)
+{
+    Source source = {.renamed = NULL};
+    Error ignored;
+    if (!source_open(&source, model, path, &(Progress){0}, &ignored)) {
+        return false;
+    }
+    bool is_other = resized_head(model, &source.shards.all) != NULL;
+    source_close(&source);
+    return is_other;
 }
 
 bool weights_load(const Model *model, const char *path, Weights weights, const Progress *progress,

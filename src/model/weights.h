@@ -17,6 +17,9 @@ bool weights_load(const Model *model, const char *path, Weights weights, const P
 bool weights_start(const Model *model, const char *path, uint32_t seed, Weights weights,
                    const Progress *progress, Error *error);
 
+/* Whether loading them leaves the last layer with its initial values. */
+bool weights_have_other_head(const Model *model, const char *path);
+
 /* Adapters are merged into the weights that they change, in both of these. */
 OutgoingTensor weights_outgoing(const ParameterStore *store, int index, Weights weights);
 bool weights_save(const Model *model, const char *path, Weights weights, Error *error);

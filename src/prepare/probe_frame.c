@@ -21,7 +21,10 @@ bool probe_gather(Probe *probe, const Region *region)
     const Node *node = region->nodes;
     StepInputs *inputs = &probe->plain.step;
     if (probe->program->model->task.input.kind == SHAPE_IMAGE) {
-        inputs->augmentation = (Augmentation){.crop = PROBE_CROP, .flip = true};
+        inputs->augmentation = (Augmentation){.crop = PROBE_CROP,
+                                              .flip = true,
+                                              .least_area = inputs->augmentation.least_area,
+                                              .cutout = inputs->augmentation.cutout};
     }
     interpreter_run(&probe->plain, node);
 

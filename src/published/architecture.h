@@ -81,6 +81,9 @@ typedef enum {
     TUNING_FROM_NOTHING,
 } Tuning;
 
+/* AdamW's, for a language model. */
+const char *tuning_rate(Tuning tuning);
+
 /* The model as YAML, with transformers' names for its parameters; to be freed. */
 char *architecture_yaml(const Architecture *architecture, Tuning tuning);
 

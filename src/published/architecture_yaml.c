@@ -210,10 +210,15 @@ static void add_llama(Writer *writer)
 
 /* ---- Any ---- */
 
-static void add_training(Writer *writer, Tuning tuning)
+const char *tuning_rate(Tuning tuning)
 {
     static const char *const rates[] = {
         [TUNING_ALL_WEIGHTS] = "3e-5", [TUNING_ADAPTERS] = "2e-4", [TUNING_FROM_NOTHING] = "5e-4"};
+    return rates[tuning];
+}
+
+static void add_training(Writer *writer, Tuning tuning)
+{
     TEXT_APPEND(writer->text,
                 "\ntrain:\n"
                 "  loss: cross_entropy\n"
@@ -227,7 +232,7 @@ static void add_training(Writer *writer, Tuning tuning)
                 "  batch_size: 4\n"
                 "  context: %d\n"
                 "  epochs: 3\n",
-                rates[tuning], (int)smaller(USUAL_CONTEXT, writer->architecture->positions));
+                tuning_rate(tuning), (int)smaller(USUAL_CONTEXT, writer->architecture->positions));
 }
 
 char *architecture_yaml(const Architecture *architecture, Tuning tuning)

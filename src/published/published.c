@@ -8,6 +8,13 @@ static const char *const beside_tokenizer[] = {TOKENIZER_CONFIG_FILE, "special_t
                                                TOKENIZER_TEMPLATE_FILE, NULL};
 static const char *const configs[] = {CONFIG_FILE, GENERATION_CONFIG_FILE, NULL};
 
+static Path source_of(const Repository *repository)
+{
+    return *repository->name
+               ? path_format(REPOSITORY_PREFIX "%s@%s", repository->name, repository->commit)
+               : repository->folder;
+}
+
 bool published_open(YamlDocument *document, Path *source, const char *name, Tuning tuning,
                     Error *error)
 {
@@ -15,9 +22,7 @@ bool published_open(YamlDocument *document, Path *source, const char *name, Tuni
     if (!repository_open(&repository, name, &(Progress){0}, error)) {
         return false;
     }
-    *source = *repository.name
-                  ? path_format(REPOSITORY_PREFIX "%s@%s", repository.name, repository.commit)
-                  : repository.folder;
+    *source = source_of(&repository);
 
     Architecture architecture;
     json_t *config =
@@ -98,6 +103,26 @@ bool published_fetch_weights(const char *source, Path *folder, const Progress *p
     }
     *folder = repository.folder;
     return repository_fetch_weights(&repository, progress, error);
+}
+
+bool published_names_weights(const char *name)
+{
+    return text_starts_with(name, REPOSITORY_PREFIX) && !file_exists(name);
+}
+
+bool published_find_weights(const char *name, FoundWeights *found, const Progress *progress,
+                            Error *error)
+{
+    if (!published_names_weights(name)) {
+        found->source = found->path = path_format("%s", name);
+        return true;
+    }
+    Repository repository;
+    if (!repository_open_weights(&repository, name, progress, error)) {
+        return false;
+    }
+    *found = (FoundWeights){source_of(&repository), repository.folder};
+    return true;
 }
 
 static bool copy_file(const char *from, const char *to, Error *error)

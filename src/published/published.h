@@ -29,6 +29,18 @@ bool published_fetch_configs(const char *source, Path *folder, const Progress *p
 bool published_fetch_weights(const char *source, Path *folder, const Progress *progress,
                              Error *error);
 
+/* Whether what --weights gives is `hf:OWNER/NAME`. A file of that very name wins. */
+bool published_names_weights(const char *name);
+
+typedef struct {
+    Path source; /* a name that always means these weights */
+    Path path;   /* any that shards_open() takes */
+} FoundWeights;
+
+/* Sees that a repository's weights are at hand. Any other name is both source and path. */
+bool published_find_weights(const char *name, FoundWeights *found, const Progress *progress,
+                            Error *error);
+
 /* Into a folder that exists: the tokenizer's file and those that go with it, if it has one; and
  * those of the model's configs that `from` has. */
 bool published_copy_tokenizer(const Tokenizer *tokenizer, const char *to, Error *error);

@@ -12,6 +12,9 @@
 #define INDEX_FILE WEIGHTS_FILE ".index.json"
 #define USUAL_REVISION "main"
 
+static const char *const config_files[] = {CONFIG_FILE, NULL};
+static const char *const weights_files[] = {WEIGHTS_FILE, INDEX_FILE, NULL};
+
 bool repository_is_meant(const char *name)
 {
     return text_starts_with(name, REPOSITORY_PREFIX) ||
@@ -61,32 +64,50 @@ static void settle_on(Repository *repository, const char *commit)
     repository->folder = cache_snapshot(repository->name, commit);
 }
 
-static bool open_from_server(Repository *repository, const char *revision, const Progress *progress,
-                             Error *error)
+static bool has_any_file(const Repository *repository, const char *const *files)
 {
-    Description config;
-    if (!server_describe((RemoteFile){repository->name, revision, CONFIG_FILE}, &config, progress,
-                         error)) {
-        return false;
+    while (*files && !has_file(repository, *files)) {
+        files++;
     }
-    if (!config.exists) {
-        return config.is_sure
-                   ? error_input(error, "the repository %s has no " CONFIG_FILE, repository->name)
-                   : error_input(error, "there is no repository %s with a " CONFIG_FILE,
-                                 repository->name);
-    }
-    bool is_pinned = name_is_hexadecimal(revision, COMMIT_DIGITS);
-    if (is_pinned && !text_equal(config.commit, revision)) {
-        return error_failed(error, "the server offers commit %s of %s in place of %s",
-                            config.commit, repository->name, revision);
-    }
-    settle_on(repository, config.commit);
-    return cache_add(remote(repository, CONFIG_FILE), &config, progress, error) &&
-           cache_note_commit(repository->name, revision, config.commit, error);
+    return *files != NULL;
 }
 
-static bool open_cached(Repository *repository, const char *name, const Progress *progress,
-                        Error *error)
+static bool refuse_missing(const Repository *repository, const char *file, bool is_sure,
+                           Error *error)
+{
+    return is_sure
+               ? error_input(error, "the repository %s has no %s", repository->name, file)
+               : error_input(error, "there is no repository %s with a %s", repository->name, file);
+}
+
+/* Downloads the first of the `wanted` files that the repository has. */
+static bool open_from_server(Repository *repository, const char *revision,
+                             const char *const *wanted, const Progress *progress, Error *error)
+{
+    Description found = {.exists = false};
+    const char *file = NULL;
+    for (int i = 0; wanted[i] && !found.exists; i++) {
+        file = wanted[i];
+        if (!server_describe((RemoteFile){repository->name, revision, file}, &found, progress,
+                             error)) {
+            return false;
+        }
+    }
+    if (!found.exists) {
+        return refuse_missing(repository, wanted[0], found.is_sure, error);
+    }
+    bool is_pinned = name_is_hexadecimal(revision, COMMIT_DIGITS);
+    if (is_pinned && !text_equal(found.commit, revision)) {
+        return error_failed(error, "the server offers commit %s of %s in place of %s", found.commit,
+                            repository->name, revision);
+    }
+    settle_on(repository, found.commit);
+    return cache_add(remote(repository, file), &found, progress, error) &&
+           cache_note_commit(repository->name, revision, found.commit, error);
+}
+
+static bool open_cached(Repository *repository, const char *name, const char *const *wanted,
+                        const Progress *progress, Error *error)
 {
     size_t size = strcspn(name, "@");
     const char *revision = name[size] ? name + size + 1 : USUAL_REVISION;
@@ -102,11 +123,11 @@ static bool open_cached(Repository *repository, const char *name, const Progress
                            name);
     }
     settle_on(repository, cache_commit_of(repository->name, revision).text);
-    if (*repository->commit && has_file(repository, CONFIG_FILE)) {
+    if (*repository->commit && has_any_file(repository, wanted)) {
         return true;
     }
-    return server_is_offline() ? refuse_offline(name, CONFIG_FILE, error)
-                               : open_from_server(repository, revision, progress, error);
+    return server_is_offline() ? refuse_offline(name, wanted[0], error)
+                               : open_from_server(repository, revision, wanted, progress, error);
 }
 
 bool repository_open(Repository *repository, const char *name, const Progress *progress,
@@ -114,7 +135,8 @@ bool repository_open(Repository *repository, const char *name, const Progress *p
 {
     *repository = (Repository){0};
     if (text_starts_with(name, REPOSITORY_PREFIX)) {
-        return open_cached(repository, name + strlen(REPOSITORY_PREFIX), progress, error);
+        return open_cached(repository, name + strlen(REPOSITORY_PREFIX), config_files, progress,
+                           error);
     }
     repository->folder = path_absolute(name);
     return has_file(repository, CONFIG_FILE) || error_input(error, "%s has no " CONFIG_FILE, name);
@@ -153,8 +175,8 @@ static bool settle_file(const Repository *repository, const char *file, bool is_
  */
 static bool is_fully_cached(const Repository *repository)
 {
-    return (has_file(repository, WEIGHTS_FILE) || has_file(repository, INDEX_FILE)) &&
-           has_file(repository, TOKENIZER_FILE) && has_file(repository, TOKENIZER_CONFIG_FILE);
+    return has_any_file(repository, weights_files) && has_file(repository, TOKENIZER_FILE) &&
+           has_file(repository, TOKENIZER_CONFIG_FILE);
 }
 
 static bool check_file_name(const char *file, Error *error)
@@ -216,8 +238,7 @@ static bool fetch_shards(const Repository *repository, const Progress *progress,
 
 bool repository_fetch_weights(const Repository *repository, const Progress *progress, Error *error)
 {
-    static const char *const forms[] = {WEIGHTS_FILE, INDEX_FILE, NULL};
-    for (const char *const *form = forms; !has_file(repository, INDEX_FILE); form++) {
+    for (const char *const *form = weights_files; !has_file(repository, INDEX_FILE); form++) {
         if (has_file(repository, WEIGHTS_FILE)) {
             return true;
         }
@@ -233,4 +254,13 @@ bool repository_fetch_weights(const Repository *repository, const Progress *prog
     }
     /* Opening the shards of a plain folder says what is wrong with them. */
     return !*repository->name || fetch_shards(repository, progress, error);
+}
+
+bool repository_open_weights(Repository *repository, const char *name, const Progress *progress,
+                             Error *error)
+{
+    *repository = (Repository){0};
+    return open_cached(repository, name + strlen(REPOSITORY_PREFIX), weights_files, progress,
+                       error) &&
+           repository_fetch_weights(repository, progress, error);
 }

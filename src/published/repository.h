@@ -30,4 +30,8 @@ bool repository_fetch(const Repository *repository, const char *file, bool *is_p
 /* Likewise model.safetensors, or its index and all of its shards. */
 bool repository_fetch_weights(const Repository *repository, const Progress *progress, Error *error);
 
+/* Opens `hf:OWNER/NAME` and fetches its weights. It needs no config.json. */
+bool repository_open_weights(Repository *repository, const char *name, const Progress *progress,
+                             Error *error);
+
 #endif

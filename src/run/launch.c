@@ -1,6 +1,7 @@
 /* Opens the job and claims the folder. */
 #include "run/launch.h"
 
+#include "base/builtin.h"
 #include "run/stored_task.h"
 #include <sys/time.h>
 
@@ -29,7 +30,9 @@ bool launch_begin(Launch *launch, const LaunchRequest *request, Error *error)
     launch->plan = (TrainerPlan){
         .set_up = launch_set_up, .context = launch, .script = &launch->script, .last_step = -1};
     if (request->weights) {
-        launch->weights = path_absolute(request->weights);
+        launch->weights = published_names_weights(request->weights)
+                              ? path_format("%s", request->weights)
+                              : path_absolute(request->weights);
     }
     if (!request->save_weights) {
         return true;
@@ -134,9 +137,12 @@ bool launch_claim_folder(Launch *launch, const LaunchRequest *request, Error *er
 
 bool launch_new(Launch *launch, const LaunchRequest *request, Error *error)
 {
-    return launch_begin(launch, request, error) &&
-           job_open(&launch->job, request->model, request->dataset, &request->flags, error) &&
-           launch_claim_folder(launch, request, error);
+    if (!launch_begin(launch, request, error) ||
+        !job_open(&launch->job, request->model, request->dataset, &request->flags, error)) {
+        return false;
+    }
+    launch->stated = builtin_model_meant(request->model) ? request->flags : launch->job.settings;
+    return launch_claim_folder(launch, request, error);
 }
 
 bool launch_open_stored_job(Job *job, const RunInfo *run, Error *error)

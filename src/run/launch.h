@@ -34,7 +34,8 @@ typedef struct {
     EventList script;       /* for a replay, or on resuming the edits that its flags amount to */
     EpochEvent *last_epoch; /* these two from before a resume; or NULL */
     EpochEvent *best_epoch;
-    Path weights;
+    Path weights;    /* a path, or a repository's name */
+    Settings stated; /* of a new run: what its user gave, in flags or in a model's own file */
     Path save_weights;
     Path stored_run; /* that it resumes or replays; else "" */
 } Launch;

@@ -8,6 +8,7 @@
 #include "engine/crew.h"
 #include "engine/environment.h"
 #include "engine/estimate.h"
+#include "engine/fine_tuning.h"
 #include "engine/remedy.h"
 #include "model/frozen.h"
 #include "score/basis.h"
@@ -271,6 +272,28 @@ bool launch_load_data(Job *job, const json_t *preparation, Progress progress, Er
     return loaded;
 }
 
+/* The run notes a repository's commit, so that a replay starts from the same weights. */
+static bool pin_weights(Launch *launch, const Progress *progress, Error *error)
+{
+    FoundWeights found;
+    if (!published_names_weights(launch->weights.text)) {
+        return true;
+    }
+    if (!published_find_weights(launch->weights.text, &found, progress, error)) {
+        return false;
+    }
+    launch->weights = found.source;
+    schema_set_text(&launch->description->weights, found.source.text);
+    return true;
+}
+
+/* A stored run keeps the settings that it has. */
+static bool choose_settings(const Launch *launch, Engine *engine, Error *error)
+{
+    return *launch->stored_run.text ||
+           fine_tuning_choose(engine, launch->weights.text, &launch->stated, error);
+}
+
 static bool load(Launch *launch, Engine *engine, Progress progress, Error *error)
 {
     if (!crew_gather(&launch->job, launch->stored_run.text, error) ||
@@ -281,12 +304,13 @@ static bool load(Launch *launch, Engine *engine, Progress progress, Error *error
         !progress_report(&progress, "preparing the model", 0, error)) {
         return false;
     }
-    if (!estimate_check_room(engine, error)) {
+    if (!estimate_check_room(engine, error) || !pin_weights(launch, &progress, error)) {
         return false;
     }
     return engine_load(engine, *launch->weights.text ? launch->weights.text : NULL, error) &&
            take_frozen(launch, engine, error) && check_weights(launch, engine, error) &&
-           restore(launch, engine, error) && crew_form(engine, error);
+           restore(launch, engine, error) && choose_settings(launch, engine, error) &&
+           crew_form(engine, error);
 }
 
 static void explain_single_values(const Engine *engine)

@@ -135,6 +135,23 @@ static void downloads_have_the_standard_layout(void **state)
     assert_int_equal(count_requests(""), requests);
 }
 
+static void weights_alone_need_no_config(void **state)
+{
+    (void)state;
+    assert_true(repository_open_weights(&repository, "hf:o/whole", &progress, &error));
+    assert_int_equal(count_files("home/hub/*whole/snapshots/" SERVER_COMMIT "/*.safetensors"), 1);
+    assert_true(repository_open_weights(&repository, "hf:o/sharded", &progress, &error));
+    assert_int_equal(count_files("home/hub/*sharded/snapshots/*/part-*"), 2);
+    assert_int_equal(count_requests("config.json"), 0);
+
+    int requests = count_requests("");
+    assert_true(repository_open_weights(&repository, "hf:o/whole", &progress, &error));
+    assert_true(repository_open_weights(&repository, "hf:o/sharded", &progress, &error));
+    assert_int_equal(count_requests(""), requests);
+    assert_false(repository_open_weights(&repository, "hf:o/pickled", &progress, &error));
+    assert_non_null(strstr(error.text, "model.safetensors"));
+}
+
 static void shards_and_revisions_are_fetched(void **state)
 {
     (void)state;
@@ -310,6 +327,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup(downloads_have_the_standard_layout, start_afresh),
+        cmocka_unit_test_setup(weights_alone_need_no_config, start_afresh),
         cmocka_unit_test_setup(shards_and_revisions_are_fetched, start_afresh),
         cmocka_unit_test_setup(what_others_cached_needs_no_network, start_afresh),
         cmocka_unit_test_setup(offline_nothing_is_asked, start_afresh),
