@@ -141,6 +141,7 @@ bool launch_new(Launch *launch, const LaunchRequest *request, Error *error)
         !job_open(&launch->job, request->model, request->dataset, &request->flags, error)) {
         return false;
     }
+    launch->is_first_start = true;
     launch->stated = builtin_model_meant(request->model) ? request->flags : launch->job.settings;
     return launch_claim_folder(launch, request, error);
 }

@@ -34,8 +34,9 @@ typedef struct {
     EventList script;       /* for a replay, or on resuming the edits that its flags amount to */
     EpochEvent *last_epoch; /* these two from before a resume; or NULL */
     EpochEvent *best_epoch;
-    Path weights;    /* a path, or a repository's name */
-    Settings stated; /* of a new run: what its user gave, in flags or in a model's own file */
+    Path weights;        /* a path, or a repository's name */
+    bool is_first_start; /* so settings may yet be chosen for it, other than these: */
+    Settings stated;     /* what its user gave, in flags or in a model's own file */
     Path save_weights;
     Path stored_run; /* that it resumes or replays; else "" */
 } Launch;

@@ -1,6 +1,7 @@
 /* Launches from a stored run: resuming it, or replaying it as a new one. */
 #include "run/launch.h"
 
+#include "base/builtin.h"
 #include <string.h>
 #include <sys/stat.h>
 
@@ -172,6 +173,29 @@ static void recall_threads(Settings *settings, const RunDescription *description
     }
 }
 
+/* For a run that was stopped while it was set up. A built-in model's settings are not its user's.
+ */
+static bool recall_stated(Launch *launch, Error *error)
+{
+    const Job *job = &launch->job;
+    launch->is_first_start = true;
+    launch->stated = job->settings;
+    if (!builtin_find(builtin_models, job->model_name)) {
+        return true;
+    }
+    Settings own = settings_default();
+    if (!settings_read_yaml(&own, yaml_get(job->document.root, "train"), error)) {
+        return false;
+    }
+    for (const Setting *setting = settings_table; setting < settings_table + SETTING_COUNT;
+         setting++) {
+        if (settings_is_given(&own, setting) && !settings_differ(&own, &job->settings, setting)) {
+            settings_unset(&launch->stated, setting);
+        }
+    }
+    return true;
+}
+
 static bool reopen(Launch *launch, const LaunchRequest *request, const RunInfo *run, Error *error)
 {
     if (run->elsewhere) {
@@ -199,6 +223,8 @@ static bool reopen(Launch *launch, const LaunchRequest *request, const RunInfo *
         launch->job.settings = launch->checkpoint.settings;
         launch->job.awaits_checkpoint = true;
         launch->weights.text[0] = '\0';
+    } else if (!run->description->environment && !recall_stated(launch, error)) {
+        return false;
     }
     launch->job.settings.paused = false;
     recall_threads(&launch->job.settings, run->description);

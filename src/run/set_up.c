@@ -287,10 +287,9 @@ static bool pin_weights(Launch *launch, const Progress *progress, Error *error)
     return true;
 }
 
-/* A stored run keeps the settings that it has. */
 static bool choose_settings(const Launch *launch, Engine *engine, Error *error)
 {
-    return *launch->stored_run.text ||
+    return !launch->is_first_start ||
            fine_tuning_choose(engine, launch->weights.text, &launch->stated, error);
 }
 

@@ -88,6 +88,14 @@ test_a_builtin_models_own_settings_give_way() {
     write_images two 2
     expect_status 0 train small-cnn three --steps 1 --save-weights start.safetensors
     expect_settings '.optimizer == "adamw" and .lr < 1e-3' small-cnn two --weights start.safetensors --steps 1
+
+    # As a run is left that was killed while its weights were on their way.
+    expect_status 0 train small-cnn two --steps 1 --batch-size 5 --run-dir run
+    rm -r run/{checkpoints,events.jsonl,status.json}
+    jq --arg weights "$PWD/start.safetensors" '.weights = $weights | del(.environment, .task)' run/run.json >described
+    mv described run/run.json
+    expect_status 0 resume run --json
+    expect_json out 'map(select(.event == "start").settings) | all(.schedule == "one_cycle" and .batch_size == 5)'
 }
 
 test_a_language_model_takes_a_published_ones_rate() {
