@@ -113,31 +113,45 @@ static OnnxTensor in_own_units(Onnx *onnx, OnnxTensor y, const Job *job)
     return dataset->standardised_targets > 0 ? restore_targets(onnx, y, dataset) : y;
 }
 
+static void add_list(Onnx *onnx, const char *key, const json_t *list)
+{
+    if (json_array_size(list) > 0) {
+        char *text = json_dumps(list, 0);
+        onnx_add_metadata(onnx, key, text_or_empty(text));
+        free(text);
+    }
+}
+
 /* What is needed to read the output. */
 static void add_metadata(Onnx *onnx, const Job *job)
 {
+    const Dataset *dataset = &job->dataset;
     onnx_add_metadata(onnx, "loss", loss_names[job->model.objective.kind]);
-    const json_t *classes = json_object_get(job->dataset.preparation, "classes");
-    if (json_is_array(classes)) {
-        char *names = json_dumps(classes, 0);
-        onnx_add_metadata(onnx, "classes", text_or_empty(names));
-        free(names);
+    add_list(onnx, "classes", json_object_get(dataset->preparation, "classes"));
+    json_t *targets = json_array();
+    json_t *answers = json_array();
+    for (int i = 0; dataset->task.target.channels > 1 && dataset_target_name(dataset, i); i++) {
+        json_array_append_new(targets, json_string(dataset_target_name(dataset, i)));
+        if (dataset->has_labels) {
+            json_array_append_new(answers, json_string(dataset_label_answer(dataset, i, true)));
+        }
     }
+    add_list(onnx, "targets", targets);
+    add_list(onnx, "yes", answers);
+    json_decref(targets);
+    json_decref(answers);
 }
 
 static bool build(Onnx *onnx, const OnnxRequest *request, Error *error)
 {
     const Job *job = request->job;
     const json_t *recipe = json_object_get(job->dataset.preparation, "table");
-    OnnxTable table = {0};
     onnx_set_scope(onnx, "preprocessing");
     if (recipe) {
-        const Value *input = job->model.binding.inputs[0];
-        if (!input || !onnx_table_fits(recipe, input)) {
+        if (!onnx_table_fits(recipe, &job->model)) {
             return error_input(error, "the run's stored description of its table is damaged");
         }
-        table = onnx_table_encode(onnx, recipe, input, &request->progress);
-        onnx_define(onnx, input, table.samples);
+        onnx_table_encode(onnx, recipe, &job->model, &request->progress);
     } else {
         add_arrays(onnx, job, &request->progress);
     }
@@ -147,7 +161,7 @@ static bool build(Onnx *onnx, const OnnxRequest *request, Error *error)
         return false;
     }
     onnx_set_scope(onnx, "postprocessing");
-    y = onnx_table_blank(onnx, table, in_own_units(onnx, y, job));
+    y = onnx_table_blank(onnx, recipe, in_own_units(onnx, y, job));
     onnx_add_output(onnx, y, onnx_shape_of(job->model.output));
     add_metadata(onnx, job);
     return true;

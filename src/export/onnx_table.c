@@ -1,57 +1,66 @@
 #include "export/onnx_table.h"
 
-#include "base/memory.h"
 #include "base/schema.h"
+#include "export/onnx_features.h"
 
-#include <ctype.h>
 #include <float.h>
 
 /* Of a deviation: rounding a number to float32 by more than this is worth a notice. */
 #define TOLERABLE_ROUNDING 1e-3
 
-static const json_t *categories_of(const json_t *features, int index)
+/* A recipe's features, each with the tensor (B, 1) that it is made from. */
+typedef struct {
+    Feature *features;
+    OnnxTensor *sources;
+    int count;
+} Sources;
+
+static bool is_whole(const json_t *stored)
 {
-    return json_object_get(json_array_get(features, (size_t)index), "categories");
+    Feature feature = feature_read(stored);
+    return *feature.name && (feature.categories ? json_is_array(feature.categories)
+                                                : isfinite(feature.mean) && feature.deviation > 0);
 }
 
-/* How many inputs it makes; -1 if it is damaged. */
-static int64_t width_of(const json_t *feature)
+static bool has_rows_of(Shape shape, int64_t width, int64_t window)
 {
-    const json_t *categories = json_object_get(feature, "categories");
-    if (categories) {
-        return json_is_array(categories) ? (int64_t)json_array_size(categories) : -1;
-    }
-    return isfinite(record_number(feature, "mean")) && record_number(feature, "std") > 0 ? 1 : -1;
+    return window > 0 ? window == shape_rows(shape) && width == shape.channels
+                      : width == shape_size(shape);
 }
 
-bool onnx_table_fits(const json_t *recipe, const Value *input)
+bool onnx_table_fits(const json_t *recipe, const Model *model)
 {
-    const json_t *features = json_object_get(recipe, "features");
-    bool is_whole = width_of(json_object_get(recipe, "target")) > 0;
-    int64_t width = 0;
-    for (size_t i = 0; i < json_array_size(features); i++) {
-        const json_t *feature = json_array_get(features, i);
-        is_whole &= width_of(feature) >= 0 && *record_text(feature, "name");
-        width += width_of(feature);
+    json_t *all = recipe_all_features(recipe);
+    bool fits =
+        model->binding.inputs[0] && recipe_target_count(recipe) == model->task.target.channels;
+    for (size_t i = 0; i < json_array_size(all); i++) {
+        fits &= is_whole(json_array_get(all, i));
     }
+    json_decref(all);
+
+    const Task *task = &model->task;
+    RowSize size = recipe_row_size(recipe);
     int64_t window = record_integer(recipe, "window");
-    Shape shape = input->shape;
-    return is_whole && (window > 0 ? window == shape_rows(shape) && width == shape.channels
-                                   : width == shape_size(shape));
+    bool ids_fit = size.embedded == 0
+                       ? task->further_count == 0
+                       : task->further_count == 1 && task->further->ids == size.ids &&
+                             has_rows_of(task->further->shape, size.embedded, window);
+    return fits && ids_fit && has_rows_of(task->input, size.channels, window);
 }
 
-static OnnxTensor add_column(Onnx *onnx, const json_t *feature, const Progress *progress)
+/* ---- Inputs ---- */
+
+static OnnxTensor add_column(Onnx *onnx, const Feature *feature, const Progress *progress)
 {
-    const char *name = record_text(feature, "name");
-    bool is_text = json_object_get(feature, "categories") != NULL;
-    OnnxTensor input =
-        onnx_add_input(onnx, name, is_text ? ONNX_STRING : ONNX_FLOAT, INTEGERS(ONNX_SAME, 1));
+    const char *name = feature->name;
+    OnnxTensor input = onnx_add_input(onnx, name, feature->categories ? ONNX_STRING : ONNX_FLOAT,
+                                      INTEGERS(ONNX_SAME, 1));
     if (!text_equal(input, name)) {
         progress_notice(progress, "column '%s' is the input '%s', since its own name is taken",
                         text_shown(name).text, text_shown(input).text);
     }
-    double rounding = fabs(record_number(feature, "mean")) * FLT_EPSILON / 2;
-    if (rounding > TOLERABLE_ROUNDING * record_number(feature, "std")) {
+    double rounding = fabs(feature->mean) * FLT_EPSILON / 2;
+    if (rounding > TOLERABLE_ROUNDING * feature->deviation) {
         progress_notice(progress,
                         "column '%s' has more digits than its float32 input holds, so answers may "
                         "differ from predict's",
@@ -60,164 +69,160 @@ static OnnxTensor add_column(Onnx *onnx, const json_t *feature, const Progress *
     return input;
 }
 
-/* ---- Numbers ---- */
-
-/* A run of columns at once. What float32 loses of a large mean is taken off after the scaling. A
- * cell that is not finite gets the mean. */
-static OnnxTensor encode_numbers(Onnx *onnx, const json_t *features, const OnnxTensor *columns,
-                                 Range run)
+/* Adds the inputs for the features of one column of dates. */
+static void add_date(Onnx *onnx, const Sources *sources, Range run, const Progress *progress)
 {
-    int count = (int)(run.end - run.begin);
-    float *means = memory_new(3 * (size_t)count, sizeof *means);
-    float *deviations = means + count;
-    float *remainders = deviations + count;
-    for (int i = 0; i < count; i++) {
-        const json_t *feature = json_array_get(features, (size_t)(run.begin + i));
-        double mean = record_number(feature, "mean");
-        means[i] = (float)mean;
-        deviations[i] = (float)record_number(feature, "std");
-        remainders[i] = (float)((mean - means[i]) / deviations[i]);
+    static const char *const hints[DATE_PROGRESS] = {"", " (1 to 12)", " (1 to 31)",
+                                                     " (0 for Monday to 6)", " (0 to 23)"};
+    const char *name = sources->features[run.begin].name;
+    bool is_needed[DATE_PART_COUNT] = {[DATE_YEAR] = true, [DATE_MONTH] = true, [DATE_DAY] = true};
+    for (int64_t i = run.begin; i < run.end; i++) {
+        is_needed[sources->features[i].part] = true;
     }
-
-    OnnxTensor raw = onnx_concat(onnx, columns + run.begin, count, 1);
-    OnnxTensor x = ONNX(onnx, "Sub", raw, onnx_numbers(onnx, INTEGERS(count), means));
-    x = ONNX(onnx, "Div", x, onnx_numbers(onnx, INTEGERS(count), deviations));
-    x = ONNX(onnx, "Sub", x, onnx_numbers(onnx, INTEGERS(count), remainders));
-    free(means);
-
-    OnnxTensor size = ONNX(onnx, "Abs", raw);
-    OnnxTensor is_finite = ONNX(onnx, "Less", size, onnx_number(onnx, INFINITY));
-    return ONNX(onnx, "Where", is_finite, x, onnx_number(onnx, 0));
-}
-
-/* ---- Categories ---- */
-
-static char *copy_in_lower_case(const char *text)
-{
-    char *copy = memory_copy_text(text);
-    for (char *letter = copy; *letter; letter++) {
-        *letter = isascii(*letter) ? (char)tolower(*letter) : *letter;
-    }
-    return copy;
-}
-
-/* The position of each word among the categories, or -1. Of two that are alike in lower case, the
- * first counts. */
-static OnnxTensor look_up(Onnx *onnx, OnnxTensor words, const json_t *categories,
-                          bool in_lower_case)
-{
-    size_t total = json_array_size(categories);
-    const char **keys = memory_new(total, sizeof *keys);
-    int64_t *positions = memory_new(total, sizeof *positions);
-    json_t *seen = json_object();
-    int count = 0;
-    for (size_t i = 0; i < total; i++) {
-        const char *name = text_or_empty(json_string_value(json_array_get(categories, i)));
-        char *key = in_lower_case ? copy_in_lower_case(name) : memory_copy_text(name);
-        if (!json_object_get(seen, key)) {
-            json_object_set_new(seen, key, json_string(key));
-            keys[count] = record_text(seen, key);
-            positions[count++] = (int64_t)i;
+    OnnxTensor parts[DATE_PART_COUNT] = {0};
+    Passage listed = {""};
+    for (int part = 0; part < DATE_PROGRESS; part++) {
+        if (is_needed[part]) {
+            char *wanted = memory_format("%s_%s", name, date_part_names[part]);
+            parts[part] = onnx_add_input(onnx, wanted, ONNX_FLOAT, INTEGERS(ONNX_SAME, 1));
+            TEXT_APPEND(listed.text, "%s'%s'%s", part > 0 ? ", " : "", text_shown(parts[part]).text,
+                        hints[part]);
+            free(wanted);
         }
-        free(key);
     }
-
-    OnnxTensor found = ONNX(onnx, "LabelEncoder", words);
-    onnx_use_ml_domain(onnx);
-    onnx_set_texts(onnx, "keys_strings", keys, count);
-    onnx_set_many_integers(onnx, "values_int64s", positions, count);
-    onnx_set_integer(onnx, "default_int64", -1);
-    json_decref(seen);
-    free(positions);
-    free(keys);
-    return found;
+    parts[DATE_PROGRESS] = onnx_date_progress(onnx, parts);
+    for (int64_t i = run.begin; i < run.end; i++) {
+        sources->sources[i] = parts[sources->features[i].part];
+    }
+    progress_notice(
+        progress,
+        "ONNX cannot parse the dates of column '%s', so their parts are inputs of their "
+        "own, float32 with NaN for no date: %s",
+        text_shown(name).text, listed.text);
 }
 
-static OnnxTensor lower_case(Onnx *onnx, OnnxTensor column)
+/* Columns come before the parts of dates, and so keep their names. */
+static void add_inputs(Onnx *onnx, const Sources *sources, const Progress *progress)
 {
-    OnnxTensor words = onnx_reshape(onnx, column, INTEGERS(ONNX_REST));
-    words = ONNX(onnx, "StringNormalizer", words);
-    onnx_set_text(onnx, "case_change_action", "LOWER");
-    onnx_set_text(onnx, "locale", "C"); /* which every machine has, and which changes only ASCII */
-    return onnx_reshape(onnx, words, INTEGERS(ONNX_REST, 1));
-}
-
-/* As categories_find(): the exact word, or else any letter case. An unknown one gives zeros. */
-static OnnxTensor encode_categories(Onnx *onnx, const json_t *categories, OnnxTensor column)
-{
-    OnnxTensor exact = look_up(onnx, column, categories, false);
-    OnnxTensor alike = look_up(onnx, lower_case(onnx, column), categories, true);
-    OnnxTensor is_unknown = ONNX(onnx, "Less", exact, onnx_integer(onnx, 0));
-    OnnxTensor position = ONNX(onnx, "Where", is_unknown, alike, exact);
-
-    OnnxTensor positions = onnx_range(onnx, (Range){0, (int64_t)json_array_size(categories)});
-    return onnx_cast(onnx, ONNX(onnx, "Equal", position, positions), ONNX_FLOAT);
+    const Feature *features = sources->features;
+    for (int i = 0; i < sources->count; i++) {
+        if (features[i].part == DATE_NONE) {
+            sources->sources[i] = add_column(onnx, &features[i], progress);
+        }
+    }
+    for (int begin = 0, end = 1; begin < sources->count; begin = end++) {
+        if (features[begin].part == DATE_NONE) {
+            continue;
+        }
+        while (end < sources->count && features[end].part != DATE_NONE &&
+               text_equal(features[end].name, features[begin].name)) {
+            end++;
+        }
+        add_date(onnx, sources, (Range){begin, end}, progress);
+    }
 }
 
 /* ---- Rows ---- */
 
-static OnnxTensor encode_rows(Onnx *onnx, const json_t *features, const OnnxTensor *columns)
+static OnnxTensor encode_channels(Onnx *onnx, const Sources *sources)
 {
-    int count = (int)json_array_size(features);
+    const Feature *features = sources->features;
     OnnxTensor *parts = NULL;
     int part_count = 0;
-    for (int begin = 0, end = 1; begin < count; begin = end++) {
-        const json_t *categories = categories_of(features, begin);
-        while (!categories && end < count && !categories_of(features, end)) {
+    for (int begin = 0, end = 1; begin < sources->count; begin = end++) {
+        bool is_plain = feature_is_plain(&features[begin]);
+        while (is_plain && end < sources->count && feature_is_plain(&features[end])) {
             end++;
         }
-        if (!categories) {
+        if (is_plain) {
+            *APPEND(parts, part_count) = onnx_standardise_columns(
+                onnx, features + begin, sources->sources + begin, end - begin);
+        } else if (feature_channels(&features[begin]) > 0) {
             *APPEND(parts, part_count) =
-                encode_numbers(onnx, features, columns, (Range){begin, end});
-        } else if (json_array_size(categories) > 0) {
-            *APPEND(parts, part_count) = encode_categories(onnx, categories, columns[begin]);
+                onnx_feature_channels(onnx, &features[begin], sources->sources[begin]);
         }
     }
-    OnnxTensor rows = onnx_concat(onnx, parts, part_count, 1);
+    OnnxTensor rows = part_count > 0
+                          ? onnx_concat(onnx, parts, part_count, 1)
+                          : onnx_expand(onnx, onnx_number(onnx, 0), INTEGERS(ONNX_SAME, 1));
     free(parts);
     return rows;
 }
 
-/* Each row's sample is the `window` rows before it: (B, F) to (B, window, F). */
-static OnnxTable make_windows(Onnx *onnx, OnnxTensor rows, int64_t window)
+static OnnxTensor encode_ids(Onnx *onnx, const Sources *sources)
+{
+    OnnxTensor *parts = NULL;
+    int part_count = 0;
+    int64_t next_id = 1;
+    for (int i = 0; i < sources->count; i++) {
+        const Feature *feature = &sources->features[i];
+        if (feature->kind == FEATURE_EMBEDDED) {
+            *APPEND(parts, part_count) =
+                onnx_feature_id(onnx, feature, sources->sources[i], next_id);
+            next_id += feature_ids(feature);
+        }
+    }
+    OnnxTensor ids = onnx_concat(onnx, parts, part_count, 1);
+    free(parts);
+    return ids;
+}
+
+/* Each row's number, (B, 1). */
+static OnnxTensor number_rows(Onnx *onnx)
 {
     OnnxTensor zero = onnx_integer(onnx, 0);
-    OnnxTensor one = onnx_integer(onnx, 1);
     OnnxTensor count = onnx_gather(onnx, onnx_batch_size(onnx), 0, zero);
-    OnnxTensor numbers = ONNX(onnx, "Range", zero, count, one);
-    numbers = ONNX(onnx, "Unsqueeze", numbers, onnx_list(onnx, INTEGERS(1)));
-
-    OnnxTensor lags = onnx_range(onnx, (Range){-window, 0});
-    OnnxTensor past = ONNX(onnx, "Max", ONNX(onnx, "Add", numbers, lags), zero);
-    OnnxTensor samples = onnx_gather(onnx, rows, 0, past);
-    return (OnnxTable){samples, ONNX(onnx, "Less", numbers, onnx_integer(onnx, window))};
+    OnnxTensor numbers = ONNX(onnx, "Range", zero, count, onnx_integer(onnx, 1));
+    return ONNX(onnx, "Unsqueeze", numbers, onnx_list(onnx, INTEGERS(1)));
 }
 
-OnnxTable onnx_table_encode(Onnx *onnx, const json_t *recipe, const Value *input,
-                            const Progress *progress)
+/* In a series, each row's sample is the `window` rows before it: (B, F) to (B, window, F). */
+static OnnxTensor make_samples(Onnx *onnx, OnnxTensor rows, const Value *input, int64_t window)
 {
-    const json_t *features = json_object_get(recipe, "features");
-    OnnxTensor *columns = memory_new(json_array_size(features), sizeof *columns);
-    for (size_t i = 0; i < json_array_size(features); i++) {
-        columns[i] = add_column(onnx, json_array_get(features, i), progress);
-    }
-    OnnxTensor rows = encode_rows(onnx, features, columns);
-    free(columns);
-
-    int64_t window = record_integer(recipe, "window");
     if (window <= 0) {
         bool is_shaped = input->shape.kind != SHAPE_VECTOR;
-        return (OnnxTable){is_shaped ? onnx_reshape(onnx, rows, onnx_shape_of(input)) : rows, NULL};
+        return is_shaped ? onnx_reshape(onnx, rows, onnx_shape_of(input)) : rows;
     }
-    progress_notice(progress,
-                    "give the file a series' rows in time order, which it cannot sort; each is "
-                    "predicted from the %lld before it, so that many first outputs are NaN",
-                    (long long)window);
-    return make_windows(onnx, rows, window);
+    OnnxTensor past = ONNX(onnx, "Add", number_rows(onnx), onnx_range(onnx, (Range){-window, 0}));
+    return onnx_gather(onnx, rows, 0, ONNX(onnx, "Max", past, onnx_integer(onnx, 0)));
 }
 
-OnnxTensor onnx_table_blank(Onnx *onnx, OnnxTable table, OnnxTensor output)
+void onnx_table_encode(Onnx *onnx, const json_t *recipe, const Model *model,
+                       const Progress *progress)
 {
-    return table.lacks_past ? ONNX(onnx, "Where", table.lacks_past, onnx_number(onnx, NAN), output)
-                            : output;
+    const json_t *features = json_object_get(recipe, "features");
+    size_t count = json_array_size(features);
+    Sources sources = {memory_new(count, sizeof(Feature)), memory_new(count, sizeof(OnnxTensor)),
+                       (int)count};
+    for (size_t i = 0; i < count; i++) {
+        sources.features[i] = feature_read(json_array_get(features, i));
+    }
+    add_inputs(onnx, &sources, progress);
+
+    int64_t window = record_integer(recipe, "window");
+    const Value *channels = model->binding.inputs[0];
+    const Value *ids = model->task.further_count > 0 ? model->binding.inputs[1] : NULL;
+    onnx_define(onnx, channels,
+                make_samples(onnx, encode_channels(onnx, &sources), channels, window));
+    if (ids) {
+        onnx_define_whole(onnx, ids, make_samples(onnx, encode_ids(onnx, &sources), ids, window));
+    }
+    free(sources.features);
+    free(sources.sources);
+    if (window > 0) {
+        progress_notice(progress,
+                        "give the file a series' rows in time order, which it cannot sort; each is "
+                        "predicted from the %lld before it, so that many first outputs are NaN",
+                        (long long)window);
+    }
+}
+
+OnnxTensor onnx_table_blank(Onnx *onnx, const json_t *recipe, OnnxTensor output)
+{
+    int64_t window = record_integer(recipe, "window");
+    if (window <= 0) {
+        return output;
+    }
+    OnnxTensor lacks_past = ONNX(onnx, "Less", number_rows(onnx), onnx_integer(onnx, window));
+    return ONNX(onnx, "Where", lacks_past, onnx_number(onnx, NAN), output);
 }

@@ -1,4 +1,4 @@
-/* A table's recipe (data/table/table.h) as ONNX nodes. */
+/* A table's recipe (data/table/recipe.h) as ONNX nodes. */
 #ifndef EXPORT_ONNX_TABLE_H
 #define EXPORT_ONNX_TABLE_H
 
@@ -6,19 +6,13 @@
 #include "base/record.h"
 #include "onnx/file.h"
 
-typedef struct {
-    OnnxTensor samples;
-    OnnxTensor lacks_past; /* (B, 1): a series' rows that have less than a window before them */
-} OnnxTable;
+/* Whether a stored recipe is whole, and makes the samples that the model takes. */
+bool onnx_table_fits(const json_t *recipe, const Model *model);
 
-/* Whether a stored recipe is whole, and makes samples of that size. */
-bool onnx_table_fits(const json_t *recipe, const Value *input);
+/* Adds an input for each column, or for each part of a date, and defines the model's from them. */
+void onnx_table_encode(Onnx *onnx, const json_t *recipe, const Model *model, const Progress *progress);
 
-/* Adds an input for each column, and makes them into samples for `input`. */
-OnnxTable onnx_table_encode(Onnx *onnx, const json_t *recipe, const Value *input,
-                            const Progress *progress);
-
-/* Puts NaN in the rows for which `predict` leaves empty cells. */
-OnnxTensor onnx_table_blank(Onnx *onnx, OnnxTable table, OnnxTensor output);
+/* Puts NaN in the rows for which `predict` leaves empty cells. The recipe may be NULL. */
+OnnxTensor onnx_table_blank(Onnx *onnx, const json_t *recipe, OnnxTensor output);
 
 #endif

@@ -50,6 +50,17 @@ Label cell_as_name(const Column *column, float number)
                               : text_label("%.0f", value);
 }
 
+bool column_reads_number(const Column *column, const char *text, Notation notation, double *number)
+{
+    if (!column->is_date) {
+        return !column->as_text && cell_number(text, notation, number);
+    }
+    CalendarDate date;
+    bool is_date = calendar_read(text, notation, column->date_order, &date);
+    *number = date.hours;
+    return is_date;
+}
+
 static float take_number(Column *column, double number)
 {
     column->origin = column->numbers > 0 || column->has_fixed_origin ? column->origin : number;
@@ -76,7 +87,7 @@ static int code_for(Column *column, const char *word)
         return add_word(column, word);
     }
     column->too_many_words = true;
-    int category = categories_find(column->categories, word);
+    int category = category_index_find(column->category_index, word);
     return category >= 0 ? category : MAX_WORDS_KEPT;
 }
 
@@ -160,7 +171,7 @@ static bool read_cells(Filling *filling, const Row *row, float *cells)
         Column *column = &table->columns[i];
         const char *text = i < row->count ? row->cells[i] : "";
         double number = 0;
-        if (!column->as_text && cell_number(text, table->dialect.notation, &number)) {
+        if (column_reads_number(column, text, table->dialect.notation, &number)) {
             cells[i] = take_number(column, number);
         } else if (cell_is_missing(text)) {
             cells[i] = cell_for(CELL_MISSING);
@@ -230,15 +241,22 @@ static void forget_cells(Column *column)
 {
     json_decref(column->codes);
     json_decref(column->words);
+    category_index_free(column->category_index);
     *column = (Column){.name = column->name,
                        .unnamed = column->unnamed,
                        .as_text = column->as_text,
                        .named_categorical = column->named_categorical,
                        .has_fixed_origin = column->has_fixed_origin,
                        .origin = column->has_fixed_origin ? column->origin : 0,
+                       .is_target = column->is_target,
+                       .is_date = column->is_date,
+                       .date_order = column->date_order,
                        .categories = column->categories,
                        .codes = json_object(),
                        .words = json_array()};
+    if (column->categories) {
+        column->category_index = category_index_make(column->categories);
+    }
     for (size_t i = 0; i < json_array_size(column->categories); i++) {
         const char *word = json_string_value(json_array_get(column->categories, i));
         add_word(column, word ? word : "");
@@ -306,6 +324,7 @@ void table_free(Table *table)
         free(table->columns[i].name);
         json_decref(table->columns[i].codes);
         json_decref(table->columns[i].words);
+        category_index_free(table->columns[i].category_index);
     }
     free(table->columns);
     free(table->marks);

@@ -9,21 +9,15 @@ enum {
     DATES_SAMPLED = 50,
 };
 
-static bool refuse_column(const Table *table, Loader *loader, const char *option, const char *name)
-{
-    return error_input(loader->error, "%s: %s has no column '%s'; its columns are %s", option,
-                       table->path, name, table_list_columns(table).text);
-}
-
 static bool mark_listed(const Table *table, Loader *loader, const char *option, const char *list,
                         bool *marks)
 {
     Phrase unknown;
     return table_mark_listed(table, list, marks, &unknown) ||
-           refuse_column(table, loader, option, unknown.text);
+           table_refuse_column(table, loader, option, unknown.text);
 }
 
-static bool has_few_values(const Table *table, int column)
+int column_count_values(const Table *table, int column)
 {
     float seen[MAX_GUESSED_CLASSES];
     int count = 0;
@@ -35,36 +29,18 @@ static bool has_few_values(const Table *table, int column)
         }
         if (known == count && !isnan(cell)) {
             if (count == MAX_GUESSED_CLASSES) {
-                return false;
+                return count + 1;
             }
             seen[count++] = cell;
         }
     }
-    return count <= 2 || 3 * (int64_t)count <= table->rows;
+    return count;
 }
 
-/* Whether whole numbers are too far apart for cells to keep them distinct, as long codes are. */
-static bool outgrows_floats(const Table *table, int column)
+bool column_has_few_values(const Table *table, int column)
 {
-    for (int64_t row = 0; row < table->rows; row++) {
-        if (fabsf(table_cell(table, row, column)) >= 0x1p24F) {
-            return true;
-        }
-    }
-    return false;
-}
-
-static bool target_has_classes(const Table *table, const Loader *loader, int target)
-{
-    const Column *column = &table->columns[target];
-    const DataRequest *request = loader->request;
-    if (loader->options.task != TASK_AUTO) {
-        return loader->options.task == TASK_CLASSIFICATION;
-    }
-    if (!column_is_numeric(column) || !request->loss_is_firm) {
-        return !column_is_numeric(column) || (!column->fractional && has_few_values(table, target));
-    }
-    return request->loss == LOSS_CROSS_ENTROPY || request->loss == LOSS_BCE;
+    int count = column_count_values(table, column);
+    return count <= 2 || (count <= MAX_GUESSED_CLASSES && 3 * (int64_t)count <= table->rows);
 }
 
 static bool is_named_as_identifier(const char *name)
@@ -109,18 +85,19 @@ static bool holds_dates(const Column *column)
 }
 
 /* Why a column is no feature; NULL if it is one. */
-static const char *reason_to_drop(const Table *table, int index)
+static const char *reason_to_drop(const Table *table, const Loader *loader, int index)
 {
     const Column *column = &table->columns[index];
     int64_t distinct = (int64_t)json_array_size(column->words);
     if (column->numbers + column->texts == 0) {
         return "it is empty";
     }
-    if (column->named_categorical) {
+    if (column->named_categorical || column->is_date) {
         return NULL;
     }
-    if (holds_dates(column)) {
-        return "it holds dates; to learn from them, add columns such as month or weekday";
+    if (holds_dates(column) && !table_encoding(loader).date_parts) {
+        return "it holds dates; to learn from them, add columns such as month or weekday, or take "
+               "the model tabular, which does";
     }
     if (!column_is_numeric(column)) {
         bool unique =
@@ -140,7 +117,7 @@ static const char *reason_to_drop(const Table *table, int index)
     bool numbers_rows =
         index == 0 && column->numbers >= MIN_IDENTIFIER_ROWS && counts_rows(table, index);
     bool is_identifier = is_named_as_identifier(column->name) && !column->fractional &&
-                         !has_few_values(table, index);
+                         !column_has_few_values(table, index);
     return numbers_rows || is_identifier ? "it looks like an identifier" : NULL;
 }
 
@@ -160,23 +137,7 @@ static bool read_typed(Table *table, Loader *loader)
     return !again || table_read(table, loader);
 }
 
-static int find_target(const Table *table, Loader *loader)
-{
-    if (!*loader->options.target) {
-        int last = table->dialect.width - 1;
-        while (last > 0 && table->columns[last].missing == table->rows) {
-            last--;
-        }
-        return last;
-    }
-    int target = table_find_column(table, loader->options.target);
-    if (target < 0) {
-        refuse_column(table, loader, "--target", loader->options.target);
-    }
-    return target;
-}
-
-static json_t *new_feature(const Column *column, bool categorical)
+json_t *column_new_feature(const Column *column, bool categorical)
 {
     json_t *feature = json_pack("{ss}", "name", column->name);
     if (categorical) {
@@ -186,24 +147,48 @@ static json_t *new_feature(const Column *column, bool categorical)
     return feature;
 }
 
-static json_t *list_features(const Table *table, Loader *loader, int target, bool by_class,
-                             const bool *ignored)
+/* Reads again, as dates, the columns that hold them and are not left out or targets. */
+static bool read_dates(Table *table, Loader *loader, const bool *ignored)
+{
+    bool has_dates = false;
+    int group = grouping_column(table, loader);
+    for (int i = 0; table_encoding(loader).date_parts && i < table->dialect.width; i++) {
+        const Column *column = &table->columns[i];
+        if (ignored[i] || column->is_target || column->named_categorical || i == group ||
+            !date_column_recognise(table, i)) {
+            continue;
+        }
+        if (!date_column_settle(table, loader, i, DATE_ORDER_AUTO)) {
+            return false;
+        }
+        has_dates = true;
+    }
+    return !has_dates || table_read(table, loader);
+}
+
+static json_t *list_features(const Table *table, Loader *loader, bool by_class, const bool *ignored)
 {
     json_t *features = json_array();
+    int group = grouping_column(table, loader);
     for (int i = 0; i < table->dialect.width; i++) {
+        if (i == group) {
+            continue;
+        }
         const Column *column = &table->columns[i];
         /* In a time series, the target's own past is an input. */
-        bool is_input = i != target || (loader->options.window > 0 && !by_class);
-        const char *reason = i == target  ? NULL
-                             : ignored[i] ? "it is in --ignore"
-                                          : reason_to_drop(table, i);
+        bool is_input = !column->is_target || (loader->options.window > 0 && !by_class);
+        const char *reason = column->is_target ? NULL
+                             : ignored[i]      ? "it is in --ignore"
+                                               : reason_to_drop(table, loader, i);
         if (reason && (ignored[i] || (column->unnamed && column->missing == table->rows))) {
             loader_report(loader, "column '%s' is left out: %s", column->name, reason);
         } else if (reason) {
             loader_notice(loader, "%s: column '%s' is left out: %s", table->path, column->name,
                           reason);
+        } else if (column->is_date) {
+            date_column_add_features(table, i, features);
         } else if (is_input) {
-            json_array_append_new(features, new_feature(column, !column_is_numeric(column)));
+            json_array_append_new(features, column_new_feature(column, !column_is_numeric(column)));
         }
     }
     return features;
@@ -213,7 +198,7 @@ static json_t *list_features(const Table *table, Loader *loader, int target, boo
 static bool read_as_asked(Table *table, Loader *loader, bool *marks)
 {
     if (!mark_listed(table, loader, "--categorical", loader->options.categorical, marks) ||
-        (*loader->options.target && find_target(table, loader) < 0)) {
+        !targets_check_names(table, loader)) {
         return false;
     }
     for (int i = 0; i < table->dialect.width; i++) {
@@ -240,30 +225,18 @@ static bool check_can_shape(const Table *table, Loader *loader, const json_t *fe
 
 static bool choose_columns(json_t *recipe, Table *table, Loader *loader, const bool *ignored)
 {
-    int target = find_target(table, loader);
-    const Column *column = &table->columns[target];
-    bool by_class = target_has_classes(table, loader, target);
-    if (!by_class && !column_is_numeric(column)) {
-        return error_input(loader->error,
-                           "%s:%lld: regression needs numbers, but column '%s' holds '%s'",
-                           table->path, table_line(table, column->first_text_row), column->name,
-                           column_word(column, 0));
+    if (!targets_choose(recipe, table, loader) || !read_dates(table, loader, ignored)) {
+        return false;
     }
-    if (by_class && outgrows_floats(table, target)) {
-        table->columns[target].as_text = true;
-        if (!table_read(table, loader)) {
-            return false;
-        }
-    }
-    json_t *features = list_features(table, loader, target, by_class, ignored);
-    json_object_set_new(recipe, "target", new_feature(column, by_class));
+    Feature target = feature_read(recipe_target(recipe, 0));
+    json_t *features = list_features(table, loader, target.categories != NULL, ignored);
     json_object_set_new(recipe, "features", features);
     if (json_array_size(features) == 0) {
         return error_input(loader->error, "%s has no column to learn from besides '%s'%s",
-                           table->path, column->name,
+                           table->path, target.name,
                            table->dialect.width == 1
                                ? "; cells must be separated by commas, semicolons, tabs or spaces"
-                               : "");
+                           : recipe_target_count(recipe) > 1 ? " and the other targets" : "");
     }
     return check_can_shape(table, loader, features);
 }
@@ -287,17 +260,4 @@ json_t *recipe_choose(Table *table, Loader *loader)
         json_decref(recipe);
     }
     return chosen ? recipe : NULL;
-}
-
-int categories_find(const json_t *categories, const char *name)
-{
-    for (int exact = 1; exact >= 0; exact--) {
-        for (size_t i = 0; i < json_array_size(categories); i++) {
-            const char *known = json_string_value(json_array_get(categories, i));
-            if (known && (exact ? strcmp(known, name) : strcasecmp(known, name)) == 0) {
-                return (int)i;
-            }
-        }
-    }
-    return -1;
 }

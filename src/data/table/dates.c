@@ -5,7 +5,6 @@
 #include <time.h>
 
 enum {
-    TM_FIRST_YEAR = 1900,
     CENTURY = 100,
     FIRST_SHORT_YEAR = 69, /* as POSIX has it: 69 is 1969, and 68 is 2068 */
 };
@@ -48,6 +47,11 @@ static bool read_time_of_day(const char *text, double *seconds)
     return false;
 }
 
+int year_with_century(int year)
+{
+    return TM_FIRST_YEAR + year + (year < FIRST_SHORT_YEAR ? CENTURY : 0);
+}
+
 bool cell_moment(const char *text, const DateSpelling *spelling, Moment *moment)
 {
     struct tm date = {.tm_mday = 1};
@@ -59,7 +63,7 @@ bool cell_moment(const char *text, const DateSpelling *spelling, Moment *moment)
     int year = date.tm_year + TM_FIRST_YEAR;
     moment->has_century = year >= CENTURY;
     if (!moment->has_century) {
-        date.tm_year = year < FIRST_SHORT_YEAR ? year + CENTURY : year;
+        date.tm_year = year_with_century(year) - TM_FIRST_YEAR;
     }
     moment->seconds = (double)timegm(&date) + seconds;
     /* 10-12 is more likely a range than a month. */

@@ -165,15 +165,16 @@ static Evidence weigh_numeric(const Table *table, const Loader *loader, const Sa
 {
     bool *left_out = memory_new((size_t)table->dialect.width, sizeof *left_out);
     if (recipe) {
-        const json_t *features = json_object_get(recipe, "features");
+        json_t *features = recipe_all_features(recipe);
         memset(left_out, true, (size_t)table->dialect.width);
         for (size_t i = 0; i < json_array_size(features); i++) {
             keep_if_numeric(table, json_array_get(features, i), left_out);
         }
-        keep_if_numeric(table, json_object_get(recipe, "target"), left_out);
+        json_decref(features);
     } else {
         Phrase unknown;
         table_mark_listed(table, loader->options.ignore, left_out, &unknown);
+        table_mark_listed(table, loader->options.group, left_out, &unknown);
         table_mark_listed(table, loader->options.categorical, left_out, &unknown);
     }
     Evidence evidence = weigh(loader, sample, table, left_out);

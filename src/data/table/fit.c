@@ -1,8 +1,6 @@
 /* Takes a recipe's statistics and categories from the training rows. */
 #include "data/table/table.h"
 
-#include <string.h>
-
 enum {
     FAR_ORIGIN = 1000,    /* deviations from the mean */
     MAX_ORIGIN_MOVES = 6, /* each gains a float's seven digits */
@@ -44,6 +42,23 @@ static Sums sum_columns(const Table *table, const uint8_t *trains)
     return (Sums){counts, sums, squares};
 }
 
+/* Of a date's part or a logarithm, which the cells' sums do not tell. */
+static Spread derived_spread(const Feature *feature, const Table *table, const uint8_t *trains)
+{
+    int index = table_find_column(table, feature->name);
+    Spread spread = {0};
+    for (int64_t row = 0; row < table->rows; row++) {
+        float cell = table_cell(table, row, index);
+        if (trains[row] && !isnan(cell)) {
+            double gap = feature_number(feature, &table->columns[index], cell) - spread.mean;
+            double share = 1 / ++spread.count;
+            spread.mean += share * gap;
+            spread.variance = (1 - share) * (spread.variance + share * gap * gap);
+        }
+    }
+    return spread;
+}
+
 static Spread spread_of(const json_t *feature, const Table *table, Sums sums)
 {
     int i = table_find_column(table, record_text(feature, "name"));
@@ -51,6 +66,13 @@ static Spread spread_of(const json_t *feature, const Table *table, Sums sums)
     double variance = sums.squares[i] / fmax(sums.counts[i], 1) - mean * mean;
     return (Spread){sums.counts[i], table->columns[i].origin + mean,
                     variance > 1e-12 * mean * mean ? variance : 0};
+}
+
+static Spread own_spread(const json_t *stored, const Table *table, const uint8_t *trains, Sums sums)
+{
+    Feature feature = feature_read(stored);
+    return feature_is_derived(&feature) ? derived_spread(&feature, table, trains)
+                                        : spread_of(stored, table, sums);
 }
 
 /* Of all the features' numbers together. */
@@ -89,10 +111,12 @@ static void fit_numbers(json_t *recipe, const Table *table, const uint8_t *train
     Spread common = is_shaped ? common_spread(features, table, sums) : (Spread){0};
     for (size_t i = 0; i < json_array_size(features); i++) {
         json_t *feature = json_array_get(features, i);
-        record_spread(feature, table, is_shaped ? common : spread_of(feature, table, sums));
+        record_spread(feature, table, is_shaped ? common : own_spread(feature, table, trains, sums));
     }
-    json_t *target = json_object_get(recipe, "target");
-    record_spread(target, table, spread_of(target, table, sums));
+    for (int i = 0; i < recipe_target_count(recipe); i++) {
+        json_t *target = recipe_target(recipe, i);
+        record_spread(target, table, own_spread(target, table, trains, sums));
+    }
     free(sums.counts);
 }
 
@@ -100,102 +124,20 @@ bool recipe_move_far_origins(const json_t *features, Table *table)
 {
     bool moved = false;
     for (size_t i = 0; i < json_array_size(features); i++) {
-        const json_t *feature = json_array_get(features, i);
-        Column *column = &table->columns[table_find_column(table, record_text(feature, "name"))];
-        double mean = record_number(feature, "mean");
-        if (column->numbers > 0 &&
-            fabs(column->origin - mean) > FAR_ORIGIN * record_number(feature, "std")) {
-            column->origin = mean;
+        Feature feature = feature_read(json_array_get(features, i));
+        Column *column = &table->columns[table_find_column(table, feature.name)];
+        if (column->numbers > 0 && !feature_is_derived(&feature) &&
+            fabs(column->origin - feature.mean) > FAR_ORIGIN * feature.deviation) {
+            column->origin = feature.mean;
             column->has_fixed_origin = moved = true;
         }
     }
     return moved;
 }
 
-static int by_name(const void *a, const void *b)
+static bool fit_statistics(json_t *recipe, Table *table, const uint8_t *trains, Loader *loader)
 {
-    const char *first = *(const char *const *)a;
-    const char *second = *(const char *const *)b;
-    double x = 0;
-    double y = 0;
-    if (text_to_number(first, &x) && text_to_number(second, &y) && x != y) {
-        return x < y ? -1 : 1;
-    }
-    return strcasecmp(first, second) ? strcasecmp(first, second) : strcmp(first, second);
-}
-
-/* The earlier name that differs only in letter case, or NULL. Single letters are codes, such as
- * chess's K and k, and stay apart. */
-static const char *other_spelling(const char *const *names, int count, const char *name)
-{
-    for (int i = 0; i < count && strlen(name) > 1; i++) {
-        if (strcasecmp(names[i], name) == 0) {
-            return names[i];
-        }
-    }
-    return NULL;
-}
-
-/* Classes come from every row, and are sorted. Categories come from the training rows. */
-static bool fit_categories(json_t *feature, int index, const Table *table, const uint8_t *trains,
-                           Loader *loader)
-{
-    const Column *column = &table->columns[index];
-    bool numbered = record_flag(feature, "numbered");
-    json_t *seen = json_object();
-    for (int64_t row = 0; row < table->rows && json_object_size(seen) <= MAX_CATEGORIES; row++) {
-        float cell = table_cell(table, row, index);
-        int code = cell_code(cell);
-        if ((!trains || trains[row]) && (numbered ? code == CELL_NUMBER : code >= 0)) {
-            json_object_set_new(
-                seen, numbered ? cell_as_name(column, cell).text : column_word(column, code),
-                json_true());
-        }
-    }
-
-    int count = 0;
-    const char *names[MAX_CATEGORIES + 1];
-    const char *name = NULL;
-    json_t *unused = NULL;
-    json_object_foreach (seen, name, unused) {
-        const char *earlier = other_spelling(names, count, name);
-        if (earlier) {
-            loader_notice(loader, "%s: '%s' in column '%s' is taken for '%s'", table->path, name,
-                          column->name, earlier);
-        } else {
-            names[count++] = name;
-        }
-    }
-    bool too_many = json_object_size(seen) > MAX_CATEGORIES;
-    if (!trains) {
-        qsort(names, (size_t)count, sizeof *names, by_name);
-    }
-    for (int i = 0; i < count; i++) {
-        json_array_append_new(json_object_get(feature, "categories"), json_string(names[i]));
-        if (!trains && i > 0 && strcasecmp(names[i - 1], names[i]) == 0) {
-            loader_notice(loader, "%s: '%s' and '%s' in column '%s' are kept as two classes",
-                          table->path, names[i - 1], names[i], column->name);
-        }
-    }
-    json_decref(seen);
-
-    if (too_many) {
-        return error_input(loader->error, "%s: column '%s' has more than %s different values; %s",
-                           table->path, column->name, text_count(MAX_CATEGORIES).text,
-                           trains ? "leave it out with --ignore"
-                                  : "choose another --target or --task");
-    }
-    return trains || count >= 2 ||
-           error_input(loader->error, "%s: the target, '%s', has the same value in every row",
-                       table->path, column->name);
-}
-
-bool recipe_fit(json_t *recipe, Table *table, const uint8_t *trains, Loader *loader)
-{
-    json_t *target = json_object_get(recipe, "target");
-    json_t *all = json_copy(json_object_get(recipe, "features"));
-    json_array_append(all, target);
-
+    json_t *all = recipe_all_features(recipe);
     bool fitted = true;
     for (int moves = 0; fitted; moves++) {
         fit_numbers(recipe, table, trains, *loader->options.sample_shape);
@@ -204,12 +146,44 @@ bool recipe_fit(json_t *recipe, Table *table, const uint8_t *trains, Loader *loa
         }
         fitted = table_read(table, loader);
     }
-    for (size_t i = 0; fitted && i < json_array_size(all); i++) {
-        json_t *feature = json_array_get(all, i);
-        fitted = !json_object_get(feature, "categories") ||
-                 fit_categories(feature, table_find_column(table, record_text(feature, "name")),
-                                table, feature == target ? NULL : trains, loader);
-    }
     json_decref(all);
     return fitted;
+}
+
+/* A stray word among numbers counts as empty. Of a date's parts, the first stands for all. */
+static void flag_if_missing(json_t *stored, const Table *table, const uint8_t *trains)
+{
+    Feature feature = feature_read(stored);
+    int index = table_find_column(table, feature.name);
+    if (feature.part != DATE_NONE && feature.part != DATE_PROGRESS) {
+        return;
+    }
+    for (int64_t row = 0; row < table->rows; row++) {
+        int code = cell_code(table_cell(table, row, index));
+        if (trains[row] && (feature.categories ? code == CELL_MISSING : code != CELL_NUMBER)) {
+            record_set_flag(stored, "flagged", true);
+            return;
+        }
+    }
+}
+
+bool recipe_fit(json_t *recipe, Table *table, const uint8_t *trains, Loader *loader)
+{
+    TableEncoding encoding = table_encoding(loader);
+    const json_t *features = json_object_get(recipe, "features");
+    bool must_read_again = encoding.bins > 0 && pieces_move_origins(features, table, trains);
+    bool fitted = (!must_read_again || table_read(table, loader)) &&
+                  fit_statistics(recipe, table, trains, loader);
+    for (size_t i = 0; fitted && i < json_array_size(features); i++) {
+        json_t *feature = json_array_get(features, i);
+        fitted = !json_object_get(feature, "categories") ||
+                 categories_fit(feature, table, trains, loader);
+        if (encoding.missing_flags) {
+            flag_if_missing(feature, table, trains);
+        }
+    }
+    if (fitted && encoding.bins > 0) {
+        pieces_fit(recipe, table, trains, loader);
+    }
+    return fitted && targets_fit_classes(recipe, table, loader);
 }

@@ -78,22 +78,44 @@ static bool has_column(const void *table, const char *name)
     return table_find_column(table, name) >= 0;
 }
 
-bool table_mark_listed(const Table *table, const char *list, bool *marks, Phrase *unknown)
+int *table_find_listed(const Table *table, const char *list, int *count, Phrase *unknown)
 {
-    json_t *names = names_split(list, (KnownNames){has_column, table, ","});
-    bool known = true;
+    json_t *names = *list && has_column(table, list) ? json_pack("[s]", list)
+                                            : names_split(list, (KnownNames){has_column, table, ","});
+    int *columns = memory_new(json_array_size(names) + 1, sizeof *columns);
+    bool *is_found = memory_new((size_t)table->dialect.width, sizeof *is_found);
+    *count = 0;
+    *unknown->text = '\0';
     for (size_t i = 0; i < json_array_size(names); i++) {
         const char *name = json_string_value(json_array_get(names, i));
         int column = table_find_column(table, name);
-        if (column >= 0) {
-            marks[column] = true;
-        } else if (known) {
-            known = false;
+        if (column < 0 && !*unknown->text) {
             TEXT_COPY(unknown->text, name);
+        } else if (column >= 0 && !is_found[column]) {
+            is_found[column] = true;
+            columns[(*count)++] = column;
         }
     }
+    free(is_found);
     json_decref(names);
-    return known;
+    return columns;
+}
+
+bool table_mark_listed(const Table *table, const char *list, bool *marks, Phrase *unknown)
+{
+    int count = 0;
+    int *columns = table_find_listed(table, list, &count, unknown);
+    for (int i = 0; i < count; i++) {
+        marks[columns[i]] = true;
+    }
+    free(columns);
+    return !*unknown->text;
+}
+
+bool table_refuse_column(const Table *table, Loader *loader, const char *option, const char *name)
+{
+    return error_input(loader->error, "%s: %s has no column '%s'; its columns are %s", option,
+                       table->path, name, table_list_columns(table).text);
 }
 
 Phrase table_list_columns(const Table *table)

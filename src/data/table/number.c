@@ -242,9 +242,7 @@ bool cell_is_total(const char *text)
 
 bool cell_is_missing(const char *text)
 {
-    static const char *const spellings[] = {"",     "na",   "n/a", "nan", "null",
-                                            "#n/a", "<na>", "?",   NULL};
-    return text_find_name(spellings, text) >= 0;
+    return text_find_name(missing_spellings, text) >= 0;
 }
 
 bool cell_check_text(Loader *loader, const char *path, int64_t line, const char *text)

@@ -82,7 +82,7 @@ static bool preview_text(const Table *table, const Column *column, const char *s
     if (strpbrk(text, "\"\r") || (column == table->columns && cell_is_total(text))) {
         return false;
     }
-    if (!column->as_text && cell_number(text, table->dialect.notation, &number)) {
+    if (column_reads_number(column, text, table->dialect.notation, &number)) {
         return preview_number(column, number, cell);
     }
     if (cell_is_missing(text)) {

@@ -40,10 +40,16 @@ int64_t feature_channels(const Feature *feature)
     case FEATURE_ONE_HOT:
         return (int64_t)json_array_size(feature->categories) + feature->is_flagged;
     case FEATURE_CYCLE:
-        return feature->cycle.end - feature->cycle.begin + feature->is_flagged;
+        return feature->cycle.end - feature->cycle.begin;
     default:
         return 0;
     }
+}
+
+bool feature_is_plain(const Feature *feature)
+{
+    return feature->kind == FEATURE_NUMBER && feature->part == DATE_NONE &&
+           feature_channels(feature) == 1 && isinf(feature->limit);
 }
 
 int64_t feature_ids(const Feature *feature)

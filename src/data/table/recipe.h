@@ -67,6 +67,7 @@ typedef struct {
 
 Feature feature_read(const json_t *stored);
 int64_t feature_channels(const Feature *feature);
+bool feature_is_plain(const Feature *feature); /* a column's number, only standardised */
 
 /* Embedded features number their ids one after another, from 1; 0 is any rare or unseen category.
  */
@@ -75,6 +76,11 @@ int64_t feature_ids(const Feature *feature);
 static inline double feature_edge(const Feature *feature, int index)
 {
     return json_number_value(json_array_get(feature->edges, (size_t)index));
+}
+
+static inline float piece_value(double number, double low, double high)
+{
+    return (number <= low ? 0 : number >= high ? 1 : (float)((number - low) / (high - low))) - PIECE_CENTRE;
 }
 
 /* Of one row. With ids alone it still has one channel, of zeros. */

@@ -12,10 +12,10 @@ void remark_on_outliers(const json_t *features, const Table *table, Loader *load
     double *centres = memory_new(2 * (size_t)width, sizeof(double));
     double *scales = centres + width;
     for (size_t i = 0; i < json_array_size(features); i++) {
-        const json_t *feature = json_array_get(features, i);
-        int column = table_find_column(table, record_text(feature, "name"));
-        centres[column] = record_number(feature, "mean") - table->columns[column].origin;
-        scales[column] = 1 / record_number(feature, "std");
+        Feature feature = feature_read(json_array_get(features, i));
+        int column = table_find_column(table, feature.name);
+        centres[column] = feature.mean - table->columns[column].origin;
+        scales[column] = feature.part == DATE_NONE ? 1 / feature.deviation : 0;
     }
 
     int64_t count = 0;
@@ -46,7 +46,7 @@ void remark_on_outliers(const json_t *features, const Table *table, Loader *load
     }
 }
 
-static Phrase list_labels(const json_t *labels)
+Phrase categories_list(const json_t *labels)
 {
     Phrase list = {""};
     size_t count = json_array_size(labels);
@@ -93,11 +93,11 @@ bool refuse_targets(const json_t *target, const Table *table, Loader *loader)
     } else if (classes) {
         error_set(loader->error, ERROR_INPUT,
                   "%s: the labels in column '%s', %s, are not the run's, %s", table->path, name,
-                  list_labels(labels).text, list_labels(classes).text);
+                  categories_list(labels).text, categories_list(classes).text);
     } else {
         error_set(loader->error, ERROR_INPUT,
                   "%s: the run predicts a number, but column '%s' holds %s", table->path, name,
-                  list_labels(labels).text);
+                  categories_list(labels).text);
     }
     json_decref(labels);
     return false;

@@ -70,6 +70,13 @@ static void add_cell(Reader *reader, char *start, char *end)
     reader->filled = *text ? reader->count : reader->filled;
 }
 
+static void add_cell_with_spaces(Reader *reader, char *start, char *end)
+{
+    *end = '\0';
+    reader->cells[reader->count++] = start;
+    reader->filled = start[strspn(start, " ")] ? reader->count : reader->filled;
+}
+
 static void end_cell(void *data, size_t length, void *context)
 {
     Reader *reader = context;
@@ -77,7 +84,7 @@ static void end_cell(void *data, size_t length, void *context)
         char *copy = reader->text + reader->text_used;
         memcpy(copy, length > 0 ? data : "", length);
         reader->text_used += length + 1;
-        add_cell(reader, copy, copy + length);
+        (reader->source->keeps_quoted_spaces ? add_cell_with_spaces : add_cell)(reader, copy, copy + length);
         bool spans_lines = reader->cell_quotes > 0 && strpbrk(copy, "\r\n");
         reader->spans_lines |= spans_lines;
         reader->has_stray_quote |= spans_lines && reader->cell_quotes % 2 == 1;

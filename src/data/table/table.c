@@ -11,11 +11,12 @@ static bool prepare_column(const json_t *feature, Table *table, Loader *loader)
     }
     Column *column = &table->columns[index];
     const json_t *categories = json_object_get(feature, "categories");
-    column->as_text = categories && !record_flag(feature, "numbered");
+    column->as_text = categories ? !record_flag(feature, "numbered")
+                                 : feature_read(feature).part != DATE_NONE;
     column->has_fixed_origin = !isnan(record_number(feature, "origin"));
     column->origin = record_number(feature, "origin");
     if (column->as_text && loader->request->for_prediction &&
-        json_array_size(categories) <= MAX_CATEGORIES) {
+        json_array_size(categories) <= MAX_WORDS_KEPT) {
         column->categories = categories;
     }
     return true;
@@ -31,35 +32,33 @@ static bool read_for(const json_t *recipe, Table *table, Loader *loader)
             return false;
         }
     }
-    if ((!for_prediction && !prepare_column(json_object_get(recipe, "target"), table, loader)) ||
-        !table_read(table, loader)) {
+    for (int i = 0; !for_prediction && i < larger(recipe_target_count(recipe), 1); i++) {
+        if (!prepare_column(recipe_target(recipe, i), table, loader)) {
+            return false;
+        }
+    }
+    if (!table_read(table, loader)) {
         return false;
     }
     if (loader->dataset->by_first_rules) {
         return !for_prediction || !recipe_move_far_origins(features, table) ||
                table_read(table, loader);
     }
-    return record_integer(recipe, "window") == 0 ||
-           time_order_follow(table, loader, json_object_get(recipe, "time"));
+    return (record_integer(recipe, "window") == 0 ||
+            time_order_follow(table, loader, json_object_get(recipe, "time"))) &&
+           date_columns_follow(features, table, loader) &&
+           (for_prediction || targets_check_logarithms(recipe, table, loader));
 }
 
 /* Splits the samples that the table will give, and fits the recipe to the rows of those that train.
  */
 static bool split_and_fit(json_t *recipe, Table *table, Loader *loader)
 {
-    const json_t *target = json_object_get(recipe, "target");
-    int column = table_find_column(table, record_text(target, "name"));
-    bool by_text = json_object_get(target, "categories") && !record_flag(target, "numbered");
     int64_t window = loader->options.window;
 
     uint8_t *trains = memory_new((size_t)table->rows, 2);
     uint8_t *sample_trains = trains + table->rows;
-    int64_t usable = 0;
-    for (int64_t row = 0; row < table->rows; row++) {
-        int code = cell_code(table_cell(table, row, column));
-        trains[row] = by_text ? code >= 0 : code == CELL_NUMBER;
-        usable += trains[row];
-    }
+    int64_t usable = targets_mark_rows(recipe, table, trains);
 
     Dataset *dataset = loader->dataset;
     dataset->parts[PART_TRAIN].count = usable - window;
@@ -68,7 +67,7 @@ static bool split_and_fit(json_t *recipe, Table *table, Loader *loader)
         usable > window
             ? loader_split(loader, window > 0)
             : error_input(loader->error, "%s has %s rows with a target, too few%s", table->path,
-                          text_count(usable).text, window ? " for that window" : "");
+                          text_count(usable).text, window ? " for that window; give a shorter --window" : "");
     for (uint32_t i = 0; fitted && i < dataset->train.count + window; i++) {
         sample_trains[subset_sample(dataset->train, i)] = true;
     }
@@ -116,11 +115,12 @@ static bool read_part(Loader *loader, const char *path, Part part)
     Table table;
     bool read = table_open(&table, loader, path, is_training_file ? NULL : recipe);
     if (read && recipe) {
-        read = read_for(recipe, &table, loader);
+        read = read_for(recipe, &table, loader) &&
+               (!is_training_file || grouping_tell_split(recipe, &table, loader));
     } else if (read) {
         recipe = recipe_choose(&table, loader);
         json_object_set_new(preparation, "table", recipe);
-        read = recipe && split_and_fit(recipe, &table, loader);
+        read = recipe && grouping_tell_split(recipe, &table, loader) && split_and_fit(recipe, &table, loader);
     }
     if (read) {
         describe_table(&table, loader);
@@ -129,6 +129,7 @@ static bool read_part(Loader *loader, const char *path, Part part)
         remark_on_outliers(json_object_get(recipe, "features"), &table, loader);
     }
     read = read && keep_places_in_time(&table, loader, part) &&
+           (!request->keep || table_keep_cells(&table, loader)) &&
            recipe_encode(recipe, &table, loader, part);
     table_free(&table);
     return read;

@@ -7,6 +7,7 @@
 #define DATA_TABLE_TABLE_H
 
 #include "data/loader.h"
+#include "data/table/recipe.h"
 
 enum {
     MAX_TABLE_COLUMNS = 100000,
@@ -43,6 +44,7 @@ typedef struct {
     /* Is shown up to `previewed_lines` lines, which may be 0, before their rows are taken. */
     void (*preview)(void *taker, Line *lines, int count);
     int previewed_lines;
+    bool keeps_quoted_spaces; /* at the ends of a cell */
 } RowSource;
 
 /* Passes on every row that is not blank. */
@@ -114,7 +116,38 @@ bool cell_moment(const char *text, const DateSpelling *spelling, Moment *moment)
 /* As a number, such as a spreadsheet's count of days, a date is known only by its column's name. */
 bool name_means_date(const char *name);
 
+enum {
+    TM_FIRST_YEAR = 1900 /* from which struct tm counts */
+};
+
+int year_with_century(int year); /* of one with two digits */
+
+/* ---- calendar.c ---- */
+
+typedef struct {
+    double hours;     /* whole ones since EPOCH_YEAR began, which a float holds exactly */
+    bool needs_order; /* as 01/02/2026 does; this and the next are set even if it is no date */
+    bool is_dotted;
+} CalendarDate;
+
+/* Without an order, the day comes first. */
+bool calendar_read(const char *text, Notation notation, DateOrder order, CalendarDate *date);
+bool calendar_knows(const char *text, Notation notation); /* in any order */
+
+/* The first reads 20260131; the second also 202601, and a spreadsheet's or Unix's count. */
+bool calendar_read_joined(double number, CalendarDate *date);
+bool calendar_read_number(double number, CalendarDate *date);
+
+int calendar_part(double hours, DatePart part);
+Label calendar_label(double hours); /* 2026-01-31 */
+
 /* ---- cells.c ---- */
+
+/* Categories' positions by their names, as they are and in lower case. */
+typedef struct {
+    json_t *exact;
+    json_t *folded;
+} CategoryIndex;
 
 typedef struct {
     Separator kind;
@@ -132,11 +165,15 @@ typedef struct {
     bool unnamed;
     bool as_text;           /* even what looks like a number */
     bool named_categorical; /* by the user */
+    bool is_target;
+    bool is_date; /* it is read as text, and stored as a CalendarDate's hours */
+    DateOrder date_order;
     bool has_fixed_origin;
     double origin; /* numbers are stored as differences from this, to keep their digits; unless it
                     * is fixed, it is the first of them */
     const json_t *categories; /* words to know however many others come first; or NULL */
 
+    CategoryIndex category_index;
     json_t *codes; /* each distinct text's number, in order of appearance */
     json_t *words; /* and the reverse */
     bool too_many_words;
@@ -184,6 +221,7 @@ int cell_code(float cell);
 float cell_for(int code);
 const char *column_word(const Column *column, int code);
 Label cell_as_name(const Column *column, float number); /* for a class that is a number */
+bool column_reads_number(const Column *column, const char *text, Notation notation, double *number);
 long long table_line(const Table *table, int64_t file_row);
 
 /* Moves the rows, which must be in the file's order, to that of `file_rows`. */
@@ -209,6 +247,28 @@ static inline float table_cell(const Table *table, int64_t row, int column)
     return table_row(table, row)[column];
 }
 
+/* What the model asks for. The values of a shaped sample, such as pixels, stay as they are. */
+static inline TableEncoding table_encoding(const Loader *loader)
+{
+    return *loader->options.sample_shape ? (TableEncoding){0} : loader->request->inputs.table;
+}
+
+/* Whether a feature's number is another than its column's. */
+static inline bool feature_is_derived(const Feature *feature)
+{
+    return feature->part != DATE_NONE || !isnan(feature->log_offset);
+}
+
+/* Before it is standardised. The cell must hold a number. */
+static inline double feature_number(const Feature *feature, const Column *column, float cell)
+{
+    if (feature->part != DATE_NONE) {
+        return calendar_part(cell, feature->part);
+    }
+    double number = column->origin + cell;
+    return isnan(feature->log_offset) ? number : log(number + feature->log_offset);
+}
+
 /* ---- names.c ---- */
 
 /* Makes the columns that the dialect describes. */
@@ -218,9 +278,13 @@ void table_name_columns(Table *table);
 int table_find_column(const Table *table, const char *name);
 Phrase table_list_columns(const Table *table);
 
-/* Marks the columns that a list names. Returns false, and the first such name, if any is unknown.
- */
+/* The columns that a list names, in its order and each once; to be freed. `unknown` gets the first
+ * name that is no column's, or "". The second marks them, and returns false if there is one. */
+int *table_find_listed(const Table *table, const char *list, int *count, Phrase *unknown);
 bool table_mark_listed(const Table *table, const char *list, bool *marks, Phrase *unknown);
+
+/* Says that the flag names no column, and returns false. */
+bool table_refuse_column(const Table *table, Loader *loader, const char *option, const char *name);
 
 /* ---- quotes.c ---- */
 
@@ -282,18 +346,46 @@ bool decimal_choose(Table *table, Loader *loader, const Sample *sample, const js
 /* Reads those of the lines that would teach no column anything new. `cells` has room for all. */
 void table_preview(const Table *table, Line *lines, int count, float *cells);
 
-/* ---- columns.c ----
- *
- * A recipe says how a table becomes samples, and is stored with a run:
- * {"target": feature, "window": N, "features": [feature...], "separator", "header", "row_names",
- * "time"}, where a feature is {"name", "origin", "mean", "std"} or {"name", "categories",
- * "numbered"}. The first rules have no "origin", and nothing after "features". */
+/* ---- columns.c ---- */
 
-/* Chooses the target and the features, reading the table. Statistics are not filled in yet. */
+/* Chooses the targets and the features, reading the table. Statistics are not filled in yet. */
 json_t *recipe_choose(Table *table, Loader *loader);
 
-/* A category's position, by its exact name or else whatever its letter case; -1 if unknown. */
-int categories_find(const json_t *categories, const char *name);
+json_t *column_new_feature(const Column *column, bool categorical);
+
+/* Its different numbers, as far as there are few enough to be classes. */
+int column_count_values(const Table *table, int column);
+bool column_has_few_values(const Table *table, int column);
+
+/* ---- targets.c ---- */
+
+/* It needs no cells. */
+bool targets_check_names(const Table *table, Loader *loader);
+
+/* Gives the recipe its targets, and marks their columns. It may read the table again. */
+bool targets_choose(json_t *recipe, Table *table, Loader *loader);
+bool targets_fit_classes(json_t *recipe, const Table *table, Loader *loader);
+
+/* Marks the rows that have every target, and returns how many there are. */
+int64_t targets_mark_rows(const json_t *recipe, const Table *table, uint8_t *marks);
+
+/* Fails on a number whose logarithm the recipe needs and cannot take. */
+bool targets_check_logarithms(const json_t *recipe, const Table *table, Loader *loader);
+
+/* ---- date_columns.c ---- */
+
+bool date_column_recognise(const Table *table, int index);
+
+/* Makes it a column of dates for the next reading. Their order is the flag's, or else training's,
+ * or else the one that its words show. */
+bool date_column_settle(Table *table, Loader *loader, int index, DateOrder trained);
+const char *date_order_phrase(DateOrder order); /* "the day first" */
+
+/* After that reading. The first part is DATE_PROGRESS. */
+void date_column_add_features(const Table *table, int index, json_t *features);
+
+/* Settles the columns that a recipe takes for dates, which were read as text, and reads them. */
+bool date_columns_follow(const json_t *features, Table *table, Loader *loader);
 
 /* ---- time_order.c ---- */
 
@@ -311,6 +403,39 @@ bool recipe_fit(json_t *recipe, Table *table, const uint8_t *trains, Loader *loa
  * their digits. Returns whether there was any; the table must then be read again. */
 bool recipe_move_far_origins(const json_t *features, Table *table);
 
+/* ---- categories.c ---- */
+
+/* Fills in a feature's categories or, without `trains`, a target's classes. */
+bool categories_fit(json_t *feature, const Table *table, const uint8_t *trains, Loader *loader);
+
+/* A category's position, by its exact name or else whatever its letter case; -1 if unknown. An
+ * index does the same for many names. */
+int categories_find(const json_t *categories, const char *name);
+CategoryIndex category_index_make(const json_t *categories);
+int category_index_find(CategoryIndex index, const char *name);
+void category_index_free(CategoryIndex index);
+
+/* ---- pieces.c ---- */
+
+/* Fixes at 0 each origin that is so large as to blur many small numbers, which pieces would tell
+ * apart. Returns whether there was any; the table must then be read again. */
+bool pieces_move_origins(const json_t *features, Table *table, const uint8_t *trains);
+
+/* Gives the features of numbers their edges and limit. It comes after all that adds channels. */
+void pieces_fit(json_t *recipe, const Table *table, const uint8_t *trains, Loader *loader);
+
+/* ---- grouping.c ---- */
+
+int grouping_column(const Table *table, const Loader *loader); /* -1 if there is none */
+
+/* Gives the loader the strata and the groups that the options ask for, of the training file. */
+bool grouping_tell_split(const json_t *recipe, const Table *table, Loader *loader);
+
+/* ---- kept.c ---- */
+
+/* Adds this table's cells to those that the request wants kept. */
+bool table_keep_cells(const Table *table, Loader *loader);
+
 /* ---- encode.c ---- */
 
 /* Makes one part of the dataset, and may use up the table's cells. */
@@ -320,6 +445,8 @@ bool recipe_encode(const json_t *recipe, Table *table, Loader *loader, Part part
 
 /* A notice for the numbers that lie far from what the recipe was fitted to. */
 void remark_on_outliers(const json_t *features, const Table *table, Loader *loader);
+
+Phrase categories_list(const json_t *labels); /* the first few, for a message */
 
 /* Says why no row of the table has a target that the recipe knows, and returns false. */
 bool refuse_targets(const json_t *target, const Table *table, Loader *loader);
