@@ -1,6 +1,7 @@
 #include "cli/cli.h"
 
 #include "diagnose/compare.h"
+#include "train/events.h"
 
 enum {
     SHOWN_ROWS = 8
@@ -34,6 +35,100 @@ static void print_changes(const TimeChangeList *list, const char *title)
     }
 }
 
+static void print_interval(const CompareEvent *comparison)
+{
+    double low = comparison->slower_percent_low.value;
+    double high = comparison->slower_percent_high.value;
+    if (comparison->slower_percent_low.is_present) {
+        printf("  95%% interval: %+.1f%% to %+.1f%%%s\n", low, high,
+               low <= 0 && high >= 0 ? ", so the change is within the noise" : "");
+    } else {
+        printf("  no interval: one of them has too few timed steps, or is from an older version\n");
+    }
+}
+
+/* ---- Quality ---- */
+
+#define QUALITY_FORMAT "  %-14s %10s -> %10s%s\n"
+
+static bool is_validated(const EpochEvent *epoch)
+{
+    return epoch && epoch->val_loss.is_present;
+}
+
+static bool losses_differ(const CompareEvent *comparison)
+{
+    static const char *const keys[] = {"loss", "class_weights", "target_transform", NULL};
+    bool differ = comparison->a_basis->is_standardised != comparison->b_basis->is_standardised;
+    for (int i = 0; i < comparison->differences.count; i++) {
+        differ |= text_find_name(keys, comparison->differences.items[i].what) >= 0;
+    }
+    return differ;
+}
+
+static void print_losses(const CompareEvent *comparison)
+{
+    const char *note = losses_differ(comparison)              ? "  not the same loss"
+                       : comparison->a_basis->is_standardised ? "  on standardised targets"
+                                                              : "";
+    printf(QUALITY_FORMAT, "val_loss", text_measure(comparison->a_epoch->val_loss.value).text,
+           text_measure(comparison->b_epoch->val_loss.value).text, note);
+}
+
+static void print_score(const CompareEvent *comparison, ScoreKind kind)
+{
+    Scores a_scores = epoch_scores(comparison->a_epoch);
+    Scores b_scores = epoch_scores(comparison->b_epoch);
+    NamedScore a = scores_get(&a_scores, kind);
+    NamedScore b = scores_get(&b_scores, kind);
+    if (!a.name && !b.name) {
+        return;
+    }
+    Label a_guess = score_text(scores_get(comparison->a_basis->baseline, kind));
+    Label b_guess = score_text(scores_get(comparison->b_basis->baseline, kind));
+    Phrase note = {""};
+    if (!text_equal(a_guess.text, b_guess.text)) {
+        TEXT_FORMAT(note.text, "  guessing gives %s -> %s", a_guess.text, b_guess.text);
+    } else if (scores_get(comparison->a_basis->baseline, kind).name) {
+        TEXT_FORMAT(note.text, "  guessing gives %s", a_guess.text);
+    }
+    printf(QUALITY_FORMAT, text_label("val_%s", a.name ? a.name : b.name).text, score_text(a).text,
+           score_text(b).text, note.text);
+}
+
+static void print_cautions(const CompareEvent *comparison)
+{
+    bool a_tests = comparison->a_basis->is_test_set;
+    bool b_tests = comparison->b_basis->is_test_set;
+    if (comparison->same_validation.is_present && !comparison->same_validation.value) {
+        printf("  their validation samples or targets differ, so these do not compare directly\n");
+    }
+    if (a_tests || b_tests) {
+        const char *which = !b_tests ? "the first is" : !a_tests ? "the second is" : "both are";
+        printf("  %s on " TEST_SET_CAUTION "\n", which);
+    }
+}
+
+static void print_quality(const CompareEvent *comparison)
+{
+    if (!is_validated(comparison->a_epoch) || !is_validated(comparison->b_epoch)) {
+        if (is_validated(comparison->a_epoch) || is_validated(comparison->b_epoch)) {
+            printf("Only the %s has validation scores.\n",
+                   is_validated(comparison->a_epoch) ? "first" : "second");
+        }
+        return;
+    }
+    printf("Quality of the kept weights (%s -> %s):\n", scores_place(comparison->a_epoch).text,
+           scores_place(comparison->b_epoch).text);
+    print_losses(comparison);
+    for (ScoreKind kind = 0; kind < SCORE_KIND_COUNT; kind++) {
+        print_score(comparison, kind);
+    }
+    print_cautions(comparison);
+}
+
+/* ---- The command ---- */
+
 static void print_comparison(const CompareEvent *comparison)
 {
     double slower = comparison->slower_percent;
@@ -45,6 +140,8 @@ static void print_comparison(const CompareEvent *comparison)
         fabs(slower), slower > 0 ? "more" : "less", text_measure(comparison->a_step_ms).text,
         text_measure(comparison->b_step_ms).text, text_measure(comparison->a_samples_per_s).text,
         text_measure(comparison->b_samples_per_s).text);
+    print_interval(comparison);
+    print_quality(comparison);
     print_differences(&comparison->differences, "Settings and versions that differ:\n", INT_MAX);
     print_differences(&comparison->algorithms, "Algorithms that differ:\n", SHOWN_ROWS);
     print_changes(&comparison->phases, "By phase:\n");

@@ -119,7 +119,7 @@ static void print_subject(const EvalEvent *eval)
     if (eval->weights) {
         printf("with %s\n", text_shown(eval->weights).text);
     } else {
-        printf("at step %lld\n", (long long)eval->step);
+        printf("at step %lld\n", (long long)eval->step.value);
     }
 }
 
@@ -187,8 +187,8 @@ static bool evaluate(const Arguments *arguments, Trained *trained, Error *error)
     EvalEvent eval = eval_of(&details->evaluation, &basis);
     eval.dataset = dataset->name;
     eval.part = part;
-    eval.step = trained->checkpoint.position.steps;
     eval.weights = arguments->options[OPTION_WEIGHTS];
+    eval.step = (OptionalInteger){!eval.weights, trained->checkpoint.position.steps};
     eval.loss = score.loss;
     cli_clear_progress();
     if (arguments->json) {

@@ -26,6 +26,7 @@ static RunEvent describe(const RunInfo *run)
         .kept_epoch = status_kept_epoch(&run->status),
         .saved_step = saved_step == NO_CHECKPOINT ? (OptionalInteger){0} : some_integer(saved_step),
         .text = description ? NULL : run->why_unreadable.text,
+        .basis = description ? description->basis : (ScoreBasis){0},
     };
 }
 
@@ -41,6 +42,36 @@ static const char *state_of(const RunInfo *run, const RunEvent *row)
     return ended_well && is_unsaved(run, row) ? "unsaved" : run->state;
 }
 
+/* Those for which an epoch's summary has no room. */
+static Phrase further_scores(const EpochEvent *epoch)
+{
+    Scores scores = epoch_scores(epoch);
+    Phrase further = {""};
+    for (ScoreKind kind = 0; kind < SCORE_KIND_COUNT && !scores.perplexity.is_present; kind++) {
+        NamedScore score = scores_get(&scores, kind);
+        if (score.name && !score_is_in_summary(&scores, kind)) {
+            TEXT_APPEND(further.text, "  val_%s %s", score.name, score_text(score).text);
+        }
+    }
+    return further;
+}
+
+static Phrase basis_of(const RunEvent *row)
+{
+    NamedScore guess = scores_get(row->basis.baseline, epoch_headline(row->kept_epoch).kind);
+    Phrase basis = {""};
+    if (guess.name) {
+        TEXT_APPEND(basis.text, "; guessing gives %s %s", guess.name, score_text(guess).text);
+    }
+    if (row->basis.is_test_set) {
+        TEXT_APPEND(basis.text, "; on the test set");
+    }
+    if (row->basis.is_standardised) {
+        TEXT_APPEND(basis.text, "; losses on standardised targets");
+    }
+    return basis;
+}
+
 static Phrase outcome_of(const RunInfo *run, const RunEvent *row)
 {
     const EpochEvent *kept = row->kept_epoch;
@@ -54,12 +85,14 @@ static Phrase outcome_of(const RunInfo *run, const RunEvent *row)
         return (Phrase){"-"};
     }
     Phrase outcome = epoch_summary(kept);
+    TEXT_APPEND(outcome.text, "%s", further_scores(kept).text);
     if (status_keeps_best(&run->status)) {
         TEXT_APPEND(outcome.text, " (the best: %s)", scores_place(kept).text);
     } else if (!run->alive && kept->step.is_present && kept->step.value != row->saved_step.value) {
         TEXT_APPEND(outcome.text, " (at step %s; the weights are from step %s)",
                     text_count(kept->step.value).text, text_count(row->saved_step.value).text);
     }
+    TEXT_APPEND(outcome.text, "%s", basis_of(row).text);
     return outcome;
 }
 

@@ -3,13 +3,14 @@
 #include "base/statistics.h"
 #include "run/journal.h"
 #include "run/registry.h"
+#include "run/run_status.h"
 
 /* ---- Measurements from a log ---- */
 
 typedef struct {
     EventList *measurements; /* the `bench` events */
     BenchEvent run;          /* or what a run's log says; it owns its members */
-    Settings settings;
+    RunStatus status;
     int64_t train_samples;
     bool is_edited;       /* in a way that affects speed, since the last step */
     double *milliseconds; /* of its full steps since the last such edit */
@@ -44,6 +45,8 @@ static void take_start(Reading *reading, const StartEvent *start)
     schema_set_text(&reading->run.model, start->model);
     schema_set_text(&reading->run.dataset, start->dataset);
     take_circumstances(&reading->run, &start->circumstances);
+    schema_release(&score_basis_schema, &reading->run.basis);
+    schema_copy(&score_basis_schema, &start->basis, &reading->run.basis);
     reading->train_samples = start->train_samples;
 }
 
@@ -61,7 +64,7 @@ static void take_steps(Reading *reading, const StepEvent *steps)
         reading->is_edited = false;
         forget_steps(reading);
     }
-    reading->run.batch_size = smaller(reading->settings.batch_size, reading->train_samples);
+    reading->run.batch_size = smaller(reading->status.settings.batch_size, reading->train_samples);
     *APPEND(reading->milliseconds, reading->count) =
         1000 * (double)reading->run.batch_size / steps->samples_per_s;
 }
@@ -69,7 +72,7 @@ static void take_steps(Reading *reading, const StepEvent *steps)
 static void take(void *reader, const Event *event)
 {
     Reading *reading = reader;
-    settings_follow_event(&reading->settings, event);
+    run_status_add_history(&reading->status, event);
     if (event->kind == EVENT_BENCH) {
         event_list_add(reading->measurements, event);
     } else if (event->kind == EVENT_START) {
@@ -93,17 +96,21 @@ static void take_view(void *reader, const Event *view)
     }
 }
 
-/* `folder` is NULL for a log by itself. */
-static void summarise_run(Reading *reading, const char *folder)
+/* `stored` is NULL for a log by itself. A run's own log may have left out its best epoch. */
+static void summarise_run(Reading *reading, const RunInfo *stored)
 {
     BenchEvent *run = &reading->run;
+    double noise = statistics_noise(reading->milliseconds, reading->count);
+    run->step_ms_noise = (OptionalNumber){isfinite(noise), noise};
     run->step_ms = statistics_quantile(reading->milliseconds, reading->count, 0.5);
     run->samples_per_s = 1000 * (double)run->batch_size / run->step_ms;
-    schema_set_text(&run->mode, mode_names[reading->settings.mode]);
-    schema_set_text(&run->precision, precision_names[reading->settings.precision]);
-    if (folder) {
-        views_read(path_join(folder, RUN_VIEWS).text, take_view, run);
+    schema_set_text(&run->mode, mode_names[reading->status.settings.mode]);
+    schema_set_text(&run->precision, precision_names[reading->status.settings.precision]);
+    if (stored) {
+        views_read(path_join(stored->path.text, RUN_VIEWS).text, take_view, run);
     }
+    run->kept_epoch = schema_clone(&epoch_schema, stored ? status_kept_epoch(&stored->status)
+                                                         : run_status_kept_epoch(&reading->status));
     event_list_add(reading->measurements, &(Event){EVENT_BENCH, .bench = *run});
 }
 
@@ -126,15 +133,18 @@ bool measurements_load(EventList *measurements, const char *name, Error *error)
     if (!is_file && !run_find(&run, name, error)) {
         return false;
     }
-    run_info_free(&run);
 
-    Reading reading = {.measurements = measurements, .settings = settings_default()};
+    Reading reading = {.measurements = measurements};
+    RunFolder nowhere = {0};
+    run_status_init(&reading.status, &nowhere, NULL, NULL);
     int64_t offset = 0;
     journal_read(is_file ? name : path_join(run.path.text, RUN_EVENTS).text, &offset, -1, take,
                  &reading);
     if (reading.count > 0) {
-        summarise_run(&reading, is_file ? NULL : run.path.text);
+        summarise_run(&reading, is_file ? NULL : &run);
     }
+    run_info_free(&run);
+    run_status_free(&reading.status);
     forget_steps(&reading);
     schema_release(&bench_schema, &reading.run);
 
@@ -271,6 +281,47 @@ static void compare_profiles(CompareEvent *comparison, const BenchEvent *a, cons
     }
 }
 
+static void add_interval(CompareEvent *comparison, const BenchEvent *a, const BenchEvent *b)
+{
+    double ratio = a->samples_per_s / b->samples_per_s;
+    double margin =
+        statistics_margin(number_or_nan(a->step_ms_noise), number_or_nan(b->step_ms_noise));
+    if (isfinite(margin)) {
+        comparison->slower_percent_low = some_number(100 * (ratio / margin - 1));
+        comparison->slower_percent_high = some_number(100 * (ratio * margin - 1));
+    }
+}
+
+/* Guessing scores alike on the same targets, whatever the model and however they were stored. */
+static bool baselines_agree(const Scores *a, const Scores *b)
+{
+    const double tolerance = 1e-4;
+    ScoreKind kind = a->mae.is_present ? SCORE_MAE : SCORE_ACCURACY;
+    double first = scores_get(a, kind).value;
+    return fabs(first - scores_get(b, kind).value) <= tolerance * first;
+}
+
+/* The checksum tells only which rows they are, and nothing of what is in them. */
+static OptionalFlag have_same_validation(const BenchEvent *a, const BenchEvent *b)
+{
+    const ScoreBasis *first = &a->basis;
+    const ScoreBasis *second = &b->basis;
+    bool has_same_data = first->baseline && second->baseline
+                             ? baselines_agree(first->baseline, second->baseline)
+                             : text_equal(a->dataset, b->dataset);
+    return (OptionalFlag){first->checksum.is_present && second->checksum.is_present,
+                          has_same_data && first->checksum.value == second->checksum.value};
+}
+
+static void add_quality(CompareEvent *comparison, const BenchEvent *a, const BenchEvent *b)
+{
+    comparison->a_epoch = schema_clone(&epoch_schema, a->kept_epoch);
+    comparison->b_epoch = schema_clone(&epoch_schema, b->kept_epoch);
+    comparison->a_basis = schema_clone(&score_basis_schema, a->kept_epoch ? &a->basis : NULL);
+    comparison->b_basis = schema_clone(&score_basis_schema, b->kept_epoch ? &b->basis : NULL);
+    comparison->same_validation = have_same_validation(a, b);
+}
+
 bool measurements_are_alike(const BenchEvent *a, const BenchEvent *b)
 {
     return text_equal(a->model, b->model) && text_equal(a->dataset, b->dataset) &&
@@ -295,5 +346,7 @@ Event *measurements_compare(const BenchEvent *a, const BenchEvent *b)
     comparison->a_samples_per_s = a->samples_per_s;
     comparison->b_samples_per_s = b->samples_per_s;
     comparison->slower_percent = 100 * (a->samples_per_s / b->samples_per_s - 1);
+    add_interval(comparison, a, b);
+    add_quality(comparison, a, b);
     return event;
 }

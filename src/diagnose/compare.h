@@ -1,4 +1,5 @@
-/* What differs between two measurements, and what accounts for the change in time.
+/* What differs between two measurements, what accounts for the change in time, and how good each
+ * model is.
  *
  * A measurement is a `bench` event. That of a run has only what its log and its views tell. */
 #ifndef DIAGNOSE_COMPARE_H

@@ -9,7 +9,7 @@ typedef struct {
     const char *dataset;
     const char *part;
     int64_t samples;
-    int64_t step;
+    OptionalInteger step; /* of the checkpoint */
     double loss;
     Scores scores;
     Scores *baseline; /* of always guessing the commonest class or the mean; or NULL */
@@ -132,6 +132,8 @@ typedef struct {
     OptionalNumber slower_percent_high;
     const EpochEvent *a_epoch; /* of the weights that a run keeps; or NULL */
     const EpochEvent *b_epoch;
+    const ScoreBasis *a_basis; /* with those */
+    const ScoreBasis *b_basis;
     OptionalFlag same_validation; /* absent if that is not known */
 } CompareEvent;
 

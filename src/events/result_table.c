@@ -5,7 +5,7 @@ static const Field eval_fields[] = {
     {"dataset", MEMBER(EvalEvent, dataset), FIELD_TEXT},
     {"part", MEMBER(EvalEvent, part), FIELD_TEXT},
     {"samples", MEMBER(EvalEvent, samples), FIELD_INTEGER},
-    {"step", MEMBER(EvalEvent, step), FIELD_INTEGER},
+    {"step", MEMBER(EvalEvent, step), FIELD_OPTIONAL_INTEGER},
     {"loss", MEMBER(EvalEvent, loss), FIELD_NUMBER},
     {"", MEMBER(EvalEvent, scores), FIELD_MERGED, &scores_schema},
     {"baseline", MEMBER(EvalEvent, baseline), FIELD_OPTIONAL_OBJECT, &scores_schema},
@@ -124,6 +124,8 @@ static const Field compare_fields[] = {
     {"slower_percent_high", MEMBER(CompareEvent, slower_percent_high), FIELD_OPTIONAL_NUMBER},
     {"a_epoch", MEMBER(CompareEvent, a_epoch), FIELD_OPTIONAL_OBJECT, &epoch_schema},
     {"b_epoch", MEMBER(CompareEvent, b_epoch), FIELD_OPTIONAL_OBJECT, &epoch_schema},
+    {"a_basis", MEMBER(CompareEvent, a_basis), FIELD_OPTIONAL_OBJECT, &score_basis_schema},
+    {"b_basis", MEMBER(CompareEvent, b_basis), FIELD_OPTIONAL_OBJECT, &score_basis_schema},
     {"same_validation", MEMBER(CompareEvent, same_validation), FIELD_OPTIONAL_FLAG},
     {0},
 };

@@ -40,19 +40,25 @@ const Schema score_basis_schema = {NULL, sizeof(ScoreBasis), score_basis_fields}
 
 static const struct {
     const char *name;
+    const char *title;
     size_t offset;
     bool higher_is_better;
     bool is_percentage;
 } kinds[SCORE_KIND_COUNT] = {
-    [SCORE_PERPLEXITY] = {"perplexity", offsetof(Scores, perplexity)},
-    [SCORE_ACCURACY] = {"accuracy", offsetof(Scores, accuracy), true, true},
-    [SCORE_MIOU] = {"miou", offsetof(Scores, miou), true, true},
-    [SCORE_AUC] = {"auc", offsetof(Scores, auc), true},
-    [SCORE_F1] = {"f1", offsetof(Scores, f1), true},
-    [SCORE_MAE] = {"mae", offsetof(Scores, mae)},
-    [SCORE_RMSE] = {"rmse", offsetof(Scores, rmse)},
-    [SCORE_R2] = {"r2", offsetof(Scores, r2), true},
+    [SCORE_PERPLEXITY] = {"perplexity", "perplexity", offsetof(Scores, perplexity)},
+    [SCORE_ACCURACY] = {"accuracy", "accuracy", offsetof(Scores, accuracy), true, true},
+    [SCORE_MIOU] = {"miou", "mean IoU", offsetof(Scores, miou), true, true},
+    [SCORE_AUC] = {"auc", "AUC", offsetof(Scores, auc), true},
+    [SCORE_F1] = {"f1", "F1", offsetof(Scores, f1), true},
+    [SCORE_MAE] = {"mae", "MAE", offsetof(Scores, mae)},
+    [SCORE_RMSE] = {"rmse", "RMSE", offsetof(Scores, rmse)},
+    [SCORE_R2] = {"r2", "R²", offsetof(Scores, r2), true},
 };
+
+const char *score_title(ScoreKind kind)
+{
+    return kinds[kind].title;
+}
 
 NamedScore scores_get(const Scores *scores, ScoreKind kind)
 {
@@ -84,6 +90,14 @@ NamedScore scores_headline(const Scores *scores)
     return scores_get(scores, SCORE_MAE);
 }
 
+bool score_is_in_summary(const Scores *scores, ScoreKind kind)
+{
+    if (scores->perplexity.is_present) {
+        return kind == SCORE_PERPLEXITY;
+    }
+    return kind != SCORE_RMSE && kind != SCORE_F1 && (kind != SCORE_AUC || scores->binary);
+}
+
 Label score_text(NamedScore score)
 {
     if (!score.name) {
@@ -96,18 +110,24 @@ Label score_text(NamedScore score)
     return is_share ? text_label("%.4f", score.value) : text_measure(score.value);
 }
 
+Phrase scores_summary(const Scores *scores)
+{
+    Phrase summary = {""};
+    for (ScoreKind kind = 0; kind < SCORE_KIND_COUNT; kind++) {
+        NamedScore score = scores_get(scores, kind);
+        if (score.name) {
+            TEXT_APPEND(summary.text, "%s%s %s", *summary.text ? ", " : "", score.name,
+                        score_text(score).text);
+        }
+    }
+    return summary;
+}
+
 Phrase baseline_summary(const Scores *baseline)
 {
     Phrase summary;
-    TEXT_FORMAT(summary.text, "always guessing the %s gives",
-                baseline->mae.is_present ? "mean" : "commonest answer");
-    const char *separator = "";
-    for (ScoreKind kind = 0; kind < SCORE_KIND_COUNT; kind++) {
-        NamedScore score = scores_get(baseline, kind);
-        if (score.name) {
-            TEXT_APPEND(summary.text, "%s %s %s", separator, score.name, score_text(score).text);
-            separator = ",";
-        }
-    }
+    TEXT_FORMAT(summary.text, "always guessing the %s gives %s",
+                baseline->mae.is_present ? "mean" : "commonest answer",
+                scores_summary(baseline).text);
     return summary;
 }

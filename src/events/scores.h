@@ -50,6 +50,9 @@ typedef struct {
     bool is_percentage; /* it is shown as one */
 } NamedScore;
 
+/* As the screen has it: "AUC", "R²". */
+const char *score_title(ScoreKind kind);
+
 /* `scores` may be NULL, here and below. */
 NamedScore scores_get(const Scores *scores, ScoreKind kind);
 
@@ -59,10 +62,14 @@ void scores_set(Scores *scores, ScoreKind kind, double value);
  * more, and R² for values. Older runs fall back on accuracy or MAE. */
 NamedScore scores_headline(const Scores *scores);
 
+/* Whether it is among the few for which an epoch's line has room. */
+bool score_is_in_summary(const Scores *scores, ScoreKind kind);
+
 /* Its value: "91.23%", "0.9512", "-" if it is absent. */
 Label score_text(NamedScore score);
 
-/* "always guessing the mean gives mae 3.1, rmse 4.2, r2 -0.0012". */
+/* "mae 3.1, rmse 4.2, r2 -0.0012"; and that after "always guessing the mean gives". */
+Phrase scores_summary(const Scores *scores);
 Phrase baseline_summary(const Scores *baseline);
 
 #define TEST_SET_CAUTION                                                                           \

@@ -82,6 +82,15 @@ static bool is_curve(const Log *log, int64_t step, const Event *event, const cha
     return event->kind != EVENT_VALIDATION && text_find_name(left_out, name) < 0;
 }
 
+static void write_point(const Log *log, int64_t step, Label tag, double number)
+{
+    Tensorboard__Value value = TENSORBOARD__VALUE__INIT;
+    value.tag = tag.text;
+    value.has_simple_value = true;
+    value.simple_value = (float)number;
+    write_value(log, step, &value);
+}
+
 /* Every number in the event's JSON is a curve, so that new fields need nothing here. */
 static void write_curves(const Log *log, const char *group, int64_t step, const Event *event)
 {
@@ -90,22 +99,14 @@ static void write_curves(const Log *log, const char *group, int64_t step, const 
     json_t *number = NULL;
     json_object_foreach (fields, name, number) {
         if ((json_is_number(number) || json_is_null(number)) && is_curve(log, step, event, name)) {
-            Label tag = text_label("%s/%s", group, name);
-            Tensorboard__Value value = TENSORBOARD__VALUE__INIT;
-            value.tag = tag.text;
-            value.has_simple_value = true;
-            value.simple_value = (float)record_number(fields, name);
-            write_value(log, step, &value);
+            write_point(log, step, text_label("%s/%s", group, name), record_number(fields, name));
         }
     }
     json_decref(fields);
 }
 
-static void write_edit(const Log *log, const EditEvent *edit)
+static void write_text(const Log *log, int64_t step, Label tag, char *text)
 {
-    char *text =
-        memory_format("%s: %s to %s", edit->key, setting_text_of_value(edit->previous).text,
-                      setting_text_of_value(edit->value).text);
     Tensorboard__Tensor tensor = TENSORBOARD__TENSOR__INIT;
     tensor.n_string_val = 1;
     tensor.string_val = &text;
@@ -114,13 +115,35 @@ static void write_edit(const Log *log, const EditEvent *edit)
     Tensorboard__Metadata metadata = TENSORBOARD__METADATA__INIT;
     metadata.plugin_data = &plugin;
 
-    Label tag = text_label("edits/%s", edit->key);
     Tensorboard__Value value = TENSORBOARD__VALUE__INIT;
     value.tag = tag.text;
     value.tensor = &tensor;
     value.metadata = &metadata;
-    write_value(log, edit->step, &value);
+    write_value(log, step, &value);
+}
+
+static void write_edit(const Log *log, const EditEvent *edit)
+{
+    char *text =
+        memory_format("%s: %s to %s", edit->key, setting_text_of_value(edit->previous).text,
+                      setting_text_of_value(edit->value).text);
+    write_text(log, edit->step, text_label("edits/%s", edit->key), text);
     free(text);
+}
+
+/* What to read the curves against. */
+static void write_notes(const Log *log, const ScoreBasis *basis)
+{
+    if (basis->baseline) {
+        Phrase guess = baseline_summary(basis->baseline);
+        write_text(log, 0, text_label("notes/baseline"), guess.text);
+    }
+    if (basis->is_test_set) {
+        write_text(log, 0, text_label("notes/validation"), "validated on " TEST_SET_CAUTION);
+    }
+    if (basis->is_standardised) {
+        write_text(log, 0, text_label("notes/loss"), "losses are on standardised targets");
+    }
 }
 
 /* ---- The run's log ---- */
@@ -190,6 +213,7 @@ static bool write_log(const RunInfo *run, const char *path, Error *error)
     Tensorboard__Event version = TENSORBOARD__EVENT__INIT;
     version.file_version = FILE_VERSION;
     write_record(&log, version);
+    write_notes(&log, &run->description->basis);
     journal_read(events.text, &(int64_t){0}, -1, take_event, &log);
     story_free(&log.story);
     return new_file_commit(&file, error);

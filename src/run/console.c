@@ -230,6 +230,17 @@ void console_complain(Console *console, const char *text)
     }
 }
 
+void console_conclude(Console *console, const EpochEvent *kept)
+{
+    if (console->kind == CONSOLE_TEXT && kept && isfinite(number_or_nan(kept->val_loss))) {
+        Scores scores = epoch_scores(kept);
+        print_epoch(console);
+        hide_bar(console);
+        printer_add(console->messages, "%s gives %s\n", scores_place(kept).text,
+                    scores_summary(&scores).text);
+    }
+}
+
 static void add_text(Console *console, const Event *event)
 {
     if (event_scores(event)) {

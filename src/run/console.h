@@ -38,6 +38,9 @@ void console_add_steps(Console *console, const StepTally *steps);
 void console_add(Console *console, const Event *event);
 void console_complain(Console *console, const char *text);
 
+/* Gives all the scores of the weights that the run keeps, for which an epoch's line has no room. */
+void console_conclude(Console *console, const EpochEvent *kept);
+
 /* Call this often: it also sends off what has been added. */
 void console_tick(Console *console, double now);
 

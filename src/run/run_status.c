@@ -108,6 +108,13 @@ void run_status_add_history(RunStatus *status, const Event *event)
     }
 }
 
+const EpochEvent *run_status_kept_epoch(const RunStatus *status)
+{
+    return status_kept_epoch(&(StoredStatus){.last_epoch = status->last_epoch,
+                                             .best_epoch = status->best_epoch,
+                                             .keeps_best = settings_keep_best(&status->settings)});
+}
+
 static void recall_view(void *status, const Event *view)
 {
     if (view->kind == EVENT_EVALUATION || view->kind == EVENT_PROFILE ||

@@ -33,6 +33,9 @@ void run_status_add_steps(RunStatus *status, const StepTally *steps);
 void run_status_add_history(RunStatus *status, const Event *event);
 void run_status_add_view(RunStatus *status, const Event *event);
 
+/* That of the weights which `predict` would use; or NULL. */
+const EpochEvent *run_status_kept_epoch(const RunStatus *status);
+
 /* Writes status.json if a heartbeat is due, and returns whether it was. */
 bool run_status_beat(RunStatus *status, double now);
 

@@ -208,7 +208,7 @@ static bool open_job(Trained *trained, const TrainedRequest *request, Error *err
         return false;
     }
     Story story = story_read(trained->run.path.text);
-    bool found = find_checkpoint(trained, &story, request, error);
+    bool found = request->weights || find_checkpoint(trained, &story, request, error);
     story_free(&story);
     if (!found || !launch_open_stored_job(&trained->job, &trained->run, error)) {
         return false;
@@ -238,7 +238,20 @@ static Path checkpoint_weights(const Trained *trained)
     return path_join(trained->checkpoint.path.text, CHECKPOINT_WEIGHTS);
 }
 
-bool trained_open(Trained *trained, const TrainedRequest *request, Error *error)
+/* A run wins over a model of the same name. */
+static bool names_model(const char *name)
+{
+    RunInfo run;
+    Error ignored;
+    if (run_find(&run, name, &ignored)) {
+        run_info_free(&run);
+        return false;
+    }
+    return builtin_find(builtin_models, name) || repository_is_meant(name) ||
+           (file_exists(name) ? !file_is_folder(name) : !model_name_check(name, &ignored));
+}
+
+static bool build_run(Trained *trained, const TrainedRequest *request, Error *error)
 {
     Job *job = &trained->job;
     if (!open_job(trained, request, error) ||
@@ -253,8 +266,47 @@ bool trained_open(Trained *trained, const TrainedRequest *request, Error *error)
     return engine_open(&trained->engine, job, request->progress, 0, error) &&
            dataset_load(&job->dataset, &data, error) &&
            fit_dataset(trained, request->for_prediction, error) &&
-           job_build(job, &job->dataset, &request->progress, error) &&
-           engine_load(&trained->engine, checkpoint_weights(trained).text, error);
+           job_build(job, &job->dataset, &request->progress, error);
+}
+
+/* The data is split and prepared as `train` would do it. */
+static bool build_model(Trained *trained, const TrainedRequest *request, Error *error)
+{
+    Job *job = &trained->job;
+    return job_open(job, request->run, request->dataset, &request->flags, error) &&
+           engine_open(&trained->engine, job, request->progress, 0, error) &&
+           job_load(job, request->progress, false, error);
+}
+
+/* Training would draw a last layer of another size afresh, but its scores would mean nothing. */
+static bool load_file(Trained *trained, const TrainedRequest *request, Error *error)
+{
+    const Model *model = &trained->job.model;
+    FoundWeights found;
+    if (!published_find_weights(request->weights, &found, &request->progress, error)) {
+        return false;
+    }
+    if (weights_have_other_head(model, found.path.text)) {
+        return error_input(error,
+                           "%s is for another task: its last layer does not give the %d outputs "
+                           "that %s needs",
+                           request->weights, model_output(model).channels,
+                           trained->job.dataset.name);
+    }
+    return engine_load(&trained->engine, found.path.text, error);
+}
+
+bool trained_open(Trained *trained, const TrainedRequest *request, Error *error)
+{
+    if (!request->weights) {
+        return build_run(trained, request, error) &&
+               engine_load(&trained->engine, checkpoint_weights(trained).text, error);
+    }
+    if (request->checkpoint) {
+        return error_input(error, "--weights and --checkpoint both say which weights to use");
+    }
+    return (names_model(request->run) ? build_model : build_run)(trained, request, error) &&
+           load_file(trained, request, error);
 }
 
 static bool read_weights(Trained *trained, const Progress *progress, Error *error)
@@ -290,19 +342,6 @@ bool trained_open_on_host(Trained *trained, const TrainedRequest *request, Error
 {
     return open_job(trained, request, error) && rebuild(trained, &request->progress, error) &&
            read_weights(trained, &request->progress, error);
-}
-
-/* A run wins over a model of the same name. */
-static bool names_model(const char *name)
-{
-    RunInfo run;
-    Error ignored;
-    if (run_find(&run, name, &ignored)) {
-        run_info_free(&run);
-        return false;
-    }
-    return builtin_find(builtin_models, name) || repository_is_meant(name) ||
-           (file_exists(name) ? !file_is_folder(name) : !model_name_check(name, &ignored));
 }
 
 static bool build_run_for_text(Trained *trained, const TrainedRequest *request, Error *error)

@@ -27,7 +27,8 @@ typedef struct {
     Block memory;
 } Trained;
 
-/* `trained` must start zeroed, and be closed whether or not this succeeds. */
+/* `trained` must start zeroed, and be closed whether or not this succeeds. With `weights`, `run`
+ * may also be a model. */
 bool trained_open(Trained *trained, const TrainedRequest *request, Error *error);
 
 /* The same with no device, and without the run's data: the dataset is only recalled. The second

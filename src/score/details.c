@@ -83,9 +83,10 @@ static void describe_labels(const Scorer *scorer, EvaluationEvent *evaluation)
     }
 }
 
+/* It starts at the origin. */
 static PlotPointList describe_roc(const Scorer *scorer)
 {
-    PlotPointList curve = {memory_new(ROC_STEPS + 1, sizeof(PlotPoint)), ROC_STEPS + 1};
+    PlotPointList curve = {memory_new(ROC_STEPS + 2, sizeof(PlotPoint)), ROC_STEPS + 2};
     for (int i = 0; i <= ROC_STEPS; i++) {
         double mistaken = (double)i / ROC_STEPS;
         double found = 0;
@@ -95,7 +96,7 @@ static PlotPointList describe_roc(const Scorer *scorer)
             found += ranking ? ranking_found_at(ranking, mistaken) : 0;
             count += ranking != NULL;
         }
-        curve.items[i] = (PlotPoint){mistaken, found / count};
+        curve.items[i + 1] = (PlotPoint){mistaken, found / count};
     }
     return curve;
 }

@@ -1,0 +1,1 @@
+{path: train.csv, test: test.csv}

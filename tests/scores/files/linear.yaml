@@ -1,0 +1,1 @@
+layers: [{name: out, type: linear, units: auto, bias: false}]
