@@ -243,6 +243,7 @@ static void finish(Hub *hub)
 
     if (hub->publisher.has_started) {
         record_end(hub, &end->end);
+        console_conclude(&hub->console, run_status_kept_epoch(&hub->status));
         publish(&hub->publisher, end, hub->now);
         return;
     }

@@ -45,15 +45,6 @@ Event tally_event(const StepTally *tally)
     return (Event){EVENT_STEP, .step = step};
 }
 
-/* A line has no room for all. */
-static bool is_in_summary(const EpochEvent *epoch, ScoreKind kind)
-{
-    if (epoch->val_perplexity.is_present) {
-        return kind == SCORE_PERPLEXITY;
-    }
-    return kind != SCORE_RMSE && kind != SCORE_F1 && (kind != SCORE_AUC || epoch->binary);
-}
-
 Phrase validation_summary(const EpochEvent *epoch)
 {
     Phrase summary = {""};
@@ -63,7 +54,7 @@ Phrase validation_summary(const EpochEvent *epoch)
     Scores scores = epoch_scores(epoch);
     for (ScoreKind kind = 0; kind < SCORE_KIND_COUNT; kind++) {
         NamedScore score = scores_get(&scores, kind);
-        if (score.name && is_in_summary(epoch, kind)) {
+        if (score.name && score_is_in_summary(&scores, kind)) {
             TEXT_APPEND(summary.text, "  val_%s %s%s", score.name, score_text(score).text,
                         kind == SCORE_ACCURACY && epoch->by_label ? " by label" : "");
         }
