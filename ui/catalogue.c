@@ -324,6 +324,15 @@ static void take_answer(Catalogue *catalogue, const Event *answer)
     }
 }
 
+/* A model may leave the number of epochs to the size of its data. */
+static void take_settled_epochs(Catalogue *catalogue)
+{
+    const OutlineEvent *outline = catalogue_outline(catalogue, catalogue->datasets.selected);
+    if (outline && outline->settings && !settings_given(&catalogue->settings, "epochs")) {
+        catalogue->settings.epochs = record_integer(outline->settings, "epochs");
+    }
+}
+
 bool catalogue_pump(Catalogue *catalogue)
 {
     bool was_finding_files = catalogue->subprocesses[FILE_SUBPROCESS].child != 0;
@@ -340,6 +349,7 @@ bool catalogue_pump(Catalogue *catalogue)
         !builtin_find(builtin_datasets, last)) {
         ask_for_outlines(catalogue);
     }
+    take_settled_epochs(catalogue);
     return has_news;
 }
 

@@ -4,6 +4,7 @@
 enum {
     LABEL_WIDTH = 5,
     COLUMNS_PER_TICK = 11,
+    FEWEST_TICKS = 2, /* after that at the start, which alone gives no scale */
 };
 
 static Label side_label(const Plot *plot, double value)
@@ -39,9 +40,9 @@ void plot_draw_side(Plot *plot, Rect side)
 void plot_draw_foot(Plot *plot, Rect foot)
 {
     const Chart *chart = plot->chart;
+    int ticks = (int)larger(plot->area.width / COLUMNS_PER_TICK, FEWEST_TICKS);
     Axis axis = chart->name_tick ? chart->across
-                                 : axis_between(chart->across.low, chart->across.high,
-                                                plot->area.width / COLUMNS_PER_TICK);
+                                 : axis_between(chart->across.low, chart->across.high, ticks);
     Pen pen = canvas_line(plot->canvas, &foot);
     if (!chart->name_tick) {
         pen_offer(&pen, INK_DIM, " step");

@@ -35,7 +35,7 @@ static const struct {
     [DIALOG_SETTING] = {NULL, entry_draw},
     [DIALOG_VALUE] = {NULL, entry_draw},
     [DIALOG_PATH] = {NULL, entry_draw},
-    [DIALOG_COLUMN] = {NULL, target_draw},
+    [DIALOG_COLUMN] = {NULL, column_draw},
 };
 
 typedef struct {

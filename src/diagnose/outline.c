@@ -28,6 +28,7 @@ Event *outline_gpus(void)
 static void describe_job(const Job *job, OutlineEvent *outline)
 {
     const Dataset *dataset = &job->dataset;
+    json_object_set_new(outline->settings, "epochs", json_integer(job->settings.epochs));
     schema_set_text(&outline->input, task_inputs_label(&dataset->task).text);
     schema_set_text(&outline->target, shape_label(dataset->task.target).text);
     outline->classes = dataset->has_labels ? 2 : dataset->task.classes;

@@ -38,8 +38,8 @@ static int list_matches(const App *app, const Setting *list[SETTING_COUNT])
 
 static void ask_for_value(App *app, const Setting *setting)
 {
-    if (text_equal(setting->name, "target") && target_can_be_chosen(app)) {
-        target_choose(app, 0);
+    if (column_can_be_chosen(app, setting)) {
+        column_choose(app, setting);
         return;
     }
     dialog_open(app, DIALOG_VALUE);

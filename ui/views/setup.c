@@ -12,6 +12,7 @@ enum {
     NAME_WIDTH = 18,
     SETTING_WIDTH = 17,
     VALUE_WIDTH = 21,
+    ROW_MARGINS = 3, /* the mark of the selected row, and the space after a name */
     DETAIL_WIDTH = 9,
     COMMAND_BYTES = 2048,
 };
@@ -227,23 +228,37 @@ static SettingText shown_value(const App *app, const Setting *setting)
     return value;
 }
 
+/* A name gives up its padding to a value that needs it. */
+static void draw_setting(Pen *pen, const App *app, const Setting *setting, int name_width,
+                         bool is_selected)
+{
+    bool is_changed = settings_is_given(&app->catalogue.flags, setting);
+    Passage value;
+    TEXT_FORMAT(value.text, is_selected ? "‹ %s ›%s" : "  %s%s", shown_value(app, setting).text,
+                is_changed ? " *" : "");
+    int spare = pen_room(pen) - ROW_MARGINS - canvas_text_width(pen->canvas, value.text);
+    int width = (int)clamped(spare, (int64_t)strlen(setting->name), name_width);
+    draw_row_name(pen, width, INK_DIM, setting->name, is_selected, true);
+    pen_write(pen, is_changed ? INK_EDIT : INK_PLAIN, "%s", value.text);
+}
+
 static void draw_settings(Canvas *canvas, Rect area, App *app)
 {
     const Setting *list[SETTING_COUNT];
     int count = list_settings(app, list);
     Panel panel = draw_list_panel(canvas, area, app, FOCUS_SETTINGS);
-    int name_width = (int)smaller(SETTING_WIDTH, panel.inside.width - VALUE_WIDTH);
     int first = app_select(app, VIEW_SETUP, count, panel.inside.height);
+    int end = (int)smaller(first + panel.inside.height, count);
     scroll_note(&panel.title, first, panel.inside.height, count);
 
-    for (int i = first; i < count && panel.inside.height > 0; i++) {
-        bool is_selected = app->focus == FOCUS_SETTINGS && i == app->rows[VIEW_SETUP];
-        bool is_changed = settings_is_given(&app->catalogue.flags, list[i]);
+    int name_width = (int)smaller(SETTING_WIDTH, panel.inside.width - VALUE_WIDTH);
+    for (int i = first; i < end; i++) {
+        name_width = (int)larger(name_width, (int64_t)strlen(list[i]->name));
+    }
+    for (int i = first; i < end; i++) {
         Pen pen = canvas_line(canvas, &panel.inside);
-        int width = (int)larger(name_width, canvas_text_width(canvas, list[i]->name));
-        draw_row_name(&pen, width, INK_DIM, list[i]->name, is_selected, true);
-        pen_write(&pen, is_changed ? INK_EDIT : INK_PLAIN, is_selected ? "‹ %s ›%s" : "  %s%s",
-                  shown_value(app, list[i]).text, is_changed ? " *" : "");
+        draw_setting(&pen, app, list[i], name_width,
+                     app->focus == FOCUS_SETTINGS && i == app->rows[VIEW_SETUP]);
     }
 }
 

@@ -25,11 +25,14 @@ TaskChoice task_shown(const App *app);
 void target_step(App *app, int direction);
 void task_switch(App *app, int unused);
 
-/* The dialog that lists the columns. */
+/* The dialog that lists the columns, for the target or the group. */
+bool column_can_be_chosen(const App *app, const Setting *setting);
+void column_choose(App *app, const Setting *setting);
 void target_choose(App *app, int unused);
-void target_draw(Canvas *canvas, Rect body, App *app);
-void target_add(App *app, int unused);
-void target_accept(App *app, int unused);
+void column_draw(Canvas *canvas, Rect body, App *app);
+bool column_can_be_added(const App *app); /* to a list of them */
+void column_add(App *app, int unused);
+void column_accept(App *app, int unused);
 
 void overview_draw(Canvas *canvas, Rect body, App *app);
 void sidebar_draw(Canvas *canvas, const OverviewLayout *layout, const App *app);

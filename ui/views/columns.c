@@ -1,4 +1,5 @@
-/* In setup, what to predict of a table: its column, and whether that holds classes or values. */
+/* In setup, choosing among a table's columns: what to predict, as classes or values, and what to
+ * group by. */
 #include "ui/actions.h"
 #include "ui/views/views.h"
 
@@ -92,11 +93,34 @@ void target_step(App *app, int direction)
     }
 }
 
+static bool is_target(const Setting *setting)
+{
+    return text_equal(setting->name, "target");
+}
+
+bool column_can_be_chosen(const App *app, const Setting *setting)
+{
+    return target_can_be_chosen(app) && (is_target(setting) || text_equal(setting->name, "group"));
+}
+
+void column_choose(App *app, const Setting *setting)
+{
+    SettingText present =
+        is_target(setting) ? target_shown(app) : settings_text(app_settings(app), setting);
+    dialog_open(app, DIALOG_COLUMN);
+    app->entry.setting = setting;
+    app->rows[DIALOG_COLUMN] = (int)larger(position_of(columns_of(app), present.text), 0);
+}
+
 void target_choose(App *app, int unused)
 {
     (void)unused;
-    dialog_open(app, DIALOG_COLUMN);
-    app->rows[DIALOG_COLUMN] = (int)larger(position_of(columns_of(app), target_shown(app).text), 0);
+    column_choose(app, setting_find("target", NULL));
+}
+
+bool column_can_be_added(const App *app)
+{
+    return app->entry.setting && is_target(app->entry.setting);
 }
 
 /* The exact name comes first. The caller releases the list. */
@@ -137,7 +161,7 @@ static SettingText completed_entry(const App *app)
     return text;
 }
 
-void target_add(App *app, int unused)
+void column_add(App *app, int unused)
 {
     (void)unused;
     SettingText names = completed_entry(app);
@@ -145,20 +169,24 @@ void target_add(App *app, int unused)
     app->rows[DIALOG_COLUMN] = 0;
 }
 
-void target_accept(App *app, int unused)
+void column_accept(App *app, int unused)
 {
     (void)unused;
-    if (set_target(app, completed_entry(app).text, &app->entry.refusal)) {
+    Entry *entry = &app->entry;
+    SettingText names = completed_entry(app);
+    if (is_target(entry->setting) ? set_target(app, names.text, &entry->refusal)
+                                  : app_set(app, entry->setting, names.text, &entry->refusal)) {
         app->dialog = DIALOG_NONE;
     }
 }
 
-void target_draw(Canvas *canvas, Rect body, App *app)
+void column_draw(Canvas *canvas, Rect body, App *app)
 {
     json_t *matches = columns_holding(app, name_being_typed(app));
     int count = (int)json_array_size(matches);
-    Panel panel = panel_draw(canvas, rect_centred(body, DIALOG_WIDTH, DIALOG_HEIGHT), INK_ACCENT,
-                             "Predict which column?");
+    Panel panel =
+        panel_draw(canvas, rect_centred(body, DIALOG_WIDTH, DIALOG_HEIGHT), INK_ACCENT,
+                   column_can_be_added(app) ? "Predict which column?" : "Group by which column?");
     entry_draw_input(canvas, &panel.inside, &app->entry);
     canvas_paragraph(canvas, &panel.inside, INK_BAD, app->entry.refusal.text);
     if (count == 0) {
