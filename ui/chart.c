@@ -14,6 +14,8 @@ enum {
 
 /* The axis takes in a level that is at most this many times the curves' own height away. */
 #define LEVEL_REACH 2.0
+/* One that is this share of the height outside is drawn at the edge, and earns no further tick. */
+#define LEVEL_SLACK 0.02
 
 static void set_dot(Plot *plot, int x, int y, Ink ink, bool is_line)
 {
@@ -246,7 +248,7 @@ static void draw_level(Plot *plot)
 {
     double level = number_or_nan(plot->chart->level);
     double share = axis_share(plot->up, level);
-    bool is_in_chart = share >= -TOLERANCE && share <= 1 + TOLERANCE;
+    bool is_in_chart = share >= -LEVEL_SLACK && share <= 1 + LEVEL_SLACK;
     for (int x = 0; is_in_chart && x < plot->columns; x += DOTS_ACROSS) {
         put_at_dot(plot, x, dot_row(plot, level), L'┄', INK_DIM);
     }
@@ -293,8 +295,9 @@ static bool fit_height(Plot *plot, int rows)
         high = shows_all ? high : fmax(axis_ceiling(highs, count, low), marked);
         double level = number_or_nan(chart->level);
         if (count == 1 || fmax(low - level, level - high) <= LEVEL_REACH * (high - low)) {
-            low = fmin(low, level);
-            high = fmax(high, level);
+            double slack = LEVEL_SLACK / 2 * (fmax(high, level) - fmin(low, level));
+            low = fmin(low, level + slack);
+            high = fmax(high, level - slack);
         }
         plot->up = axis_around(low, high, (int)clamped(rows / 2 + 2, 3, 9), chart->is_log);
     }

@@ -169,7 +169,8 @@ OverviewLayout layout_overview(Rect body, OverviewContents contents)
     OverviewLayout layout = {0};
     bool is_roomy = body.height >= ROOMY_FROM_HEIGHT;
     layout.progress = rect_take_top(&body, 1);
-    layout.ending = rect_take_top(&body, contents.has_ending && body.height > SMALLEST_CHART);
+    int spare = (int)larger(body.height - SMALLEST_CHART, 0);
+    layout.notes = rect_take_top(&body, (int)smaller(contents.note_count, spare));
     if (is_roomy || contents.edit_count > 0) {
         int most = (int)larger(body.height / (is_roomy ? 7 : 9), 1);
         layout.edits = spare_bottom(&body, (int)clamped(contents.edit_count, 1, most) + BORDERS,

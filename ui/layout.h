@@ -39,7 +39,7 @@ typedef struct {
 
 typedef struct {
     Rect progress;
-    Rect ending;
+    Rect notes;
     Rect loss;
     Rect speed;
     Rect sample;
@@ -90,7 +90,7 @@ typedef struct {
     int rank_count; /* 0 for a process by itself */
     bool has_gpu;
     bool is_text;
-    bool has_ending; /* a row under the progress says why the run ended */
+    int note_count; /* rows under the progress, such as why the run ended */
 } OverviewContents;
 
 FrameLayout layout_frame(int width, int height);

@@ -159,6 +159,9 @@ static void print_scores(const History *history)
     if (best && !(last && last->step.value == best->step.value)) {
         print_line(stdout, "%s  %s  (the best)", scores_place(best).text, epoch_summary(best).text);
     }
+    if (history->latest.folds.folds.count > 0) {
+        print_line(stdout, "%s", folds_summary(&history->latest.folds).text);
+    }
 }
 
 static void print_way_back(const Link *link, const char *purpose, const char *command)

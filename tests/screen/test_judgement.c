@@ -2,6 +2,7 @@
 #include "support.h"
 
 #include "diagnose/doctor.h"
+#include "ui/actions.h"
 
 #include <locale.h>
 #include <math.h>
@@ -185,6 +186,7 @@ TEST(a_run_that_stopped_early_looks_finished_and_says_why)
     assert_true(view_shows(app, VIEW_OVERVIEW, 80, L"■ 100%"));
     assert_true(view_shows(app, VIEW_OVERVIEW, 80,
                            L"no better validation loss since epoch 1 (patience 2)"));
+    assert_true(view_shows(app, VIEW_OVERVIEW, 80, L"kept: R² 0.7500"));
     feed(app->link->history, "{'event':'resume','step':3}");
     assert_false(view_shows(app, VIEW_OVERVIEW, 80, L"early"));
     app_delete(app);
@@ -207,6 +209,48 @@ TEST(the_score_has_a_chart_with_that_of_guessing)
         assert_true(view_shows(app, VIEW_OVERVIEW, width, L"standardised"));
     }
     app_delete(app);
+}
+
+TEST(the_folds_mean_stays_in_sight)
+{
+    App *app = app_after_epochs(3, 6);
+    Event *event = event_new(EVENT_FOLDS);
+    FoldScoresList *folds = &event->folds.folds;
+    for (int fold = 0; fold < 3; fold++) {
+        *APPEND(folds->items, folds->count) =
+            (FoldScores){.val_loss = 1, .scores.r2 = some_number(0.5 + 0.1 * fold)};
+    }
+    folds_sum_up(&event->folds);
+    history_add(app->link->history, event);
+    event_free(event);
+    assert_true(view_shows(app, VIEW_OVERVIEW, 80, L"Mean of 3 folds: R² 0.6000 (sd 0.1000)"));
+    assert_true(view_shows(app, VIEW_OVERVIEW, 80, L"Stopped early"));
+    app_delete(app);
+}
+
+TEST(a_rarer_setting_shows_once_it_is_changed)
+{
+    App *app = app_after_epochs(3, 3);
+    app->wanted = app->link->history->settings;
+    assert_false(view_shows(app, VIEW_OVERVIEW, 100, L"ema "));
+    app->wanted.ema = 0.99;
+    app->wanted.label_smoothing = 0.1;
+    assert_true(view_shows(app, VIEW_OVERVIEW, 100, L"│ ema                 → 0.99 │"));
+    assert_true(view_shows(app, VIEW_OVERVIEW, 100, L"│ label_smoothing      → 0.1 │"));
+    assert_true(view_shows(app, VIEW_OVERVIEW, 80, L"─ label_smoothing 0.1 ─"));
+    app_delete(app);
+}
+
+TEST(the_arrows_step_the_average_by_nines)
+{
+    const char *const rungs[] = {"0", "0.9", "0.99", "0.999"};
+    const Setting *ema = setting_find("ema", NULL);
+    Settings settings = settings_default();
+    for (int i = 1; i < COUNT_OF(rungs); i++) {
+        assert_string_equal(steer_neighbour(&settings, ema, 1).text, rungs[i]);
+        settings.ema = strtod(rungs[i], NULL);
+        assert_string_equal(steer_neighbour(&settings, ema, -1).text, rungs[i - 1]);
+    }
 }
 
 TEST(the_profile_explains_its_marks)
@@ -236,6 +280,9 @@ int main(void)
         cmocka_unit_test(a_sweep_is_trusted_only_if_the_loss_clearly_fell),
         cmocka_unit_test(a_run_that_stopped_early_looks_finished_and_says_why),
         cmocka_unit_test(the_score_has_a_chart_with_that_of_guessing),
+        cmocka_unit_test(the_folds_mean_stays_in_sight),
+        cmocka_unit_test(a_rarer_setting_shows_once_it_is_changed),
+        cmocka_unit_test(the_arrows_step_the_average_by_nines),
         cmocka_unit_test(the_profile_explains_its_marks),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

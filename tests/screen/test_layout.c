@@ -45,7 +45,7 @@ static void check_setup(Rect body, bool on_settings)
 static void check_overview(Rect body, OverviewContents contents)
 {
     OverviewLayout view = layout_overview(body, contents);
-    EXPECT_TILING(body, view.progress, view.ending, view.loss, view.speed, view.sample, view.ranks,
+    EXPECT_TILING(body, view.progress, view.notes, view.loss, view.speed, view.sample, view.ranks,
                   view.edits, view.numbers, view.metric, view.memory, view.gpu, view.settings);
     assert_true(view.loss.height >= 7 && view.loss.width >= 40);
 }
@@ -74,7 +74,7 @@ TEST(panels_tile_every_size)
                           frame.footer);
             for (int many = 0; many <= 1; many++) {
                 check_setup(frame.body, many);
-                for (int kind = 0; kind < 16; kind++) {
+                for (int kind = 0; kind < 24; kind++) {
                     check_overview(frame.body,
                                    (OverviewContents){100 * many, kind / 4 % 2 * (many ? 64 : 2),
                                                       kind % 2, kind / 2 % 2, kind / 8});

@@ -60,7 +60,7 @@ test_setup_chooses_a_tables_target_and_task() {
     start "nntui $SMALL"
     see 'homes.csv' 'needs --window'
     press Tab PageDown PageDown
-    see 'nntui train tabular homes.csv' 'sold, for classification'
+    see 'nntui train tabular homes.csv' 'sold, for classification' 'epochs              100'
     press T
     see 'regression needs numbers'
     press t
@@ -74,9 +74,14 @@ test_setup_chooses_a_tables_target_and_task() {
     see 'rooms, for regression' '--target rooms --task regression'
     press t pri Tab roo Enter
     see '--target price,rooms'
+    press e group Enter
+    see 'Group by which column?'
+    press so Enter
+    see '--group sold'
     press BTab Up
     see 'nntui train small-cnn shapes'
     see_no '--target'
+    see_no '--group'
     press Down BTab Up
     see 'Press a for --window 16'
     press a

@@ -5,7 +5,7 @@
 
 #include <ctype.h>
 
-const char *metric_name(const App *app)
+const char *score_name(const App *app, ScoreKind kind)
 {
     static const char *const names[SCORE_KIND_COUNT] = {[SCORE_PERPLEXITY] = "perplexity",
                                                         [SCORE_ACCURACY] = "accuracy",
@@ -15,13 +15,17 @@ const char *metric_name(const App *app)
                                                         [SCORE_MAE] = "MAE",
                                                         [SCORE_RMSE] = "RMSE",
                                                         [SCORE_R2] = "R²"};
-    const History *history = app->link->history;
-    if (!history->score.name) {
-        return app_is_on_text(app) ? names[SCORE_PERPLEXITY] : "validation";
+    bool is_by_label = kind == SCORE_ACCURACY && app->link->history->is_by_label;
+    return is_by_label ? "accuracy by label" : names[kind];
+}
+
+const char *metric_name(const App *app)
+{
+    NamedScore score = app->link->history->score;
+    if (!score.name) {
+        return app_is_on_text(app) ? score_name(app, SCORE_PERPLEXITY) : "validation";
     }
-    return history->is_by_label && history->score.kind == SCORE_ACCURACY
-               ? "accuracy by label"
-               : names[history->score.kind];
+    return score_name(app, score.kind);
 }
 
 Label metric_at(const App *app, int64_t step)

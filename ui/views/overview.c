@@ -50,12 +50,37 @@ static void draw_position(Pen *pen, const History *history)
     pen_write(pen, INK_DIM, "  ");
 }
 
-static void draw_ending(Canvas *canvas, Rect area, const App *app)
+static void draw_folds(Pen *pen, const FoldsEvent *folds, const App *app)
+{
+    ScoreKind kind = scores_headline(&folds->folds.items[0].scores).kind;
+    pen_write(pen, INK_ACCENT, "Mean of %d folds: ", folds->folds.count);
+    pen_write(pen, INK_PLAIN, "%s %s (sd %s)", score_name(app, kind),
+              score_text(scores_get(&folds->mean.scores, kind)).text,
+              score_text(scores_get(&folds->deviation.scores, kind)).text);
+    pen_offer(pen, INK_PLAIN, ", loss %s (sd %s)", label_measure(folds->mean.val_loss).text,
+              label_measure(folds->deviation.val_loss).text);
+    if (folds->keeps_best) {
+        pen_offer(pen, INK_DIM, "; " KEPT_FOLDS_CAUTION);
+    }
+}
+
+static bool has_folds(const App *app)
+{
+    return app_latest(app)->folds.folds.count > 0;
+}
+
+static void draw_notes(Canvas *canvas, Rect area, const App *app)
 {
     area = rect_inset(area, 1, 0);
-    Pen pen = canvas_line(canvas, &area);
-    pen_write(&pen, INK_ACCENT, "Stopped early: ");
-    pen_write(&pen, INK_PLAIN, "%s", history_why_early(app->link->history).text);
+    if (history_ended_early(app->link->history)) {
+        Pen pen = canvas_line(canvas, &area);
+        pen_write(&pen, INK_ACCENT, "Stopped early: ");
+        pen_write(&pen, INK_PLAIN, "%s", history_why_early(app->link->history).text);
+    }
+    if (has_folds(app)) {
+        Pen pen = canvas_line(canvas, &area);
+        draw_folds(&pen, &app_latest(app)->folds, app);
+    }
 }
 
 static void draw_progress(Canvas *canvas, Rect area, const App *app)
@@ -271,15 +296,15 @@ void overview_draw(Canvas *canvas, Rect body, App *app)
         draw_beginning(canvas, body, app);
         return;
     }
-    OverviewContents contents = {.edit_count = app->link->history->edit_count,
-                                 .rank_count =
-                                     app_has_ranks(app) ? app_latest(app)->ranks.ranks.count : 0,
-                                 .has_gpu = app_has(app, EVENT_GPU),
-                                 .is_text = app_is_on_text(app),
-                                 .has_ending = history_ended_early(app->link->history)};
+    OverviewContents contents = {
+        .edit_count = app->link->history->edit_count,
+        .rank_count = app_has_ranks(app) ? app_latest(app)->ranks.ranks.count : 0,
+        .has_gpu = app_has(app, EVENT_GPU),
+        .is_text = app_is_on_text(app),
+        .note_count = history_ended_early(app->link->history) + has_folds(app)};
     OverviewLayout layout = layout_overview(body, contents);
     draw_progress(canvas, layout.progress, app);
-    draw_ending(canvas, layout.ending, app);
+    draw_notes(canvas, layout.notes, app);
     draw_loss(canvas, layout.loss, app, rect_is_empty(layout.speed));
     draw_speed(canvas, layout.speed, app);
     metric_draw(canvas, layout.metric, app);

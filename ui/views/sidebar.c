@@ -6,8 +6,14 @@
 enum {
     GAUGE_NAME_WIDTH = 12,
     GAUGE_VALUE_WIDTH = 8,
-    RARER_SETTINGS = 7, /* the last of the list */
 };
+
+static const char *const first_settings[] = {"batch_size", "lr", NULL};
+static const char *const common_settings[] = {
+    "optimizer",  "schedule",      "threads", "weight_decay", "momentum", "clip_norm",
+    "accumulate", "dropout_scale", "warmup",  "val_every",    NULL};
+static const char *const rarer_settings[] = {"label_smoothing", "ema",     "val_steps", "recompute",
+                                             "beta2",           "epsilon", "keep_best", NULL};
 
 /* Of the arithmetic that the device could do in a step's time. NaN until both are measured. */
 static double ceiling_share(const App *app)
@@ -18,6 +24,18 @@ static double ceiling_share(const App *app)
         flops += latest->profile.layers.items[i].flops;
     }
     return 1000 * flops / latest->profile.step_ms / latest->ceilings.flops_per_s;
+}
+
+/* The score of the weights that the run keeps, where those need not be its last. */
+static void draw_kept_score(Pen *border, const App *app)
+{
+    const History *history = app->link->history;
+    NamedScore score = epoch_headline(history->best_epoch);
+    if (settings_keep_best(&history->settings) && score.name &&
+        !pen_offer(border, INK_VALIDATION, " kept: %s %s ", metric_name(app),
+                   score_text(score).text)) {
+        pen_offer(border, INK_VALIDATION, " kept: %s ", score_text(score).text);
+    }
 }
 
 static void draw_numbers(Canvas *canvas, Rect area, const App *app)
@@ -47,6 +65,7 @@ static void draw_numbers(Canvas *canvas, Rect area, const App *app)
     field_draw(canvas, &inside, "parameters", INK_PLAIN,
                text_count(app_latest(app)->start.params).text);
     field_draw(canvas, &inside, "training time", INK_PLAIN, label_duration(history->seconds).text);
+    draw_kept_score(&panel.foot, app);
 }
 
 static void draw_gauge(Canvas *canvas, Rect *area, const char *name, Ink ink, double share,
@@ -118,41 +137,50 @@ static bool is_pending(const App *app, const Setting *setting)
     return settings_differ(&app->link->history->settings, &app->wanted, setting);
 }
 
-/* The lower border tells of those that have no row, if they are not at their defaults. */
-static void draw_unlisted(Pen *border, const App *app, const char *const *names, int count)
+static bool is_unusual(const App *app, const Setting *setting)
 {
     Settings defaults = settings_default();
-    for (int i = 0; i < count; i++) {
-        const Setting *setting = setting_find(names[i], NULL);
-        if (settings_differ(&defaults, &app->wanted, setting)) {
-            pen_offer(border, is_pending(app, setting) ? INK_EDIT : INK_DIM, " %s %s ", names[i],
-                      settings_text(&app->wanted, setting).text);
-        }
-    }
+    return text_find_name(rarer_settings, setting->name) >= 0 &&
+           settings_differ(&defaults, &app->wanted, setting);
 }
 
+static int add_settings(const App *app, const char *const *names, bool wants_unusual,
+                        const Setting **list, int count)
+{
+    for (; *names; names++) {
+        const Setting *setting = setting_find(*names, NULL);
+        if (is_unusual(app, setting) == wants_unusual) {
+            list[count++] = setting;
+        }
+    }
+    return count;
+}
+
+/* A rarer setting moves up when it is not at its default. */
+static int list_settings(const App *app, const Setting *list[SETTING_COUNT])
+{
+    int count = add_settings(app, first_settings, false, list, 0);
+    count = add_settings(app, rarer_settings, true, list, count);
+    count = add_settings(app, common_settings, false, list, count);
+    return add_settings(app, rarer_settings, false, list, count);
+}
+
+/* The lower border tells of the unusual ones that have no row. */
 static void draw_settings(Canvas *canvas, Rect area, const App *app)
 {
-    static const char *const names[] = {
-        "batch_size",   "lr",        "optimizer",       "schedule",   "threads",
-        "weight_decay", "momentum",  "clip_norm",       "accumulate", "dropout_scale",
-        "warmup",       "val_every", "label_smoothing", "ema",        "val_steps",
-        "recompute",    "beta2",     "epsilon",         "keep_best"};
+    const Setting *list[SETTING_COUNT];
+    int count = list_settings(app, list);
     Panel panel = panel_draw(canvas, area, INK_BORDER, "Settings");
-    Rect inside = panel.inside;
-    if (rect_is_empty(inside)) {
-        return;
-    }
-    int unlisted = (int)clamped(inside.height, COUNT_OF(names) - RARER_SETTINGS, COUNT_OF(names));
-    draw_unlisted(&panel.foot, app, names + unlisted, COUNT_OF(names) - unlisted);
-
-    for (int i = 0; i < COUNT_OF(names); i++) {
-        const Setting *setting = setting_find(names[i], NULL);
-        bool waits = is_pending(app, setting);
-        field_draw(
-            canvas, &inside, names[i], waits ? INK_EDIT : INK_PLAIN,
-            text_label("%s%.60s", waits ? "→ " : "", settings_text(&app->wanted, setting).text)
-                .text);
+    for (int i = 0; i < count; i++) {
+        bool waits = is_pending(app, list[i]);
+        SettingText value = settings_text(&app->wanted, list[i]);
+        if (panel.inside.height > 0) {
+            field_draw(canvas, &panel.inside, list[i]->name, waits ? INK_EDIT : INK_PLAIN,
+                       text_label("%s%.60s", waits ? "→ " : "", value.text).text);
+        } else if (is_unusual(app, list[i])) {
+            pen_offer(&panel.foot, waits ? INK_EDIT : INK_DIM, " %s %s ", list[i]->name,
+                      value.text);
+        }
     }
 }
 

@@ -41,6 +41,7 @@ void sidebar_draw(Canvas *canvas, const OverviewLayout *layout, const App *app);
 void metric_draw(Canvas *canvas, Rect area, const App *app);
 const char *metric_name(const App *app);
 Label metric_at(const App *app, int64_t step);
+const char *score_name(const App *app, ScoreKind kind);
 
 /* A language model's sample. */
 void sample_draw(Canvas *canvas, Rect area, const App *app);
