@@ -45,8 +45,10 @@ static void check_setup(Rect body, bool on_settings)
 static void check_overview(Rect body, OverviewContents contents)
 {
     OverviewLayout view = layout_overview(body, contents);
-    EXPECT_TILING(body, view.progress, view.notes, view.loss, view.speed, view.sample, view.ranks,
-                  view.edits, view.numbers, view.metric, view.memory, view.gpu, view.settings);
+    Rect first_note = rect_take_top(&view.notes, 1);
+    EXPECT_TILING(body, view.progress, first_note, view.notes, view.loss, view.speed, view.sample,
+                  view.ranks, view.edits, view.numbers, view.metric, view.memory, view.gpu,
+                  view.settings);
     assert_true(view.loss.height >= 7 && view.loss.width >= 40);
 }
 
