@@ -81,7 +81,7 @@ Phrase setting_range(const Setting *setting)
                     text_count((int64_t)setting->high).text);
         break;
     case VALUE_NUMBER:
-        TEXT_FORMAT(range.text, "a number from %g to %g", setting->low, setting->high);
+        TEXT_FORMAT(range.text, "a number from %.9g to %.9g", setting->low, setting->high);
         break;
     case VALUE_CHOICE:
         for (const char *const *name = setting->choices; *name; name++) {
