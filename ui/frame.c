@@ -9,8 +9,7 @@
 enum {
     PINNED_HINTS = 2, /* help and quit, which come last and are always shown */
     MAX_HINTS = 32,
-    USUAL_TABS_WIDTH = 76,
-    ALL_TABS_WIDTH = 80,
+    TAB_MARGINS = 4, /* its number, and the spaces or brackets */
 };
 
 static const struct {
@@ -115,12 +114,21 @@ static void draw_header(Canvas *canvas, Rect area, const App *app)
     }
 }
 
+static int width_of_tabs(const App *app, Place first)
+{
+    int width = 0;
+    for (Place view = first; view < VIEW_COUNT; view++) {
+        width += app_has_view(app, view) ? TAB_MARGINS + text_width(places[view].name) : 0;
+    }
+    return width;
+}
+
 static void draw_tabs(Canvas *canvas, Rect area, const App *app)
 {
     Pen pen = canvas_line(canvas, &area);
-    bool has_more_tabs = app_has_ranks(app) || (app_has_search(app) && app_has_run(app));
-    bool is_narrow = area.width < (has_more_tabs ? ALL_TABS_WIDTH : USUAL_TABS_WIDTH);
-    for (Place view = app_is_live(app) ? VIEW_OVERVIEW : VIEW_SETUP; view < VIEW_COUNT; view++) {
+    Place first = app_is_live(app) ? VIEW_OVERVIEW : VIEW_SETUP;
+    bool is_narrow = area.width < width_of_tabs(app, first);
+    for (Place view = first; view < VIEW_COUNT; view++) {
         if (view == app->view) {
             pen_write(&pen, INK_ACCENT, "[%d %s]", (int)view, places[view].name);
         } else if (app_has_view(app, view)) {

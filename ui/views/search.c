@@ -85,12 +85,14 @@ static Label name_share(double position)
     return text_label("%.0f%%", 100 * position / WHOLE_RUN);
 }
 
+/* The least loss so far is what a candidate is ranked by, so curves end in the ranking's order. */
 static void fill_series(Series *series, const LossCurve *curve)
 {
+    double loss = INFINITY;
     for (const CurvePoint *point = curve->items; point < curve->items + curve->count; point++) {
         int64_t place = (int64_t)(fmin(fmax(point->progress, 0), 1) * WHOLE_RUN);
-        series_add(series,
-                   (Span){place, place, point->val_loss, point->val_loss, point->val_loss, false});
+        loss = fmin(loss, point->val_loss);
+        series_add(series, (Span){place, place, loss, loss, loss, false});
     }
 }
 
@@ -125,7 +127,7 @@ static int choose_curves(const Board *board, const CandidateEvent **ranking, int
 static void draw_curves(Canvas *canvas, Rect area, App *app, const CandidateEvent **ranking)
 {
     const Board *board = &app->link->board;
-    Panel panel = panel_draw(canvas, area, INK_BORDER, "Validation loss");
+    Panel panel = panel_draw(canvas, area, INK_BORDER, "Least validation loss");
     pen_offer(&panel.title, INK_DIM, " by share of each run ");
     if (board->count == 0) {
         return;
