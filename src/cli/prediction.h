@@ -11,8 +11,9 @@
 int prediction_class(const Model *model, const float *outputs);
 double prediction_value(const Job *job, const float *outputs, int channel);
 
-/* CSV with one row for each input row. A row that can have no prediction has empty cells. */
-bool prediction_write_sheet(Trained *trained, FILE *stream, Error *error);
+/* CSV, or lines of JSON, with one row for each input row. A row that can have no prediction has
+ * empty cells. */
+bool prediction_write_sheet(Trained *trained, FILE *stream, bool is_json, Error *error);
 
 /* A .npy file of class numbers, or of values in PyTorch's order of axes. A row that can have no
  * prediction holds -100 or NaN. */

@@ -1,41 +1,23 @@
 #include "cli/prediction.h"
 
 #include "cli/cli.h"
+#include "cli/prediction_rows.h"
 
-#include <csv.h>
 #include <string.h>
-#include <unistd.h>
 
 enum {
-    MOST_LISTED_CLASSES = 100 /* at each position of a list of ids */
+    MOST_LISTED_CLASSES = 100, /* at each position of a list of ids */
+    PROBABILITY_DIGITS = 6,
+    VALUE_DIGITS = 8,
 };
 
 typedef struct {
-    FILE *stream;
+    PredictionRows *rows;
     const Job *job;
     const Dataset *dataset;
     const Model *model;
-    bool is_terminal; /* elsewhere, names are data and stay as they are */
-    size_t row;       /* of the input */
+    size_t row; /* of the input */
 } Sheet;
-
-/* A spreadsheet would run text that starts like a formula; an apostrophe keeps it text. */
-static void write_text(const Sheet *sheet, const char *prefix, const char *text)
-{
-    double number = 0;
-    bool like_formula =
-        !*prefix && *text && strchr("=+-@\t\r", *text) && !text_to_number(text, &number);
-    char *cell = memory_format("%s%s%s", like_formula ? "'" : "", prefix, text);
-    if (sheet->is_terminal) {
-        text_make_printable(cell);
-    }
-    if (strpbrk(cell, ",;\"\r\n")) {
-        csv_fwrite(sheet->stream, cell, strlen(cell));
-    } else {
-        fputs(cell, sheet->stream);
-    }
-    free(cell);
-}
 
 /* A vocabulary is too large to give every id's probability at every position. */
 static bool lists_every_class(const Task *task)
@@ -54,7 +36,7 @@ static int cells_per_place(const Sheet *sheet)
 {
     const Task *task = &sheet->dataset->task;
     if (task->classes == 0) {
-        return model_output(sheet->model).channels;
+        return model_output(sheet->model).channels * (sheet->dataset->has_labels ? 2 : 1);
     }
     return is_by_pixel(sheet) ? 1 : lists_every_class(task) ? task->classes + 1 : 2;
 }
@@ -65,63 +47,64 @@ static int64_t cell_count(const Sheet *sheet)
 }
 
 /* Pixels come in PyTorch's order: channel by channel, and then row by row. */
-static void write_pixel_heading(const Sheet *sheet, int64_t index)
+static json_t *pixel_heading(const Sheet *sheet, int64_t index)
 {
     Shape shape = model_output(sheet->model);
     int64_t pixel = index % shape_rows(shape);
-    if (cells_per_place(sheet) > 1) {
-        fprintf(sheet->stream, "c%lld_", (long long)(index / shape_rows(shape)));
-    }
-    fprintf(sheet->stream, "y%lld_x%lld", (long long)(pixel / shape.width),
-            (long long)(pixel % shape.width));
+    Label channel = cells_per_place(sheet) > 1
+                        ? text_label("c%lld_", (long long)(index / shape_rows(shape)))
+                        : (Label){""};
+    return json_sprintf("%sy%lld_x%lld", channel.text, (long long)(pixel / shape.width),
+                        (long long)(pixel % shape.width));
 }
 
-static void write_step_heading(const Sheet *sheet, int64_t index)
+static json_t *step_heading(const Sheet *sheet, int64_t index)
 {
-    const Task *task = &sheet->dataset->task;
+    const Dataset *dataset = sheet->dataset;
     int cells = cells_per_place(sheet);
     int cell = (int)(index % cells);
     bool has_steps = shape_rows(model_output(sheet->model)) > 1;
     Label step = has_steps ? text_label("t%lld_", (long long)(index / cells)) : (Label){""};
-    if (task->classes == 0 && cells > 1) {
-        fprintf(sheet->stream, "%sprediction_%d", step.text, cell);
-    } else if (cell == 0) {
-        fprintf(sheet->stream, "%sprediction", step.text);
-    } else if (lists_every_class(task)) {
-        write_text(sheet, text_label("%sp_", step.text).text,
-                   dataset_class_name(sheet->dataset, cell - 1));
-    } else {
-        fprintf(sheet->stream, "%sp", step.text);
+    if (dataset->has_labels) {
+        return json_sprintf("%s%s_%s", step.text, cell % 2 ? "p" : "prediction",
+                            text_or_empty(dataset_target_name(dataset, cell / 2)));
     }
+    if (dataset->task.classes == 0 && cells > 1) {
+        const char *name = dataset_target_name(dataset, cell);
+        return json_sprintf("%sprediction_%s", step.text,
+                            name ? name : text_label("%d", cell).text);
+    }
+    if (cell == 0) {
+        return json_sprintf("%sprediction", step.text);
+    }
+    return lists_every_class(&dataset->task)
+               ? json_sprintf("%sp_%s", step.text, dataset_class_name(dataset, cell - 1))
+               : json_sprintf("%sp", step.text);
 }
 
-static void write_header(const Sheet *sheet)
+static json_t *list_headings(const Sheet *sheet)
 {
-    fputs(sheet->dataset->row_names ? "file," : "", sheet->stream);
+    json_t *headings = sheet->dataset->row_names ? json_pack("[s]", "file") : json_array();
     for (int64_t i = 0; i < cell_count(sheet); i++) {
-        fputs(i ? "," : "", sheet->stream);
-        (is_by_pixel(sheet) ? write_pixel_heading : write_step_heading)(sheet, i);
+        json_array_append_new(headings,
+                              (is_by_pixel(sheet) ? pixel_heading : step_heading)(sheet, i));
     }
-    fputc('\n', sheet->stream);
+    return headings;
 }
 
-static void write_name(const Sheet *sheet)
+static void begin_row(const Sheet *sheet)
 {
     const json_t *name = json_array_get(json_array_get(sheet->dataset->row_names, sheet->row), 0);
+    prediction_row_begin(sheet->rows);
     if (name) {
-        write_text(sheet, "", json_string_value(name));
-        fputc(',', sheet->stream);
+        prediction_row_add_text(sheet->rows, json_string_value(name));
     }
 }
 
 static void write_empty_row(const Sheet *sheet)
 {
-    write_name(sheet);
-    fputs("\"\"", sheet->stream); /* so that even a row of one cell is no blank line */
-    for (int64_t i = 1; i < cell_count(sheet); i++) {
-        fputc(',', sheet->stream);
-    }
-    fputc('\n', sheet->stream);
+    begin_row(sheet);
+    prediction_row_end(sheet->rows);
 }
 
 static void write_unpredictable_rows(Sheet *sheet)
@@ -134,9 +117,19 @@ static void write_unpredictable_rows(Sheet *sheet)
 static void write_class(const Sheet *sheet, int predicted)
 {
     bool is_spare = predicted >= sheet->dataset->task.classes;
-    write_text(sheet, "",
-               is_spare ? dataset_spare_name(predicted).text
-                        : dataset_class_name(sheet->dataset, predicted));
+    prediction_row_add_text(sheet->rows, is_spare ? dataset_spare_name(predicted).text
+                                                  : dataset_class_name(sheet->dataset, predicted));
+}
+
+static void write_probability(const Sheet *sheet, double probability)
+{
+    prediction_row_add_number(sheet->rows, probability, PROBABILITY_DIGITS);
+}
+
+static void write_value(const Sheet *sheet, const float *outputs, int channel)
+{
+    prediction_row_add_number(sheet->rows, prediction_value(sheet->job, outputs, channel),
+                              VALUE_DIGITS);
 }
 
 static void write_classes(const Sheet *sheet, const float *outputs, int columns)
@@ -146,7 +139,8 @@ static void write_classes(const Sheet *sheet, const float *outputs, int columns)
     write_class(sheet, best);
     if (!objective.one_hot) {
         double second = prediction_value(sheet->job, outputs, 0);
-        fprintf(sheet->stream, ",%.6g,%.6g", 1 - second, second);
+        write_probability(sheet, 1 - second);
+        write_probability(sheet, second);
         return;
     }
 
@@ -157,17 +151,25 @@ static void write_classes(const Sheet *sheet, const float *outputs, int columns)
     const Task *task = &sheet->dataset->task;
     Range listed = lists_every_class(task) ? (Range){0, task->classes} : (Range){best, best + 1};
     for (int i = (int)listed.begin; i < listed.end; i++) {
-        fprintf(sheet->stream, ",%.6g",
-                objective.kind == LOSS_CROSS_ENTROPY
-                    ? exp((double)outputs[i] - outputs[best]) / total
-                    : prediction_value(sheet->job, outputs, i));
+        write_probability(sheet, objective.kind == LOSS_CROSS_ENTROPY
+                                     ? exp((double)outputs[i] - outputs[best]) / total
+                                     : prediction_value(sheet->job, outputs, i));
+    }
+}
+
+static void write_labels(const Sheet *sheet, const float *outputs, int columns)
+{
+    for (int i = 0; i < columns; i++) {
+        double yes = prediction_value(sheet->job, outputs, i);
+        prediction_row_add_text(sheet->rows, dataset_label_answer(sheet->dataset, i, yes > 0.5));
+        write_probability(sheet, yes);
     }
 }
 
 static void write_values(const Sheet *sheet, const float *outputs, int columns)
 {
     for (int i = 0; i < columns; i++) {
-        fprintf(sheet->stream, "%s%.8g", i ? "," : "", prediction_value(sheet->job, outputs, i));
+        write_value(sheet, outputs, i);
     }
 }
 
@@ -175,9 +177,13 @@ static void write_steps(const Sheet *sheet, const float *outputs)
 {
     Shape shape = model_output(sheet->model);
     for (int64_t step = 0; step < shape_rows(shape); step++, outputs += shape.channels) {
-        fputs(step ? "," : "", sheet->stream);
-        (sheet->dataset->task.classes > 0 ? write_classes : write_values)(sheet, outputs,
-                                                                          shape.channels);
+        if (sheet->dataset->task.classes > 0) {
+            write_classes(sheet, outputs, shape.channels);
+        } else if (sheet->dataset->has_labels) {
+            write_labels(sheet, outputs, shape.channels);
+        } else {
+            write_values(sheet, outputs, shape.channels);
+        }
     }
 }
 
@@ -186,12 +192,10 @@ static void write_pixels(const Sheet *sheet, const float *outputs)
     Shape shape = model_output(sheet->model);
     for (int64_t i = 0; i < cell_count(sheet); i++) {
         const float *pixel = outputs + i % shape_rows(shape) * shape.channels;
-        fputs(i ? "," : "", sheet->stream);
         if (sheet->dataset->task.classes > 0) {
             write_class(sheet, prediction_class(sheet->model, pixel));
         } else {
-            fprintf(sheet->stream, "%.8g",
-                    prediction_value(sheet->job, pixel, (int)(i / shape_rows(shape))));
+            write_value(sheet, pixel, (int)(i / shape_rows(shape)));
         }
     }
 }
@@ -203,9 +207,9 @@ static void write_batch(void *receiver, const float *outputs, int samples)
     cli_clear_progress();
     for (int sample = 0; sample < samples; sample++, sheet->row++) {
         write_unpredictable_rows(sheet);
-        write_name(sheet);
+        begin_row(sheet);
         (is_by_pixel(sheet) ? write_pixels : write_steps)(sheet, outputs + sample * size);
-        fputc('\n', sheet->stream);
+        prediction_row_end(sheet->rows);
     }
 }
 
@@ -257,18 +261,38 @@ static bool write_part(Trained *trained, Sheet *sheet, Subset all, Error *error)
                                  error);
 }
 
-bool prediction_write_sheet(Trained *trained, FILE *stream, Error *error)
+static bool write_parts(Trained *trained, Sheet *sheet, Error *error)
 {
-    Sheet sheet = {
-        stream, &trained->job, &trained->job.dataset, &trained->job.model, isatty(fileno(stream)),
-        0};
-    write_header(&sheet);
     for (int part = 0; part < PART_COUNT; part++) {
-        Subset all = {.part = (Part)part, .count = (uint32_t)sheet.dataset->parts[part].count};
-        if (all.count > 0 && !write_part(trained, &sheet, all, error)) {
+        Subset all = {.part = (Part)part, .count = (uint32_t)sheet->dataset->parts[part].count};
+        if (all.count > 0 && !write_part(trained, sheet, all, error)) {
             return false;
         }
     }
-    write_unpredictable_rows(&sheet);
+    write_unpredictable_rows(sheet);
     return true;
+}
+
+static void notice_guarded_cells(int64_t count)
+{
+    Progress progress = cli_progress();
+    if (count > 0) {
+        progress_notice(&progress,
+                        "kept cells that a spreadsheet would take for formulas have an apostrophe "
+                        "before them (%s in all); --json leaves them as they are",
+                        text_count(count).text);
+    }
+}
+
+bool prediction_write_sheet(Trained *trained, FILE *stream, bool is_json, Error *error)
+{
+    const Job *job = &trained->job;
+    Sheet sheet = {.job = job, .dataset = &job->dataset, .model = &job->model};
+    json_t *headings = list_headings(&sheet);
+    PredictionRows rows = {stream, is_json, headings, .kept = &job->dataset.kept};
+    sheet.rows = &rows;
+    bool written = prediction_rows_open(&rows, error) && write_parts(trained, &sheet, error);
+    json_decref(headings);
+    notice_guarded_cells(rows.guarded_cells);
+    return written;
 }
