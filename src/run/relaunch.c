@@ -2,6 +2,7 @@
 #include "run/launch.h"
 
 #include "base/builtin.h"
+#include "run/journal.h"
 #include <string.h>
 #include <sys/stat.h>
 
@@ -133,14 +134,57 @@ static bool is_further(const CheckpointInfo *best, const CheckpointInfo *last, c
            !story_abandons(story, path_name(best->path.text), moment, false);
 }
 
-/* Keeps those of the status's epochs that the checkpoints bear out. */
-static void carry_epochs(Launch *launch, const StoredStatus *status, const CheckpointInfo *best)
+typedef struct {
+    int64_t step;
+    EpochEvent *found;
+} ScoresSought;
+
+static void take_scores_sought(void *reader, const Event *event)
 {
-    if (status->last_epoch && status->last_epoch->step.value <= launch->checkpoint.position.steps) {
-        launch->last_epoch = schema_clone(&epoch_schema, status->last_epoch);
+    ScoresSought *sought = reader;
+    const EpochEvent *scores = event_scores(event);
+    if (scores && scores->step.value == sought->step) {
+        schema_free(&epoch_schema, sought->found);
+        sought->found = schema_clone(&epoch_schema, scores);
     }
-    if (status->best_epoch && status->best_epoch->step.value == best->position.steps) {
-        launch->best_epoch = schema_clone(&epoch_schema, status->best_epoch);
+}
+
+/* NULL if there were none at that step, or the log left them out. */
+static EpochEvent *logged_scores(const RunInfo *run, int64_t step)
+{
+    ScoresSought sought = {step, NULL};
+    journal_read(path_join(run->path.text, RUN_EVENTS).text, &(int64_t){0}, -1, take_scores_sought,
+                 &sought);
+    return sought.found;
+}
+
+/* The status of a run that was killed may be older than its best checkpoint. */
+static EpochEvent *scores_of_best(const RunInfo *run, const Position *best)
+{
+    const EpochEvent *stated = run->status.best_epoch;
+    if (stated && stated->step.value == best->steps) {
+        return schema_clone(&epoch_schema, stated);
+    }
+    EpochEvent *logged = logged_scores(run, best->steps);
+    EpochEvent bare = {.epoch = best->epochs + (best->cursor > 0),
+                       .step = some_integer(best->steps),
+                       .loss = NAN,
+                       .val_loss = some_number(best->best_loss),
+                       .best = true};
+    return logged ? logged : schema_clone(&epoch_schema, &bare);
+}
+
+/* Keeps those of the run's epochs that the checkpoints bear out. */
+static void carry_epochs(Launch *launch, const RunInfo *run, const CheckpointInfo *best)
+{
+    const EpochEvent *last = run->status.last_epoch;
+    int64_t steps = launch->checkpoint.position.steps;
+    launch->last_epoch = text_equal(run->state, "crashed") ? logged_scores(run, steps) : NULL;
+    if (!launch->last_epoch && last && last->step.value <= steps) {
+        launch->last_epoch = schema_clone(&epoch_schema, last);
+    }
+    if (*best->path.text) {
+        launch->best_epoch = scores_of_best(run, &best->position);
     }
 }
 
@@ -159,7 +203,7 @@ static bool find_state(Launch *launch, const RunInfo *run, const Story *story, E
     launch->plan.lacks_best = !*best.path.text;
     launch->plan.branch = (int)larger(story->branch, launch->checkpoint.branch) + 1;
 
-    carry_epochs(launch, &run->status, &best);
+    carry_epochs(launch, run, &best);
     tell_of_lost_edits(launch, story);
     return true;
 }
