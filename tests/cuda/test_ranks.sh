@@ -21,7 +21,8 @@ layers:
   - {type: dropout, rate: 0.3}
   - {type: linear, units: auto}
 train: {dataset: data.yaml, batch_size: 7, epochs: 2, optimizer: sgd, lr: 0.1, clip_norm: 1,
-        crop: 1, flip: true, class_weights: balanced, precision: fp32, verify: off}
+        crop: 1, flip: true, resized_crop: 0.5, cutout: 2, class_weights: balanced,
+        precision: fp32, verify: off}
 YAML
 }
 

@@ -20,7 +20,8 @@ use_cnn() {
     echo '{generator: shapes, samples: 29, held_out: 13, shape: [3, 8, 8]}' >data.yaml
     echo 'layers: [{type: conv, channels: 5, kernel: 3}, tanh, {type: dropout, by: channel, rate: 0.2},
          {type: avgpool, kernel: 2}, flatten, dropout, {type: linear, units: auto}]' >model.yaml
-    JOB=(model.yaml data.yaml --optimizer sgd --lr 0.05 --batch-size 7 --crop 1 --flip --class-weights balanced)
+    JOB=(model.yaml data.yaml --optimizer sgd --lr 0.05 --batch-size 7 --crop 1 --flip --class-weights balanced
+        --resized-crop 0.5 --cutout 2)
 }
 
 use_gpt() {
