@@ -200,4 +200,16 @@ test_long_tiny_gpt_through_a_rewind_and_a_kill() {
     steer_kill_and_resume 3 2
 }
 
+test_a_fold_with_an_average_of_the_weights() {
+    use_perceptron
+    JOB+=(--steps 6 --ema 0.5 --split stratified --folds 3)
+    on 1 train "${JOB[@]}" --fold 2 >alone.json
+    on 2 train "${JOB[@]}" --fold 2 >ranks.json
+    expect_same_numbers alone.json ranks.json
+    if on_ranks 2 train "${JOB[@]}" --device cpu 2>err; then
+        fail "folds were started under a launcher"
+    fi
+    expect_text err "with --fold"
+}
+
 run_tests
