@@ -61,6 +61,11 @@ static void remove_matches(const char *folder, const char *pattern)
     listing_free(&listing);
 }
 
+void remove_drafts(const char *path)
+{
+    remove_matches(path_folder(path).text, text_label(DRAFT_PATTERN, path_name(path)).text);
+}
+
 /* A link is removed, and never followed. */
 static void remove_kept(const RunFolder *folder, const char *name)
 {
@@ -73,7 +78,7 @@ static void remove_kept(const RunFolder *folder, const char *name)
     } else {
         file_remove_tree(path.text);
     }
-    remove_matches(folder->path.text, text_label(DRAFT_PATTERN, name).text);
+    remove_drafts(path_join(folder->path.text, name).text);
 }
 
 /* The description goes last, so that a removal that is cut short can be repeated. */

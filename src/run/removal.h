@@ -13,4 +13,7 @@ bool run_check_idle(const RunInfo *run, Error *error);
 /* The folder stays, without being a run, if it holds anything else. */
 bool run_remove(const RunInfo *run, Error *error);
 
+/* What killed processes have left of their attempts to write this file. */
+void remove_drafts(const char *path);
+
 #endif

@@ -1,6 +1,7 @@
 #include "search/plan.h"
 
 #include "base/clock.h"
+#include "run/removal.h"
 
 #include <string.h>
 #include <time.h>
@@ -150,6 +151,13 @@ static bool is_untouched(const SearchPlan *plan)
     return checkpoint_last_step(plan->folder.path.text) == (best ? best->steps : NO_CHECKPOINT);
 }
 
+static void clear_drafts(const char *folder)
+{
+    remove_drafts(path_join(folder, SEARCH_RECORD).text);
+    remove_drafts(path_join(folder, RUN_EVENTS).text);
+    remove_drafts(path_join(folder, RUN_DESCRIPTION).text);
+}
+
 static bool take_over(SearchPlan *plan, const SearchRequest *request, const RunInfo *run,
                       Error *error)
 {
@@ -160,6 +168,7 @@ static bool take_over(SearchPlan *plan, const SearchRequest *request, const RunI
         return false;
     }
     TEXT_COPY(plan->folder.name, run->name);
+    clear_drafts(run->path.text);
     plan->stored =
         schema_load(&stored_search_schema, path_join(run->path.text, SEARCH_RECORD).text, error);
     if (!plan->stored) {
@@ -283,6 +292,20 @@ static bool recall_request(const StoredSearch *stored, const Settings *flags,
            error_input(error, "cannot enter %s, where the search began: %m", stored->directory);
 }
 
+static bool check_new_flags(const RunInfo *run, const Settings *flags, Error *error)
+{
+    for (const Setting *setting = settings_table; setting < settings_table + SETTING_COUNT;
+         setting++) {
+        if (settings_is_given(flags, setting) && !says_where_to_run(setting)) {
+            return error_input(error,
+                               "%s is a search that has not finished, and goes on with its own "
+                               "settings, so it takes no %s",
+                               run->name, flag_for(setting->name).text);
+        }
+    }
+    return true;
+}
+
 bool plan_resume(SearchPlan *plan, const SearchRequest *request, Progress progress, Error *error)
 {
     *plan = (SearchPlan){.folder.lock = -1};
@@ -291,6 +314,9 @@ bool plan_resume(SearchPlan *plan, const SearchRequest *request, Progress progre
         return false;
     }
     run_info_free(&run);
+    if (!check_new_flags(&run, &request->launch.flags, error)) {
+        return false;
+    }
     StoredSearch *stored =
         schema_load(&stored_search_schema, path_join(run.path.text, SEARCH_RECORD).text, error);
     SearchRequest recalled = {.launch.run_dir = run.path.text};

@@ -27,7 +27,7 @@ test_the_best_is_an_ordinary_run_that_its_command_repeats() {
     expect_status 0 eval found --json
     expect_json out ".[0].loss / $least - 1 | fabs < 1e-6"
     expect_status 0 export found --output found.safetensors
-    eval "\"\$NNTUI\" ${command#nntui } --save-weights again.safetensors" >/dev/null
+    eval "\"\$NNTUI\" ${command#nntui } --save-weights again.safetensors" >/dev/null 2>&1
     cmp found.safetensors again.safetensors
 
     expect_status 0 resume found --epochs 5 --json
@@ -69,6 +69,7 @@ test_it_goes_on_after_sigkill_and_sigterm_until_the_budget_ends() {
     expect_status 0 runs --json
     expect_json out 'map(.state) == ["crashed"]'
     expect_refusal "began with another --lr" "${SEARCH_HERE[@]}" "${SHORT_THEN_ENDLESS[@]}" --lr 1
+    expect_refusal "takes no --lr" resume found --lr 1
 
     start_search resume found
     eventually grep -q '"event":"resume"' found/nntui-search/2/events.jsonl
@@ -102,6 +103,18 @@ test_an_interruption_changes_no_candidate() {
     sed -i 's/samples: 60/samples: 70/' data.yaml
     expect_status 2 "${command[@]}" --candidates 4
     expect_text err "the dataset has changed"
+}
+
+# A run's status is renewed only every few seconds, and a candidate is ranked by it.
+test_a_killed_run_regains_the_scores_of_its_checkpoints() {
+    make_job
+    expect_status 0 train model.yaml --device cpu --keep-best --run-dir killed
+    local scores='[.best_epoch, .last_epoch] | map(.step, (.val_loss, .val_mae | . * 1e9 | round))' before
+    before=$(jq -c "$scores" killed/status.json)
+    jq '.state = "running" | del(.best_epoch, .last_epoch)' killed/status.json >stale
+    mv stale killed/status.json
+    expect_status 0 resume killed
+    expect_equal "$(jq -c "$scores" killed/status.json)" "$before"
 }
 
 test_what_cannot_be_ranked_is_refused() {
