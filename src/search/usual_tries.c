@@ -2,8 +2,8 @@
 #include "search/survey.h"
 
 /* Factors on the model's own values. */
-#define LOWEST_RATE 0.3
-#define HIGHEST_RATE 10.0
+#define LOWEST_RATE 0.5
+#define HIGHEST_RATE 8.0
 #define SHORTEST_RUN 0.5
 #define LONGEST_RUN 4.0
 
