@@ -62,10 +62,15 @@ TaskChoice task_shown(const App *app)
     return outline->classes > 0 ? TASK_CLASSIFICATION : TASK_REGRESSION;
 }
 
+/* The target is named too, so that it stays in sight if the other task is refused. */
 void task_switch(App *app, int unused)
 {
     (void)unused;
     bool has_classes = task_shown(app) == TASK_CLASSIFICATION;
+    SettingText target = target_shown(app);
+    if (*target.text) {
+        steer_set(app, "target", target.text);
+    }
     steer_set(app, "task", task_names[has_classes ? TASK_REGRESSION : TASK_CLASSIFICATION]);
 }
 
