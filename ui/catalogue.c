@@ -301,14 +301,26 @@ static int find_outline(const Catalogue *catalogue, int64_t model, int64_t datas
     return -1;
 }
 
+/* A table's columns stay known when a flag makes it fail to load, so that another can be chosen. */
+static void take_outline(Catalogue *catalogue, const Event *answer)
+{
+    EventList *outlines = &catalogue->outlines;
+    int earlier = find_outline(catalogue, answer->outline.model, answer->outline.dataset);
+    event_list_add(outlines, answer);
+    if (earlier < 0) {
+        return;
+    }
+    OutlineEvent *outline = &outlines->items[outlines->count - 1]->outline;
+    if (!outline->columns && *outline->problem) {
+        outline->columns = json_incref(outlines->items[earlier]->outline.columns);
+    }
+    event_list_remove(outlines, earlier);
+}
+
 static void take_answer(Catalogue *catalogue, const Event *answer)
 {
     if (answer->kind == EVENT_OUTLINE) {
-        int earlier = find_outline(catalogue, answer->outline.model, answer->outline.dataset);
-        if (earlier >= 0) {
-            event_list_remove(&catalogue->outlines, earlier);
-        }
-        event_list_add(&catalogue->outlines, answer);
+        take_outline(catalogue, answer);
         event_keep(&catalogue->progress, NULL);
         if (is_remote(catalogue_model(catalogue))) {
             merge_settings(catalogue);

@@ -75,8 +75,7 @@ static void describe_table(const Job *job, OutlineEvent *outline)
 {
     const Dataset *dataset = &job->dataset;
     bool is_loaded_table = dataset_target_name(dataset, 0) != NULL;
-    const char *path =
-        *dataset->paths[PART_TRAIN] ? dataset->paths[PART_TRAIN] : job->dataset_source.text;
+    const char *path = is_loaded_table ? dataset->paths[PART_TRAIN] : job->dataset_source.text;
     if (is_loaded_table || table_is_likely(path)) {
         outline->columns = table_peek_names(path, &job->settings.data);
         outline->target_names = json_array();

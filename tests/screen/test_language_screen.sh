@@ -38,7 +38,7 @@ test_the_prompt_is_edited_on_the_screen_and_kept_for_attach() {
     start 'nntui attach writer'
     see '■ stopped' '│ qq ]]'
     press 5
-    see ' ppl'
+    see ' perplexity │'
     press q
     see 'status=0'
 

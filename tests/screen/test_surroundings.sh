@@ -100,7 +100,7 @@ test_class_names_are_safe_and_aligned() {
         expect_text out 'red?[31m' 'a???b' "日本語$(printf '%19s' '')"
         expect_equal "$(grep -c -e $'\e' -e $'\xc2\x9b' -e $'\xe2\x80\xae' out)" 0
     done
-    expect_equal "$(grep 'right$' out | sed 's/ of .*//' | while IFS= read -r row; do
+    expect_equal "$(grep ' of .* right' out | sed 's/ of .*//' | while IFS= read -r row; do
         wc -L <<<"$row"
     done | sort -u | wc -l)" 1
 
