@@ -17,7 +17,7 @@ enum {
 /* One that is this share of the height outside is drawn at the edge, and earns no further tick. */
 #define LEVEL_SLACK 0.02
 
-static void set_dot(Plot *plot, int x, int y, Ink ink, bool is_line)
+void plot_set_dot(Plot *plot, int x, int y, Ink ink, bool is_line)
 {
     static const uint8_t bits[DOTS_DOWN][DOTS_ACROSS] = {{1, 8}, {2, 16}, {4, 32}, {64, 128}};
     if (x < 0 || x >= plot->columns || y < 0 || y >= plot->rows) {
@@ -33,13 +33,13 @@ static void set_dot(Plot *plot, int x, int y, Ink ink, bool is_line)
     *patch = (Patch){patch->dots | bits[y % DOTS_DOWN][x % DOTS_ACROSS], ink, is_line};
 }
 
-static void draw_segment(Plot *plot, int x0, int y0, int x1, int y1, Ink ink)
+void plot_draw_segment(Plot *plot, int x0, int y0, int x1, int y1, Ink ink)
 {
     int length = (int)larger(larger(abs(x1 - x0), abs(y1 - y0)), 1);
     for (int i = 0; i <= length; i++) {
         double share = (double)i / length;
-        set_dot(plot, x0 + (int)lround(share * (x1 - x0)), y0 + (int)lround(share * (y1 - y0)), ink,
-                true);
+        plot_set_dot(plot, x0 + (int)lround(share * (x1 - x0)), y0 + (int)lround(share * (y1 - y0)),
+                     ink, true);
     }
 }
 
@@ -100,7 +100,7 @@ static void draw_band(Plot *plot, int x, Ink ink)
     int bottom = dot_row(plot, plot->bins[x].low);
     for (int y = top; y <= bottom; y++) {
         if (y == top || y == bottom || (x + y) % 2 == 0) {
-            set_dot(plot, x, y, ink, false);
+            plot_set_dot(plot, x, y, ink, false);
         }
     }
 }
@@ -117,7 +117,7 @@ static void draw_bins(Plot *plot, Ink ink, Ink band)
             draw_band(plot, x, band);
         }
         int y = dot_row(plot, band != INK_PLAIN ? smoothed(plot, x) : plot->bins[x].mean);
-        draw_segment(plot, last_x < 0 ? x : last_x, last_x < 0 ? y : last_y, x, y, ink);
+        plot_draw_segment(plot, last_x < 0 ? x : last_x, last_x < 0 ? y : last_y, x, y, ink);
         last_x = x;
         last_y = y;
     }
@@ -217,7 +217,7 @@ static wchar_t ascii_patch(Patch patch)
     return upper && lower ? L':' : upper ? L'\'' : L'.';
 }
 
-static void show_patches(Plot *plot)
+void plot_show_patches(Plot *plot)
 {
     for (int i = 0; i < plot->area.width * plot->area.height; i++) {
         Patch patch = plot->patches[i];
@@ -324,7 +324,7 @@ static void draw_plot(Plot *plot, Rect area)
     for (int i = 0; i < chart->curve_count; i++) {
         draw_curve(plot, &chart->curves[i]);
     }
-    show_patches(plot);
+    plot_show_patches(plot);
     for (int i = 0; i < chart->curve_count; i++) {
         draw_abandoned_arrows(plot, chart->curves[i].series);
     }

@@ -49,6 +49,11 @@ static inline int dot_row(const Plot *plot, double value)
     return 1 + (int)lround((1 - share) * (plot->rows - 3));
 }
 
+/* These gather in the patches until they are shown. A line's dots lie over any others. */
+void plot_set_dot(Plot *plot, int x, int y, Ink ink, bool is_line);
+void plot_draw_segment(Plot *plot, int x0, int y0, int x1, int y1, Ink ink);
+void plot_show_patches(Plot *plot);
+
 int plot_side_width(const Plot *plot);
 void plot_draw_side(Plot *plot, Rect side);
 void plot_draw_foot(Plot *plot, Rect foot);

@@ -211,17 +211,17 @@ ProfileLayout layout_profile(Rect body, TrialKind shown)
     return layout;
 }
 
-EvaluationLayout layout_evaluation(Rect body, int class_count, bool has_mistakes)
+EvaluationLayout layout_evaluation(Rect body, int row_count, bool has_pictures)
 {
     EvaluationLayout layout = {0};
-    int table = (int)smaller(class_count + 1 + BORDERS, larger(body.height / 2, 13));
+    int table = (int)smaller(row_count + 1 + BORDERS, larger(body.height / 2, 13));
     int rest = body.height - table;
-    if (has_mistakes && rest >= SMALLEST_GALLERY) {
-        bool shows_every_class = table >= class_count + 1 + BORDERS;
-        layout.mistakes =
-            rect_take_bottom(&body, shows_every_class ? rest : (int)smaller(rest, TALLEST_GALLERY));
+    if (has_pictures && rest >= SMALLEST_GALLERY) {
+        bool shows_every_row = table >= row_count + 1 + BORDERS;
+        layout.pictures =
+            rect_take_bottom(&body, shows_every_row ? rest : (int)smaller(rest, TALLEST_GALLERY));
     }
-    layout.classes = body;
+    layout.table = body;
     return layout;
 }
 

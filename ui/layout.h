@@ -61,8 +61,8 @@ typedef struct {
 } ProfileLayout;
 
 typedef struct {
-    Rect classes;
-    Rect mistakes;
+    Rect table;
+    Rect pictures;
 } EvaluationLayout;
 
 typedef struct {
@@ -99,7 +99,7 @@ OverviewLayout layout_overview(Rect body, OverviewContents contents);
 
 /* Where only one trial's results fit, they are those of `shown`. */
 ProfileLayout layout_profile(Rect body, TrialKind shown);
-EvaluationLayout layout_evaluation(Rect body, int class_count, bool has_mistakes);
+EvaluationLayout layout_evaluation(Rect body, int row_count, bool has_pictures);
 TextEvaluationLayout layout_text_evaluation(Rect body);
 RunsLayout layout_runs(Rect body, int run_count);
 

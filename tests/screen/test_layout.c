@@ -55,7 +55,7 @@ static void check_overview(Rect body, OverviewContents contents)
 static void check_others(Rect body, int count)
 {
     EvaluationLayout evaluation = layout_evaluation(body, count, true);
-    EXPECT_TILING(body, evaluation.classes, evaluation.mistakes);
+    EXPECT_TILING(body, evaluation.table, evaluation.pictures);
     TextEvaluationLayout text = layout_text_evaluation(body);
     EXPECT_TILING(body, text.scores, text.perplexity, text.sample);
     RunsLayout runs = layout_runs(body, count);

@@ -1,10 +1,10 @@
 /* How a multi-label model does on the validation samples, label by label. */
-#include "ui/views/views.h"
+#include "ui/views/evaluation.h"
 
 static const TableColumn columns[] = {
-    {"label", 5, false, 0},     {"right", 6, true, 0}, {"precision", 9, true, 0},
-    {"recall", 6, true, 0},     {"F1", 6, true, 42},   {"", 18, false, 72},
-    {"positives", 9, true, 52},
+    {"label", 10, false, 0},    {"right", 6, true, 46}, {"precision", 9, true, 0},
+    {"recall", 6, true, 0},     {"F1", 5, true, 36},    {"AUC", 5, true, 53},
+    {"positives", 9, true, 64}, {"", 12, false, 76},
 };
 
 static void draw_label(TableRow *row, int number, const LabelScore *label)
@@ -13,13 +13,14 @@ static void draw_label(TableRow *row, int number, const LabelScore *label)
     double positives = (double)label->positives;
     double predicted = (double)label->predicted;
     double f1 = 2 * found / (positives + predicted);
-    row_cell(row, INK_PLAIN, text_label("%d", number).text);
+    row_cell(row, INK_PLAIN, label->name ? label->name : text_label("%d", number).text);
     row_cell(row, INK_STRONG, label_percent((double)label->right / (double)label->cases).text);
     row_cell(row, INK_PLAIN, label_percent(found / predicted).text);
     row_cell(row, INK_PLAIN, label_percent(found / positives).text);
-    row_cell(row, INK_PLAIN, label_percent(f1).text);
-    row_meter(row, INK_VALIDATION, f1);
+    row_cell(row, INK_PLAIN, label_share(some_number(f1)).text);
+    row_cell(row, INK_PLAIN, label_share(label->detection.auc).text);
     row_cell(row, INK_DIM, text_count(label->positives).text);
+    row_meter(row, INK_VALIDATION, f1);
 }
 
 static void draw_totals(Canvas *canvas, Rect *area, const EvaluationEvent *evaluation)
@@ -33,10 +34,16 @@ static void draw_totals(Canvas *canvas, Rect *area, const EvaluationEvent *evalu
     canvas_paragraph(canvas, area, INK_PLAIN, totals.text);
 }
 
-void labels_draw(Canvas *canvas, Rect body, App *app, const EvaluationEvent *evaluation)
+/* The totals take one. */
+int labels_row_count(const EvaluationEvent *evaluation)
+{
+    return evaluation->labels.count + 1;
+}
+
+void labels_draw(Canvas *canvas, Rect area, App *app, const EvaluationEvent *evaluation)
 {
     int count = evaluation->labels.count;
-    Panel panel = panel_draw(canvas, body, INK_BORDER, "Labels");
+    Panel panel = panel_draw(canvas, area, INK_BORDER, "Labels");
     draw_totals(canvas, &panel.inside, evaluation);
     rect_take_top(&panel.inside, panel.inside.height > count + 1);
     table_heading(canvas, &panel.inside, columns, COUNT_OF(columns), -1);

@@ -7,16 +7,8 @@
 
 const char *score_name(const App *app, ScoreKind kind)
 {
-    static const char *const names[SCORE_KIND_COUNT] = {[SCORE_PERPLEXITY] = "perplexity",
-                                                        [SCORE_ACCURACY] = "accuracy",
-                                                        [SCORE_MIOU] = "mean IoU",
-                                                        [SCORE_AUC] = "AUC",
-                                                        [SCORE_F1] = "F1",
-                                                        [SCORE_MAE] = "MAE",
-                                                        [SCORE_RMSE] = "RMSE",
-                                                        [SCORE_R2] = "R²"};
     bool is_by_label = kind == SCORE_ACCURACY && app->link->history->is_by_label;
-    return is_by_label ? "accuracy by label" : names[kind];
+    return is_by_label ? "accuracy by label" : score_title(kind);
 }
 
 const char *metric_name(const App *app)

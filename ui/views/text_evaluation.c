@@ -1,5 +1,5 @@
 /* How a language model does on the validation text, and what it writes. */
-#include "ui/views/views.h"
+#include "ui/views/evaluation.h"
 
 #include <math.h>
 

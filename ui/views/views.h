@@ -64,8 +64,6 @@ enum {
 Label sum_label(const LayerProfile *sum);
 
 void evaluation_draw(Canvas *canvas, Rect body, App *app);
-void labels_draw(Canvas *canvas, Rect body, App *app, const EvaluationEvent *evaluation);
-void text_evaluation_draw(Canvas *canvas, Rect body, const App *app);
 void log_draw(Canvas *canvas, Rect body, App *app);
 
 /* The view of the ranks; and the overview's panel, which has the first few and the slowest. */
