@@ -61,7 +61,8 @@ static void print_search_notes(void)
     printf(
         "\nWith no --try, it searches sound settings around the model's own, but for those that\n"
         "flags fix. The budget is %.0f seconds unless given. The same command goes on with a\n"
-        "search of that --name or --run-dir.\n",
+        "search of that --name or --run-dir. Each free GPU, or each of --devices, trains one\n"
+        "candidate at a time; on the CPU, candidates share --threads.\n",
         USUAL_SEARCH_SECONDS);
 }
 

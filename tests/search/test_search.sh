@@ -132,4 +132,14 @@ test_what_cannot_be_ranked_is_refused() {
     expect_text err "a larger --budget"
 }
 
+test_the_shell_completes_keys_and_runs_to_remove() {
+    make_job
+    expect_status 0 complete -- search mlp --try
+    expect_text out lr= ema=
+    ! grep -q seed= out || fail "it offers what cannot be searched"
+    expect_status 0 train model.yaml --device cpu --steps 1 --name first
+    expect_status 0 complete -- remove other
+    expect_text out first
+}
+
 run_tests
