@@ -169,7 +169,7 @@ test_bash_completes_commands_flags_models_datasets_and_runs() {
         echo "${COMPREPLY[*]}"
     }
     expect_status 0 train lstm --steps 1 --name first
-    expect_equal "$(completions re)" "resume replay resnet18 resnet50"
+    expect_equal "$(completions re)" "resume replay remove resnet18 resnet50"
     expect_equal "$(completions train mlp fa)" fashion-mnist
     expect_equal "$(completions train mlp --batch)" --batch-size
     expect_equal "$(completions train mlp --mode de)" "default deterministic"
