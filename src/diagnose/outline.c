@@ -31,7 +31,6 @@ static void describe_job(const Job *job, OutlineEvent *outline)
     json_object_set_new(outline->settings, "epochs", json_integer(job->settings.epochs));
     schema_set_text(&outline->input, task_inputs_label(&dataset->task).text);
     schema_set_text(&outline->target, shape_label(dataset->task.target).text);
-    outline->classes = dataset->has_labels ? 2 : dataset->task.classes;
     outline->context = dataset->task.is_text ? task_context(&dataset->task) : 0;
     outline->train_samples = dataset->train.count;
     outline->val_samples = dataset->validation.count;
@@ -119,6 +118,7 @@ Event *outline_job(const char *model, const char *dataset, const Settings *flags
         describe_problem(&error, outline);
     }
     if (opened) {
+        outline->classes = job.dataset.has_labels ? 2 : job.dataset.task.classes;
         describe_table(&job, outline);
         job_free(&job);
     }

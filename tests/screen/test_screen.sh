@@ -83,7 +83,7 @@ test_setup_chooses_a_tables_target_and_task() {
     see_no '--target'
     see_no '--group'
     press Down BTab Up
-    see 'Press a for --window 16'
+    see 'Press a for --window 16' 'sold, for classification'
     press a
     see 'parameters, [16, '
 }

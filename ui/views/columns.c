@@ -56,7 +56,7 @@ TaskChoice task_shown(const App *app)
 {
     const OutlineEvent *outline = selected_outline(app);
     TaskChoice given = (TaskChoice)app_settings(app)->data.task;
-    if (given != TASK_AUTO || !outline || *outline->problem) {
+    if (given != TASK_AUTO || !outline || json_array_size(outline->target_names) == 0) {
         return given;
     }
     return outline->classes > 0 ? TASK_CLASSIFICATION : TASK_REGRESSION;
