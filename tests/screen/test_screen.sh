@@ -74,11 +74,11 @@ test_setup_chooses_a_tables_target_and_task() {
     see 'rooms, for regression' '--target rooms --task regression'
     press t pri Tab roo Enter
     see '--target price,rooms'
-    press e group Enter
+    press BTab e group Enter
     see 'Group by which column?'
     press so Enter
     see '--group sold'
-    press BTab Up
+    press Up
     see 'nntui train small-cnn shapes'
     see_no '--target'
     see_no '--group'
