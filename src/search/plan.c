@@ -221,6 +221,9 @@ static void store_request(SearchPlan *plan, const SearchRequest *request)
     schema_set_text(&stored->model, request->launch.model);
     set_optional_text(&stored->dataset, request->launch.dataset);
     set_optional_text(&stored->weights, request->launch.weights);
+    plan->model = path_format("%s", request->launch.model);
+    plan->dataset = path_format("%s", text_or_empty(request->launch.dataset));
+    plan->weights = path_format("%s", text_or_empty(request->launch.weights));
     json_decref(stored->flags);
     stored->flags = settings_to_json(&request->launch.flags);
 

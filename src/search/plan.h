@@ -17,6 +17,9 @@ typedef struct {
 typedef struct {
     RunFolder folder;
     StoredSearch *stored;
+    Path model; /* these three as they were typed, where the record has only printable text */
+    Path dataset;
+    Path weights;
     Board board;
     Survey survey;
     Space space;

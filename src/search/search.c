@@ -106,9 +106,9 @@ static bool start(Search *search, int lane, const CandidateEvent *candidate, Err
 {
     const SearchPlan *plan = search->plan;
     Path folder = plan_candidate_folder(plan, candidate->number);
-    LaunchRequest request = {.model = plan->stored->model,
-                             .dataset = plan->stored->dataset,
-                             .weights = plan->stored->weights,
+    LaunchRequest request = {.model = plan->model.text,
+                             .dataset = *plan->dataset.text ? plan->dataset.text : NULL,
+                             .weights = *plan->weights.text ? plan->weights.text : NULL,
                              .run_dir = folder.text};
     Settings *flags = &request.flags;
     return plan_candidate_flags(plan, candidate, flags, error) &&

@@ -48,7 +48,7 @@ test_what_is_no_run_is_refused_and_then_nothing_goes() {
         expect_status 2 remove first "$word"
     done
     expect_runs first
-    expect_equal "$(find photos other -type f | xargs)" "photos/events.jsonl other/run.json"
+    expect_equal "$(echo photos/* other/*)" "photos/events.jsonl other/run.json"
 }
 
 test_an_unreadable_run_can_go() {

@@ -20,7 +20,7 @@ test_the_best_is_an_ordinary_run_that_its_command_repeats() {
     local least command
     least=$(jq -s 'map(select(.event == "candidate").val_loss) | min' out)
     command=$(jq -rs '.[-2].command' out)
-    expect_equal "$(ls found/nntui-search | xargs)" "candidates.jsonl search.json"
+    expect_equal "$(cd found/nntui-search && echo *)" "candidates.jsonl search.json"
 
     expect_status 0 runs --json
     expect_json out "length == 1 and .[0].state == \"finished\" and .[0].kept_epoch.val_loss == $least"
@@ -40,7 +40,8 @@ test_the_best_is_an_ordinary_run_that_its_command_repeats() {
 
 test_told_nothing_it_begins_with_the_defaults_and_leaves_flags_alone() {
     make_job
-    expect_status 0 "${SEARCH_HERE[@]}" --threads 1 --batch-size 30 --candidates 2
+    mv data.yaml $'donn\xe9es.yaml'
+    expect_status 0 "${SEARCH_HERE[@]}" donn*.yaml --threads 1 --batch-size 30 --candidates 2
     expect_text out "--try lr=" "--try dropout_scale=" "2 candidates in" "to train it again"
     grep -q '^ *1  finished .* lr=0.01 .*dropout_scale=1' out || fail "$(cat out)"
     ! grep -q batch_size out || fail "it searched a setting that a flag fixes"
