@@ -114,11 +114,11 @@ static void draw_header(Canvas *canvas, Rect area, const App *app)
     }
 }
 
-static int width_of_tabs(const App *app, Place first)
+static int width_of_tabs(const App *app, Place first, int margins)
 {
     int width = 0;
     for (Place view = first; view < VIEW_COUNT; view++) {
-        width += app_has_view(app, view) ? TAB_MARGINS + text_width(places[view].name) : 0;
+        width += app_has_view(app, view) ? margins + text_width(places[view].name) : 0;
     }
     return width;
 }
@@ -127,14 +127,15 @@ static void draw_tabs(Canvas *canvas, Rect area, const App *app)
 {
     Pen pen = canvas_line(canvas, &area);
     Place first = app_is_live(app) ? VIEW_OVERVIEW : VIEW_SETUP;
-    bool is_narrow = area.width < width_of_tabs(app, first);
+    bool is_tight = area.width < width_of_tabs(app, first, TAB_MARGINS);
+    bool is_narrow = area.width <= width_of_tabs(app, first, TAB_MARGINS - 1);
     for (Place view = first; view < VIEW_COUNT; view++) {
         if (view == app->view) {
             pen_write(&pen, INK_ACCENT, "[%d %s]", (int)view, places[view].name);
         } else if (app_has_view(app, view)) {
             pen_write(&pen, INK_PLAIN, " %d ", (int)view);
             pen_write(&pen, INK_DIM, "%s%s", is_narrow ? "" : places[view].name,
-                      is_narrow ? "" : " ");
+                      is_tight ? "" : " ");
         }
     }
     if (app->view != VIEW_SETUP) {

@@ -88,6 +88,16 @@ bool candidate_is(const CandidateEvent *candidate, const char *state)
     return text_equal(candidate->state, state);
 }
 
+double candidate_least_loss(const CandidateEvent *candidate, double progress)
+{
+    double least = INFINITY;
+    for (int i = 0; i < candidate->curve.count; i++) {
+        const CurvePoint *point = &candidate->curve.items[i];
+        least = point->progress <= progress + SHARE_ROUNDING ? fmin(least, point->val_loss) : least;
+    }
+    return least;
+}
+
 const CandidateEvent *board_best(const Board *board)
 {
     const CandidateEvent *best = NULL;

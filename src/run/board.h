@@ -15,6 +15,9 @@ enum {
     MAX_CANDIDATES = 100000
 };
 
+/* Shares of a run come from divisions, and pass through text. */
+#define SHARE_ROUNDING 1e-6
+
 /* search.json */
 typedef struct {
     SearchEvent search;
@@ -55,6 +58,9 @@ bool board_add(Board *board, const Event *event);
 void board_read(Board *board, const char *folder);
 
 bool candidate_is(const CandidateEvent *candidate, const char *state);
+
+/* Up to this share of its run; infinite before its first validation. */
+double candidate_least_loss(const CandidateEvent *candidate, double progress);
 
 /* The candidate whose run is kept, or NULL. */
 const CandidateEvent *board_best(const Board *board);

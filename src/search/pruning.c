@@ -13,12 +13,9 @@ enum {
 #define EARLIEST_VERDICT 0.2
 #define LATEST_VERDICT 0.85
 
-/* Shares come from divisions, and pass through text. */
-#define ROUNDING 1e-6
-
 static double stretch_of(double progress)
 {
-    return ceil(progress * CURVE_POINTS - ROUNDING);
+    return ceil(progress * CURVE_POINTS - SHARE_ROUNDING);
 }
 
 void loss_curve_add(LossCurve *curve, CurvePoint point)
@@ -32,17 +29,6 @@ void loss_curve_add(LossCurve *curve, CurvePoint point)
     }
 }
 
-/* Infinite before its first validation. */
-static double least_until(const CandidateEvent *candidate, double progress)
-{
-    double least = INFINITY;
-    for (int i = 0; i < candidate->curve.count; i++) {
-        const CurvePoint *point = &candidate->curve.items[i];
-        least = point->progress <= progress + ROUNDING ? fmin(least, point->val_loss) : least;
-    }
-    return least;
-}
-
 /* Those that were dropped still count, or the bar would rise with each. NaN if there are few. */
 static double median_of_rivals(const Board *board, double progress)
 {
@@ -50,7 +36,7 @@ static double median_of_rivals(const Board *board, double progress)
     int count = 0;
     for (int i = 0; i < board->count; i++) {
         const CandidateEvent *rival = &board->candidates[i];
-        losses[count] = least_until(rival, progress);
+        losses[count] = candidate_least_loss(rival, progress);
         count += isfinite(losses[count]) && !candidate_is(rival, CANDIDATE_RUNNING);
     }
     double median = count >= LEAST_RIVALS ? statistics_quantile(losses, count, 0.5) : NAN;
@@ -66,7 +52,8 @@ static double greatest_gain(const Board *board, double progress)
     int leaders = 0;
     for (int i = 0; i < board->count && leaders < LEADERS; i++) {
         if (candidate_is(ranking[i], CANDIDATE_FINISHED)) {
-            factor = fmin(factor, ranking[i]->val_loss / least_until(ranking[i], progress));
+            factor =
+                fmin(factor, ranking[i]->val_loss / candidate_least_loss(ranking[i], progress));
             leaders++;
         }
     }
@@ -82,7 +69,7 @@ bool candidate_is_hopeless(const CandidateEvent *candidate, const Board *board)
     if (!best || progress < EARLIEST_VERDICT || progress > LATEST_VERDICT) {
         return false;
     }
-    double loss = least_until(candidate, progress);
+    double loss = candidate_least_loss(candidate, progress);
     return loss > median_of_rivals(board, progress) &&
            loss * greatest_gain(board, progress) > best->val_loss;
 }

@@ -14,6 +14,10 @@ enum {
     NARROWEST_METER = 8,
 };
 
+/* In this share of their runs, curves may be above the chart: their fall would flatten the rest. */
+#define OPENING_SHARE 0.25
+#define HEADROOM 1.1
+
 bool app_has_search(const App *app)
 {
     return app->link && app->link->board.has_search;
@@ -86,13 +90,15 @@ static Label name_share(double position)
 }
 
 /* The least loss so far is what a candidate is ranked by, so curves end in the ranking's order. */
-static void fill_series(Series *series, const LossCurve *curve)
+static void fill_series(Series *series, const LossCurve *curve, double ceiling)
 {
     double loss = INFINITY;
     for (const CurvePoint *point = curve->items; point < curve->items + curve->count; point++) {
         int64_t place = (int64_t)(fmin(fmax(point->progress, 0), 1) * WHOLE_RUN);
         loss = fmin(loss, point->val_loss);
-        series_add(series, (Span){place, place, loss, loss, loss, false});
+        if (loss <= ceiling) {
+            series_add(series, (Span){place, place, loss, loss, loss, false});
+        }
     }
 }
 
@@ -124,6 +130,21 @@ static int choose_curves(const Board *board, const CandidateEvent **ranking, int
     return count;
 }
 
+/* High enough for the leaders and the selected candidate, once they are past their opening. */
+static double ceiling_for(const Board *board, const CandidateEvent **ranking, int selected)
+{
+    double ceiling = -INFINITY;
+    for (int rank = 0; rank < board->count; rank++) {
+        const LossCurve *curve = &ranking[rank]->curve;
+        if (curve->count > 0 && (rank < SEARCH_LEADERS || rank == selected)) {
+            bool is_opening = curve->items[curve->count - 1].progress < OPENING_SHARE;
+            double share = fmax(is_opening ? 0 : OPENING_SHARE, curve->items[0].progress);
+            ceiling = fmax(ceiling, candidate_least_loss(ranking[rank], share));
+        }
+    }
+    return HEADROOM * ceiling;
+}
+
 static void draw_curves(Canvas *canvas, Rect area, App *app, const CandidateEvent **ranking)
 {
     const Board *board = &app->link->board;
@@ -139,11 +160,12 @@ static void draw_curves(Canvas *canvas, Rect area, App *app, const CandidateEven
                    .is_log = app->viewport.is_log,
                    .smooths_only = true,
                    .name_tick = name_share};
+    double ceiling = ceiling_for(board, ranking, selected);
     Series *series = memory_new(CHART_CURVES, sizeof *series);
     for (int i = 0; i < chart.curve_count; i++) {
         int rank = ranks[chart.curve_count - 1 - i];
         CandidateMark mark = candidate_mark(ranking[rank], rank, rank == selected);
-        fill_series(&series[i], &ranking[rank]->curve);
+        fill_series(&series[i], &ranking[rank]->curve, ceiling);
         chart.curves[i] =
             (ChartCurve){.series = &series[i], .ink = mark.ink, .band = mark.ink, .tag = mark.tag};
     }
