@@ -122,7 +122,7 @@ TEST(labels_have_precision_and_recall)
          "[{'cases':10,'right':6,'positives':4,'predicted':2,'found':1}]}");
     assert_true(view_shows(app, VIEW_OVERVIEW, L"accuracy by label"));
     assert_true(view_shows(app, VIEW_EVALUATION, L"90.0% right by label; 30.0% of 10 samples"));
-    assert_true(view_shows(app, VIEW_EVALUATION, L"60.0%      50.0%   25.0%   33.3%"));
+    assert_true(view_shows(app, VIEW_EVALUATION, L"60.0%      50.0%   25.0%  0.333"));
     app_delete(app);
 }
 
