@@ -16,7 +16,7 @@ const char *const separator_names[] = {"auto", "comma", "semicolon", "tab", "pip
 const char *const decimal_names[] = {"auto", "point", "comma", NULL};
 const char *const date_order_names[] = {"auto", "day_first", "month_first", "year_first", NULL};
 const char *const split_names[] = {"auto", "random", "stratified", NULL};
-const char *const transform_names[] = {"auto", "none", "log", NULL};
+const char *const transform_names[] = {"auto", "none", "log", "log1p", NULL};
 
 /* In the order they are tried. */
 static const Format *const formats[] = {&format_idx,      &format_cifar,  &format_numpy,

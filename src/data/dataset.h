@@ -68,6 +68,7 @@ typedef enum {
     TRANSFORM_AUTO,
     TRANSFORM_NONE,
     TRANSFORM_LOG,
+    TRANSFORM_LOG1P,
 } TargetTransform;
 
 extern const char *const task_names[];

@@ -106,7 +106,7 @@ const Setting settings_table[] = {
     {"shuffle", SWITCH(shuffle), FIXED, "take the samples in a new order each epoch"},
     {"target", TEXT(data.target), FIXED, "the table's columns to predict; by default the last"},
     {"target_transform", CHOICE(data.target_transform, transform_names), FIXED,
-     "log learns the logarithm of a table's target"},
+     "log learns the logarithm of a table's target; log1p, of 1 + it"},
     {"task", CHOICE(data.task, task_names), FIXED, "whether the targets are classes or values"},
     {"window", INTEGER(data.window, 1, MAX_WINDOW_ROWS), FIXED,
      "make sequences of this many rows from a table"},
