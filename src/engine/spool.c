@@ -75,6 +75,9 @@ void spool_hand_over(Engine *engine, const OutputSink *sink, int64_t batch)
 
 void spool_discard(Engine *engine)
 {
-    block_free(&engine->spool.outputs);
-    engine->spool = (Spool){0};
+    Spool *spool = &engine->spool;
+    if (spool->outputs.bytes > SPOOLED_FLOATS * sizeof(float)) {
+        block_free(&spool->outputs);
+    }
+    spool->ready = spool->waiting = 0;
 }

@@ -14,6 +14,7 @@ bool spool_collect(Engine *engine, Error *error);
 /* Gives away those that are ready, no more than `batch` samples at a time. */
 void spool_hand_over(Engine *engine, const OutputSink *sink, int64_t batch);
 
+/* Forgets them all. It keeps only a little memory, which is slow to get for each validation. */
 void spool_discard(Engine *engine);
 
 #endif

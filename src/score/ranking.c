@@ -3,9 +3,9 @@
 #include "base/numbers.h"
 
 enum {
-    DIGIT_BITS = 11,
+    DIGIT_BITS = 8,
     DIGIT_VALUES = 1 << DIGIT_BITS,
-    DIGITS = 3,
+    DIGITS = 4, /* an even number, so that the keys end where they began */
 };
 
 static uint32_t digit_of(uint32_t key, int digit)
@@ -35,7 +35,6 @@ static void sort_keys(uint32_t *keys, int64_t count, uint32_t *scratch)
             to[places[digit][digit_of(from[i], digit)]++] = from[i];
         }
     }
-    memcpy(keys, scratch, (size_t)count * sizeof *keys);
 }
 
 static uint32_t *positives_of(const Ranking *ranking)

@@ -19,6 +19,10 @@ Targets targets_of(const Model *model, const Dataset *dataset)
 {
     Targets targets = {dataset, kind_of(model), shape_size(model->task.target),
                        .columns = model_output(model).channels};
+    for (int part = 0; part < PART_COUNT; part++) {
+        const Samples *samples = &dataset->parts[part];
+        targets.stored[part] = samples_column(samples, task_input_count(&samples->task));
+    }
     if (targets.kind == TARGETS_CLASSES) {
         targets.columns = (int)larger(targets.columns, 2);
     } else if (targets.kind == TARGETS_VALUES && targets.size > MAX_SEPARATE_VALUES &&
@@ -31,16 +35,15 @@ Targets targets_of(const Model *model, const Dataset *dataset)
 
 const float *targets_read(const Targets *targets, Subset subset, uint32_t position, float *room)
 {
-    const Samples *samples = &targets->dataset->parts[subset.part];
-    SampleColumn column = samples_column(samples, task_input_count(&samples->task));
-    const void *sample = column_sample(&column, subset_sample(subset, position));
-    if (!column.stored.bytes && !column.stored.planar && !column.stored.scaled) {
+    const SampleColumn *column = &targets->stored[subset.part];
+    const void *sample = column_sample(column, subset_sample(subset, position));
+    if (!column->stored.bytes && !column->stored.planar && !column->stored.scaled) {
         return sample;
     }
     float *value = room;
-    for (int row = 0; row < shape_rows(column.shape); row++) {
-        for (int channel = 0; channel < column.shape.channels; channel++) {
-            *value++ = column_value(&column, sample, (Placement){0}, row, channel);
+    for (int row = 0; row < shape_rows(column->shape); row++) {
+        for (int channel = 0; channel < column->shape.channels; channel++) {
+            *value++ = column_value(column, sample, (Placement){0}, row, channel);
         }
     }
     return room;

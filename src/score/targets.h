@@ -21,6 +21,7 @@ typedef struct {
      * channel is a label or a value of its own, but many values are pooled into one. */
     int columns;
     bool are_pooled;
+    SampleColumn stored[PART_COUNT];
 } Targets;
 
 Targets targets_of(const Model *model, const Dataset *dataset);
