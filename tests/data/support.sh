@@ -75,3 +75,18 @@ write_labelled() {
     write_array "$1/x.npy" i1 '30, 2' "${x[@]}"
     write_array "$1/y.npy" i1 "$2" "${y[@]}"
 }
+
+# A small model that asks for every encoding, and a table with a column for each.
+write_shops() {
+    cat >small.yaml <<<'table: {bins: 4, missing_flags: true, embed_above: 6, date_parts: true}
+layers: [flatten, {type: categories, units: 2}, {type: linear, units: 8}, relu, {type: linear, units: auto}]'
+    awk 'BEGIN {
+        print "area,town,side,opened,busy,late,visits,rent"
+        for (i = 1; i <= 168; i++) {
+            area = 20 + i * 37 % 101 + 0.25
+            printf "%s,%s,%s,%d-%02d-%02d,%s,%d,%d,%.1f\n", i % 17 ? area : "", i % 13 ? "town" i % 10 : "",
+                i % 11 ? (i % 3 ? "south" : "north") : "NA", 2020 + int(i / 56), 1 + int(i / 28) % 2 * 6, 1 + i % 28,
+                (area > 70 ? "yes" : "no"), i % 3 == 0, i % 23, 1000 + 30 * area
+        }
+    }' >shops.csv
+}

@@ -9,6 +9,7 @@ read_back.py curves FOLDER                     a TensorBoard log, as JSON
 import csv
 import json
 import sys
+from datetime import datetime
 from pathlib import Path
 
 import numpy as np
@@ -75,6 +76,22 @@ def number(cell):
         return np.nan
 
 
+def date_part(cell, part):
+    try:
+        moment = datetime.fromisoformat(cell)
+    except ValueError:
+        return np.nan
+    return moment.weekday() if part == "weekday" else getattr(moment, part)
+
+
+def cell_for(row, name):
+    """An input is a column, a column whose name was taken, or a part of a column's date."""
+    if name in row:
+        return row[name]
+    column, _, suffix = name.rpartition("_")
+    return row[column] if suffix.isdigit() else date_part(row[column], suffix)
+
+
 def read_feeds(session, path):
     ports = session.get_inputs()
     if path.endswith(".npz"):
@@ -85,7 +102,7 @@ def read_feeds(session, path):
         rows = list(csv.DictReader(file))
     feeds = {}
     for port in ports:
-        cells = [row[port.name if port.name in row else port.name[:-2]] for row in rows]
+        cells = [cell_for(row, port.name) for row in rows]
         is_text = port.type == "tensor(string)"
         feeds[port.name] = shaped(cells if is_text else [number(cell) for cell in cells], port)
     return feeds
@@ -114,6 +131,8 @@ def check_predictions(model, data, sheet):
         return
     skipped = ("file", "prediction") if "classes" in metadata else ("file",)
     columns = [i for i, name in enumerate(header) if not name.endswith(skipped)]
+    if "yes" in metadata:
+        columns = columns[1::2]
     wanted = np.array([[number(row[i]) for i in columns] for row in rows])
     assert np.nanstd(wanted, axis=0).max() > 0, "the predictions are all alike"
     expect_close(as_predict_writes(output.astype(np.float64), metadata), wanted)

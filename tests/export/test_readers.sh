@@ -78,6 +78,34 @@ test_windows_of_a_series() {
     expect_text err "in time order"
 }
 
+write_new_shops() {
+    write_shops
+    cat shops.csv - >new.csv <<<$'1e7,TOWN3,,,no,1,,1\n-5,nowhere,west,1999-12-31 23:00,,,3,1\nwide,n/a,NORTH,soon,yes,0,4,1'
+}
+
+test_every_encoding_of_a_table() {
+    write_new_shops
+    sed -i -E '2~2s/-[0-9]{2},/&@/; s/,@/ 14:30,/' shops.csv
+    train rents tabular shops.csv --target rent,visits --target-transform log1p
+    expect_as_predict rents new.csv
+    expect_text err "ONNX cannot parse the dates of column 'opened'"
+    expect_json described '.[0] | (.metadata.targets | fromjson) == ["rent", "visits"]
+        and (.inputs | map(.[0]) | join(" ")) == "area town side busy late opened_year opened_month opened_day opened_weekday opened_hour"'
+    train labels small.yaml shops.csv --target busy,late
+    expect_as_predict labels new.csv
+    expect_json described '.[0].metadata.yes | fromjson == ["yes", "1"]'
+}
+
+test_embedded_columns_alone_and_in_a_series() {
+    write_new_shops
+    train towns small.yaml shops.csv --ignore area,side,opened,busy,late,visits --target-transform log
+    expect_as_predict towns new.csv
+    echo 'table: {bins: 3, embed_above: 2}
+layers: [{type: categories, units: 2}, {type: lstm, hidden: 4, output: last}, {type: linear, units: auto}]' >series.yaml
+    train series series.yaml shops.csv --window 4
+    expect_as_predict series shops.csv
+}
+
 test_rows_that_are_images() {
     awk 'BEGIN {
         for (j = 0; j < 24; j++) printf "p%d,", j

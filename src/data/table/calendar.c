@@ -120,8 +120,8 @@ static bool scan_fields(DateScan *scan)
 
 static bool assemble(Field year, Field month, Field day, int hour, CalendarDate *date)
 {
-    bool is_short = year.digits == SHORT_DIGITS;
-    int full_year = is_short ? year_with_century(year.value) : year.value;
+    date->has_short_year = year.digits == SHORT_DIGITS;
+    int full_year = date->has_short_year ? year_with_century(year.value) : year.value;
     struct tm time = {.tm_year = full_year - TM_FIRST_YEAR,
                       .tm_mon = month.value - 1,
                       .tm_mday = day.value,
@@ -139,7 +139,8 @@ static bool assemble_month(const DateScan *scan, CalendarDate *date)
     if (fields[0].digits == YEAR_DIGITS) {
         return assemble(fields[0], fields[1], first_day, scan->hour, date);
     }
-    return (fields[1].digits == YEAR_DIGITS || (fields[0].digits == 0 && scan->first_mark == '-')) &&
+    return (fields[1].digits == YEAR_DIGITS ||
+            (fields[0].digits == 0 && scan->first_mark == '-')) &&
            assemble(fields[1], fields[0], first_day, scan->hour, date);
 }
 

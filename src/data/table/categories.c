@@ -94,7 +94,7 @@ static const char *other_spelling(const char *const *names, int count, const cha
 
 /* Classes come from every row, and are sorted. Categories come from the training rows. */
 static bool list_categories(json_t *feature, int index, const Table *table, const uint8_t *trains,
-                           Loader *loader)
+                            Loader *loader)
 {
     const Column *column = &table->columns[index];
     bool numbered = record_flag(feature, "numbered");
@@ -136,10 +136,11 @@ static bool list_categories(json_t *feature, int index, const Table *table, cons
     json_decref(seen);
 
     if (too_many) {
-        return error_input(loader->error, "%s: column '%s' has more than %s different values; %s",
-                           table->path, column->name, text_count(MAX_CATEGORIES).text,
-                           trains ? "leave it out with --ignore, or take the model tabular, which embeds it"
-                                  : "choose another --target or --task");
+        return error_input(
+            loader->error, "%s: column '%s' has more than %s different values; %s", table->path,
+            column->name, text_count(MAX_CATEGORIES).text,
+            trains ? "leave it out with --ignore, or take the model tabular, which embeds it"
+                   : "choose another --target or --task");
     }
     return trains || count >= 2 ||
            error_input(loader->error, "%s: the target, '%s', has the same value in every row",
@@ -197,10 +198,34 @@ static bool embed_if_many(json_t *feature, int index, const Table *table, const 
     return is_embedded;
 }
 
+/* They look alike, so the user could not tell why there are two. */
+static void notice_no_break_spaces(const Column *column, const Table *table, Loader *loader)
+{
+    static const char no_break[] = "\u00a0";
+    bool is_noticed = false;
+    for (int code = 0; !is_noticed && code < (int)json_array_size(column->words); code++) {
+        const char *word = column_word(column, code);
+        char *plain = memory_copy_text(word);
+        for (char *space = plain; (space = strstr(space, no_break));) {
+            *space = ' ';
+            memmove(space + 1, space + strlen(no_break), strlen(space + strlen(no_break)) + 1);
+        }
+        is_noticed = !text_equal(plain, word) && json_object_get(column->codes, plain);
+        if (is_noticed) {
+            loader_notice(loader,
+                          "%s: '%.60s' in column '%s' is also written with a no-break space, which "
+                          "makes it another category",
+                          table->path, plain, column->name);
+        }
+        free(plain);
+    }
+}
+
 bool categories_fit(json_t *feature, const Table *table, const uint8_t *trains, Loader *loader)
 {
     int index = table_find_column(table, record_text(feature, "name"));
     int most_one_hot = table_encoding(loader).embed_above;
+    notice_no_break_spaces(&table->columns[index], table, loader);
     return (trains && most_one_hot > 0 &&
             embed_if_many(feature, index, table, trains, most_one_hot)) ||
            list_categories(feature, index, table, trains, loader);

@@ -154,8 +154,11 @@ static bool read_dates(Table *table, Loader *loader, const bool *ignored)
     int group = grouping_column(table, loader);
     for (int i = 0; table_encoding(loader).date_parts && i < table->dialect.width; i++) {
         const Column *column = &table->columns[i];
-        if (ignored[i] || column->is_target || column->named_categorical || i == group ||
-            !date_column_recognise(table, i)) {
+        if (ignored[i] || column->is_target || column->named_categorical || i == group) {
+            continue;
+        }
+        if (!date_column_recognise(table, i)) {
+            date_column_notice_serials(table, loader, i);
             continue;
         }
         if (!date_column_settle(table, loader, i, DATE_ORDER_AUTO)) {
@@ -236,7 +239,8 @@ static bool choose_columns(json_t *recipe, Table *table, Loader *loader, const b
                            table->path, target.name,
                            table->dialect.width == 1
                                ? "; cells must be separated by commas, semicolons, tabs or spaces"
-                           : recipe_target_count(recipe) > 1 ? " and the other targets" : "");
+                           : recipe_target_count(recipe) > 1 ? " and the other targets"
+                                                             : "");
     }
     return check_can_shape(table, loader, features);
 }

@@ -1,10 +1,16 @@
 /* Finds the columns of dates, and settles for each whether the day or the month comes first. */
 #include "data/table/table.h"
 
+#include <ctype.h>
+#include <string.h>
+
 enum {
     WORDS_SAMPLED = 50,
     ORDERS = DATE_ORDER_YEAR_FIRST + 1,
     NO_WORD = -1,
+    UNLIKELY_YEAR = 2045,   /* and later, for one of two digits */
+    SERIAL_OF_2000 = 36526, /* a spreadsheet's number for that year's first day */
+    SERIAL_OF_2035 = 49310,
 };
 
 static const char *const order_phrases[ORDERS] = {"", "the day first", "the month first",
@@ -34,11 +40,21 @@ static bool words_are_dates(const Table *table, const Column *column)
     return dates > 0 && 10 * dates >= 9 * sampled;
 }
 
+/* Also date_sold, SaleDate and created_at. */
+static bool name_suggests_date(const char *name)
+{
+    size_t length = strlen("date");
+    const char *capitalised = strstr(name, "Date");
+    return name_means_date(name) || text_has_suffix(name, "_at") ||
+           (strncasecmp(name, "date", length) == 0 && !isalpha((unsigned char)name[length])) ||
+           (capitalised && !islower((unsigned char)capitalised[length]));
+}
+
 /* Only 20260131 tells by itself that it is a date. */
 static bool numbers_are_dates(const Table *table, int index)
 {
     const Column *column = &table->columns[index];
-    bool is_named = name_means_date(column->name);
+    bool is_named = name_suggests_date(column->name);
     int64_t misfits_allowed = is_named ? column->numbers / 10 : 0;
     for (int64_t row = 0; row < table->rows && misfits_allowed >= 0; row++) {
         double number = column->origin + table_cell(table, row, index);
@@ -54,6 +70,23 @@ bool date_column_recognise(const Table *table, int index)
     const Column *column = &table->columns[index];
     return column_is_numeric(column) ? numbers_are_dates(table, index)
                                      : words_are_dates(table, column);
+}
+
+void date_column_notice_serials(const Table *table, Loader *loader, int index)
+{
+    const Column *column = &table->columns[index];
+    bool is_likely = column_is_numeric(column);
+    for (int64_t row = 0; is_likely && row < table->rows; row++) {
+        double number = column->origin + table_cell(table, row, index);
+        is_likely = isnan(number) || (number >= SERIAL_OF_2000 && number < SERIAL_OF_2035);
+    }
+    if (is_likely) {
+        loader_notice(
+            loader,
+            "%s: column '%s' is taken for numbers; if they are a spreadsheet's dates, end "
+            "its name with _date",
+            table->path, column->name);
+    }
 }
 
 static void note(int *first, bool shows_it, int code)
@@ -117,7 +150,8 @@ static bool choose_order(Table *table, Loader *loader, int index, const Evidence
     int against_day = evidence->misfits[DATE_ORDER_DAY_FIRST];
     int against_month = evidence->misfits[DATE_ORDER_MONTH_FIRST];
     if (against_day == NO_WORD && against_month == NO_WORD) {
-        column->date_order = evidence->is_dotted == NO_WORD ? DATE_ORDER_AUTO : DATE_ORDER_DAY_FIRST;
+        column->date_order =
+            evidence->is_dotted == NO_WORD ? DATE_ORDER_AUTO : DATE_ORDER_DAY_FIRST;
         return evidence->differs == NO_WORD ||
                error_input(loader->error,
                            "%s could have the day or the month first; say which with --date-order "
@@ -130,11 +164,12 @@ static bool choose_order(Table *table, Loader *loader, int index, const Evidence
             return true;
         }
     }
-    return error_input(loader->error,
-                       "%s cannot have the day first, nor '%.40s' on line %lld the month; mend one, "
-                       "or give --date-order, and dates that do not fit it count as empty",
-                       cite(table, index, against_day).text, column_word(column, against_month),
-                       line_of(table, index, against_month));
+    return error_input(
+        loader->error,
+        "%s cannot have the day first, nor '%.40s' on line %lld the month; mend one, "
+        "or give --date-order, and dates that do not fit it count as empty",
+        cite(table, index, against_day).text, column_word(column, against_month),
+        line_of(table, index, against_month));
 }
 
 /* Short years could come first as well as last. */
@@ -152,11 +187,24 @@ static void notice_short_years(const Table *table, Loader *loader, int index,
     }
 }
 
-bool date_column_settle(Table *table, Loader *loader, int index, DateOrder trained)
+static void notice_unlikely_century(const Table *table, Loader *loader, int index)
+{
+    const Column *column = &table->columns[index];
+    for (int code = 0; code < (int)json_array_size(column->words); code++) {
+        CalendarDate date;
+        if (read_word(table, column, code, column->date_order, &date) && date.has_short_year &&
+            calendar_part(date.hours, DATE_YEAR) >= UNLIKELY_YEAR) {
+            loader_notice(loader,
+                          "%s is read as %s; if that is a century late, write the years in full",
+                          cite(table, index, code).text, calendar_label(date.hours).text);
+            return;
+        }
+    }
+}
+
+static bool settle_order(Table *table, Loader *loader, int index, DateOrder trained)
 {
     Column *column = &table->columns[index];
-    column->is_date = column->as_text = column->has_fixed_origin = true;
-    column->origin = 0;
     column->date_order = (DateOrder)loader->options.date_order;
     if (column->date_order != DATE_ORDER_AUTO) {
         return true;
@@ -175,6 +223,18 @@ bool date_column_settle(Table *table, Loader *loader, int index, DateOrder train
         return false;
     }
     notice_short_years(table, loader, index, &evidence);
+    return true;
+}
+
+bool date_column_settle(Table *table, Loader *loader, int index, DateOrder trained)
+{
+    if (!settle_order(table, loader, index, trained)) {
+        return false;
+    }
+    notice_unlikely_century(table, loader, index);
+    Column *column = &table->columns[index];
+    column->is_date = column->as_text = column->has_fixed_origin = true;
+    column->origin = 0;
     return true;
 }
 

@@ -9,10 +9,12 @@ static bool prepare_column(const json_t *feature, Table *table, Loader *loader)
             loader->error, "%s has no column '%s', which the model needs; its columns are %s",
             table->path, record_text(feature, "name"), table_list_columns(table).text);
     }
+    if (feature_read(feature).part != DATE_NONE) {
+        return true; /* it is first read as in training, to put a series in order */
+    }
     Column *column = &table->columns[index];
     const json_t *categories = json_object_get(feature, "categories");
-    column->as_text = categories ? !record_flag(feature, "numbered")
-                                 : feature_read(feature).part != DATE_NONE;
+    column->as_text = categories && !record_flag(feature, "numbered");
     column->has_fixed_origin = !isnan(record_number(feature, "origin"));
     column->origin = record_number(feature, "origin");
     if (column->as_text && loader->request->for_prediction &&
@@ -63,11 +65,11 @@ static bool split_and_fit(json_t *recipe, Table *table, Loader *loader)
     Dataset *dataset = loader->dataset;
     dataset->parts[PART_TRAIN].count = usable - window;
     dataset->parts[PART_HELD_OUT].count = *loader->held_out_path.text != '\0';
-    bool fitted =
-        usable > window
-            ? loader_split(loader, window > 0)
-            : error_input(loader->error, "%s has %s rows with a target, too few%s", table->path,
-                          text_count(usable).text, window ? " for that window; give a shorter --window" : "");
+    bool fitted = usable > window
+                      ? loader_split(loader, window > 0)
+                      : error_input(loader->error, "%s has %s rows with a target, too few%s",
+                                    table->path, text_count(usable).text,
+                                    window ? " for that window; give a shorter --window" : "");
     for (uint32_t i = 0; fitted && i < dataset->train.count + window; i++) {
         sample_trains[subset_sample(dataset->train, i)] = true;
     }
@@ -120,7 +122,8 @@ static bool read_part(Loader *loader, const char *path, Part part)
     } else if (read) {
         recipe = recipe_choose(&table, loader);
         json_object_set_new(preparation, "table", recipe);
-        read = recipe && grouping_tell_split(recipe, &table, loader) && split_and_fit(recipe, &table, loader);
+        read = recipe && grouping_tell_split(recipe, &table, loader) &&
+               split_and_fit(recipe, &table, loader);
     }
     if (read) {
         describe_table(&table, loader);

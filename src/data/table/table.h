@@ -128,6 +128,7 @@ typedef struct {
     double hours;     /* whole ones since EPOCH_YEAR began, which a float holds exactly */
     bool needs_order; /* as 01/02/2026 does; this and the next are set even if it is no date */
     bool is_dotted;
+    bool has_short_year;
 } CalendarDate;
 
 /* Without an order, the day comes first. */
@@ -376,6 +377,9 @@ bool targets_check_logarithms(const json_t *recipe, const Table *table, Loader *
 
 bool date_column_recognise(const Table *table, int index);
 
+/* For a column of numbers that is not taken for dates, and yet may hold them. */
+void date_column_notice_serials(const Table *table, Loader *loader, int index);
+
 /* Makes it a column of dates for the next reading. Their order is the flag's, or else training's,
  * or else the one that its words show. */
 bool date_column_settle(Table *table, Loader *loader, int index, DateOrder trained);
@@ -384,7 +388,7 @@ const char *date_order_phrase(DateOrder order); /* "the day first" */
 /* After that reading. The first part is DATE_PROGRESS. */
 void date_column_add_features(const Table *table, int index, json_t *features);
 
-/* Settles the columns that a recipe takes for dates, which were read as text, and reads them. */
+/* Settles the columns that a recipe takes for dates, and reads them again. */
 bool date_columns_follow(const json_t *features, Table *table, Loader *loader);
 
 /* ---- time_order.c ---- */

@@ -23,7 +23,8 @@ static Targets find_targets(const Table *table, Loader *loader)
     Targets targets = {0};
     targets.columns = table_find_listed(table, list, &targets.count, &unknown);
     if (!*list) {
-        targets.columns[targets.count++] = last_filled_column(table, grouping_column(table, loader));
+        targets.columns[targets.count++] =
+            last_filled_column(table, grouping_column(table, loader));
     } else if (*unknown.text || targets.count == 0) {
         table_refuse_column(table, loader, "--target", *unknown.text ? unknown.text : list);
         targets.count = 0;
@@ -40,7 +41,8 @@ bool targets_check_names(const Table *table, Loader *loader)
 
 static bool wants_logarithms(const Loader *loader)
 {
-    return loader->options.target_transform == TRANSFORM_LOG;
+    int transform = loader->options.target_transform;
+    return transform == TRANSFORM_LOG || transform == TRANSFORM_LOG1P;
 }
 
 /* What the options say of numbers. */
@@ -100,7 +102,7 @@ static bool check_suits_options(const Table *table, Loader *loader, Targets targ
     const DataRequest *request = loader->request;
     if (by_class && wants_logarithms(loader)) {
         return error_input(loader->error,
-                           "--target-transform log is for numbers, but %s takes '%s' for classes",
+                           "--target-transform is for numbers, but %s takes '%s' for classes",
                            loader->options.task == TASK_AUTO ? "the loss" : "--task",
                            table->columns[*targets.columns].name);
     }
@@ -163,32 +165,8 @@ static bool read_precisely(Table *table, Loader *loader, Targets targets, bool b
     return !again || table_read(table, loader);
 }
 
-/* The first that has a number from `low` to 0; -1 if none does. */
-static int64_t find_row_up_to_zero(const Table *table, int index, double low, bool with_zero)
-{
-    for (int64_t row = 0; row < table->rows; row++) {
-        double number = table->columns[index].origin + table_cell(table, row, index);
-        if (number >= low && (number < 0 || (with_zero && number == 0))) {
-            return row;
-        }
-    }
-    return -1;
-}
-
-static void take_logarithm(json_t *target, const Table *table, int index, Loader *loader)
-{
-    int64_t zero = find_row_up_to_zero(table, index, 0, true);
-    record_set_number(target, "log_offset", zero >= 0);
-    if (zero >= 0) {
-        loader_notice(loader,
-                      "%s:%lld: the target '%s' is 0 here, which has no logarithm, so the model "
-                      "learns log(1 + %s)",
-                      table->path, table_line(table, table_file_row(table, zero)),
-                      table->columns[index].name, table->columns[index].name);
-    }
-}
-
-static void add_targets(json_t *recipe, Table *table, Loader *loader, Targets targets, bool by_class)
+static void add_targets(json_t *recipe, Table *table, Loader *loader, Targets targets,
+                        bool by_class)
 {
     json_t *all = json_array();
     for (int i = 0; i < targets.count; i++) {
@@ -196,7 +174,8 @@ static void add_targets(json_t *recipe, Table *table, Loader *loader, Targets ta
         column->is_target = true;
         json_array_append_new(all, column_new_feature(column, by_class));
         if (wants_logarithms(loader)) {
-            take_logarithm(json_array_get(all, (size_t)i), table, targets.columns[i], loader);
+            record_set_number(json_array_get(all, (size_t)i), "log_offset",
+                              loader->options.target_transform == TRANSFORM_LOG1P);
         }
     }
     json_object_set(recipe, "target", targets.count > 1 ? all : json_array_get(all, 0));
@@ -224,7 +203,9 @@ static bool refuse_many_classes(const Feature *target, const Table *table, Loade
         "%strain a run for each --target",
         table->path, target->name, json_array_size(target->categories),
         categories_list(target->categories).text,
-        target->numbered ? "give --task regression and a loss such as mse to take them for numbers, or " : "");
+        target->numbered
+            ? "give --task regression and a loss such as mse to take them for numbers, or "
+            : "");
 }
 
 bool targets_fit_classes(json_t *recipe, const Table *table, Loader *loader)
@@ -259,22 +240,38 @@ int64_t targets_mark_rows(const json_t *recipe, const Table *table, uint8_t *mar
     return marked;
 }
 
+static const char *remedy_for_logarithm(const Loader *loader, double number)
+{
+    if (loader->request->preparation) {
+        return "the run learnt logarithms, so leave such rows out";
+    }
+    return number == 0 ? "--target-transform log1p takes zeros, and learns log(1 + target)"
+                       : "mend such rows, or train without --target-transform";
+}
+
+static bool check_logarithms(const Feature *target, const Table *table, Loader *loader)
+{
+    int index = table_find_column(table, target->name);
+    for (int64_t row = 0; row < table->rows; row++) {
+        double number = table->columns[index].origin + table_cell(table, row, index);
+        if (number < 0 || number + target->log_offset == 0) {
+            return error_input(loader->error, "%s:%lld: the target '%s' is %.6g, %s; %s",
+                               table->path, table_line(table, table_file_row(table, row)),
+                               target->name, number,
+                               target->log_offset == 0 ? "which has no logarithm"
+                                                       : "but log1p is for numbers from 0 up",
+                               remedy_for_logarithm(loader, number));
+        }
+    }
+    return true;
+}
+
 bool targets_check_logarithms(const json_t *recipe, const Table *table, Loader *loader)
 {
     for (int i = 0; i < recipe_target_count(recipe); i++) {
         Feature target = feature_read(recipe_target(recipe, i));
-        int index = table_find_column(table, target.name);
-        int64_t row = isnan(target.log_offset)
-                          ? -1
-                          : find_row_up_to_zero(table, index, -INFINITY, target.log_offset == 0);
-        if (row >= 0) {
-            return error_input(
-                loader->error, "%s:%lld: the target '%s' is %.6g, which has no logarithm; %s",
-                table->path, table_line(table, table_file_row(table, row)), target.name,
-                table->columns[index].origin + table_cell(table, row, index),
-                loader->request->preparation
-                    ? "the run was trained with --target-transform log, so leave such rows out"
-                    : "mend such rows, or train without --target-transform log");
+        if (!isnan(target.log_offset) && !check_logarithms(&target, table, loader)) {
+            return false;
         }
     }
     return true;
