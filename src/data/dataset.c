@@ -380,6 +380,10 @@ static bool check_options_suit(Loader *loader, const Format *format)
         return error_input(loader->error, "'%s' is for tables, and %s is not one",
                            options->window ? "window" : "target", loader->dataset->name);
     }
+    if (format != &format_table && options->target_transform > TRANSFORM_NONE) {
+        return error_input(loader->error, "'target_transform' is for tables, and %s is not one",
+                           loader->dataset->name);
+    }
     if (format != &format_table && loader->request->keep) {
         return error_input(loader->error, "--keep is for a table's columns, and %s is not a table",
                            loader->dataset->name);
