@@ -94,6 +94,7 @@ test_a_logarithm_needs_positive_numbers() {
     expect_refusal "debts.csv:5: the target 'rent' is -3" show debts.csv --target-transform log1p
     expect_refusal "debts.csv:5: the target 'rent' is -3, which has no logarithm" eval rents debts.csv
     expect_refusal "holds 'no'" show shops.csv --target busy --target-transform log
+    expect_refusal "is for tables" show quadratic --target-transform log
 }
 
 test_a_resumed_run_encodes_and_splits_alike() {

@@ -23,7 +23,7 @@ typedef struct {
 
 /* ---- encoder.c ---- */
 
-FeatureEncoder encoder_bind(const json_t *feature, const Table *table);
+FeatureEncoder encoder_bind(const json_t *stored, const Table *table);
 void encoder_unbind(FeatureEncoder *encoder);
 
 static inline float encoder_standardised(const FeatureEncoder *encoder, float cell)
