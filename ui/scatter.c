@@ -17,28 +17,35 @@ static bool is_finite(PlotPoint point)
     return isfinite(point.x) && isfinite(point.y);
 }
 
-static bool is_crowded(const PlotPointList *points, double low, double high)
+/* By their places across. */
+static bool is_crowded(const PlotPointList *points)
 {
+    double low = INFINITY;
+    double high = -INFINITY;
+    for (int i = 0; i < points->count; i++) {
+        low = fmin(low, points->items[i].x);
+        high = fmax(high, points->items[i].x);
+    }
     int crowd = 0;
     for (int i = 0; i < points->count; i++) {
         crowd += points->items[i].x <= low + CROWDED_PART * (high - low);
     }
-    return crowd >= CROWD_SHARE * points->count;
+    return low > 0 && high >= LEAST_LOG_SPAN * low && crowd >= CROWD_SHARE * points->count;
 }
 
-static Axis fit_axis(const Scatter *scatter, int rows)
+/* A point that is too low for a logarithm lies on the lower edge. */
+static Axis fit_axis(const PlotPointList *points, int rows)
 {
-    const PlotPointList *points = &scatter->points;
+    bool is_log = is_crowded(points);
     double low = INFINITY;
     double high = -INFINITY;
     for (int i = 0; i < points->count; i++) {
         PlotPoint point = points->items[i];
         if (is_finite(point)) {
-            low = fmin(low, fmin(point.x, point.y));
+            low = fmin(low, is_log ? point.x : fmin(point.x, point.y));
             high = fmax(high, fmax(point.x, point.y));
         }
     }
-    bool is_log = low > 0 && high >= LEAST_LOG_SPAN * low && is_crowded(points, low, high);
     return axis_around(low, high, (int)clamped(rows / 2 + 1, 3, 9), is_log);
 }
 
@@ -87,7 +94,7 @@ void scatter_draw(Canvas *canvas, Rect area, const Scatter *scatter)
     if (area.height < SMALLEST_HEIGHT) {
         return;
     }
-    Chart chart = {.across = fit_axis(scatter, area.height - 1)};
+    Chart chart = {.across = fit_axis(&scatter->points, area.height - 1)};
     Plot plot = {.canvas = canvas, .chart = &chart, .up = chart.across};
     int side_width = plot_side_width(&plot);
     int width = (int)smaller(area.width, side_width + MOST_COLUMNS_PER_ROW * area.height);

@@ -11,7 +11,7 @@ typedef struct {
     bool is_joined;
 } Scatter;
 
-/* Both axes are the same. They are logarithmic if that spreads out a crowd of loose points. */
+/* Both axes are the same. They are logarithmic if that spreads out a crowd near zero. */
 void scatter_draw(Canvas *canvas, Rect area, const Scatter *scatter);
 
 #endif

@@ -14,6 +14,10 @@ enum {
 /* Student's t, two-sided at 95%, with one degree of freedom fewer than there are stretches. */
 #define STRETCHES_CRITICAL_VALUE 2.571
 
+/* Two processes that run the same steps differ by up to about this share, however steady each is,
+ * since their memory and their threads lie differently. */
+#define PROCESS_MARGIN 0.05
+
 static int ascending(const void *a, const void *b)
 {
     double first = *(const double *)a;
@@ -61,7 +65,7 @@ double statistics_noise(const double *times, int count)
 
 double statistics_margin(double first_noise, double second_noise)
 {
-    return exp(STRETCHES_CRITICAL_VALUE * hypot(first_noise, second_noise));
+    return exp(hypot(STRETCHES_CRITICAL_VALUE * hypot(first_noise, second_noise), PROCESS_MARGIN));
 }
 
 /* Student's t, two-sided at 99%. */

@@ -13,7 +13,7 @@ double statistics_quantile(double *values, int count, double share);
  * Slow steps come in spells, so this is from how the medians of a few long stretches differ. */
 double statistics_noise(const double *times, int count);
 
-/* The factor, up or down, that gives a 95% interval to the ratio of two such medians. */
+/* The factor, up or down, that gives a 95% interval to the ratio of two processes' medians. */
 double statistics_margin(double first_noise, double second_noise);
 
 typedef struct {

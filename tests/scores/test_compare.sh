@@ -42,11 +42,11 @@ test_the_interval_follows_the_noise() {
     write_log spells 120 '11 + ([0, 2, -2, 0, -1, 1][. / 20 | floor])'
     write_log short 11 '11'
     expect_status 0 compare steady slower --json
-    expect_json out '.[0] | .slower_percent_low > 9.5 and .slower_percent_high < 10.5'
+    expect_json out '.[0] | [.slower_percent_low, .slower_percent, .slower_percent_high | round] == [5, 10, 16]'
 
-    # The same median, but 2.571 deviations of log(11, 13, 9, 11, 10, 12) are a factor of 1.397.
+    # The same median, but 2.571 deviations of log(11, 13, 9, 11, 10, 12) and 5% are a factor of 1.402.
     expect_status 0 compare steady spells --json
-    expect_json out '.[0] | [.slower_percent_low, .slower_percent, .slower_percent_high | round] == [-21, 10, 53]'
+    expect_json out '.[0] | [.slower_percent_low, .slower_percent, .slower_percent_high | round] == [-22, 10, 54]'
     expect_status 0 compare steady spells
     expect_text out "within the noise"
     expect_status 0 compare steady short

@@ -103,7 +103,7 @@ TEST(the_truth_runs_across_and_a_crowd_is_spread_out)
     assert_true(place_across(&canvas, 5, 6) > 0.95);
 
     canvas_reset(&canvas, area.width, area.height);
-    PlotPoint crowd[] = {{1, 1}, {2, 2}, {10, 10}, {100, 100}};
+    PlotPoint crowd[] = {{1, -1}, {2, 2}, {10, 10}, {100, 100}};
     scatter_draw(&canvas, area, &(Scatter){{crowd, COUNT_OF(crowd)}, .across = "true"});
     assert_true(fabs(place_across(&canvas, 5, 6) - 0.57) < 0.05);
     canvas_free(&canvas);
