@@ -187,8 +187,8 @@ typedef struct {
     json_t *preparation;
     bool by_first_rules; /* as its preparation asks */
     bool has_labels; /* the targets are a table's columns, each stored as 0 for no or 1 for yes */
-    TargetScaling *target_scalings;
     int standardised_targets; /* that many: all of a table's targets if they are numbers; else 0 */
+    TargetScaling *target_scalings;
     KeptCells kept;
     PixelScaling pixel_targets; /* which stay scaled in the loss and the metric */
     json_t *report;             /* lines that say how the data was understood */
