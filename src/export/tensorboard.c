@@ -1,6 +1,7 @@
 /* A run's curves and edits as a TensorBoard log, without the branches that it abandoned. */
 #include "export/export.h"
 
+#include "events/score_remarks.h"
 #include "run/journal.h"
 
 #include "tensorboard.pb-c.h"
@@ -134,15 +135,10 @@ static void write_edit(const Log *log, const EditEvent *edit)
 /* What to read the curves against. */
 static void write_notes(const Log *log, const ScoreBasis *basis)
 {
-    if (basis->baseline) {
-        Phrase guess = baseline_summary(basis->baseline);
-        write_text(log, 0, text_label("notes/baseline"), guess.text);
-    }
-    if (basis->is_test_set) {
-        write_text(log, 0, text_label("notes/validation"), "validated on " TEST_SET_CAUTION);
-    }
-    if (basis->is_standardised) {
-        write_text(log, 0, text_label("notes/loss"), "losses are on standardised targets");
+    ScoreRemarks remarks = score_remarks(basis);
+    for (int i = 0; i < remarks.count; i++) {
+        ScoreRemark *remark = &remarks.items[i];
+        write_text(log, 0, text_label("notes/%s", remark->topic), remark->words.text);
     }
 }
 

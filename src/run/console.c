@@ -1,6 +1,7 @@
 #include "run/console.h"
 
 #include "base/clock.h"
+#include "events/score_remarks.h"
 #include "ranks/launcher.h"
 
 #include <errno.h>
@@ -134,14 +135,9 @@ static void print_epoch_if_due(Console *console, double now)
 
 static void explain_scores(Console *console, const ScoreBasis *basis)
 {
-    if (basis->is_test_set) {
-        printer_add(console->messages, "validating on " TEST_SET_CAUTION "\n");
-    }
-    if (basis->is_standardised) {
-        printer_add(console->messages, "losses are on standardised targets\n");
-    }
-    if (basis->baseline) {
-        printer_add(console->messages, "%s\n", baseline_summary(basis->baseline).text);
+    ScoreRemarks remarks = score_remarks(basis);
+    for (int i = 0; i < remarks.count; i++) {
+        printer_add(console->messages, "%s\n", remarks.items[i].words.text);
     }
 }
 
