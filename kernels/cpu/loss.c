@@ -151,9 +151,10 @@ INLINE Pointwise pointwise(const LossRows *rows, Vector output, Vector target)
         return (Pointwise){vector_abs(difference), sign};
     }
     if (kind == LOSS_SMOOTH_L1) {
-        Vector slope =
-            choose(difference > 1, splat(1), choose(difference < -1, splat(-1), difference));
-        return (Pointwise){slope * (difference - 0.5f * slope), slope};
+        float beta = rows->objective.beta;
+        Vector scaled = difference / beta;
+        Vector slope = choose(scaled > 1, splat(1), choose(scaled < -1, splat(-1), scaled));
+        return (Pointwise){slope * (difference - 0.5f * beta * slope), slope};
     }
     target += rows->smoothing * (0.5f - target);
     Vector tail = vector_exp(-vector_abs(output));

@@ -98,8 +98,10 @@ __device__ Pointwise pointwise(const LossRows &work, float output, float target)
         return {fabsf(difference), difference > 0 ? 1.0f : difference < 0 ? -1.0f : difference};
     }
     if (kind == LOSS_SMOOTH_L1) {
-        const float slope = difference > 1 ? 1.0f : difference < -1 ? -1.0f : difference;
-        return {slope * (difference - 0.5f * slope), slope};
+        const float beta = work.objective.beta;
+        const float scaled = difference / beta;
+        const float slope = scaled > 1 ? 1.0f : scaled < -1 ? -1.0f : scaled;
+        return {slope * (difference - 0.5f * beta * slope), slope};
     }
     target += smoothing_of(work) * (0.5f - target);
     const float tail = expf(-fabsf(output));

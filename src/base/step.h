@@ -32,6 +32,7 @@ typedef struct {
     bool ignores;    /* a target may be IGNORED_LABEL, and then adds no term to either mean */
     int members;     /* rows of outputs that share a row of targets, and its weight; 0 means 1 */
     int classes;     /* of the task; outputs past those have no class weight */
+    float beta;      /* the error at which smooth L1 turns from a parabola into a line */
 } Objective;
 
 PORTABLE int objective_members(Objective objective)

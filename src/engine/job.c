@@ -196,7 +196,7 @@ bool job_build(Job *job, const Dataset *dataset, const Progress *progress, Error
 {
     Loss for_values = LOSS_MSE;
     if (!follow_single_output(job, dataset, error) || !job_value_loss(job, &for_values, error) ||
-        !job_settle_length(job, dataset, error)) {
+        !job_follow_sample_count(job, dataset, error)) {
         return false;
     }
     settle_loss(job, dataset, for_values, progress);
@@ -212,6 +212,7 @@ bool job_build(Job *job, const Dataset *dataset, const Progress *progress, Error
     ModelRequest request = {
         .task = dataset->task,
         .loss = (Loss)job->settings.loss,
+        .smooth_l1_beta = job->settings.smooth_l1_beta,
         .freeze = freeze.text,
         .no_decay = no_decay.text,
         .lora_rank = (int)job->settings.lora,

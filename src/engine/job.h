@@ -58,8 +58,9 @@ void job_free(Job *job);
 /* What a loss of `auto` is where the targets are values. */
 bool job_value_loss(const Job *job, Loss *loss, Error *error);
 
-/* Turns the model's `length` into epochs, unless epochs or steps are given. */
-bool job_settle_length(Job *job, const Dataset *dataset, Error *error);
+/* Turns the model's `length` into epochs and its `total_decay` into weight_decay, unless those
+ * settings, or steps, are given. */
+bool job_follow_sample_count(Job *job, const Dataset *dataset, Error *error);
 
 /* ---- job_language.c ---- */
 

@@ -1,4 +1,4 @@
-/* Settings that a model leaves to its data: the loss for values, and a length given in steps. */
+/* Settings that a model leaves to its data: the loss for values, the epochs and the decay. */
 #include "engine/job.h"
 
 #include <limits.h>
@@ -35,7 +35,7 @@ static bool read_length(const YamlNode *node, Length *length, Error *error)
            (length->steps > 0 || yaml_error(error, node, "'" MODEL_LENGTH_KEY "' needs 'steps'"));
 }
 
-bool job_settle_length(Job *job, const Dataset *dataset, Error *error)
+static bool settle_length(Job *job, const Dataset *dataset, Error *error)
 {
     const YamlNode *node = yaml_get(job->document.root, MODEL_LENGTH_KEY);
     Settings *settings = &job->settings;
@@ -52,4 +52,26 @@ bool job_settle_length(Job *job, const Dataset *dataset, Error *error)
         clamped(divide_up(length.steps, epoch_steps), length.least_epochs, length.most_epochs);
     return settings_set_named(settings, "epochs", text_label("%lld", (long long)epochs).text,
                               error);
+}
+
+/* A penalty on the sum of the samples' losses, and not on their mean, matters less with more data.
+ */
+static bool settle_decay(Job *job, const Dataset *dataset, Error *error)
+{
+    const YamlNode *node = yaml_get(job->document.root, MODEL_TOTAL_DECAY_KEY);
+    double total = 0;
+    if (!yaml_number(node, MODEL_TOTAL_DECAY_KEY, 0, setting_find("weight_decay", NULL)->high,
+                     &total, error)) {
+        return false;
+    }
+    if (!node || settings_given(&job->settings, "weight_decay") || dataset->train.count == 0) {
+        return true;
+    }
+    return settings_set_named(&job->settings, "weight_decay",
+                              text_label("%.3g", total / dataset->train.count).text, error);
+}
+
+bool job_follow_sample_count(Job *job, const Dataset *dataset, Error *error)
+{
+    return settle_length(job, dataset, error) && settle_decay(job, dataset, error);
 }

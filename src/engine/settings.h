@@ -19,7 +19,7 @@ typedef enum {
 } DataPath;
 
 enum {
-    SETTING_COUNT = 68, /* the rows of settings_table */
+    SETTING_COUNT = 69, /* the rows of settings_table */
     SETTING_TEXT = 1024,
     MAX_BATCH_SIZE = 1 << 30,
     MAX_THREADS = 1024,
@@ -60,6 +60,7 @@ typedef struct {
     double lora_alpha; /* 0: twice the rank */
     double dropout_scale;
     double label_smoothing;
+    double smooth_l1_beta;
     double ema; /* 0: no average of the weights is kept */
     double warmup;
     double val_split; /* counts only when given */

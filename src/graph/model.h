@@ -47,6 +47,7 @@ typedef struct {
     Loss loss;
     const char *freeze;        /* a list of names, as base/names.h reads it */
     const char *no_decay;      /* likewise, where "vectors" stands for all of one axis; or NULL */
+    double smooth_l1_beta;     /* for that loss */
     int lora_rank;             /* of the adapters that alone train; 0 for none */
     double lora_alpha;         /* their scale, times that rank */
     bool is_for_inference;     /* nothing trains, so no room is needed for gradients or moments */

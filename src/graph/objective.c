@@ -67,6 +67,7 @@ bool objective_fit(Model *model, const ModelRequest *request, const OutputWordin
         .classifies = task->classes > 0 || request->loss == LOSS_BCE,
         .ignores = task->ignores,
         .classes = task->classes,
+        .beta = (float)request->smooth_l1_beta,
     };
     bool enough = model->objective.one_hot ? output.channels >= task->classes
                                            : output.channels == task->target.channels;

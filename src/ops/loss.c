@@ -125,6 +125,7 @@ static double cross_entropy(const Supervision *supervision, const double *logits
 static double pointwise(const Supervision *supervision, double output, double target, double *slope)
 {
     double difference = output - target;
+    double beta = supervision->objective.beta;
     switch (supervision->objective.kind) {
     case LOSS_MSE:
         *slope = 2 * difference;
@@ -133,8 +134,9 @@ static double pointwise(const Supervision *supervision, double output, double ta
         *slope = (difference > 0) - (difference < 0);
         return fabs(difference);
     case LOSS_SMOOTH_L1:
-        *slope = fmax(-1, fmin(difference, 1));
-        return fabs(difference) < 1 ? difference * difference / 2 : fabs(difference) - 0.5;
+        *slope = fmax(-1, fmin(difference / beta, 1));
+        return fabs(difference) < beta ? difference * difference / (2 * beta)
+                                       : fabs(difference) - beta / 2;
     default:
         target += supervision->smoothing * (0.5 - target);
         *slope = plain_sigmoid(output) - target;
@@ -237,6 +239,8 @@ static const OpCase cases[] = {
     {"one-hot mse", NULL, VECTOR(3), .batch = 9, .train = "loss: mse", .classes = 3},
     {"mae", NULL, VECTOR(3), .batch = 11, .train = "loss: mae", .target = VECTOR(3)},
     {"smooth L1", NULL, VECTOR(3), .batch = 23, .train = "loss: smooth_l1", .target = VECTOR(5)},
+    {"narrow smooth L1", NULL, VECTOR(3), .batch = 23,
+     .train = "loss: smooth_l1, smooth_l1_beta: 0.3", .target = VECTOR(5)},
     {"smoothed labels", NULL, VECTOR(3), .batch = 9,
      .train = "loss: cross_entropy, label_smoothing: 0.2", .classes = 21},
     {"smoothed, weighted", NULL, SEQUENCE(5, 3), .batch = 7,

@@ -34,10 +34,11 @@ def cross_entropy(name, members, weights):
     return record(name, outputs, LABELS, sum(losses) / members, **options)
 
 
-def smooth_l1(name, members):
+def smooth_l1(name, members, beta):
     outputs, targets = random(ROWS, members, COLUMNS), random(ROWS, COLUMNS)
-    losses = [functional.smooth_l1_loss(each, targets) for each in outputs.unbind(1)]
-    return record(name, outputs, targets, sum(losses) / members, loss="smooth_l1", members=members)
+    losses = [functional.smooth_l1_loss(each, targets, beta=beta) for each in outputs.unbind(1)]
+    options = {"loss": "smooth_l1", "members": members, "beta": beta}
+    return record(name, outputs, targets, sum(losses) / members, **options)
 
 
 def smoothed_bce():
@@ -54,8 +55,8 @@ cases = [
     cross_entropy("smoothed", 1, None),
     cross_entropy("smoothed and weighted", 1, WEIGHTS.double()),
     cross_entropy("members' classes", MEMBERS, WEIGHTS.double()),
-    smooth_l1("smooth L1", 1),
-    smooth_l1("members' values", MEMBERS),
+    smooth_l1("smooth L1", 1, 1),
+    smooth_l1("members' values", MEMBERS, 0.75),
     smoothed_bce(),
 ]
 lines = ",\n".join(map(json.dumps, cases))

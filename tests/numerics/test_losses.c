@@ -43,6 +43,7 @@ static Node loss_node(Graph *graph, const json_t *test)
                                                     .ignores = one_hot,
                                                     .members = members,
                                                     .classes = one_hot ? COLUMNS : 0}};
+    node.attributes.objective.beta = (float)json_number_value(json_object_get(test, "beta"));
     node.inputs[0] = graph_add_value(graph, outputs);
     node.inputs[1] = graph_add_value(graph, targets);
     node.outputs[0] = graph_add_value(graph, outputs);

@@ -2,7 +2,7 @@
 
 REPORTED was fixed before any model had been run on it: measured data and not simulated, 500 to
 50,000 rows, half of them regression, with no column that gives the target away. Defaults are tuned
-on TUNING alone.
+on TUNING alone, and on small samples of its larger tables.
 """
 
 import argparse
@@ -42,6 +42,8 @@ REPORTED = [
 TUNING = [
     Table("MASS", "Boston", REGRESSION, "medv"),
     Table("modeldata", "Sacramento", REGRESSION, "price"),
+    Table("modeldata", "car_prices", REGRESSION, "Price"),
+    Table("datasets", "quakes", REGRESSION, "depth"),
     Table("ISLR", "Wage", REGRESSION, "wage", ("logwage",)),
     Table("ggplot2", "txhousing", REGRESSION, "median", ("volume",)),
     Table("modeldata", "check_times", REGRESSION, "check_time", ("package", "status")),
@@ -50,6 +52,7 @@ TUNING = [
     Table("modeldata", "hpc_data", CLASSIFICATION, "class"),
     Table("DAAG", "spam7", CLASSIFICATION, "yesno"),
     Table("modeldata", "mlc_churn", CLASSIFICATION, "churn"),
+    Table("modeldata", "lending_club", CLASSIFICATION, "Class"),
     Table("carData", "Arrests", CLASSIFICATION, "released"),
     Table("Ecdat", "HI", CLASSIFICATION, "whi", ("wght",)),
 ]
