@@ -17,7 +17,7 @@ layers:
   - {type: members, name: mean, count: 8}
 value_loss: smooth_l1
 length: {steps: 6000, least_epochs: 10, most_epochs: 300}
-total_decay: 1
+decay: {total: 1, most: 0.002}
 train:
   dataset: quadratic
   optimizer: adam

@@ -58,7 +58,7 @@ void job_free(Job *job);
 /* What a loss of `auto` is where the targets are values. */
 bool job_value_loss(const Job *job, Loss *loss, Error *error);
 
-/* Turns the model's `length` into epochs and its `total_decay` into weight_decay, unless those
+/* Turns the model's `length` into epochs and its `decay` into weight_decay, unless those
  * settings, or steps, are given. */
 bool job_follow_sample_count(Job *job, const Dataset *dataset, Error *error);
 

@@ -54,21 +54,36 @@ static bool settle_length(Job *job, const Dataset *dataset, Error *error)
                               error);
 }
 
-/* A penalty on the sum of the samples' losses, and not on their mean, matters less with more data.
- */
+typedef struct {
+    double total;
+    double most;
+} Decay;
+
+static bool read_decay(const YamlNode *node, Decay *decay, Error *error)
+{
+    static const char *const keys[] = {"total", "most", NULL};
+    double most = setting_find("weight_decay", NULL)->high;
+    *decay = (Decay){.total = -1, .most = most};
+    return yaml_check_keys(node, keys, "'" MODEL_DECAY_KEY "'", error) &&
+           yaml_number(yaml_get(node, "total"), "total", 0, most, &decay->total, error) &&
+           yaml_number(yaml_get(node, "most"), "most", 0, most, &decay->most, error) &&
+           (decay->total >= 0 || yaml_error(error, node, "'" MODEL_DECAY_KEY "' needs 'total'"));
+}
+
+/* The total is weighed against the sum of the samples' losses, and a step sees their mean. */
 static bool settle_decay(Job *job, const Dataset *dataset, Error *error)
 {
-    const YamlNode *node = yaml_get(job->document.root, MODEL_TOTAL_DECAY_KEY);
-    double total = 0;
-    if (!yaml_number(node, MODEL_TOTAL_DECAY_KEY, 0, setting_find("weight_decay", NULL)->high,
-                     &total, error)) {
-        return false;
+    const YamlNode *node = yaml_get(job->document.root, MODEL_DECAY_KEY);
+    Decay decay;
+    if (!node || !read_decay(node, &decay, error)) {
+        return !node;
     }
-    if (!node || settings_given(&job->settings, "weight_decay") || dataset->train.count == 0) {
+    if (settings_given(&job->settings, "weight_decay") || dataset->train.count == 0) {
         return true;
     }
-    return settings_set_named(&job->settings, "weight_decay",
-                              text_label("%.3g", total / dataset->train.count).text, error);
+    double settled = fmin(decay.total / dataset->train.count, decay.most);
+    return settings_set_named(&job->settings, "weight_decay", text_label("%.3g", settled).text,
+                              error);
 }
 
 bool job_follow_sample_count(Job *job, const Dataset *dataset, Error *error)

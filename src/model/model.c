@@ -88,7 +88,7 @@ bool model_check_document(const YamlDocument *document, Error *error)
                                        TABLE_KEY,
                                        MODEL_LENGTH_KEY,
                                        MODEL_VALUE_LOSS_KEY,
-                                       MODEL_TOTAL_DECAY_KEY,
+                                       MODEL_DECAY_KEY,
                                        NULL};
     const YamlNode *root = document->root;
     if (!yaml_check_keys(root, keys, "a model", error)) {

@@ -10,7 +10,7 @@
 #define MODEL_TORCH_KEY "torch"
 #define MODEL_TORCH_FILE "graph.pt2" /* in a run's folder */
 #define MODEL_LENGTH_KEY "length"
-#define MODEL_TOTAL_DECAY_KEY "total_decay"
+#define MODEL_DECAY_KEY "decay"
 #define MODEL_VALUE_LOSS_KEY "value_loss"
 
 /* Reads the YAML of a built-in model or a file, and checks its top level. */

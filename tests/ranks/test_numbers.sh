@@ -79,6 +79,14 @@ test_tiny_gpt_with_prompts_left_out() {
     expect_stages_agree 4 2 3
 }
 
+test_members_with_categories_and_smoothed_labels() {
+    awk 'BEGIN { print "size,town,sold"; for (i = 0; i < 80; i++) print i ",town" i % 30 "," (i % 3 ? "yes" : "no") }' >data.csv
+    JOB=(tabular data.csv --batch-size 31 --epochs 1 --label-smoothing 0.2 --class-weights balanced)
+    on 1 train "${JOB[@]}" >alone.json
+    on 3 train "${JOB[@]}" >shared.json
+    expect_same_numbers alone.json shared.json
+}
+
 test_pixels_and_predictions_are_counted_once() {
     echo '{generator: masks, samples: 7, held_out: 5, shape: [3, 8, 8]}' >data.yaml
     echo 'layers: [{type: noise, name: z}, {type: add, from: [input, z]}, {type: conv, channels: auto, kernel: 3, padding: 1}]' >model.yaml

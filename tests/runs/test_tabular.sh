@@ -1,5 +1,5 @@
 #!/bin/bash
-# The built-in for tables, and what it is made of: members, groups, categories and a length in steps.
+# The built-in for tables, and what it is made of: members, groups, categories, length and decay.
 # shellcheck source=tests/support/harness.sh
 source tests/support/harness.sh
 
@@ -54,6 +54,42 @@ test_a_length_in_steps_becomes_epochs_within_its_bounds() {
     expect_epochs 10 --batch-size 400 --steps 10
 }
 
+# expect_decay VALUE FLAG...
+expect_decay() {
+    expect_status 0 train m.yaml houses.csv "${QUICK[@]}" --steps 1 "${@:2}"
+    expect_json out ".[0].settings.weight_decay == $1"
+}
+
+test_the_decay_follows_the_training_rows_within_its_bound() {
+    make_table
+    model 'decay: {total: 2, most: 0.015}'
+    expect_decay 0.005 --val-split 0
+    expect_decay 0.01 --val-split 0.5
+    expect_decay 0.015 --val-split 0.9
+    expect_decay 0 --weight-decay 0
+}
+
+# Too much decay would leave a constant.
+test_it_learns_from_thirty_rows() {
+    awk 'BEGIN { print "a,b,y"; for (i = 0; i < 30; i++) print i / 4 "," i * 7 % 11 "," i + 0.5 }' >few.csv
+    expect_status 0 train tabular few.csv "${QUICK[@]}" --epochs 100 --val-split 0 --run-dir run
+    expect_status 0 eval run few.csv --json
+    expect_json out '.[0].r2 > 0.9'
+}
+
+test_the_stand_in_gives_the_cpus_numbers() {
+    # shellcheck source=tests/cuda/standin.sh
+    source "$REPOSITORY/tests/cuda/standin.sh"
+    make_table
+    local device
+    for device in cpu cuda; do
+        expect_status 0 train tabular houses.csv --device $device --precision fp32 --verify off \
+            --steps 2 --batch-size 16 --json
+        jq 'select(.event == "epoch")' out >>epochs
+    done
+    expect_json epochs 'length == 2 and ([.[0].loss - .[1].loss, .[0].val_loss - .[1].val_loss] | all(fabs < 1e-5))'
+}
+
 test_a_resumed_run_keeps_its_length() {
     make_table
     model 'length: {steps: 19}'
@@ -102,6 +138,8 @@ test_mistakes_are_named() {
     refuse "did you mean 'bins'?" "layers: [$head]" 'table: {bin: 10}'
     refuse "needs 'steps'" "layers: [$head]" 'length: {most_epochs: 10}'
     refuse "most_epochs" "layers: [$head]" 'length: {steps: 9, least_epochs: 5, most_epochs: 4}'
+    refuse "needs 'total'" "layers: [$head]" 'decay: {most: 0.1}'
+    refuse "must be a map" "layers: [$head]" 'decay: 0.1'
     refuse "smooth_l1" "layers: [$head]" 'value_loss: bce'
 }
 
