@@ -7,7 +7,7 @@
 #define SHORTEST_RUN 0.5
 #define LONGEST_RUN 4.0
 
-#define HIGHEST_DROPOUT_RATE 0.4
+#define HIGHEST_DROPOUT_RATE 0.3
 
 /* Only a model that trains in so few operations has its length and its batch searched. */
 #define CHEAP_FLOPS 1e12
@@ -51,6 +51,17 @@ static void add_length(Tries *tries, const Survey *survey)
     }
 }
 
+/* These calm the validation loss, so that the best of many is less often a lucky one. */
+static void add_steadiers(Tries *tries, const Settings *settings)
+{
+    if (settings->ema == 0) {
+        add(tries, "ema", text_label("0.97..0.997"));
+    }
+    if (settings->clip_norm == 0 && settings->optimizer != OPTIMIZER_SGD) {
+        add(tries, "clip_norm", text_label("0.2..1"));
+    }
+}
+
 TextList survey_usual_tries(const Survey *survey, const Settings *flags)
 {
     Tries tries = {.flags = flags};
@@ -60,5 +71,6 @@ TextList survey_usual_tries(const Survey *survey, const Settings *flags)
     }
     add_regularisers(&tries, survey);
     add_length(&tries, survey);
+    add_steadiers(&tries, &survey->settings);
     return tries.list;
 }

@@ -42,7 +42,7 @@ test_told_nothing_it_begins_with_the_defaults_and_leaves_flags_alone() {
     make_job
     mv data.yaml $'donn\xe9es.yaml'
     expect_status 0 "${SEARCH_HERE[@]}" donn*.yaml --threads 1 --batch-size 30 --candidates 2
-    expect_text out "--try lr=" "--try dropout_scale=" "2 candidates in" "to train it again"
+    expect_text out "--try lr=" "--try dropout_scale=" "--try ema=" "2 candidates in" "to train it again"
     grep -q '^ *1  finished .* lr=0.01 .*dropout_scale=1' out || fail "$(cat out)"
     ! grep -q batch_size out || fail "it searched a setting that a flag fixes"
 }

@@ -12,6 +12,7 @@ enum {
     COLUMN_SETTINGS, /* the first of them */
     MOST_COLUMNS = COLUMN_SETTINGS + SETTING_COUNT,
     WIDEST_VALUE = 16,
+    SETTINGS_BEFORE_SCORE = 3,
 };
 
 static const Ink leader_inks[SEARCH_LEADERS] = {INK_LOSS, INK_VALIDATION, INK_SPEED, INK_MEMORY};
@@ -20,10 +21,8 @@ static const struct {
     const char *name;
     const char *title;
 } short_titles[] = {
-    {"weight_decay", "decay"},
-    {"dropout_scale", "dropout"},
-    {"batch_size", "batch"},
-    {"label_smoothing", "smoothing"},
+    {"weight_decay", "decay"}, {"dropout_scale", "dropout"},     {"batch_size", "batch"},
+    {"clip_norm", "clip"},     {"label_smoothing", "smoothing"},
 };
 
 typedef struct {
@@ -69,7 +68,21 @@ static void add_setting(Table *table, const Canvas *canvas, const Board *board, 
     table->columns[table->count++] = column;
 }
 
-/* The score is the first to be dropped, and then the last settings. */
+/* Where they do not fit, the last settings go first, then the score, and then the first few. */
+static void rank_columns(Table *table)
+{
+    int last_before_score = (int)smaller(COLUMN_SETTINGS + SETTINGS_BEFORE_SCORE, table->count) - 1;
+    int used = -COLUMN_GAP;
+    for (int i = 0; i < table->count; i++) {
+        used += i == COLUMN_SCORE ? 0 : COLUMN_GAP + table->columns[i].width;
+        table->columns[i].from_width = i >= COLUMN_SETTINGS ? used : 0;
+        if (i == last_before_score) {
+            used += COLUMN_GAP + table->columns[COLUMN_SCORE].width;
+            table->columns[COLUMN_SCORE].from_width = used;
+        }
+    }
+}
+
 static void fit_table(Table *table, const Canvas *canvas, const Board *board,
                       const CandidateEvent *leader)
 {
@@ -87,13 +100,7 @@ static void fit_table(Table *table, const Canvas *canvas, const Board *board,
          entry = json_object_iter_next(settings, entry)) {
         add_setting(table, canvas, board, json_object_iter_key(entry));
     }
-    int used = -COLUMN_GAP;
-    for (int i = 0; i < table->count; i++) {
-        used += i == COLUMN_SCORE ? 0 : COLUMN_GAP + table->columns[i].width;
-        table->columns[i].from_width = i >= COLUMN_SETTINGS ? used : 0;
-    }
-    table->columns[COLUMN_SCORE].from_width =
-        used + COLUMN_GAP + table->columns[COLUMN_SCORE].width;
+    rank_columns(table);
 }
 
 static void draw_state(TableRow *row, const App *app, const CandidateEvent *candidate)
