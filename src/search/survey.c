@@ -1,6 +1,7 @@
 #include "search/survey.h"
 
 #include "engine/estimate.h"
+#include "engine/remedy.h"
 #include "search/child.h"
 
 #include <string.h>
@@ -65,7 +66,7 @@ static double highest_dropout_rate(const Model *model)
 
 static bool survey_job(Survey *survey, Job *job, Progress progress, Error *error)
 {
-    if (!job_load(job, progress, true, error)) {
+    if (!remedy_load_job(job, progress, true, error)) {
         return false;
     }
     if (job->dataset.validation.count == 0) {

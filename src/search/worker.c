@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/status.h"
+#include "events/score_remarks.h"
 #include "search/pruning.h"
 
 bool worker_start(Worker *worker, const CandidateEvent *candidate, const LaunchRequest *request,
@@ -39,6 +40,15 @@ static void take_scores(CandidateEvent *candidate, const EpochEvent *scores)
     }
 }
 
+static void note_basis(Worker *worker, const ScoreBasis *basis)
+{
+    ScoreRemarks remarks = score_remarks(basis);
+    for (int i = 0; i < remarks.count; i++) {
+        Event notice = event_notice("info", remarks.items[i].words.text);
+        event_list_add(&worker->notices, &notice);
+    }
+}
+
 static void take_logged(void *reader, const Event *event)
 {
     Worker *worker = reader;
@@ -49,6 +59,8 @@ static void take_logged(void *reader, const Event *event)
         candidate->progress = event->step.progress;
     } else if (event_scores(event)) {
         take_scores(candidate, event_scores(event));
+    } else if (event->kind == EVENT_START) {
+        note_basis(worker, &event->start.basis);
     } else if (event->kind == EVENT_NOTICE && candidate->steps == 0) {
         event_list_add(&worker->notices, event);
     }

@@ -241,6 +241,16 @@ static void fit_columns(TableColumn *columns, const Canvas *canvas, int width, c
     }
 }
 
+static void draw_basis(Pen *foot, const RunInfo *run)
+{
+    if (run->description && run->description->basis.is_test_set) {
+        pen_offer(foot, INK_DIM, " validated on the test set ");
+    }
+    if (run->description && run->description->basis.is_standardised) {
+        pen_offer(foot, INK_DIM, " the loss is on standardised targets ");
+    }
+}
+
 static void draw_list(Canvas *canvas, Rect area, App *app)
 {
     Panel panel = panel_draw(canvas, area, INK_BORDER, "Runs");
@@ -263,6 +273,7 @@ static void draw_list(Canvas *canvas, Rect area, App *app)
     table_heading(canvas, &panel.inside, columns, COUNT_OF(columns), -1);
     int first = app_select(app, VIEW_RUNS, app->run_count, panel.inside.height);
     scroll_note(&panel.title, first, panel.inside.height, app->run_count);
+    draw_basis(&panel.foot, run_at(app, app->rows[VIEW_RUNS]));
     for (int i = first; i < app->run_count && panel.inside.height > 0; i++) {
         TableRow row = table_row(canvas, &panel.inside, columns, i == app->rows[VIEW_RUNS]);
         draw_run(&row, app, run_at(app, i));
