@@ -25,7 +25,7 @@ if [[ ! -x $tools/bin/mypy ]]; then
     "$tools/bin/pip" install --quiet ruff mypy
 fi
 tracked '*.py' | xargs "$tools/bin/ruff" check --quiet
-tracked 'tests/bench/*.py' | xargs "$tools/bin/mypy" --disallow-untyped-defs --ignore-missing-imports
+tracked 'tests/bench/*.py' 'tests/quality/*.py' | xargs "$tools/bin/mypy" --disallow-untyped-defs --ignore-missing-imports
 
 # The analyser's default budget for each function would make this take a quarter of an hour.
 flags+=(-Xclang -analyzer-config -Xclang max-nodes=15000)
