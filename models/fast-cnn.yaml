@@ -32,5 +32,5 @@ train:
   weight_decay: 0.3
   no_decay: vectors
   batch_size: 128
-  epochs: 10
+  epochs: 8
   flip: yes
