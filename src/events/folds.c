@@ -7,8 +7,16 @@ static const Field fold_scores_fields[] = {
 };
 static const Schema fold_scores_schema = {NULL, sizeof(FoldScores), fold_scores_fields};
 
+static const Field fold_result_fields[] = {
+    {"val_samples", MEMBER(FoldResult, val_samples), FIELD_INTEGER},
+    {"epoch", MEMBER(FoldResult, epoch), FIELD_INTEGER},
+    {"", MEMBER(FoldResult, kept), FIELD_MERGED, &fold_scores_schema},
+    {0},
+};
+static const Schema fold_result_schema = {NULL, sizeof(FoldResult), fold_result_fields};
+
 static const Field folds_fields[] = {
-    {"folds", MEMBER(FoldsEvent, folds), FIELD_LIST, &fold_scores_schema},
+    {"folds", MEMBER(FoldsEvent, folds), FIELD_LIST, &fold_result_schema},
     {"mean", MEMBER(FoldsEvent, mean), FIELD_OBJECT, &fold_scores_schema},
     {"deviation", MEMBER(FoldsEvent, deviation), FIELD_OBJECT, &fold_scores_schema},
     {"keeps_best", MEMBER(FoldsEvent, keeps_best), FIELD_MARK},
@@ -40,7 +48,7 @@ void folds_sum_up(FoldsEvent *folds)
     Spread loss = {0};
     Spread scores[SCORE_KIND_COUNT] = {0};
     for (int fold = 0; fold < folds->folds.count; fold++) {
-        const FoldScores *own = &folds->folds.items[fold];
+        const FoldScores *own = &folds->folds.items[fold].kept;
         spread_add(&loss, own->val_loss);
         for (ScoreKind kind = 0; kind < SCORE_KIND_COUNT; kind++) {
             spread_add(&scores[kind], scores_get(&own->scores, kind).value);
@@ -79,7 +87,10 @@ Phrase folds_line(const FoldsEvent *folds, int fold)
 {
     Phrase line;
     TEXT_FORMAT(line.text, "fold %d/%d", fold + 1, folds->folds.count);
-    append_scores(&line, &folds->folds.items[fold], NULL);
+    const FoldResult *result = &folds->folds.items[fold];
+    append_scores(&line, &result->kept, NULL);
+    TEXT_APPEND(line.text, "  (%s samples, epoch %lld)", text_count(result->val_samples).text,
+                (long long)result->epoch);
     return line;
 }
 

@@ -10,12 +10,18 @@ typedef struct {
 } FoldScores;
 
 typedef struct {
-    FoldScores *items;
-    int count;
-} FoldScoresList;
+    int64_t val_samples;
+    int64_t epoch; /* that was kept */
+    FoldScores kept;
+} FoldResult;
 
 typedef struct {
-    FoldScoresList folds;
+    FoldResult *items;
+    int count;
+} FoldResultList;
+
+typedef struct {
+    FoldResultList folds;
     FoldScores mean;      /* of the scores that every fold has */
     FoldScores deviation; /* the sample standard deviation */
     bool keeps_best;      /* each fold gave its best validation, and not its last */
@@ -26,7 +32,7 @@ extern const Schema folds_schema;
 /* Works out the mean and the deviation of two folds or more. */
 void folds_sum_up(FoldsEvent *folds);
 
-/* "fold 2/5  val_loss 0.3511  val_accuracy 87.41%", with `fold` from 0. */
+/* "fold 2/5  val_loss 0.3511  val_accuracy 87.41%  (200 samples, epoch 9)", with `fold` from 0. */
 Phrase folds_line(const FoldsEvent *folds, int fold);
 
 /* "mean of 5 folds  val_loss 0.3511 (sd 0.012)  val_accuracy 87.41% (sd 0.52%)". */

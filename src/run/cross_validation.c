@@ -6,6 +6,7 @@
 #include <signal.h>
 
 #define LOOK_SECONDS 0.02
+#define UNEVEN_RATIO 2
 
 typedef struct {
     Launch *launch;
@@ -136,11 +137,31 @@ static bool add_scores(const FoldRun *fold, FoldsEvent *folds, Error *error)
         return false;
     }
     const EpochEvent *kept = status_kept_epoch(&run.status);
-    *APPEND(folds->folds.items, folds->folds.count) =
-        (FoldScores){kept ? number_or_nan(kept->val_loss) : NAN, epoch_scores(kept)};
+    const DataFingerprint *data = run.description->fingerprint;
+    *APPEND(folds->folds.items, folds->folds.count) = (FoldResult){
+        .val_samples = data ? data->val_samples : 0,
+        .epoch = kept ? kept->epoch : 0,
+        .kept = {kept ? number_or_nan(kept->val_loss) : NAN, epoch_scores(kept)},
+    };
     folds->keeps_best = status_keeps_best(&run.status);
     run_info_free(&run);
     return true;
+}
+
+static void warn_if_uneven(FoldResultList folds, const Progress *progress)
+{
+    int64_t least = INT64_MAX;
+    int64_t most = 0;
+    for (int i = 0; i < folds.count; i++) {
+        least = smaller(least, folds.items[i].val_samples);
+        most = larger(most, folds.items[i].val_samples);
+    }
+    if (most > UNEVEN_RATIO * least) {
+        progress_notice(progress,
+                        "the groups make folds of %s to %s samples, which count alike in the mean; "
+                        "fewer folds may be more even",
+                        text_count(least).text, text_count(most).text);
+    }
 }
 
 static bool check_place(const Launch *launch, Error *error)
@@ -168,5 +189,6 @@ Event *cross_validate(Launch *launch, const Progress *progress, Error *error)
         return NULL;
     }
     folds_sum_up(&result->folds);
+    warn_if_uneven(result->folds.folds, progress);
     return result;
 }

@@ -364,6 +364,16 @@ static void warn_of_unvalidated_classes(const Engine *engine)
     }
 }
 
+static void warn_of_no_best(const Engine *engine)
+{
+    if (engine->settings->keep_best && engine->job->dataset.validation.count == 0) {
+        progress_notice(
+            &engine->progress,
+            "with nothing to validate on, keep_best cannot choose: the last weights are "
+            "kept, which may have overfitted; give a --val-split, or fewer --epochs");
+    }
+}
+
 bool launch_set_up(void *context, Engine *engine, Progress progress, EventList *opening,
                    Error *error)
 {
@@ -380,6 +390,7 @@ bool launch_set_up(void *context, Engine *engine, Progress progress, EventList *
     model_files_keep(&launch->folder, &launch->job, &progress);
     explain_single_values(engine);
     warn_of_unvalidated_classes(engine);
+    warn_of_no_best(engine);
 
     Circumstances circumstances = circumstances_of(engine);
     record_set_integer(circumstances.environment, "ranks", engine_rank_count(engine));

@@ -43,9 +43,17 @@ test_each_fold_is_an_ordinary_run_and_they_are_summed_up() {
 
 test_the_folds_are_printed() {
     make_table
-    expect_status 0 train line.yaml "${PLAIN[@]}" --folds 2 --val-split 0
-    expect_text out 'fold 2/2  val_loss'
+    expect_status 0 train line.yaml "${PLAIN[@]}" --folds 2 --val-split 0 --keep-best
+    expect_text out 'fold 2/2  val_loss' '(30 samples, epoch '
+    expect_text err 'keep_best cannot choose'
     expect_text out 'mean of 2 folds  val_loss'
+}
+
+test_uneven_folds_are_noticed() {
+    make_table
+    sed -i -E 's/^p[0-9],/early,/' rows.csv
+    expect_status 0 train line.yaml "${PLAIN[@]}" --folds 2 --group patient
+    expect_text err 'folds of 10 to 50 samples'
 }
 
 # interrupt SIGNAL STATUS

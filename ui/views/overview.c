@@ -52,7 +52,7 @@ static void draw_position(Pen *pen, const History *history)
 
 static void draw_folds(Pen *pen, const FoldsEvent *folds, const App *app)
 {
-    ScoreKind kind = scores_headline(&folds->folds.items[0].scores).kind;
+    ScoreKind kind = scores_headline(&folds->folds.items[0].kept.scores).kind;
     pen_write(pen, INK_ACCENT, "Mean of %d folds: ", folds->folds.count);
     pen_write(pen, INK_PLAIN, "%s %s (sd %s)", score_name(app, kind),
               score_text(scores_get(&folds->mean.scores, kind)).text,
