@@ -87,6 +87,9 @@ bool rig_submit(Rig *rig, int steps);
 bool rig_train(Rig *rig, int steps);
 Score rig_validate(Rig *rig);
 
+/* The kinds that every run has: only one with `ema` has an average. */
+#define RIG_STATE_KINDS STATE_AVERAGE
+
 /* To be freed. */
 float *rig_read(Rig *rig, StateKind kind);
 

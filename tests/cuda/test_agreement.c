@@ -58,7 +58,7 @@ static void assert_same_state(Rig *rig, Rig *other, double tolerance)
                                         "mean gradient"};
     assert_int_equal(rig->loss_count, other->loss_count);
     assert_close("loss", rig->losses, other->losses, rig->loss_count, tolerance);
-    for (StateKind kind = 0; kind < STATE_KIND_COUNT; kind++) {
+    for (StateKind kind = 0; kind < RIG_STATE_KINDS; kind++) {
         float *got = rig_read(rig, kind);
         float *expected = rig_read(other, kind);
         assert_close(names[kind], got, expected, model_state_floats(&rig->job.model, kind),

@@ -41,7 +41,7 @@ static double check_times_once(Subject subject, const char *settings)
         assert_int_equal(rig->progress_reports > 0, run == 0);
     }
     assert_same_algorithms(programs[0], programs[1]);
-    for (StateKind kind = 0; kind < STATE_KIND_COUNT; kind++) {
+    for (StateKind kind = 0; kind < RIG_STATE_KINDS; kind++) {
         float *tuned = rig_read(rigs[0], kind);
         float *untouched = rig_read(usual, kind);
         assert_memory_equal(tuned, untouched,

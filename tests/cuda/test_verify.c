@@ -51,7 +51,7 @@ static void assert_same_losses(const Rig *rig, const Rig *sound)
 
 static void assert_same_state(Rig *rig, Rig *other)
 {
-    for (StateKind kind = 0; kind < STATE_KIND_COUNT; kind++) {
+    for (StateKind kind = 0; kind < RIG_STATE_KINDS; kind++) {
         float *got = rig_read(rig, kind);
         float *expected = rig_read(other, kind);
         assert_memory_equal(got, expected,

@@ -215,10 +215,10 @@ TEST(the_folds_mean_stays_in_sight)
 {
     App *app = app_after_epochs(3, 6);
     Event *event = event_new(EVENT_FOLDS);
-    FoldScoresList *folds = &event->folds.folds;
+    FoldResultList *folds = &event->folds.folds;
     for (int fold = 0; fold < 3; fold++) {
         *APPEND(folds->items, folds->count) =
-            (FoldScores){.val_loss = 1, .scores.r2 = some_number(0.5 + 0.1 * fold)};
+            (FoldResult){.kept = {.val_loss = 1, .scores.r2 = some_number(0.5 + 0.1 * fold)}};
     }
     folds_sum_up(&event->folds);
     history_add(app->link->history, event);
