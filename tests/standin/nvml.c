@@ -5,7 +5,9 @@
 #include "runtime/card.h"
 #include "runtime/machine.h"
 
+#include <stdbool.h>
 #include <stdint.h>
+#include <stdlib.h>
 #include <string.h>
 
 #define EXPORTED __attribute__((visibility("default")))
@@ -21,11 +23,12 @@ enum {
 };
 
 static _Atomic int users;
-static int the_device;
+static int slots[MACHINE_MAX_DEVICES]; /* a handle is the address of one */
 
 static int check(const void *device)
 {
-    return users == 0 ? UNINITIALISED : device == &the_device ? SUCCESS : INVALID_ARGUMENT;
+    bool is_handle = (uintptr_t)device - (uintptr_t)slots < sizeof slots;
+    return users == 0 ? UNINITIALISED : is_handle ? SUCCESS : INVALID_ARGUMENT;
 }
 
 static unsigned full_megahertz(void)
@@ -46,15 +49,20 @@ EXPORTED int nvmlShutdown(void)
 
 EXPORTED int nvmlDeviceGetHandleByPciBusId_v2(const char *bus_id, void **device)
 {
-    *device = strchr(bus_id, ':') ? &the_device : NULL;
+    const char *colon = strchr(bus_id, ':');
+    long slot = colon ? strtol(colon + 1, NULL, 16) - MACHINE_FIRST_BUS : -1;
+    *device = slot >= 0 && slot < MACHINE_MAX_DEVICES ? &slots[slot] : NULL;
     return check(*device);
 }
 
-/* Total, free and used. */
+/* Total, free and used; a quarter is used, unless STANDIN_TAKEN_BYTES says otherwise. */
 EXPORTED int nvmlDeviceGetMemoryInfo(void *device, uint64_t bytes[3])
 {
     bytes[0] = card_read().memory_bytes;
     bytes[2] = bytes[0] / 4;
+    if (getenv("STANDIN_TAKEN_BYTES") && check(device) == SUCCESS) {
+        bytes[2] = machine_read().taken_bytes[(int *)device - slots];
+    }
     bytes[1] = bytes[0] - bytes[2];
     return check(device);
 }

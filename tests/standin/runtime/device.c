@@ -5,7 +5,6 @@
 #include <string.h>
 
 enum {
-    FIRST_PCI_BUS = 0x18,
     CONSTANT_BYTES = 65536,
 };
 
@@ -97,7 +96,7 @@ cudaError_t cudaGetDeviceProperties(struct cudaDeviceProp *prop, int device)
     TRY(check_device(device));
     REQUIRE_RESULT(prop);
     *prop = properties_of(&state.card);
-    prop->pciBusID = FIRST_PCI_BUS + state.machine.slots[device];
+    prop->pciBusID = MACHINE_FIRST_BUS + state.machine.slots[device];
     prop->uuid.bytes[0] = prop->pciBusID;
     return cudaSuccess;
 }

@@ -3,7 +3,8 @@
 #define STANDIN_MACHINE_H
 
 enum {
-    MACHINE_MAX_DEVICES = 16
+    MACHINE_MAX_DEVICES = 16,
+    MACHINE_FIRST_BUS = 0x18, /* the PCI bus of the first place */
 };
 
 struct machine {
