@@ -1,4 +1,4 @@
-description: Two hidden layers; a sensible start for any table
+description: Two hidden layers; plain and quick, though tabular is usually better on a table
 layers:
   - flatten
   - {type: linear, units: 128}

@@ -56,6 +56,23 @@ _Static_assert(OPTION_COUNT <= CHAR_BIT * sizeof(unsigned), "a command has a bit
 
 const char *const list_names[] = {"mode", "precision", "batch_size", NULL};
 
+/* The commands that have this option, as in "'eval', 'predict'"; "" if none has. */
+static Phrase commands_with(const char *name)
+{
+    Phrase owners = {""};
+    for (int i = 0; i < OPTION_COUNT; i++) {
+        if (!options_table[i].help || !text_same_name(options_table[i].name, name)) {
+            continue;
+        }
+        for (const CommandInfo *command = commands_table + 1; command->name; command++) {
+            if (command->options & (1U << i)) {
+                TEXT_APPEND(owners.text, "%s'%s'", *owners.text ? ", " : "", command->name);
+            }
+        }
+    }
+    return owners;
+}
+
 static bool refuse_flag(const CommandInfo *command, const char *name, Error *error)
 {
     Label flags[MAX_FLAGS];
@@ -74,6 +91,12 @@ static bool refuse_flag(const CommandInfo *command, const char *name, Error *err
     }
 
     Label help = text_label("see 'nntui %s%s--help'", command->name, *command->name ? " " : "");
+    Phrase owners = commands_with(name);
+    if (*owners.text || setting_find(name, NULL)) {
+        return error_input(
+            error, "unknown flag --%s here: it is for %s; %s", name,
+            *owners.text ? owners.text : "commands that take settings, as 'train' does", help.text);
+    }
     Passage hint = text_suggest_or(
         names, flag_for(text_same_name(name, "learning_rate") ? "lr" : name).text, help.text);
     return error_input(error, "unknown flag --%s; %s", name, hint.text);
@@ -99,6 +122,13 @@ static bool is_yes_or_no(const Setting *setting)
     return setting && (setting->type == VALUE_SWITCH || setting->choices == answer_names);
 }
 
+static bool takes_list(const Setting *setting)
+{
+    static const char *const names[] = {"target",   "ignore",  "categorical", "freeze",
+                                        "no_decay", "devices", NULL};
+    return text_find_name(names, setting->name) >= 0;
+}
+
 static bool take_setting(Arguments *arguments, const CommandInfo *command, const Setting *setting,
                          Flag *flag, Error *error)
 {
@@ -113,10 +143,14 @@ static bool take_setting(Arguments *arguments, const CommandInfo *command, const
     }
     int list =
         command->settings == TAKES_SETTING_LISTS ? text_find_name(list_names, setting->name) : -1;
+    bool *is_repeated = &arguments->is_repeated[setting - settings_table];
     if (list >= 0) {
+        *is_repeated = arguments->lists[list] != NULL;
         arguments->lists[list] = flag->value;
         return true;
     }
+    *is_repeated |= takes_list(setting) && settings_is_given(&arguments->flags, setting) &&
+                    !text_equal(settings_text(&arguments->flags, setting).text, flag->value);
     return settings_set(&arguments->flags, setting, flag->value, error) ||
            error_within(error, "%s", flag_for(setting->name).text);
 }
@@ -130,6 +164,17 @@ static bool add_try(Arguments *arguments, const char *text, Error *error)
     return true;
 }
 
+static bool add_kept(Arguments *arguments, const char *list, Error *error)
+{
+    if (strlen(arguments->kept) + strlen(",") + strlen(list) >= sizeof arguments->kept) {
+        return error_input(error, "--keep takes fewer than %zu bytes of names",
+                           sizeof arguments->kept);
+    }
+    TEXT_APPEND(arguments->kept, "%s%s", *arguments->kept ? "," : "", list);
+    arguments->options[OPTION_KEEP] = arguments->kept;
+    return true;
+}
+
 static bool take_flag(Arguments *arguments, const CommandInfo *command, Flag *flag, Error *error)
 {
     for (int i = 0; i < OPTION_COUNT; i++) {
@@ -139,7 +184,8 @@ static bool take_flag(Arguments *arguments, const CommandInfo *command, Flag *fl
             }
             bool taken = !options_table[i].value || take_value(flag, error);
             arguments->options[i] = flag->value ? flag->value : "";
-            return taken && (i != OPTION_TRY || add_try(arguments, flag->value, error));
+            return taken && (i != OPTION_TRY || add_try(arguments, flag->value, error)) &&
+                   (i != OPTION_KEEP || add_kept(arguments, flag->value, error));
         }
     }
     if (command->settings == TAKES_NO_SETTINGS) {
@@ -190,6 +236,18 @@ bool arguments_parse(Arguments *arguments, const CommandInfo *command, char **ar
     arguments->json = arguments->options[OPTION_JSON] != NULL;
     return arguments->word_count >= command->min_words || arguments->help || arguments->version ||
            error_input(error, "usage: nntui %s %s", command->name, command->words);
+}
+
+void arguments_notice_repeats(const Arguments *arguments)
+{
+    Progress progress = cli_progress();
+    for (int i = 0; i < SETTING_COUNT; i++) {
+        if (arguments->is_repeated[i]) {
+            Label flag = flag_for(settings_table[i].name);
+            progress_notice(&progress, "only the last %s counts; for several, write %s A,B",
+                            flag.text, flag.text);
+        }
+    }
 }
 
 bool arguments_number(const Arguments *arguments, OptionKind kind, double low, double high,

@@ -72,6 +72,8 @@ typedef struct {
     const char *lists[LIST_COUNT];
     const char *tries[SETTING_COUNT]; /* the value of each --try */
     int try_count;
+    char kept[4 * SETTING_TEXT];     /* the values of every --keep, as one list */
+    bool is_repeated[SETTING_COUNT]; /* a flag that takes a list, of which only the last counts */
     bool json;
     bool help;
     bool version;
@@ -98,6 +100,8 @@ typedef struct {
 extern const CommandInfo commands_table[];
 
 bool arguments_parse(Arguments *arguments, const CommandInfo *command, char **argv, Error *error);
+
+void arguments_notice_repeats(const Arguments *arguments);
 
 /* Leaves `number` alone when the option is absent. */
 bool arguments_number(const Arguments *arguments, OptionKind kind, double low, double high,

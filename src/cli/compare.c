@@ -92,6 +92,13 @@ static void print_score(const CompareEvent *comparison, ScoreKind kind)
     } else if (scores_get(comparison->a_basis->baseline, kind).name) {
         TEXT_FORMAT(note.text, "  guessing gives %s", a_guess.text);
     }
+    Label a_subject = score_subject(a, comparison->a_basis->f1_class);
+    Label b_subject = score_subject(b, comparison->b_basis->f1_class);
+    if (text_equal(a_subject.text, b_subject.text)) {
+        TEXT_APPEND(note.text, "%s%s", *a_subject.text ? "; both are" : "", a_subject.text);
+    } else if (*a_subject.text && *b_subject.text) {
+        TEXT_APPEND(note.text, "; the first is%s, the second%s", a_subject.text, b_subject.text);
+    }
     printf(QUALITY_FORMAT, text_label("val_%s", a.name ? a.name : b.name).text, score_text(a).text,
            score_text(b).text, note.text);
 }

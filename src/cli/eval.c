@@ -1,6 +1,6 @@
 #include "cli/cli.h"
 
-#include "run/trained.h"
+#include "run/own_split.h"
 #include "score/basis.h"
 #include "score/details.h"
 
@@ -24,6 +24,21 @@ static Subset choose_subset(const Dataset *dataset, const char **name)
     return validates
                ? dataset->validation
                : (Subset){.part = PART_TRAIN, .count = (uint32_t)dataset->parts[PART_TRAIN].count};
+}
+
+/* What to call samples of a run's own training part, which it may by now have trained on. */
+static const char *vouch_for(const Trained *trained, const char *part, const ScoreBasis *basis)
+{
+    Progress progress = cli_progress();
+    Phrase why = why_split_differs(trained, basis->checksum);
+    if (!*why.text) {
+        return part;
+    }
+    progress_notice(&progress,
+                    "warning: %s, so these are not the run's validation samples, and it may have "
+                    "trained on them; score new ones with 'nntui eval RUN FILE'",
+                    why.text);
+    return trained->job.dataset.validation.count > 0 ? "resplit" : part;
 }
 
 static Label percentage(OptionalNumber share)
@@ -135,7 +150,8 @@ static void print_eval(const EvalEvent *eval)
         }
     }
     if (eval->baseline) {
-        printf("%s\n", baseline_summary(eval->baseline).text);
+        const char *f1_class = eval->classes.count == 2 ? eval->classes.items[1].name : NULL;
+        printf("%s\n", baseline_summary(eval->baseline, f1_class).text);
     }
     if (eval->is_test_set) {
         printf("these samples are " TEST_SET_CAUTION "\n");
@@ -183,6 +199,10 @@ static bool evaluate(const Arguments *arguments, Trained *trained, Error *error)
     Event *details = event_new(EVENT_EVALUATION);
     scorer_describe(engine->scorer, &details->evaluation);
     ScoreBasis basis = score_basis(&trained->job.model, dataset, dataset->train, subset);
+
+    if (trained->run.description && !arguments->words[1] && subset.part == PART_TRAIN) {
+        part = vouch_for(trained, part, &basis);
+    }
 
     EvalEvent eval = eval_of(&details->evaluation, &basis);
     eval.dataset = dataset->name;

@@ -3,12 +3,14 @@
 
 #include "search/plan.h"
 
+#include <string.h>
+
 static Phrase usage_of(const Setting *setting)
 {
     Phrase usage;
     TEXT_FORMAT(usage.text, "%s ", flag_for(setting->name).text);
     if (setting->type == VALUE_SWITCH) {
-        TEXT_APPEND(usage.text, "| --no-%s", setting->name);
+        TEXT_APPEND(usage.text, "| --no-%s", flag_for(setting->name).text + strlen("--"));
     } else if (setting->type != VALUE_CHOICE) {
         TEXT_APPEND(usage.text, "%s", setting->type == VALUE_TEXT ? "TEXT" : "N");
     }

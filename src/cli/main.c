@@ -156,6 +156,7 @@ static int run(char **whole)
     if (command->settings != TAKES_NO_SETTINGS && (command != commands_table || arguments.json)) {
         shorten_spinning(whole);
     }
+    arguments_notice_repeats(&arguments);
     return command->run(&arguments);
 }
 

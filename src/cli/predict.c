@@ -11,6 +11,13 @@ static bool write_to(const char *path, Trained *trained, FILE *stream, bool is_j
         return error_input(
             error, "--output %s asks for an array, and --json for text; give one of them", path);
     }
+    if (!is_array && text_has_suffix(path, ".npy")) {
+        Progress progress = cli_progress();
+        progress_notice(&progress,
+                        "warning: %s gets %s text, whatever its name; only predictions for each "
+                        "pixel or position are written as an array",
+                        text_shown(path).text, is_json ? "JSON" : "CSV");
+    }
     return is_array ? prediction_write_array(trained, stream, error)
                     : prediction_write_sheet(trained, stream, is_json, error);
 }

@@ -43,14 +43,15 @@ static const char *state_of(const RunInfo *run, const RunEvent *row)
 }
 
 /* Those for which an epoch's summary has no room. */
-static Phrase further_scores(const EpochEvent *epoch)
+static Phrase further_scores(const EpochEvent *epoch, const ScoreBasis *basis)
 {
     Scores scores = epoch_scores(epoch);
     Phrase further = {""};
     for (ScoreKind kind = 0; kind < SCORE_KIND_COUNT && !scores.perplexity.is_present; kind++) {
         NamedScore score = scores_get(&scores, kind);
         if (score.name && !score_is_in_summary(&scores, kind)) {
-            TEXT_APPEND(further.text, "  val_%s %s", score.name, score_text(score).text);
+            TEXT_APPEND(further.text, "  val_%s %s%s", score.name, score_text(score).text,
+                        score_subject(score, basis->f1_class).text);
         }
     }
     return further;
@@ -85,7 +86,7 @@ static Phrase outcome_of(const RunInfo *run, const RunEvent *row)
         return (Phrase){"-"};
     }
     Phrase outcome = epoch_summary(kept);
-    TEXT_APPEND(outcome.text, "%s", further_scores(kept).text);
+    TEXT_APPEND(outcome.text, "%s", further_scores(kept, &row->basis).text);
     if (status_keeps_best(&run->status)) {
         TEXT_APPEND(outcome.text, " (the best: %s)", scores_place(kept).text);
     } else if (!run->alive && kept->step.is_present && kept->step.value != row->saved_step.value) {

@@ -191,6 +191,9 @@ bool settings_set(Settings *settings, const Setting *setting, const char *text, 
     if (!parsed) {
         Passage hint = setting->type == VALUE_CHOICE ? text_suggest_or(setting->choices, text, "")
                                                      : (Passage){""};
+        if (setting->choices == split_names && strcasestr(text, "group")) {
+            TEXT_COPY(hint.text, "--group COLUMN keeps each group's rows on one side");
+        }
         return error_input(error, "%s must be %s, not '%.60s'%s%s", setting->name,
                            setting_range(setting).text, text, *hint.text ? "; " : "", hint.text);
     }

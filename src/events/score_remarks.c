@@ -13,7 +13,7 @@ ScoreRemarks score_remarks(const ScoreBasis *basis)
     }
     if (basis->baseline) {
         remarks.items[remarks.count++] =
-            (ScoreRemark){"baseline", baseline_summary(basis->baseline)};
+            (ScoreRemark){"baseline", baseline_summary(basis->baseline, basis->f1_class)};
     }
     return remarks;
 }

@@ -34,6 +34,7 @@ static const Field score_basis_fields[] = {
     {"val_is_test_set", MEMBER(ScoreBasis, is_test_set), FIELD_MARK},
     {"standardised_loss", MEMBER(ScoreBasis, is_standardised), FIELD_MARK},
     {"val_checksum", MEMBER(ScoreBasis, checksum), FIELD_OPTIONAL_INTEGER},
+    {"f1_class", MEMBER(ScoreBasis, f1_class), FIELD_OPTIONAL_TEXT},
     {0},
 };
 const Schema score_basis_schema = {NULL, sizeof(ScoreBasis), score_basis_fields};
@@ -107,27 +108,35 @@ Label score_text(NamedScore score)
         return text_label("%.2f%%", 100 * score.value);
     }
     bool is_share = score.higher_is_better && fabs(score.value) <= 1;
-    return is_share ? text_label("%.4f", score.value) : text_measure(score.value);
+    Label text = is_share ? text_label("%.4f", score.value) : text_measure(score.value);
+    return text_equal(text.text, "-0.0000") ? text_label("0.0000") : text;
 }
 
-Phrase scores_summary(const Scores *scores)
+Label score_subject(NamedScore score, const char *f1_class)
+{
+    return score.kind == SCORE_F1 && *text_or_empty(f1_class)
+               ? text_label(" for '%s'", text_shown(f1_class).text)
+               : (Label){""};
+}
+
+Phrase scores_summary(const Scores *scores, const char *f1_class)
 {
     Phrase summary = {""};
     for (ScoreKind kind = 0; kind < SCORE_KIND_COUNT; kind++) {
         NamedScore score = scores_get(scores, kind);
         if (score.name) {
-            TEXT_APPEND(summary.text, "%s%s %s", *summary.text ? ", " : "", score.name,
-                        score_text(score).text);
+            TEXT_APPEND(summary.text, "%s%s %s%s", *summary.text ? ", " : "", score.name,
+                        score_text(score).text, score_subject(score, f1_class).text);
         }
     }
     return summary;
 }
 
-Phrase baseline_summary(const Scores *baseline)
+Phrase baseline_summary(const Scores *baseline, const char *f1_class)
 {
     Phrase summary;
     TEXT_FORMAT(summary.text, "always guessing the %s gives %s",
                 baseline->mae.is_present ? "mean" : "commonest answer",
-                scores_summary(baseline).text);
+                scores_summary(baseline, f1_class).text);
     return summary;
 }

@@ -23,6 +23,7 @@ typedef struct {
     bool is_test_set;         /* the samples are the dataset's official test set */
     bool is_standardised;     /* losses are of standardised targets, and not in their own units */
     OptionalInteger checksum; /* of which samples they are */
+    const char *f1_class;     /* of two classes, the one that F1 is of; else NULL */
 } ScoreBasis;
 
 extern const Schema scores_schema;     /* with names such as "auc" */
@@ -68,9 +69,12 @@ bool score_is_in_summary(const Scores *scores, ScoreKind kind);
 /* Its value: "91.23%", "0.9512", "-" if it is absent. */
 Label score_text(NamedScore score);
 
+/* What follows a score's value: " for 'yes'" if it is the F1 of `f1_class`, which may be NULL. */
+Label score_subject(NamedScore score, const char *f1_class);
+
 /* "mae 3.1, rmse 4.2, r2 -0.0012"; and that after "always guessing the mean gives". */
-Phrase scores_summary(const Scores *scores);
-Phrase baseline_summary(const Scores *baseline);
+Phrase scores_summary(const Scores *scores, const char *f1_class);
+Phrase baseline_summary(const Scores *baseline, const char *f1_class);
 
 #define TEST_SET_CAUTION                                                                           \
     "the dataset's test set: choosing settings or an epoch by it flatters the score"

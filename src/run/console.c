@@ -165,6 +165,7 @@ static void announce(Console *console, const StartEvent *start)
     if (*text_or_empty(circumstances->why_no_gpu)) {
         printer_add(console->messages, "on the CPU: %s\n", circumstances->why_no_gpu);
     }
+    TEXT_COPY(console->f1_class.text, text_or_empty(start->basis.f1_class));
     explain_scores(console, &start->basis);
 }
 
@@ -233,7 +234,7 @@ void console_conclude(Console *console, const EpochEvent *kept)
         print_epoch(console);
         hide_bar(console);
         printer_add(console->messages, "%s gives %s\n", scores_place(kept).text,
-                    scores_summary(&scores).text);
+                    scores_summary(&scores, console->f1_class.text).text);
     }
 }
 

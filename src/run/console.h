@@ -27,6 +27,7 @@ typedef struct {
     StepTally recent;
     int64_t epochs; /* planned; 0 when the run goes by steps */
     char run_folder[PATH_MAX];
+    Label f1_class;       /* as in the run's ScoreBasis; or "" */
     Phrase folds_summary; /* to say again at the end; or "" */
 } Console;
 

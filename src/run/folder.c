@@ -153,6 +153,12 @@ static bool register_name(RunFolder *folder, const char *target, bool chosen, Er
         }
         TEXT_FORMAT(folder->name, "%s-%d", base.text, attempt);
     }
+    Path taken = path_join(home.text, base.text);
+    if (!file_exists(path_join(taken.text, RUN_DESCRIPTION).text)) {
+        return error_input(error,
+                           "%s is no run, but has that name; move it, or choose another --name",
+                           taken.text);
+    }
     return error_input(
         error, "there is already a run called '%s'; choose another --name, or use 'nntui resume'",
         base.text);
@@ -191,6 +197,14 @@ static bool create_elsewhere(RunFolder *folder, const char *path, bool named, Er
     return false;
 }
 
+/* As a removed run's is, if it held other files. */
+static bool is_folder_without_run(const char *path)
+{
+    struct stat status;
+    return lstat(path, &status) == 0 && S_ISDIR(status.st_mode) &&
+           !file_exists(path_join(path, RUN_DESCRIPTION).text);
+}
+
 bool folder_create(RunFolder *folder, const char *path, const char *name, const char *stem,
                    Error *error)
 {
@@ -205,6 +219,10 @@ bool folder_create(RunFolder *folder, const char *path, const char *name, const 
         make_up_name(folder, stem);
     }
 
+    Path usual = path_join(runs_home().text, folder->name);
+    if (!path && name && is_folder_without_run(usual.text)) {
+        path = usual.text;
+    }
     bool created = false;
     if (path) {
         created = create_elsewhere(folder, path, name != NULL, error);

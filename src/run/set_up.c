@@ -20,12 +20,6 @@ enum {
     CHECKED_FLOATS = 1 << 18 /* at a time */
 };
 
-static bool fingerprints_match(const DataFingerprint *a, const DataFingerprint *b)
-{
-    return a->crc32 == b->crc32 && a->train_samples == b->train_samples &&
-           a->val_samples == b->val_samples;
-}
-
 static bool check_data(Launch *launch, Error *error)
 {
     const Dataset *dataset = &launch->job.dataset;

@@ -8,6 +8,12 @@ static const Field fingerprint_fields[] = {
 };
 const Schema fingerprint_schema = {NULL, sizeof(DataFingerprint), fingerprint_fields};
 
+bool fingerprints_match(const DataFingerprint *a, const DataFingerprint *b)
+{
+    return a->crc32 == b->crc32 && a->train_samples == b->train_samples &&
+           a->val_samples == b->val_samples;
+}
+
 static const Field description_fields[] = {
     {"format", MEMBER(RunDescription, format), FIELD_INTEGER},
     {"name", MEMBER(RunDescription, name), FIELD_TEXT},

@@ -51,6 +51,8 @@ typedef struct {
     bool keeps_best;              /* the run has a patience, or `keep_best` */
 } StoredStatus;
 
+bool fingerprints_match(const DataFingerprint *a, const DataFingerprint *b);
+
 extern const Schema fingerprint_schema;
 extern const Schema description_schema;
 extern const Schema status_schema;

@@ -202,6 +202,30 @@ static void choose_settings(Trained *trained, const TrainedRequest *request)
     job->loss_is_firm = true;
 }
 
+/* A run's table is read by its recipe, whatever these flags say. */
+static void notice_idle_flags(const Trained *trained, const TrainedRequest *request)
+{
+    static const char *const in_recipe[] = {"target", "target_transform", "task",
+                                            "window", "ignore",           "categorical"};
+    const char *target = dataset_target_name(&trained->job.dataset, 0);
+    Settings stored = settings_default();
+    Error ignored;
+    settings_from_json(&stored, trained->run.description->settings, &ignored);
+    if (target && !*stored.data.target) {
+        TEXT_COPY(stored.data.target, target);
+    }
+    for (int i = 0; target && i < COUNT_OF(in_recipe); i++) {
+        const Setting *setting = setting_find(in_recipe[i], NULL);
+        if (settings_is_given(&request->flags, setting) &&
+            settings_differ(&request->flags, &stored, setting)) {
+            progress_notice(&request->progress,
+                            "%s has no effect here: the run reads a table as it did in training, "
+                            "and predicts '%s'",
+                            flag_for(setting->name).text, text_shown(stored.data.target).text);
+        }
+    }
+}
+
 static bool open_job(Trained *trained, const TrainedRequest *request, Error *error)
 {
     if (!run_find(&trained->run, request->run, error)) {
@@ -251,6 +275,15 @@ static bool names_model(const char *name)
            (file_exists(name) ? !file_is_folder(name) : !model_name_check(name, &ignored));
 }
 
+/* And not a mistyped path, a run that cannot be read, or data. */
+static bool is_plainly_model(const char *name)
+{
+    bool exists =
+        builtin_find(builtin_models, name) || repository_is_meant(name) || file_exists(name);
+    return exists && names_model(name) && !dataset_looks_like_data(name) &&
+           !file_exists(path_join(runs_home().text, name).text);
+}
+
 static bool build_run(Trained *trained, const TrainedRequest *request, Error *error)
 {
     Job *job = &trained->job;
@@ -263,10 +296,13 @@ static bool build_run(Trained *trained, const TrainedRequest *request, Error *er
     data.for_prediction = request->for_prediction;
     data.keep = request->keep;
     data.validation_share = request->dataset ? 0 : data.validation_share;
-    return engine_open(&trained->engine, job, request->progress, 0, error) &&
-           dataset_load(&job->dataset, &data, error) &&
-           fit_dataset(trained, request->for_prediction, error) &&
-           job_build(job, &job->dataset, &request->progress, error);
+    if (!engine_open(&trained->engine, job, request->progress, 0, error) ||
+        !dataset_load(&job->dataset, &data, error) ||
+        !fit_dataset(trained, request->for_prediction, error)) {
+        return false;
+    }
+    notice_idle_flags(trained, request);
+    return job_build(job, &job->dataset, &request->progress, error);
 }
 
 /* The data is split and prepared as `train` would do it. */
@@ -296,8 +332,49 @@ static bool load_file(Trained *trained, const TrainedRequest *request, Error *er
     return engine_load(&trained->engine, found.path.text, error);
 }
 
+static bool is_fitted_to_data(const Job *job)
+{
+    const json_t *preparation = job->dataset.preparation;
+    return json_object_get(preparation, "table") ||
+           (json_object_get(preparation, "pixels") &&
+            !yaml_get(yaml_get(job->document.root, "images"), "mean"));
+}
+
+/* A file of weights holds none of the preprocessing that they were trained with. */
+static bool open_model_with_file(Trained *trained, const TrainedRequest *request, Error *error)
+{
+    static const char remedy[] = "'nntui eval RUN DATASET --weights FILE' uses a run's";
+    const Dataset *dataset = &trained->job.dataset;
+    if (!build_model(trained, request, error)) {
+        return false;
+    }
+    if (!load_file(trained, request, error)) {
+        if (json_object_get(dataset->preparation, "table") && file_exists(request->weights)) {
+            TEXT_APPEND(error->text,
+                        "; the model's shapes follow preprocessing that is fitted to %s, and %s",
+                        dataset->name, remedy);
+        }
+        return false;
+    }
+    if (is_fitted_to_data(&trained->job)) {
+        progress_notice(
+            &request->progress,
+            "warning: preprocessing%s is fitted afresh to %s, so the scores hold only if "
+            "the weights were trained on that data, with these flags; %s",
+            dataset->standardised_targets > 0 ? ", with the target's scale," : "", dataset->name,
+            remedy);
+    }
+    return true;
+}
+
 bool trained_open(Trained *trained, const TrainedRequest *request, Error *error)
 {
+    if (!request->weights && is_plainly_model(request->run)) {
+        return error_input(error,
+                           "there is no run called '%s', which names a model; give a run that "
+                           "trained it ('nntui runs' lists them)%s",
+                           request->run, request->for_prediction ? "" : ", or --weights FILE");
+    }
     if (!request->weights) {
         return build_run(trained, request, error) &&
                engine_load(&trained->engine, checkpoint_weights(trained).text, error);
@@ -305,8 +382,9 @@ bool trained_open(Trained *trained, const TrainedRequest *request, Error *error)
     if (request->checkpoint) {
         return error_input(error, "--weights and --checkpoint both say which weights to use");
     }
-    return (names_model(request->run) ? build_model : build_run)(trained, request, error) &&
-           load_file(trained, request, error);
+    return names_model(request->run)
+               ? open_model_with_file(trained, request, error)
+               : build_run(trained, request, error) && load_file(trained, request, error);
 }
 
 static bool read_weights(Trained *trained, const Progress *progress, Error *error)

@@ -124,8 +124,8 @@ static Scores *new_baseline(const Targets *targets, Subset training, Subset scor
 {
     Totals trained = training_totals(targets, training, scored);
     Scores *baseline = NEW(Scores);
-    *baseline = (targets->kind == TARGETS_VALUES ? guess_values : guess_answers)(targets, trained,
-                                                                                 scored);
+    *baseline =
+        (targets->kind == TARGETS_VALUES ? guess_values : guess_answers)(targets, trained, scored);
     free(trained.sums);
     return baseline;
 }
@@ -162,6 +162,9 @@ ScoreBasis score_basis(const Model *model, const Dataset *dataset, Subset traini
     Targets targets = targets_of(model, dataset);
     if (targets.kind != TARGETS_TOKENS) {
         basis.baseline = new_baseline(&targets, training, scored);
+    }
+    if (targets.kind != TARGETS_TOKENS && dataset->task.classes == 2) {
+        schema_set_text(&basis.f1_class, dataset_class_name(dataset, 1));
     }
     basis.is_test_set = is_test_set(dataset, scored);
     basis.checksum = some_integer(checksum_of(dataset, scored));

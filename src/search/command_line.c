@@ -57,7 +57,7 @@ char *plan_command_line(const SearchPlan *plan, const CandidateEvent *candidate)
     }
     /* The order of a CPU's sums follows the number of threads. */
     settings_unset(&flags, setting_find("threads", NULL));
-    if (plan->survey.settings.mode == MODE_DETERMINISTIC && plan->lanes.gpus.count == 0) {
+    if (plan->lanes.gpus.count == 0) {
         settings_set_named(&flags, "threads", text_label("%d", plan->lanes.threads).text, &ignored);
     }
     write_path(line, "nntui train", plan->stored->model);

@@ -25,8 +25,9 @@ static const char *const for_inputs[] = {"ignore",       "categorical", "sample_
                                          "resized_crop", "cutout",      NULL};
 static const char *const for_the_split[] = {"seed", "val_split", "split",   "group",  "folds",
                                             "fold", "window",    "context", "header", NULL};
-static const char *const for_the_loss[] = {"loss", "class_weights", "target", "target_transform",
-                                           "task", "tokenizer",     NULL};
+static const char *const for_the_loss[] = {
+    "loss", "class_weights", "target",         "target_transform",
+    "task", "tokenizer",     "smooth_l1_beta", NULL};
 static const char *const near_one[] = {"momentum", "beta2", "ema", NULL};
 
 static bool is_among(const char *const *names, const Setting *setting)

@@ -58,6 +58,7 @@ static void draw_scores(Canvas *canvas, Rect *area, const Scores *scores, const 
                       kind == scores_headline(scores).kind ? INK_VALIDATION : INK_STRONG,
                       value.text);
             pen_right(&guessed, width, INK_DIM, guess.text);
+            pen_offer(&own, INK_DIM, "%s", score_subject(score, basis->f1_class).text);
         }
     }
     if (basis->is_standardised) {

@@ -84,11 +84,34 @@ static bool holds_dates(const Column *column)
     return 10 * dates >= 9 * sampled;
 }
 
+static const char *reason_to_drop_text(const Column *column, const Loader *loader, int index)
+{
+    int64_t distinct = (int64_t)json_array_size(column->words);
+    bool is_unique = column->texts >= MIN_IDENTIFIER_ROWS && 10 * distinct >= 9 * column->texts;
+    bool has_many =
+        column->too_many_words || (distinct > MAX_CATEGORIES && 2 * distinct > column->texts);
+    if ((is_unique || has_many) && is_number_with_unit(column_word(column, 0))) {
+        return "its numbers have a unit written after them; remove the unit to use it";
+    }
+    if (is_unique) {
+        return "nearly every value differs, like an identifier's";
+    }
+    if (column->unnamed && index == 0) {
+        return "it is an unnamed index";
+    }
+    if (!has_many) {
+        return NULL;
+    }
+    return table_encoding(loader).embed_above > 0
+               ? "it has very many different values; name it in --categorical to embed it"
+               : "it has very many different values; the model tabular embeds it, if it is named "
+                 "in --categorical";
+}
+
 /* Why a column is no feature; NULL if it is one. */
 static const char *reason_to_drop(const Table *table, const Loader *loader, int index)
 {
     const Column *column = &table->columns[index];
-    int64_t distinct = (int64_t)json_array_size(column->words);
     if (column->numbers + column->texts == 0) {
         return "it is empty";
     }
@@ -100,16 +123,7 @@ static const char *reason_to_drop(const Table *table, const Loader *loader, int 
                "the model tabular, which does";
     }
     if (!column_is_numeric(column)) {
-        bool unique =
-            column->too_many_words ||
-            (column->texts >= MIN_IDENTIFIER_ROWS && 10 * distinct >= 9 * column->texts) ||
-            (distinct > MAX_CATEGORIES && 2 * distinct > column->texts);
-        if (unique && is_number_with_unit(column_word(column, 0))) {
-            return "its numbers have a unit written after them; remove the unit to use it";
-        }
-        return unique || (column->unnamed && index == 0)
-                   ? "nearly every value differs, like an identifier's"
-                   : NULL;
+        return reason_to_drop_text(column, loader, index);
     }
     if (column->unnamed && index == 0 && !column->fractional) {
         return "it is an unnamed index";
