@@ -39,8 +39,7 @@ Phrase why_split_differs(const Trained *trained, OptionalInteger checksum)
         }
         return why;
     }
-    /* Another context cuts the same text into other samples, which no fingerprint can follow. */
-    if (!first_changed(trained, (const char *[]){"context", NULL}) && !has_same_data(trained)) {
+    if (!has_same_data(trained)) {
         TEXT_FORMAT(why.text, "%s has changed since the run began%s", name,
                     first_changed(trained, reading) ? ", or the flags read it otherwise" : "");
     }
