@@ -3,7 +3,7 @@
 # shellcheck source=tests/support/harness.sh
 . tests/support/harness.sh
 
-test_cpu_passes_in_every_mode() {
+test_long_cpu_passes_in_every_mode() {
     expect_status 0 selftest --device cpu --json
     expect_json out 'all(.passed) and (map(.mode) | unique | length) == 3'
 }
