@@ -18,13 +18,15 @@ static bool make_saved(Probe *probe, const Node *node, const StepInputs *inputs)
     }
     const Program *program = probe->program;
     const Node *forward = program_producer(program, saved);
-    StepResult unused;
-    if (!probe_provide_inputs(probe, forward)) {
-        return false;
+    const Region *region = program_region_of(program, program_index(program, forward));
+    for (const Node *each = region->nodes; each <= forward; each++) {
+        if (!probe_provide_inputs(probe, each)) {
+            return false;
+        }
+        interpreter_run(&probe->plain, each);
     }
-    interpreter_run(&probe->plain, forward);
-    return probe_run(probe, program_region_of(program, program_index(program, forward)), inputs,
-                     &unused) &&
+    StepResult unused;
+    return probe_run(probe, region, inputs, &unused) &&
            (!node->op->is_recurrent || probe_read(probe, forward->outputs[0]));
 }
 
