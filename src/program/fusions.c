@@ -225,6 +225,75 @@ OutputFusion fusion_of_output(const Program *program, int first)
     return (OutputFusion){2 + readers, forward, loss, weights, backward};
 }
 
+/* NULL if it has none. */
+static const Node *backward_of_level(const Program *program, const Node *level)
+{
+    const Node *last =
+        &program->graph->nodes[program_buffer(program, node_saved(level))->last_node];
+    return last != level ? last : NULL;
+}
+
+/* A ReLU's corners could not be checked, with the outputs out of sight. */
+static bool may_be_stacked(const Node *level)
+{
+    const Attributes *attributes = &level->attributes;
+    return attributes->cell != CELL_RELU && !attributes->reverse && !attributes->gives_cell &&
+           !level->inputs[OPERAND_FIRST_HIDDEN] && !level->inputs[OPERAND_FIRST_CELL];
+}
+
+static bool are_alike_levels(const Node *lower, const Node *upper)
+{
+    Shape shape = lower->outputs[0]->shape;
+    return may_be_stacked(lower) && may_be_stacked(upper) &&
+           lower->attributes.cell == upper->attributes.cell &&
+           !lower->inputs[OPERAND_INPUT_BIAS] == !upper->inputs[OPERAND_INPUT_BIAS] &&
+           shape_equal(shape, upper->inputs[OPERAND_SOURCE]->shape) &&
+           shape_equal(shape, upper->outputs[0]->shape);
+}
+
+/* The gradients of shared or computed weights are not whole, and go to other nodes. */
+static bool gives_whole_gradients(const Node *backward)
+{
+    const Value *gradient = backward->outputs[OPERAND_INPUT_WEIGHT];
+    return gradient && value_is_state(gradient);
+}
+
+static bool go_backward_together(const Program *program, const Node *lower, const Node *upper)
+{
+    if (!lower || !upper) {
+        return lower == upper;
+    }
+    bool are_frozen =
+        !lower->outputs[OPERAND_INPUT_WEIGHT] && !upper->outputs[OPERAND_INPUT_WEIGHT];
+    return only_reader_of(program, upper, &op_recurrent, PASS_BACKWARD) == lower &&
+           (are_frozen || (gives_whole_gradients(lower) && gives_whole_gradients(upper)));
+}
+
+static const Node *level_above(const Program *program, const Node *lower)
+{
+    const Node *upper = reader_of(program, lower, &op_recurrent, PASS_FORWARD);
+    if (!upper || !are_alike_levels(lower, upper)) {
+        return NULL;
+    }
+    const Node *backward = backward_of_level(program, lower);
+    const Buffer *between = program_buffer(program, lower->outputs[0]);
+    int own_reads = backward ? 3 : 1; /* both backward nodes read it too */
+    bool is_private = between->reads == own_reads && !between->kept;
+    return is_private && go_backward_together(program, backward, backward_of_level(program, upper))
+               ? upper
+               : NULL;
+}
+
+int fusion_of_levels(const Program *program, int first)
+{
+    int count = 0;
+    for (const Node *level = node_at(program, first, &op_recurrent, PASS_FORWARD); level;
+         level = level_above(program, level)) {
+        count++;
+    }
+    return count;
+}
+
 Fusion fusion_without_activation(Fusion product)
 {
     product.activation = NULL;

@@ -76,6 +76,12 @@ static inline int64_t fusion_chunk_rows(int64_t rows, int64_t most)
     return divide_up(rows, larger(divide_up(rows, most), 2));
 }
 
+/* How many recurrent nodes, from this forward one on, are levels of one stack: alike, forward
+ * through time, with no states, and each the only reader of the one below. It is 1 for a node by
+ * itself. Their backward nodes follow each other too, from the top down. A region that takes
+ * several levels keeps the values between them in what it saves. */
+int fusion_of_levels(const Program *program, int first);
+
 /* The same run without its activation. */
 Fusion fusion_without_activation(Fusion product);
 

@@ -83,6 +83,14 @@ static int last_moment(const Program *program, const Region *region)
     return (int)(region - program->regions) + region->overlaps;
 }
 
+/* A stack of recurrent levels keeps such a value in what it saves. */
+static bool lies_between_levels(const Program *program, const Region *region, const Value *value)
+{
+    const Node *producer = program_producer(program, value);
+    return producer->op->is_recurrent && value->type.scalar == SCALAR_ACTIVATION &&
+           producer + 1 < region->nodes + region->count && producer[1].op == producer->op;
+}
+
 static void add_uses(Program *program, const Region *region, Allocation *allocations)
 {
     for (int index = 0; index < region->count * NODE_VALUES; index++) {
@@ -95,7 +103,8 @@ static void add_uses(Program *program, const Region *region, Allocation *allocat
         Allocation *allocation = &allocations[home];
         if (buffer->first_node >= region->first) {
             Size size = program_value_size(program, value);
-            buffer->internal = !region->stores_all && region_encloses(program, region, value);
+            buffer->internal = !region->stores_all && (region_encloses(program, region, value) ||
+                                                       lies_between_levels(program, region, value));
             allocation->first = (int)(region - program->regions);
             allocation->bytes =
                 buffer->internal ? 0 : (size_t)program->key.batch * size.per_sample + size.fixed;

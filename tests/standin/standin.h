@@ -35,6 +35,7 @@ struct standin_counters {
 
     /* Work done by the device, graph replays included. */
     long executed_kernels;
+    long executed_library_calls; /* of cuBLAS and cuDNN */
     long executed_plans;
     long executed_nondeterministic_plans;
 

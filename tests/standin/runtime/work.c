@@ -43,6 +43,7 @@ bool work_run(struct work *work)
     if (state.sticky_error) {
         return true;
     }
+    state.counters.executed_library_calls += work->task.library;
     if (work->task.run) {
         work->task.run(work->task.payload);
     } else if (work->task.advance && !work->task.advance(work->storage)) {
