@@ -11,6 +11,10 @@ enum {
     /* A transposed A is copied for each block, which costs more than a larger one's misses. */
     WIDE_BLOCK_COLUMNS = 768,
     PACKED_STRIP = 8,
+    READING_COST = 64, /* of an element of A or B, in multiplications */
+    /* A thread with fewer grains of rows than this has them counted in the usual register tiles. */
+    FEW_GRAINS = 4,
+    FINE_GRAIN = 6,
 };
 
 static PackedLayout layout_for(int64_t depth, int64_t columns)
@@ -133,18 +137,34 @@ static void multiply_block(const MatrixProduct *product, Range rows, Range colum
     }
 }
 
-/* Each thread reads all of its rows of A and its columns of B, so its part of C should be square.
- */
-static int count_column_shares(const MatrixProduct *product, int threads)
+/* How a team divides C. Threads past the last row of the grid get nothing. */
+typedef struct {
+    int down;
+    int across;
+    int64_t row_grain;
+} Grid;
+
+static int64_t largest_share(int64_t total, int shares, int64_t grain)
 {
-    int best = 1;
-    double least = INFINITY;
-    for (int shares = 1; shares <= smaller(threads, divide_up(product->columns, PANEL_COLUMNS));
-         shares++) {
-        double read = (double)product->rows * shares / threads + (double)product->columns / shares;
-        if (threads % shares == 0 && read < least) {
-            least = read;
-            best = shares;
+    return smaller(divide_up(divide_up(total, grain), shares) * grain, total);
+}
+
+/* The team waits for its largest part. Each thread also reads all of its rows of A and its columns
+ * of B, so that part should be square. */
+static Grid grid_for(const MatrixProduct *product, int threads)
+{
+    Grid best = {threads, 1, TILE_GRAIN};
+    int64_t least = INT64_MAX;
+    for (int across = 1; across <= smaller(threads, divide_up(product->columns, PANEL_COLUMNS));
+         across++) {
+        int down = threads / across;
+        int64_t grain = product->rows >= FEW_GRAINS * TILE_GRAIN * down ? TILE_GRAIN : FINE_GRAIN;
+        int64_t rows = largest_share(product->rows, down, grain);
+        int64_t columns = largest_share(product->columns, across, PANEL_COLUMNS);
+        int64_t cost = rows * columns + READING_COST * (rows + columns);
+        if (cost < least) {
+            least = cost;
+            best = (Grid){down, across, grain};
         }
     }
     return best;
@@ -158,11 +178,10 @@ static int64_t even_part(int64_t total, int64_t most, int64_t grain)
 
 static void multiply(const MatrixProduct *product, Share share, float *scratch)
 {
-    int column_shares = count_column_shares(product, share.count);
+    Grid grid = grid_for(product, share.count);
     Range columns =
-        range_share(product->columns, share.index % column_shares, column_shares, PANEL_COLUMNS);
-    Range rows = range_share(product->rows, share.index / column_shares,
-                             share.count / column_shares, TILE_GRAIN);
+        range_share(product->columns, share.index % grid.across, grid.across, PANEL_COLUMNS);
+    Range rows = range_share(product->rows, share.index / grid.across, grid.down, grid.row_grain);
 
     /* Blocks are even, since a thin last one would cost a whole pass over C, or over A. */
     int64_t widest = product->a.column_step != 1 ? WIDE_BLOCK_COLUMNS : BLOCK_COLUMNS;

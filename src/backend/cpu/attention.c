@@ -232,7 +232,8 @@ static bool run_heads(Step *step, const Region *region)
 {
     const HeadsPlan *plan = region->plan;
     const Node *node = region->nodes;
-    Tile batch = {step, .samples = {0, step->program->key.batch}, .offsets = step->program->plan};
+    Tile batch = {step, .samples = {0, step->program->key.batch}, .cuts = 1,
+                  .offsets = step->program->plan};
     _Alignas(64) atomic_llong next = 0;
     clear_gaps(&batch, node);
 

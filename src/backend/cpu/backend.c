@@ -133,8 +133,6 @@ static bool submit(Backend *backend, Program *program, const StepInputs *inputs,
     step.only = options.only;
     step.profile = options.profile;
     step.error = error;
-    LossTerms terms = program_takes_samples(program) ? loss_terms(&step) : (LossTerms){1, 1, 1};
-    step.loss_weight = inputs->loss_weight > 0 ? inputs->loss_weight : terms.weight;
     bool sums = program->key.ranks > 0 && program->key.purpose != PURPOSE_EVALUATE;
     step.ranks = sums && !options.rehearsal ? cpu->ranks : NULL;
     /* Another number of threads sums in another order. */
@@ -142,6 +140,8 @@ static bool submit(Backend *backend, Program *program, const StepInputs *inputs,
         program->threads > 1 && program->key.mode != MODE_DETERMINISTIC && !options.only && !sums;
     double processor_before = adapts ? clock_processor_time() : 0;
     step.thread_limit = adapts ? cpu->crowding.limit : 0;
+    LossTerms terms = program_takes_samples(program) ? loss_terms(&step) : (LossTerms){1, 1, 1};
+    step.loss_weight = inputs->loss_weight > 0 ? inputs->loss_weight : terms.weight;
     if (!table_run(&step)) {
         return false;
     }

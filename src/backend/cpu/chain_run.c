@@ -32,13 +32,19 @@ static void end_lap(Worker *worker, const Stage *stage)
     }
 }
 
+/* A small layer has work for only a few threads, so each stage gives it to different ones. */
+static Share share_at(const Worker *worker, int stage)
+{
+    return (Share){(worker->share.index + stage) % worker->share.count, worker->share.count};
+}
+
 static void pack_weights(Worker *worker)
 {
     for (int i = 0; i < worker->chain->stage_count; i++) {
         const Stage *stage = &worker->chain->stages[i];
         if (stage->calls->pack) {
             float *packed = (float *)(worker->workspace + stage->packed_offset);
-            stage->calls->pack(stage, worker->step, packed, worker->share);
+            stage->calls->pack(stage, worker->step, packed, share_at(worker, i));
             end_lap(worker, stage);
         }
     }
@@ -49,12 +55,13 @@ static void run_tiles(Worker *worker, atomic_int *next_tile)
     const Chain *chain = worker->chain;
     char *local = local_memory(worker, worker->share.index);
     Tile tile = {worker->step,
+                 .cuts = chain->cuts,
                  .offsets = chain->tile_offsets,
                  .workspace = worker->workspace,
                  .local = local,
                  .scratch = (float *)(local + chain->scratch_offset),
                  .loss = (LossSums *)local};
-    int64_t batch = worker->step->program->key.batch;
+    int64_t batch = chain->samples;
 
     for (int64_t index = worker->share.index; index * chain->tile < batch;) {
         tile.samples = (Range){index * chain->tile, smaller((index + 1) * chain->tile, batch)};
@@ -75,7 +82,8 @@ static void merge_sums(const Worker *worker)
     int64_t floats = (int64_t)((worker->chain->zeroed_bytes - start) / sizeof(float));
     Range mine = share_of(worker->share, floats, 64);
     float *total = (float *)(local_memory(worker, 0) + start) + mine.begin;
-    for (int thread = 1; thread < worker->share.count; thread++) {
+    int workers = chain_workers(worker->chain, worker->share.count);
+    for (int thread = 1; thread < workers; thread++) {
         const float *sums = (const float *)(local_memory(worker, thread) + start) + mine.begin;
         worker->step->kernels->elementwise->add(total, sums, total, mine.end - mine.begin);
     }
@@ -89,7 +97,7 @@ static void write_gradients(Worker *worker)
             continue;
         }
         const float *sums = (const float *)(local_memory(worker, 0) + stage->sums_offset);
-        stage->calls->finish(stage, worker->step, sums, worker->share);
+        stage->calls->finish(stage, worker->step, sums, share_at(worker, i));
         end_lap(worker, stage);
     }
 }
@@ -97,15 +105,20 @@ static void write_gradients(Worker *worker)
 static void work(Worker *worker, atomic_int *next_tile)
 {
     const Chain *chain = worker->chain;
+    bool has_tiles = worker->share.index < chain_workers(chain, worker->share.count);
     end_lap(worker, NULL);
-    memset(local_memory(worker, worker->share.index), 0, chain->zeroed_bytes);
+    if (has_tiles) {
+        memset(local_memory(worker, worker->share.index), 0, chain->zeroed_bytes);
+    }
     if (chain->shared_bytes > 0) {
         pack_weights(worker);
 #pragma omp barrier
     }
 
     end_lap(worker, NULL);
-    run_tiles(worker, next_tile);
+    if (has_tiles) {
+        run_tiles(worker, next_tile);
+    }
 
     if (chain->zeroed_bytes > BUFFER_ALIGNMENT) {
 #pragma omp barrier
@@ -133,7 +146,7 @@ bool chain_run(Step *step, const Region *region)
         work(&worker, &next_tile);
     }
 
-    for (int thread = 0; thread < threads; thread++) {
+    for (int thread = 0; thread < chain_workers(chain, threads); thread++) {
         const LossSums *sums = (const LossSums *)local_memory(&team, thread);
         step->sums.loss += sums->loss;
         step->sums.metric += sums->metric;

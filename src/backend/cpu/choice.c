@@ -1,5 +1,6 @@
 #include "backend/cpu/choice.h"
 
+#include "backend/cpu/team.h"
 #include "ops/ops.h"
 
 #include <stdlib.h>
@@ -12,6 +13,11 @@ enum {
     MAX_WINOGRAD_WEIGHTS = 2400000,
     MAX_WINOGRAD_GRADIENT = 600000,
     MIN_WINOGRAD_CHANNELS = 24,
+    /* Fewer do not repay a thread's copy of a gradient that is four times the weights' size. */
+    MIN_WINOGRAD_PIXELS_EACH = 512,
+    MIN_ROWS_EACH = 96,               /* to repay a thread's fetching all of the weights */
+    MAX_CACHED_COPY_FLOATS = 1 << 20, /* of one gradient, over all threads */
+    PASSES_OVER_COPY = 3,             /* it is cleared, added to, and summed */
     ONEDNN_IMPLEMENTATIONS = 3,
 };
 
@@ -71,15 +77,38 @@ int choice_candidates(const CpuKernels *kernels, const Program *program, const N
 }
 
 /* Winograd's transforms cost the same for any number of channels, and it works in whole patches. */
-static bool winograd_pays(const Product *product, int64_t weights)
+static bool winograd_pays(const Product *product, int64_t weights, int threads)
 {
     Shape output = product->output;
     double covered = (double)round_up(output.height, 4) * (double)round_up(output.width, 4);
+    if (product->pass == PASS_WEIGHTS &&
+        covered * product->tile < (double)MIN_WINOGRAD_PIXELS_EACH * threads) {
+        return false;
+    }
     return smaller(product->input.channels, output.channels) >= MIN_WINOGRAD_CHANNELS &&
            (double)shape_rows(output) >= 0.6 * covered &&
            weights <=
                (product->pass == PASS_WEIGHTS ? MAX_WINOGRAD_GRADIENT : MAX_WINOGRAD_WEIGHTS) &&
            covered * product->tile >= 2048;
+}
+
+static bool has_tile_for_each_thread(const Program *program, const Product *product)
+{
+    int64_t rows = product->tile * shape_rows(product->output);
+    return product->tile >= program->threads ||
+           (team_needs_rows(program) && window_is_pointwise(product->window) &&
+            rows >= (int64_t)MIN_ROWS_EACH * program->threads);
+}
+
+/* Threads that divide a gradient between them need no copies of it. But they stand in a square, and
+ * each reads the part of the batch's values that its row and its column need. */
+static bool copies_cost_more(const Product *product, int64_t weights, int threads)
+{
+    double values =
+        (double)product->tile * (double)(shape_size(product->input) + shape_size(product->output));
+    return product->pass == PASS_WEIGHTS &&
+           weights * (threads - SMALL_TEAM) > MAX_CACHED_COPY_FLOATS &&
+           PASSES_OVER_COPY * (double)weights > values / sqrt(threads);
 }
 
 static bool is_default(const CpuKernels *kernels, const Program *program, const Node *node,
@@ -91,8 +120,7 @@ static bool is_default(const CpuKernels *kernels, const Program *program, const 
         return true;
     }
 
-    bool sample_for_each_thread = program->key.batch >= program->threads;
-    if (!sample_for_each_thread && program_flops(program, node) > 1e7) {
+    if (!has_tile_for_each_thread(program, &product) && program_flops(program, node) > 1e7) {
         return false;
     }
     if (choice.algorithm == kernels->depthwise) {
@@ -100,11 +128,13 @@ static bool is_default(const CpuKernels *kernels, const Program *program, const 
         Shape result = product.pass == PASS_BACKWARD ? product.input : product.output;
         return result.channels / product.groups <= kernels->lanes;
     }
-    bool by_winograd = kernels->winograd->suits(&product) && winograd_pays(&product, weights);
+    bool by_winograd =
+        kernels->winograd->suits(&product) && winograd_pays(&product, weights, program->threads);
     if (choice.algorithm == kernels->winograd) {
         return by_winograd;
     }
-    return !by_winograd && weights / product.groups <= MAX_TILED_WEIGHTS;
+    return !by_winograd && weights / product.groups <= MAX_TILED_WEIGHTS &&
+           !copies_cost_more(&product, weights, program->threads);
 }
 
 Choice choice_for(const CpuKernels *kernels, const Program *program, const Node *node)

@@ -52,5 +52,6 @@ static bool run_gradient(Step *step, const Region *region)
     return true;
 }
 
-const Rule cpu_embedding = {&op_embedding, .stage = &(const StageCalls){.run = look_up}};
+const Rule cpu_embedding = {&op_embedding,
+                            .stage = &(const StageCalls){look_up, .takes_rows = true}};
 const Rule cpu_embedding_gradient = {.match = match_gradient, .run = run_gradient};

@@ -52,5 +52,6 @@ static void finish(const Stage *stage, const Step *step, const float *sums, Shar
     }
 }
 
-const Rule cpu_layernorm = {&op_layernorm,
-                            .stage = &(const StageCalls){run, plan, needs, .finish = finish}};
+const Rule cpu_layernorm = {
+    &op_layernorm,
+    .stage = &(const StageCalls){run, plan, needs, .finish = finish, .takes_rows = true}};

@@ -2,6 +2,10 @@
 
 #include "ops/ops.h"
 
+enum {
+    LEAST_SHARED_LABELS = 2048 /* fewer do not repay waking the team */
+};
+
 typedef struct {
     int64_t rows;  /* that count */
     double weight; /* of their classes */
@@ -27,16 +31,16 @@ static LabelSums sum_given_labels(const Step *step, const Node *loss, int64_t ro
     return sums;
 }
 
-static LabelSums sum_gathered_labels(const Workload *workload, ProgramKey key,
-                                     const StepInputs *inputs)
+static LabelSums sum_gathered_labels(const Workload *workload, Part part, const StepInputs *inputs,
+                                     Range batch)
 {
-    const Samples *samples = &workload->parts[key.part];
+    const Samples *samples = &workload->parts[part];
     SampleColumn column = samples_column(samples, task_input_count(&samples->task));
     Augmentation augmentation = inputs->augmentation;
     bool moves = augmentation_moves(augmentation, column.shape);
     bool lie_as_seen = !moves && !samples_are_tokens(samples);
     LabelSums sums = {0};
-    for (uint32_t i = 0; i < (uint32_t)key.batch; i++) {
+    for (uint32_t i = (uint32_t)batch.begin; i < batch.end; i++) {
         const void *labels = column_sample(&column, batch_sample(&inputs->order, i));
         Placement placement = moves ? augmentation_place(augmentation, i) : (Placement){0};
         for (int row = 0; row < shape_rows(column.shape); row++) {
@@ -46,6 +50,25 @@ static LabelSums sum_gathered_labels(const Workload *workload, ProgramKey key,
         }
     }
     return sums;
+}
+
+/* The threads' sums are added in the same order every time. */
+static LabelSums sum_labels_together(const Step *step)
+{
+    const ProgramKey *key = &step->program->key;
+    int threads = step_limit_threads(step, step->program->threads);
+    LabelSums total = {0};
+#pragma omp parallel for ordered schedule(static, 1) num_threads(threads)
+    for (int part = 0; part < threads; part++) {
+        LabelSums sums = sum_gathered_labels(step->workload, key->part, step->inputs,
+                                             range_share(key->batch, part, threads, 1));
+#pragma omp ordered
+        {
+            total.rows += sums.rows;
+            total.weight += sums.weight;
+        }
+    }
+    return total;
 }
 
 static bool is_weighted(const Workload *workload)
@@ -75,17 +98,23 @@ LossTerms loss_terms_of_batch(const Workload *workload, ProgramKey key, const St
     int64_t rows = key.batch * shape_rows(model_output(workload->model));
     return terms_of(workload,
                     loss_terms_depend_on_labels(workload)
-                        ? sum_gathered_labels(workload, key, inputs)
+                        ? sum_gathered_labels(workload, key.part, inputs, (Range){0, key.batch})
                         : (LabelSums){.rows = rows},
                     rows);
 }
 
 LossTerms loss_terms(const Step *step)
 {
+    const Workload *workload = step->workload;
+    ProgramKey key = step->program->key;
+    bool reads_labels = loss_terms_depend_on_labels(workload);
     const Node *alone = step->only ? region_find(step->only, &op_loss) : NULL;
-    if (!alone || !loss_terms_depend_on_labels(step->workload)) {
-        return loss_terms_of_batch(step->workload, step->program->key, step->inputs);
+    if (reads_labels && alone) {
+        int64_t rows = key.batch * shape_rows(alone->inputs[1]->shape);
+        return terms_of(workload, sum_given_labels(step, alone, rows), rows);
     }
-    int64_t rows = step->program->key.batch * shape_rows(alone->inputs[1]->shape);
-    return terms_of(step->workload, sum_given_labels(step, alone, rows), rows);
+    int64_t rows = key.batch * shape_rows(model_output(workload->model));
+    return reads_labels && rows >= LEAST_SHARED_LABELS
+               ? terms_of(workload, sum_labels_together(step), rows)
+               : loss_terms_of_batch(workload, key, step->inputs);
 }

@@ -182,6 +182,7 @@ static bool run_region(Step *step, const Region *region)
         float *scratch = step_workspace(step, region, 0);
         Tile batch = {step,
                       {0, step->program->key.batch},
+                      .cuts = 1,
                       .offsets = step->program->plan,
                       .scratch =
                           scratch + (size_t)share.index * step->kernels->matrix->scratch_floats};

@@ -75,13 +75,10 @@ static bool plan_output(const Planning *planning, Region *region)
 static int64_t fill_chunk(Chunk *chunk, int64_t next, int64_t end, int64_t most)
 {
     const float *targets = step_address(chunk->step, chunk->fusion.loss->inputs[1]);
-    const float *source = step_operand(chunk->step, chunk->fusion.forward, OPERAND_SOURCE);
     for (chunk->rows = 0; next < end && chunk->rows < most; next++) {
         if (targets[next] != IGNORED_LABEL) {
             chunk->places[chunk->rows] = next;
             chunk->labels[chunk->rows] = targets[next];
-            memcpy(chunk->features + chunk->rows * chunk->width, source + next * chunk->width,
-                   (size_t)chunk->width * sizeof(float));
             chunk->rows++;
         }
     }
@@ -98,6 +95,13 @@ static void multiply(const Chunk *chunk, Share share, MatrixProduct product)
 static void find_logits(const Chunk *chunk, Share share)
 {
     const Node *node = chunk->fusion.forward;
+    const float *source = step_operand(chunk->step, node, OPERAND_SOURCE);
+    Range mine = share_of(share, chunk->rows, 1);
+    for (int64_t row = mine.begin; row < mine.end; row++) {
+        memcpy(chunk->features + row * chunk->width, source + chunk->places[row] * chunk->width,
+               (size_t)chunk->width * sizeof(float));
+    }
+#pragma omp barrier
     multiply(
         chunk, share,
         (MatrixProduct){.rows = chunk->rows,
@@ -184,12 +188,14 @@ static void run_part(const Chunk *chunk, const Node *node, void (*part)(const Ch
     }
 }
 
-static void clear_output(const Step *step, const Node *node, int index)
+static void clear_output(const Step *step, const Node *node, int index, Share share)
 {
     const Value *value = node ? node->outputs[index] : NULL;
     if (value) {
-        memset(step_address(step, value), 0,
-               (size_t)type_size(&value->type, step->program->key.batch) * sizeof(float));
+        Range mine =
+            share_of(share, type_size(&value->type, step->program->key.batch), PARAMETER_ALIGNMENT);
+        memset(step_address(step, value) + mine.begin, 0,
+               (size_t)(mine.end - mine.begin) * sizeof(float));
     }
 }
 
@@ -213,13 +219,17 @@ static bool run_output(Step *step, const Region *region)
         .scratch = step_workspace(step, region, plan->scratch),
     };
     memset(chunk.sums, 0, (size_t)plan->plan.threads * sizeof *chunk.sums);
-    clear_output(step, fusion.backward, OPERAND_SOURCE);
-    clear_output(step, fusion.weights, OPERAND_BIAS);
 
     int64_t end = step->program->key.batch * shape_rows(input);
     int64_t next = fill_chunk(&chunk, 0, end, plan->chunk_rows);
-    if (chunk.rows == 0) {
-        clear_output(step, fusion.weights, OPERAND_WEIGHT);
+#pragma omp parallel num_threads(step_threads(step, region))
+    {
+        Share share = processor_join();
+        clear_output(step, fusion.backward, OPERAND_SOURCE, share);
+        clear_output(step, fusion.weights, OPERAND_BIAS, share);
+        if (chunk.rows == 0) {
+            clear_output(step, fusion.weights, OPERAND_WEIGHT, share);
+        }
     }
     while (chunk.rows > 0) {
         run_part(&chunk, fusion.forward, find_logits);

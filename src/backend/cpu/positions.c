@@ -15,8 +15,10 @@ static void add_positions(const Stage *stage, const Tile *tile)
     Shape shape = node->outputs[0]->shape;
     int64_t last = node->inputs[OPERAND_WEIGHT]->type.axes[0].size - 1;
     int64_t width = shape.channels;
+    int64_t first = tile_first_row(tile, node->outputs[0]);
     for (int64_t row = 0; row < tile_rows(tile, node->outputs[0]); row++) {
-        int64_t position = smaller(step->inputs->cached_tokens + row % shape.height, last);
+        int64_t position =
+            smaller(step->inputs->cached_tokens + (first + row) % shape.height, last);
         step->kernels->elementwise->add(x + row * width, table + position * width, y + row * width,
                                         width);
     }
@@ -34,11 +36,15 @@ static bool run_gradient(Step *step, const Region *region)
     float *gradient = step_address(step, node->outputs[OPERAND_WEIGHT]);
     int64_t used = shape_size(node->inputs[0]->shape);
     int64_t all = shape_size(node->outputs[OPERAND_WEIGHT]->shape);
-    memset(gradient + used, 0, (size_t)(all - used) * sizeof(float));
 
 #pragma omp parallel num_threads(step_threads(step, region))
     {
-        Range mine = share_of(processor_join(), used, PARAMETER_ALIGNMENT);
+        Share share = processor_join();
+        Range unused = share_of(share, all - used, PARAMETER_ALIGNMENT);
+        memset(gradient + used + unused.begin, 0,
+               (size_t)(unused.end - unused.begin) * sizeof(float));
+
+        Range mine = share_of(share, used, PARAMETER_ALIGNMENT);
         float *sums = gradient + mine.begin;
         memcpy(sums, slopes + mine.begin, (size_t)(mine.end - mine.begin) * sizeof(float));
         for (int sample = 1; sample < step->program->key.batch; sample++) {
@@ -54,22 +60,26 @@ static void turn(const Stage *stage, const Tile *tile)
     const Node *node = stage->node;
     Shape shape = node->inputs[0]->shape;
     Frequencies frequencies = op_rotary_frequencies(node);
-    int64_t first = tile->step->inputs->cached_tokens;
+    int64_t cached = tile->step->inputs->cached_tokens;
     RotaryRows rows = {
         .frequencies = &frequencies,
-        .positions = {first, first + shape.height},
         .heads = node->attributes.rotary.heads,
         .turns_back = node->pass != PASS_FORWARD,
         .source = tile_address(tile, node->inputs[0]),
         .result = tile_address(tile, node->outputs[0]),
     };
-    for (int i = 0; i < tile_samples(tile); i++) {
+    int64_t token = tile_first_row(tile, node->inputs[0]) % shape.height;
+    for (int64_t left = tile_rows(tile, node->inputs[0]); left > 0; token = 0) {
+        int64_t count = smaller(left, shape.height - token);
+        rows.positions = (Range){cached + token, cached + token + count};
         tile->step->kernels->rotary->turn(&rows);
-        rows.source += shape_size(shape);
-        rows.result += shape_size(shape);
+        rows.source += count * shape.channels;
+        rows.result += count * shape.channels;
+        left -= count;
     }
 }
 
-const Rule cpu_positions = {&op_positions, .stage = &(const StageCalls){.run = add_positions}};
+const Rule cpu_positions = {&op_positions,
+                            .stage = &(const StageCalls){add_positions, .takes_rows = true}};
 const Rule cpu_positions_gradient = {.match = match_gradient, .run = run_gradient};
-const Rule cpu_rotary = {&op_rotary, .stage = &(const StageCalls){.run = turn}};
+const Rule cpu_rotary = {&op_rotary, .stage = &(const StageCalls){turn, .takes_rows = true}};

@@ -4,6 +4,7 @@
  *
  * Small recurrent weights stay in a core's cache, and each thread takes its own samples through
  * the whole sequence. Large ones are divided between the threads, which then meet at every step.
+ * Threads that outnumber the weights' panels divide the samples too.
  *
  * A turn counts steps in the order in which the forward pass takes them. */
 #include "cpu/recurrent.h"
@@ -205,9 +206,10 @@ static Recurrence recurrence_of(const Work *work, Share share, bool accumulates,
 {
     const PackedLayout *layout = &work->plan->layout;
     int panel = work->kernels->gemm->panel_columns;
-    bool shared = work->plan->shares_weights;
-    Range rows = shared ? (Range){0, work->batch} : share_of(share, work->batch, 1);
-    Range columns = shared ? share_of(share, layout->columns, panel) : (Range){0, layout->columns};
+    int64_t panels = divide_up(layout->columns, panel);
+    int64_t across = work->plan->shares_weights ? smaller(share.count, panels) : 1;
+    Range rows = range_share(work->batch, share.index / across, share.count / across, 1);
+    Range columns = range_share(layout->columns, share.index % across, across, panel);
     Gemm gemm = {.rows = rows.end - rows.begin,
                  .columns = columns.end - columns.begin,
                  .segments = 1,
@@ -311,6 +313,7 @@ static void recur_backward(const Work *work, Share share)
     Rows to_hidden = {work->carried, hidden};
     Rows to_cell = {work->carried + work->batch * hidden, hidden};
     Rows zeros = {work->carried + 2 * work->batch * hidden, 0};
+    copy_rows((Rows){0}, to_hidden, mine, hidden);
     copy_rows(states_in(work, op_recurrent_final_cell(node)), to_cell, mine, hidden);
 
     for (int64_t index = work->steps - 1; index >= 0; index--) {
@@ -411,7 +414,7 @@ static bool run_backward(Step *step, const Region *region)
     Work work = work_of(step, region);
     const PackedLayout *layout = &work.plan->layout;
     bool trains = work.node->outputs[OPERAND_INPUT_WEIGHT];
-    memset(work.carried, 0, (size_t)((2 * work.batch + 1) * work.hidden) * sizeof(float));
+    memset(work.carried + 2 * work.batch * work.hidden, 0, (size_t)work.hidden * sizeof(float));
     MatrixProduct to_inputs = {.rows = work.batch * work.steps,
                                .columns = work.inputs,
                                .depth = work.width,

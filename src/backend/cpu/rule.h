@@ -53,8 +53,7 @@ struct Rule {
 
 static inline int step_threads(const Step *step, const Region *region)
 {
-    int planned = ((const Plan *)region->plan)->threads;
-    return step->thread_limit ? (int)smaller(planned, step->thread_limit) : planned;
+    return step_limit_threads(step, ((const Plan *)region->plan)->threads);
 }
 
 #endif

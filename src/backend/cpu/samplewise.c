@@ -83,7 +83,7 @@ static void run_dropout(const Stage *stage, const Tile *tile)
     const Attributes *attributes = &stage->node->attributes;
     int64_t size = value_sample_size(stage->node->inputs[0]);
     DropoutMask mask = dropout_mask(tile->step->inputs, attributes->stream, attributes->rate, size);
-    int64_t first = tile->samples.begin * size;
+    int64_t first = tile->samples.begin * size / tile->cuts;
     tile->step->kernels->elementwise->dropout(mask, (uint32_t)first, source_of(stage, tile),
                                               result_of(stage, tile), source_count(stage, tile));
 }
@@ -114,6 +114,25 @@ static void run_concat(const Stage *stage, const Tile *tile)
     }
 }
 
+/* Each is of a sample's first row. */
+static void note_predictions(const Stage *stage, const Tile *tile, const LossRows *rows)
+{
+    const Step *step = tile->step;
+    int64_t outputs = shape_size(stage->node->inputs[0]->shape) / tile->cuts;
+    int64_t targets = shape_size(stage->node->inputs[1]->shape) / tile->cuts;
+    for (int64_t at = round_up(tile->samples.begin, tile->cuts); at < tile->samples.end;
+         at += tile->cuts) {
+        int64_t position = step->inputs->order.position + at / tile->cuts;
+        if (position >= MAX_PREDICTIONS) {
+            return;
+        }
+        int64_t i = at - tile->samples.begin;
+        step->predictions[position] =
+            step->kernels->loss->prediction(rows->objective, rows->outputs + i * outputs,
+                                            rows->columns, rows->targets[i * targets]);
+    }
+}
+
 static void run_loss(const Stage *stage, const Tile *tile)
 {
     const Step *step = tile->step;
@@ -132,13 +151,8 @@ static void run_loss(const Stage *stage, const Tile *tile)
         .tally = step->inputs->tallies ? step->tally : NULL,
     };
     step->kernels->loss->add_losses(&rows, tile->loss);
-
-    int64_t position = step->inputs->order.position + tile->samples.begin;
-    for (int i = 0; !rows.gradient && i < tile_samples(tile) && position + i < MAX_PREDICTIONS;
-         i++) {
-        step->predictions[position + i] = step->kernels->loss->prediction(
-            rows.objective, rows.outputs + i * shape_size(outputs->shape), rows.columns,
-            rows.targets[i * shape_size(targets->shape)]);
+    if (!rows.gradient) {
+        note_predictions(stage, tile, &rows);
     }
 }
 
@@ -146,8 +160,10 @@ const Rule cpu_gather = {&op_gather, .stage = &(const StageCalls){.run = run_gat
 const Rule cpu_maxpool = {&op_maxpool,
                           .stage = &(const StageCalls){run_pool, .plan = plan_maxpool}};
 const Rule cpu_avgpool = {&op_avgpool, .stage = &(const StageCalls){.run = run_pool}};
-const Rule cpu_activation = {&op_activation, .stage = &(const StageCalls){.run = run_activation}};
-const Rule cpu_dropout = {&op_dropout, .stage = &(const StageCalls){.run = run_dropout}};
-const Rule cpu_add = {&op_add, .stage = &(const StageCalls){.run = run_add}};
-const Rule cpu_concat = {&op_concat, .stage = &(const StageCalls){.run = run_concat}};
-const Rule cpu_loss = {&op_loss, .stage = &(const StageCalls){.run = run_loss}};
+const Rule cpu_activation = {&op_activation,
+                             .stage = &(const StageCalls){run_activation, .takes_rows = true}};
+const Rule cpu_dropout = {&op_dropout,
+                          .stage = &(const StageCalls){run_dropout, .takes_rows = true}};
+const Rule cpu_add = {&op_add, .stage = &(const StageCalls){run_add, .takes_rows = true}};
+const Rule cpu_concat = {&op_concat, .stage = &(const StageCalls){run_concat, .takes_rows = true}};
+const Rule cpu_loss = {&op_loss, .stage = &(const StageCalls){run_loss, .takes_rows = true}};

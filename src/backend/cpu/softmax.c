@@ -17,4 +17,4 @@ static void run(const Stage *stage, const Tile *tile)
     (node->pass == PASS_FORWARD ? kernels->forward : kernels->backward)(&rows);
 }
 
-const Rule cpu_softmax = {&op_softmax, .stage = &(const StageCalls){.run = run}};
+const Rule cpu_softmax = {&op_softmax, .stage = &(const StageCalls){run, .takes_rows = true}};

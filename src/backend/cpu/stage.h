@@ -9,6 +9,7 @@ typedef struct {
     const Node *node; /* the first */
     int length;
     NodeReport *report;
+    int64_t cuts; /* as in its tiles */
 
     /* For plan() to set. */
     int64_t least_samples; /* in a tile, to repay fetching its weights */
@@ -23,6 +24,7 @@ typedef struct {
 typedef struct {
     const Step *step;
     Range samples;
+    int64_t cuts; /* 1; or else each sample has this many rows, and `samples` counts those */
     const size_t *offsets; /* by value, in `local` */
     char *workspace;
     char *local;
@@ -43,6 +45,8 @@ struct StageCalls {
     /* Before any tile, with `packed_floats`; and after all, with the threads' sums added up. */
     void (*pack)(const Stage *stage, const Step *step, float *packed, Share share);
     void (*finish)(const Stage *stage, const Step *step, const float *sums, Share share);
+
+    bool takes_rows; /* it treats each row by itself, so a tile may be any rows of the batch */
 };
 
 /* The tile's part of a value that has a batch; NULL for an absent one. */
@@ -55,7 +59,7 @@ static inline float *tile_address(const Tile *tile, const Value *value)
     if (buffer->internal) {
         return (float *)(tile->local + tile->offsets[buffer->home]);
     }
-    size_t skipped = (size_t)tile->samples.begin * buffer->size.per_sample;
+    size_t skipped = (size_t)tile->samples.begin * buffer->size.per_sample / (size_t)tile->cuts;
     return (float *)(tile->step->arena + buffer->offset + skipped);
 }
 
@@ -66,12 +70,18 @@ static inline int tile_samples(const Tile *tile)
 
 static inline int64_t tile_rows(const Tile *tile, const Value *value)
 {
-    return tile_samples(tile) * shape_rows(value->shape);
+    return tile_samples(tile) * shape_rows(value->shape) / tile->cuts;
+}
+
+/* Among the batch's. */
+static inline int64_t tile_first_row(const Tile *tile, const Value *value)
+{
+    return tile->samples.begin * shape_rows(value->shape) / tile->cuts;
 }
 
 static inline int64_t tile_count(const Tile *tile, const Value *value)
 {
-    return tile_samples(tile) * shape_size(value->shape);
+    return tile_rows(tile, value) * value->shape.channels;
 }
 
 /* This thread's running totals for the stage. */

@@ -27,6 +27,11 @@ typedef struct {
     Error *error;
 } Step;
 
+static inline int step_limit_threads(const Step *step, int planned)
+{
+    return step->thread_limit ? (int)smaller(planned, step->thread_limit) : planned;
+}
+
 /* NULL for a value that is absent, or that never leaves its region. */
 static inline float *step_address(const Step *step, const Value *value)
 {

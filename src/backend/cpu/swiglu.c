@@ -22,4 +22,4 @@ static void run(const Stage *stage, const Tile *tile)
     }
 }
 
-const Rule cpu_swiglu = {&op_swiglu, .stage = &(const StageCalls){.run = run}};
+const Rule cpu_swiglu = {&op_swiglu, .stage = &(const StageCalls){run, .takes_rows = true}};

@@ -9,6 +9,7 @@
     DO(cpu_output)                                                                                 \
     DO(cpu_batchnorm)                                                                              \
     DO(cpu_matvec)                                                                                 \
+    DO(cpu_tiled_rows)                                                                             \
     DO(cpu_tiled_product)                                                                          \
     DO(cpu_panel_product)                                                                          \
     DO(cpu_onednn_product)                                                                         \
@@ -75,12 +76,14 @@ static bool match_all(const Planning *planning, Match *matches)
     return true;
 }
 
-/* A match that is a region, or else a chain of all the stages from there on. */
+/* A match that is a region, or else a chain of all the stages from there on that cut samples alike.
+ */
 static Match next_region(const Planning *planning, int first)
 {
     const Match *matches = planning->matches;
     int end = first;
-    while (end < planning->program->graph->node_count && matches[end].rule->stage) {
+    while (end < planning->program->graph->node_count && matches[end].rule->stage &&
+           chain_cuts(planning, end) == chain_cuts(planning, first)) {
         end += matches[end].length;
         if (planning->program->key.unchained) {
             break;

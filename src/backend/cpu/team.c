@@ -41,3 +41,8 @@ bool team_divides_batch(const Program *program)
     int batch = program->key.batch;
     return batch > 1 && batch >= LEAST_BUSY_SHARE * (double)round_up(batch, program->threads);
 }
+
+bool team_needs_rows(const Program *program)
+{
+    return program->threads > larger(program->key.batch, SMALL_TEAM);
+}

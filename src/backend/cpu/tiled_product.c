@@ -16,10 +16,24 @@ static int match(const Planning *planning, int first)
                                          : 0;
 }
 
+static int match_rows(const Planning *planning, int first)
+{
+    int length = match(planning, first);
+    const Node *node = &planning->program->graph->nodes[first];
+    return length > 0 && planning->choices[first].algorithm == planning->kernels->direct &&
+                   window_is_pointwise(product_of(planning->program, node).window)
+               ? length
+               : 0;
+}
+
 static void plan(const Planning *planning, Stage *stage)
 {
     stage->algorithm = planning->choices[program_index(planning->program, stage->node)].algorithm;
     stage->product = product_of(planning->program, stage->node);
+    if (stage->cuts > 1) {
+        stage->product.input.height = stage->product.input.width = 1;
+        stage->product.output.height = stage->product.output.width = 1;
+    }
 
     int64_t weights = shape_size(node_operand(stage->node, OPERAND_WEIGHT)->shape);
     int64_t rows = shape_rows(stage->product.output);
@@ -39,7 +53,8 @@ static ProductNeeds needs(Stage *stage, int tile)
     stage->product.tile = tile;
     ProductNeeds needed = stage->algorithm->needs(&stage->product);
     needed.sum_floats += needed.sum_floats ? (size_t)bias_floats(stage) : 0;
-    TEXT_FORMAT(stage->report->algorithm, "%s, tiles of %d", stage->algorithm->name, tile);
+    TEXT_FORMAT(stage->report->algorithm, "%s, tiles of %d%s", stage->algorithm->name, tile,
+                stage->cuts > 1 ? " rows" : "");
     return needed;
 }
 
@@ -99,5 +114,8 @@ static void finish(const Stage *stage, const Step *step, const float *sums, Shar
     }
 }
 
-const Rule cpu_tiled_product = {.match = match,
-                                .stage = &(const StageCalls){run, plan, needs, pack, finish}};
+const Rule cpu_tiled_rows = {
+    .match = match_rows,
+    .stage = &(const StageCalls){run, plan, needs, pack, finish, .takes_rows = true}};
+const Rule cpu_tiled_product = {
+    .match = match, .stage = &(const StageCalls){run, plan, needs, pack, .finish = finish}};
