@@ -5,6 +5,7 @@
  * loads are issued a step early. CAPACITY is the hidden size rounded up; the weights past it are
  * zero. */
 #include "cuda/activations.cuh"
+#include "cuda/lstm.cuh"
 
 inline namespace nntui_kernels
 {
@@ -12,6 +13,20 @@ namespace
 {
 
 constexpr int CAPACITY_STEP = 16;
+
+/* A slab is so many columns of a matrix, with a row for each thread of the block. A packet of slack
+ * spreads its rows over the banks. */
+constexpr int SLAB = ON_CHIP_MAX_INPUTS;
+using SlabRow = float[SLAB + LANES<float>];
+static_assert(CAPACITY_STEP % SLAB == 0, "the hidden weights are whole slabs");
+
+/* On one multiprocessor. Left alone, the compiler spends its registers on the loads at the start.
+ */
+constexpr int REGISTERS = 65536;
+constexpr int REGISTERS_BESIDE_WEIGHTS = 64;
+template <int CAPACITY>
+constexpr int BLOCKS_AT_ONCE = REGISTERS /
+                               (LSTM_GATES * CAPACITY * (CAPACITY + REGISTERS_BESIDE_WEIGHTS));
 
 enum Gate {
     INPUT_GATE,
@@ -32,7 +47,7 @@ struct Moment {
     Gates gates;
     float cell;
     float previous_cell;
-    float output_gradient;
+    LoadedActivation output_gradient;
 };
 
 template <int CAPACITY>
@@ -58,25 +73,96 @@ __device__ Gates share_gates(float mine)
             __shfl_sync(WHOLE_WARP, mine, OUTPUT_GATE, LSTM_GATES)};
 }
 
+/* Neighbouring lanes fetch neighbouring columns. This is the row of a thread's nth number. */
+__device__ int fetched_row(int nth)
+{
+    return threadIdx.x / SLAB * SLAB + nth;
+}
+
+/* Every thread may then read any row, once all have done with the slab before. */
+__device__ void lay_slab(SlabRow *slab, const float *fetched)
+{
+    __syncthreads();
+    UNROLLED
+    for (int nth = 0; nth < SLAB; nth++) {
+        slab[fetched_row(nth)][threadIdx.x % SLAB] = fetched[nth];
+    }
+    __syncthreads();
+}
+
+/* Gives each thread its gate's line of a matrix of (4 U, columns). If each read its own, a warp's
+ * load would be served a lane at a time. So all is fetched along the lines at once, and then dealt
+ * out through shared memory. */
+template <int COUNT>
+__device__ void load_lines(float (&weights)[COUNT], const float *matrix, int hidden, int columns,
+                           SlabRow *slab)
+{
+    UNROLLED
+    for (int i = 0; i < COUNT; i++) {
+        const int unit = fetched_row(i % SLAB) / LSTM_GATES;
+        const int gate = fetched_row(i % SLAB) % LSTM_GATES;
+        const int column = i / SLAB * SLAB + threadIdx.x % SLAB;
+        const bool real = unit < hidden && column < columns;
+        weights[i] = real ? matrix[(gate * hidden + unit) * columns + column] : 0.0f;
+    }
+    UNROLLED
+    for (int first = 0; first < COUNT; first += SLAB) {
+        lay_slab(slab, weights + first);
+        UNROLLED
+        for (int column = 0; column < SLAB; column++) {
+            weights[first + column] = slab[threadIdx.x][column];
+        }
+    }
+}
+
+/* The products of the block's sequence with one line of the input's weights. Only the thread that
+ * writes `products` reads them, and it is NULL for one that has no unit. */
+__device__ void multiply_inputs(const Recurrence &work, SlabRow *slab, float *products)
+{
+    float weights[SLAB];
+    load_lines(weights, work.input_weight, work.hidden, work.inputs, slab);
+    const int input = threadIdx.x % SLAB;
+    for (int first = 0; first < work.steps; first += blockDim.x) {
+        const int count = min((int)blockDim.x, work.steps - first);
+        const size_t row = (size_t)blockIdx.x * work.steps + first;
+        float fetched[SLAB];
+        UNROLLED
+        for (int nth = 0; nth < SLAB; nth++) {
+            const bool real = fetched_row(nth) < count && input < work.inputs;
+            fetched[nth] = real ? input_at(work, row + fetched_row(nth), input) : 0.0f;
+        }
+        lay_slab(slab, fetched);
+        if (products) {
+#pragma unroll 4
+            for (int step = 0; step < count; step++) {
+                *products = dot(weights, slab[step]);
+                products += LSTM_GATES * work.hidden;
+            }
+        }
+    }
+}
+
 template <int CAPACITY>
-__global__ void __launch_bounds__(LSTM_GATES *CAPACITY) recur_forward(const Recurrence work)
+__global__ void __launch_bounds__(LSTM_GATES *CAPACITY, BLOCKS_AT_ONCE<CAPACITY>)
+    recur_forward(const Recurrence work)
 {
     __shared__ __align__(PACKET_BYTES) float outputs[2][CAPACITY];
+    __shared__ __align__(PACKET_BYTES) SlabRow slab[LSTM_GATES * CAPACITY];
     const int hidden = work.hidden;
     const int unit = threadIdx.x / LSTM_GATES;
     const int gate = threadIdx.x % LSTM_GATES;
     const bool real = unit < hidden;
     const int line = real ? gate * hidden + unit : 0;
 
-    float weights[CAPACITY];
-    UNROLLED
-    for (int other = 0; other < CAPACITY; other++) {
-        weights[other] = real && other < hidden ? work.hidden_weight[line * hidden + other] : 0.0f;
-    }
-    const float bias = work.input_bias[line] + work.hidden_bias[line];
-
     size_t row = (size_t)blockIdx.x * work.steps;
     float *mine = work.gates + row * LSTM_GATES * hidden + line;
+    if (work.inputs <= ON_CHIP_MAX_INPUTS) {
+        multiply_inputs(work, slab, real ? mine : nullptr);
+    }
+
+    float weights[CAPACITY];
+    load_lines(weights, work.hidden_weight, hidden, hidden, slab);
+    const float bias = work.input_bias[line] + work.hidden_bias[line];
     float coming = real ? *mine : 0.0f;
     float cell = 0;
     float output = 0;
@@ -103,7 +189,7 @@ __global__ void __launch_bounds__(LSTM_GATES *CAPACITY) recur_forward(const Recu
             work.previous[row * hidden + unit] = previous;
         }
         if (unit < work.stride && gate == 0) {
-            work.output[row * work.stride + unit] = output;
+            store_activation(work, work.output, row * work.stride + unit, output);
         }
         mine += LSTM_GATES * hidden;
     }
@@ -121,7 +207,7 @@ __device__ Moment load_moment(const Recurrence &work, int step, int unit)
              gates[OUTPUT_GATE * hidden]},
             work.cells[row * hidden + unit],
             step > 0 ? work.cells[(row - 1) * hidden + unit] : 0.0f,
-            work.output_gradient[row * work.stride + unit]};
+            load_activation(work, work.output_gradient, row * work.stride + unit)};
 }
 
 /* The gradient of one gate's sum. `through_output` is that of the output gate's value. */
@@ -166,7 +252,7 @@ __global__ void __launch_bounds__(LSTM_GATES *CAPACITY) recur_backward(const Rec
         const Moment moment = coming;
         coming = load_moment(work, step - 1, unit);
 
-        const float output_gradient = moment.output_gradient + from_later;
+        const float output_gradient = widened(work, moment.output_gradient) + from_later;
         const float squashed = tanhf(moment.cell);
         cell_gradient += output_gradient * moment.gates.output * (1 - squashed * squashed);
         const float gradient =

@@ -542,10 +542,14 @@ static OnnxTensor onnx_spelling(Onnx *onnx, const Node *node)
     return onnx_transpose(onnx, y, time_first);
 }
 
-/* On a GPU, the method changes after 64 units and after 128. On the CPU, threads divide the units
+/* On a GPU, the method changes after 64 units and after 128, and a small LSTM's products after 16
+ * inputs and after 64. On the CPU, threads divide the units
  * of an LSTM above 200, and of a GRU above 230. */
 static const OpCase cases[] = {
     {"lstm, batch 1", "{type: lstm, hidden: 19}", SEQUENCE(23, 10), .batch = 1},
+    {"lstm, 16 inputs", "{type: lstm, hidden: 3}", SEQUENCE(67, 16), .batch = 2},
+    {"lstm, 17 inputs", "{type: lstm, hidden: 17}", SEQUENCE(11, 17), .batch = 7},
+    {"lstm, 65 inputs", "{type: lstm, hidden: 5}", SEQUENCE(3, 65), .batch = 3},
     {"lstm, 64 units", "{type: lstm, hidden: 64}", SEQUENCE(4, 5), .batch = 3},
     {"lstm, 65 units", "{type: lstm, hidden: 65}", SEQUENCE(4, 5), .batch = 3},
     {"lstm, 128 units", "{type: lstm, hidden: 128}", SEQUENCE(4, 5), .batch = 3},
@@ -560,6 +564,9 @@ static const OpCase cases[] = {
     {"lstm, only cell", "{type: lstm, hidden: 11, output: cell}", SEQUENCE(3, 5), .batch = 2},
     {"lstm, one step", STATES(9) "{type: lstm, from: [source, h, c], hidden: 9, output: states}",
      SEQUENCE(1, 5), .batch = 5},
+    {"lstm, stacked", "{type: lstm, hidden: 7, layers: 2, bias: false}", SEQUENCE(4, 5),
+     .batch = 3},
+    {"gru, stacked", "{type: gru, hidden: 9, layers: 3}", SEQUENCE(4, 5), .batch = 2},
     {"gru, both ways", "{type: gru, hidden: 19, bidirectional: true}", SEQUENCE(5, 7), .batch = 3},
     {"gru, no bias",
      STATE(11) "{type: gru, from: [source, h], hidden: 11, bidirectional: true, bias: false}",

@@ -1,6 +1,15 @@
 /* A small LSTM as one kernel over time. Whatever does not depend on the step before is a single
- * product over all steps at once. It works on the state's own fp32 weights. */
+ * product over all steps at once: cuBLAS's where that is large, and otherwise our own, which needs
+ * fewer launches. It works on the state's own fp32 weights in every precision. */
 #include "backend/cuda/recurrent.h"
+
+#include "cuda/lstm.h"
+
+/* Beyond these, cuBLAS's speed is taken to be worth its launches. */
+enum {
+    LIGHT_INPUTS = 64,
+    LIGHT_MULTIPLY_ADDS = 1 << 25,
+};
 
 /* In rows of `hidden` floats, for each sample and step. */
 enum {
@@ -13,7 +22,9 @@ enum {
 static bool applies(const RecurrentLayer *layer)
 {
     return layer->cell == CELL_LSTM && layer->has_bias && !layer->has_states &&
-           layer->output.channels <= ON_CHIP_MAX_HIDDEN && !layer->queue.narrow;
+           layer->output.channels <= ON_CHIP_MAX_HIDDEN &&
+           (layer->element_bytes == sizeof(float) ||
+            layer->input.channels <= LSTM_PRODUCTS_MAX_INPUTS);
 }
 
 static Extent gates_of(const RecurrentLayer *layer)
@@ -27,6 +38,16 @@ static size_t bytes_of(const RecurrentLayer *layer, int runs)
     return (size_t)runs * layer->output.rows * layer->output.channels * sizeof(float);
 }
 
+/* cuBLAS cannot multiply bf16 by fp32. */
+static bool takes_own_gradients(const RecurrentLayer *layer)
+{
+    Extent gates = gates_of(layer);
+    int64_t multiply_adds =
+        (int64_t)gates.rows * gates.channels * (layer->input.channels + layer->output.channels);
+    return layer->queue.narrow ||
+           (layer->input.channels <= LIGHT_INPUTS && multiply_adds <= LIGHT_MULTIPLY_ADDS);
+}
+
 static bool describe(RecurrentLayer *layer, Error *error)
 {
     (void)error;
@@ -35,8 +56,10 @@ static bool describe(RecurrentLayer *layer, Error *error)
         (size_t)(gates_of(layer).channels * widest) * sizeof(float); /* the largest */
     layer->saved_bytes = bytes_of(layer, SAVED_COUNT);
     layer->forward_workspace_bytes = 0;
-    layer->backward_workspace_bytes =
-        bytes_of(layer, LSTM_GATES) + column_scratch_bytes(gates_of(layer), false);
+    size_t scratch_bytes = takes_own_gradients(layer)
+                               ? lstm_gradient_scratch_bytes(layer->input, layer->output.channels)
+                               : column_scratch_bytes(gates_of(layer), false);
+    layer->backward_workspace_bytes = bytes_of(layer, LSTM_GATES) + scratch_bytes;
     return true;
 }
 
@@ -47,6 +70,11 @@ static Recurrence recurrence_of(const RecurrentLayer *layer, const RecurrentOper
         .steps = layer->steps,
         .hidden = layer->output.channels,
         .stride = layer->output.stride,
+        .inputs = layer->input.channels,
+        .input_stride = layer->input.stride,
+        .narrow = layer->queue.narrow,
+        .input = operands->input,
+        .input_weight = operands->parameters[OPERAND_INPUT_WEIGHT],
         .hidden_weight = operands->parameters[OPERAND_HIDDEN_WEIGHT],
         .gates = (float *)(operands->saved + bytes_of(layer, SAVED_GATES)),
         .cells = (float *)(operands->saved + bytes_of(layer, SAVED_CELLS)),
@@ -59,22 +87,37 @@ static Recurrence recurrence_of(const RecurrentLayer *layer, const RecurrentOper
     };
 }
 
-static bool forward(const RecurrentLayer *layer, const RecurrentOperands *operands, Error *error)
+static bool multiply_inputs(const RecurrentLayer *layer, const Recurrence *recurrence, Error *error)
 {
-    Recurrence recurrence = recurrence_of(layer, operands);
+    if (layer->queue.narrow) {
+        return CUDA_CALL(error, launch_lstm_input_products(layer->queue, recurrence));
+    }
     Extent gates = gates_of(layer);
     Gemm from_input = {
         .precision = layer->key.precision,
         .rows = gates.rows,
         .columns = gates.channels,
         .depth = layer->input.channels,
-        .left = {operands->input, layer->input.stride, false},
-        .right = {operands->parameters[OPERAND_INPUT_WEIGHT], layer->input.channels, true},
-        .result = recurrence.gates,
+        .left = {recurrence->input, layer->input.stride, false},
+        .right = {recurrence->input_weight, layer->input.channels, true},
+        .result = recurrence->gates,
         .result_stride = gates.stride,
     };
-    return gpu_multiply(layer->gpu, &from_input, error) &&
+    return gpu_multiply(layer->gpu, &from_input, error);
+}
+
+static bool forward(const RecurrentLayer *layer, const RecurrentOperands *operands, Error *error)
+{
+    Recurrence recurrence = recurrence_of(layer, operands);
+    return (recurrence.inputs <= ON_CHIP_MAX_INPUTS ||
+            multiply_inputs(layer, &recurrence, error)) &&
            CUDA_CALL(error, launch_recurrence_forward(layer->queue, &recurrence));
+}
+
+static ColumnScratch scratch_of(const RecurrentLayer *layer, const RecurrentOperands *operands)
+{
+    return (ColumnScratch){(float *)(operands->workspace + bytes_of(layer, LSTM_GATES)),
+                           layer->tickets};
 }
 
 /* The gradient of the weights that multiplied `values`. */
@@ -104,7 +147,7 @@ static bool take_parameter_gradients(const RecurrentLayer *layer, const Recurren
         .gradient = operands->workspace,
         .bias_gradient = operands->gradients[OPERAND_INPUT_BIAS],
         .twin_gradient = operands->gradients[OPERAND_HIDDEN_BIAS],
-        .scratch = {(float *)(operands->workspace + bytes_of(layer, LSTM_GATES)), layer->tickets},
+        .scratch = scratch_of(layer, operands),
     };
     return take_weight_gradient(layer, operands, OPERAND_INPUT_WEIGHT, operands->input,
                                 layer->input, error) &&
@@ -134,14 +177,40 @@ static bool take_input_gradient(const RecurrentLayer *layer, const RecurrentOper
     return cleared && gpu_multiply(layer->gpu, &gemm, error);
 }
 
+static bool take_own_gradients(const RecurrentLayer *layer, const RecurrentOperands *operands,
+                               const Recurrence *recurrence, Error *error)
+{
+    LstmGradients gradients = {
+        .input = operands->input_gradient,
+        .input_weight = layer->trains ? operands->gradients[OPERAND_INPUT_WEIGHT] : NULL,
+        .hidden_weight = operands->gradients[OPERAND_HIDDEN_WEIGHT],
+        .input_bias = operands->gradients[OPERAND_INPUT_BIAS],
+        .hidden_bias = operands->gradients[OPERAND_HIDDEN_BIAS],
+        .scratch = scratch_of(layer, operands),
+    };
+    return (!gradients.input && !gradients.input_weight) ||
+           CUDA_CALL(error, launch_lstm_gradients(layer->queue, recurrence, &gradients));
+}
+
 static bool backward(const RecurrentLayer *layer, const RecurrentOperands *operands, Error *error)
 {
     Recurrence recurrence = recurrence_of(layer, operands);
-    return CUDA_CALL(error, launch_recurrence_backward(layer->queue, &recurrence)) &&
-           (!layer->trains ||
+    if (!CUDA_CALL(error, launch_recurrence_backward(layer->queue, &recurrence))) {
+        return false;
+    }
+    if (takes_own_gradients(layer)) {
+        return take_own_gradients(layer, operands, &recurrence, error);
+    }
+    return (!layer->trains ||
             take_parameter_gradients(layer, operands, recurrence.previous, error)) &&
            (!operands->input_gradient || take_input_gradient(layer, operands, error));
 }
 
-const RecurrentMethod lstm_on_chip = {
-    "own kernel, weights on chip", "lstm-on-chip", applies, describe, forward, backward, NULL};
+const RecurrentMethod lstm_on_chip = {"own kernel, weights on chip",
+                                      "lstm-on-chip",
+                                      false,
+                                      applies,
+                                      describe,
+                                      forward,
+                                      backward,
+                                      NULL};

@@ -1,7 +1,7 @@
 /* A recurrent layer's regions, and the choice of the method that both of them use.
  *
  * Every method runs forward through time. For the other direction, sequences are turned round on
- * their way in and out. */
+ * their way in and out. A region has one node, or the levels of a stack that one method runs. */
 #include "backend/cuda/recurrent.h"
 
 #include "backend/cuda/rule.h"
@@ -10,6 +10,9 @@
 /* In order of preference. The last one always applies. */
 static const RecurrentMethod *const methods[] = {&lstm_on_chip, &recurrent_persistent,
                                                  &recurrent_standard};
+
+/* For rulings: a stack in one call, whichever its method. */
+#define STACKED_ENGINE "lstm-stacked"
 
 /* A method's copies of the weights and of their gradients. */
 typedef struct {
@@ -55,6 +58,44 @@ static bool is_turned_round(const Node *node)
     return node->attributes.reverse && node_result(node, 0)->shape.height > 1;
 }
 
+/* Levels count from the one that takes the input. Going backward, that is a region's last node. */
+static const Node *level_of(const Region *region, int level)
+{
+    return &region->nodes[region->nodes->pass == PASS_FORWARD ? level : region->count - 1 - level];
+}
+
+static const Node *top_of(const Region *region)
+{
+    return level_of(region, region->count - 1);
+}
+
+static const Region *forward_region_of(const Program *program, const Node *node)
+{
+    return program_region_of(program, program_buffer(program, node_saved(node))->first_node);
+}
+
+/* One level, as yet on no device. */
+static RecurrentLayer layer_of(const Program *program, const Node *node)
+{
+    const Node *last_reader =
+        &program->graph->nodes[program_buffer(program, node_saved(node))->last_node];
+    const Context outline = {.program = program};
+    return (RecurrentLayer){
+        .cell = node->attributes.cell,
+        .levels = 1,
+        .steps = node->outputs[0]->shape.height,
+        .key = program->key,
+        .element_bytes = (size_t)program->storage.element_bytes,
+        .input = context_extent(&outline, node->inputs[OPERAND_SOURCE]),
+        .output = context_extent(&outline, node->outputs[0]),
+        .has_bias = node->inputs[OPERAND_INPUT_BIAS],
+        .has_states = node->inputs[OPERAND_FIRST_HIDDEN] || node->inputs[OPERAND_FIRST_CELL] ||
+                      node->attributes.gives_cell,
+        .goes_backward = last_reader != node,
+        .trains = last_reader != node && last_reader->outputs[OPERAND_INPUT_WEIGHT],
+    };
+}
+
 /* ---- Choosing a method ---- */
 
 /* A layer on scratch memory. */
@@ -63,10 +104,18 @@ typedef struct {
     RecurrentOperands operands;
 } ScratchLayer;
 
+/* Our own kernel needs no cuDNN, but would have nothing to fall back on. */
 static bool adopt(RecurrentLayer *layer, const RecurrentMethod *method, Error *error)
 {
     recurrent_forget_descriptors(layer);
     layer->method = method;
+    if (layer->queue.narrow && layer->gpu->device->lacks_bf16_recurrence) {
+        return error_input(
+            error, "%s in bf16 needs cuDNN 9.13 or later; use --precision tf32, or update cuDNN",
+            layer->cell == CELL_LSTM  ? "an LSTM"
+            : layer->cell == CELL_GRU ? "a GRU"
+                                      : "an RNN");
+    }
     return method->describe(layer, error);
 }
 
@@ -109,42 +158,92 @@ static bool time_method(const RecurrentLayer *layer, float *milliseconds, Error 
     return ran;
 }
 
-static bool is_allowed(const Context *context, const Node *node, const RecurrentLayer *layer,
-                       const RecurrentMethod *method)
+static bool is_barred(const Program *program, const Node *node, const char *engine)
 {
-    const Program *program = context->program;
-    return method->applies(layer) &&
-           !rulings_hold(program->barred, node_problem(program, node).text, method->engine);
+    return rulings_hold(program->barred, node_problem(program, node).text, engine);
 }
 
-static const char *passed_over(const Context *context, const Node *node,
-                               const RecurrentLayer *layer)
+static bool is_allowed(const Program *program, const Node *node, const RecurrentMethod *method)
 {
+    RecurrentLayer layer = layer_of(program, node);
+    return method->applies(&layer) && !is_barred(program, node, method->engine);
+}
+
+/* NULL if all are barred. */
+static const RecurrentMethod *method_for(const Program *program, const Node *node)
+{
+    const char *preferred = rulings_find(program->preferred, node_problem(program, node).text);
+    const RecurrentMethod *chosen = NULL;
+    for (int i = 0; i < COUNT_OF(methods); i++) {
+        if (is_allowed(program, node, methods[i]) &&
+            (!chosen || text_equal(methods[i]->engine, preferred))) {
+            chosen = methods[i];
+        }
+    }
+    return chosen;
+}
+
+/* Of so many levels, those that the bottom one's method would take in one call, if stacks were not
+ * barred. A level that has a better method by itself keeps it. */
+static int levels_for_one_call(const Program *program, const Node *bottom, int levels)
+{
+    const RecurrentMethod *method = method_for(program, bottom);
+    for (int level = 1; level < levels; level++) {
+        const RecurrentMethod *own = method_for(program, &bottom[level]);
+        if (!method || !method->stacks || !own || !own->stacks ||
+            !is_allowed(program, &bottom[level], method)) {
+            return level;
+        }
+    }
+    return levels;
+}
+
+static int match(const Program *program, int first)
+{
+    const Node *node = &program->graph->nodes[first];
+    if (node->op != &op_recurrent) {
+        return 0;
+    }
+    if (node->pass != PASS_FORWARD) {
+        return forward_region_of(program, node)->count;
+    }
+    int levels = levels_for_one_call(program, node, fusion_of_levels(program, first));
+    for (int level = 0; level < levels; level++) {
+        if (is_barred(program, &node[level], STACKED_ENGINE)) {
+            return (int)larger(level, 1);
+        }
+    }
+    return levels;
+}
+
+static const char *engine_of(const RecurrentLayer *layer)
+{
+    return layer->levels > 1 ? STACKED_ENGINE : layer->method->engine;
+}
+
+static const char *passed_over(const Program *program, const Region *forward)
+{
+    const Node *node = forward->nodes;
+    const RecurrentLayer *layer = ((const RecurrentPlan *)forward->plan)->layer;
     for (int i = 0; i < COUNT_OF(methods) && methods[i] != layer->method; i++) {
-        if (methods[i]->applies(layer) && !is_allowed(context, node, layer, methods[i])) {
+        if (methods[i]->applies(layer) && is_barred(program, node, methods[i]->engine)) {
             return methods[i]->engine;
         }
     }
-    return "";
+    int levels = levels_for_one_call(program, node, fusion_of_levels(program, forward->first));
+    return levels > forward->count ? STACKED_ENGINE : "";
 }
 
 static bool choose_method(const Context *context, const Node *node, RecurrentLayer *layer)
 {
     Phrase problem = node_problem(context->program, node);
-    const char *preferred = rulings_find(context->program->preferred, problem.text);
-    const RecurrentMethod *chosen = NULL;
-    for (int i = 0; i < COUNT_OF(methods); i++) {
-        if (is_allowed(context, node, layer, methods[i]) &&
-            (!chosen || text_equal(methods[i]->engine, preferred))) {
-            chosen = methods[i];
-        }
-    }
+    const RecurrentMethod *chosen = method_for(context->program, node);
     if (!chosen) {
         return error_input(context->error, "every engine for %s is " LEFT_OUT_AS_FAULTY,
                            problem.text);
     }
     if (!adopt(layer, chosen, context->error)) {
-        gpu_note_failure(context->gpu, problem, chosen->engine);
+        gpu_note_failure(context->gpu, problem, engine_of(layer));
         return false;
     }
     return true;
@@ -157,7 +256,7 @@ static bool time_as(const Context *context, const Node *node, RecurrentLayer tri
     trial.descriptors = (RecurrentDescriptors){0};
     if (!adopt(&trial, method, context->error) ||
         !time_method(&trial, milliseconds, context->error)) {
-        gpu_note_failure(context->gpu, node_problem(context->program, node), method->engine);
+        gpu_note_failure(context->gpu, node_problem(context->program, node), engine_of(&trial));
         *milliseconds = INFINITY;
     }
     recurrent_forget_descriptors(&trial);
@@ -166,13 +265,14 @@ static bool time_as(const Context *context, const Node *node, RecurrentLayer tri
 
 static bool nominate(const Context *context, const Region *region, Nominee *nominee)
 {
-    const Node *node = region->nodes;
+    const Node *node = forward_region_of(context->program, region->nodes)->nodes;
     const RecurrentLayer *layer = ((const RecurrentPlan *)region->plan)->layer;
     float present = 0;
     bool going = time_as(context, node, *layer, layer->method, &present);
     for (int i = 0; going && isfinite(present) && i < COUNT_OF(methods); i++) {
         float milliseconds = INFINITY;
-        if (methods[i] != layer->method && is_allowed(context, node, layer, methods[i])) {
+        if (methods[i] != layer->method && (layer->levels == 1 || methods[i]->stacks) &&
+            is_allowed(context->program, node, methods[i])) {
             going = time_as(context, node, *layer, methods[i], &milliseconds);
         }
         double saved = 1e-3 * (present - milliseconds);
@@ -203,8 +303,8 @@ static Copies *copies_to_borrow(const Program *program, const Region *region)
     const RecurrentPlan *plan = region->plan;
     for (const Region *earlier = program->regions; earlier < region; earlier++) {
         const RecurrentPlan *other = earlier->plan;
-        if (((const RegionPlan *)earlier->plan)->rule == &cuda_recurrent &&
-            other->layer->method == plan->layer->method &&
+        if (((const RegionPlan *)earlier->plan)->rule == &cuda_recurrent && earlier->count == 1 &&
+            region->count == 1 && other->layer->method == plan->layer->method &&
             have_same_parameters(region->nodes, earlier->nodes)) {
             return other->copies;
         }
@@ -212,13 +312,13 @@ static Copies *copies_to_borrow(const Program *program, const Region *region)
     return NULL;
 }
 
-/* Has the weights copied in, or going backward their gradients copied out. */
-static bool plan_pieces(const Context *context, const Region *region, size_t offset)
+static bool plan_level_pieces(const Context *context, const Region *region, int level,
+                              size_t offset)
 {
     const RecurrentLayer *layer = ((const RecurrentPlan *)region->plan)->layer;
-    const Node *node = region->nodes;
+    const Node *node = level_of(region, level);
     RecurrentPiece pieces[MAX_PIECES];
-    if (!layer->method->lay_out(layer, pieces, context->error)) {
+    if (!layer->method->lay_out(layer, level, pieces, context->error)) {
         return false;
     }
     for (int i = 0; i < PIECES_FOR_A_GATE * cell_gates(layer->cell); i++) {
@@ -231,6 +331,16 @@ static bool plan_pieces(const Context *context, const Region *region, size_t off
         }
     }
     return true;
+}
+
+/* Has the weights copied in, or going backward their gradients copied out. */
+static bool plan_pieces(const Context *context, const Region *region, size_t offset)
+{
+    bool going = true;
+    for (int level = 0; going && level < region->count; level++) {
+        going = plan_level_pieces(context, region, level, offset);
+    }
+    return going;
 }
 
 static bool plan_weight_copy(const Context *context, const Region *region)
@@ -260,29 +370,6 @@ static bool plan_gradient_copy(const Context *context, const Region *region)
     return plan_pieces(context, region, copies->gradients_offset);
 }
 
-static RecurrentLayer layer_of(const Context *context, const Node *node)
-{
-    const Program *program = context->program;
-    const Node *last_reader =
-        &program->graph->nodes[program_buffer(program, node_saved(node))->last_node];
-    return (RecurrentLayer){
-        .gpu = context->gpu,
-        .tickets = context->step_state->tickets,
-        .cell = node->attributes.cell,
-        .steps = node->outputs[0]->shape.height,
-        .key = program->key,
-        .queue = context->queue,
-        .element_bytes = (size_t)program->storage.element_bytes,
-        .input = context_extent(context, node->inputs[OPERAND_SOURCE]),
-        .output = context_extent(context, node->outputs[0]),
-        .has_bias = node->inputs[OPERAND_INPUT_BIAS],
-        .has_states = node->inputs[OPERAND_FIRST_HIDDEN] || node->inputs[OPERAND_FIRST_CELL] ||
-                      node->attributes.gives_cell,
-        .goes_backward = last_reader != node,
-        .trains = last_reader != node && last_reader->outputs[OPERAND_INPUT_WEIGHT],
-    };
-}
-
 /* Room after the bytes that are used so far, which need not be aligned. */
 static size_t take_after(size_t *used, size_t bytes)
 {
@@ -296,7 +383,11 @@ static bool plan_forward(const Context *context, Region *region)
     RecurrentPlan *plan = region->plan;
     RecurrentLayer *layer = plan->layer = NEW(RecurrentLayer);
     plan->owns_layer = true;
-    *layer = layer_of(context, node);
+    *layer = layer_of(context->program, node);
+    layer->levels = region->count;
+    layer->gpu = context->gpu;
+    layer->tickets = context->step_state->tickets;
+    layer->queue = context->queue;
     if (!choose_method(context, node, layer)) {
         return false;
     }
@@ -316,11 +407,9 @@ static bool plan_forward(const Context *context, Region *region)
 
 static bool plan_backward(const Context *context, Region *region)
 {
-    const Program *program = context->program;
     const Node *node = region->nodes;
     RecurrentPlan *plan = region->plan;
-    int first = program_buffer(program, node_saved(node))->first_node;
-    const RecurrentPlan *earlier = program_region_of(program, first)->plan;
+    const RecurrentPlan *earlier = forward_region_of(context->program, node)->plan;
     const RecurrentLayer *layer = plan->layer = earlier->layer;
     plan->copies = earlier->copies;
     plan->kept = earlier->kept;
@@ -343,12 +432,19 @@ static bool plan_recurrent(const Context *context, Region *region)
         return false;
     }
     const RecurrentLayer *layer = ((const RecurrentPlan *)region->plan)->layer;
-    NodeReport *report = region->reports;
+    const Program *program = context->program;
+    const char *barred = passed_over(program, forward_region_of(program, node));
     region_report(region, layer->method->name);
-    TEXT_COPY(report->engine, layer->method->engine);
-    TEXT_COPY(report->passed_over, passed_over(context, node, layer));
-    report->workspace_bytes = region->workspace_bytes;
-    report->tensor_cores = layer->key.precision != PRECISION_FP32 && layer->method != &lstm_on_chip;
+    for (NodeReport *report = region->reports; report < region->reports + region->count; report++) {
+        if (layer->levels > 1) {
+            TEXT_APPEND(report->algorithm, ", %d levels in one call", layer->levels);
+        }
+        TEXT_COPY(report->engine, engine_of(layer));
+        TEXT_COPY(report->passed_over, barred);
+        report->tensor_cores =
+            layer->key.precision != PRECISION_FP32 && layer->method != &lstm_on_chip;
+    }
+    region->reports->workspace_bytes = region->workspace_bytes;
     return true;
 }
 
@@ -357,14 +453,14 @@ static bool plan_recurrent(const Context *context, Region *region)
 /* What both passes give the method. */
 static RecurrentOperands operands_of(const Context *context, const Region *region)
 {
-    const Node *node = region->nodes;
+    const Node *node = level_of(region, 0);
     const RecurrentPlan *plan = region->plan;
     char *saved = context_address(context, node_saved(node));
     bool turned = is_turned_round(node);
     RecurrentOperands operands = {
         .input = turned ? saved + plan->kept.input : context_operand(context, node, OPERAND_SOURCE),
-        .output =
-            turned ? saved + plan->kept.output : context_address(context, node_result(node, 0)),
+        .output = turned ? saved + plan->kept.output
+                         : context_address(context, node_result(top_of(region), 0)),
         .weights = context_copies(context) + plan->copies->weights_offset,
         .saved = saved,
         .workspace = context_workspace(context, region),
@@ -407,16 +503,16 @@ static bool run_forward(const Context *context, const Region *region)
                       operands.input) &&
            layer->method->forward(layer, &operands, context->error) &&
            turn_round(context, layer, layer->output, operands.output,
-                      context_address(context, node->outputs[0]));
+                      context_address(context, top_of(region)->outputs[0]));
 }
 
 static bool run_backward(const Context *context, const Region *region)
 {
-    const Node *node = region->nodes;
+    const Node *node = level_of(region, 0);
     const RecurrentPlan *plan = region->plan;
     const RecurrentLayer *layer = plan->layer;
     void *dx = context_address(context, node->outputs[OPERAND_SOURCE]);
-    void *dy = context_address(context, node->inputs[0]);
+    void *dy = context_address(context, top_of(region)->inputs[0]);
     bool turned = is_turned_round(node);
 
     RecurrentOperands operands = operands_of(context, region);
@@ -456,6 +552,9 @@ static void release(const Context *context, void *region_plan)
     }
 }
 
-const Rule cuda_recurrent = {
-    &op_recurrent, .plan = plan_recurrent, .plan_bytes = sizeof(RecurrentPlan),
-    .run = run,    .nominate = nominate,   .release = release};
+const Rule cuda_recurrent = {.match = match,
+                             .plan = plan_recurrent,
+                             .plan_bytes = sizeof(RecurrentPlan),
+                             .run = run,
+                             .nominate = nominate,
+                             .release = release};

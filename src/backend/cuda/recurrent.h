@@ -1,5 +1,5 @@
-/* The ways to run one recurrent layer forward through time: our own on-chip kernel for small LSTMs,
- * and cuDNN's algorithms. */
+/* The ways to run one recurrent layer, or a stack of them, forward through time: our own on-chip
+ * kernel for small LSTMs, and cuDNN's algorithms. */
 #ifndef BACKEND_CUDA_RECURRENT_H
 #define BACKEND_CUDA_RECURRENT_H
 
@@ -44,6 +44,9 @@ typedef struct {
 typedef struct {
     const char *name;
     const char *engine; /* for rulings */
+    bool stacks;        /* it can run several levels at once */
+
+    /* Goes by the sizes and options alone: the layer has no device or queue yet. */
     bool (*applies)(const RecurrentLayer *layer);
 
     /* Sets the sizes of the memory that it needs. */
@@ -51,8 +54,8 @@ typedef struct {
     bool (*forward)(const RecurrentLayer *layer, const RecurrentOperands *operands, Error *error);
     bool (*backward)(const RecurrentLayer *layer, const RecurrentOperands *operands, Error *error);
 
-    /* Lists the pieces of its copy, gate by gate; NULL if it takes none. */
-    bool (*lay_out)(const RecurrentLayer *layer, RecurrentPiece *pieces, Error *error);
+    /* Lists one level's pieces of its copy, gate by gate; NULL if it takes none. */
+    bool (*lay_out)(const RecurrentLayer *layer, int level, RecurrentPiece *pieces, Error *error);
 } RecurrentMethod;
 
 /* NULL under a method that does not use cuDNN. */
@@ -69,6 +72,7 @@ struct RecurrentLayer {
     const Gpu *gpu;
     unsigned *tickets; /* for sums down columns */
     CellKind cell;
+    int levels; /* a stack has the input of its bottom one, and the output of its top one */
     int steps;
     ProgramKey key;
     Queue queue;

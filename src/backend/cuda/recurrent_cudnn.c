@@ -1,4 +1,4 @@
-/* A recurrent layer through cuDNN's RNN calls.
+/* A recurrent layer, or a stack of them, through cuDNN's RNN calls.
  *
  * cuDNN sees the padded sizes. A hidden unit whose weights and biases are all zero reaches no
  * other, and stays finite, so the padding changes nothing. Absent biases are zero too. */
@@ -21,7 +21,7 @@ static bool always_applies(const RecurrentLayer *layer)
 /* cuDNN has no bf16 kernels for it. */
 static bool persistent_applies(const RecurrentLayer *layer)
 {
-    return !layer->queue.narrow &&
+    return layer->element_bytes == sizeof(float) &&
            layer->output.stride <=
                (layer->goes_backward ? PERSISTENT_BACKWARD_HIDDEN : PERSISTENT_FORWARD_HIDDEN);
 }
@@ -59,8 +59,8 @@ static bool describe_network(RecurrentLayer *layer, cudnnRNNAlgo_t algorithm, Er
                           layer->descriptors.network, algorithm, cells[layer->cell],
                           CUDNN_RNN_DOUBLE_BIAS, CUDNN_UNIDIRECTIONAL, CUDNN_LINEAR_INPUT,
                           data_type(layer), CUDNN_DATA_FLOAT, arithmetic[layer->key.precision],
-                          layer->input.stride, hidden, hidden, 1, layer->descriptors.dropout,
-                          CUDNN_RNN_PADDED_IO_ENABLED));
+                          layer->input.stride, hidden, hidden, layer->levels,
+                          layer->descriptors.dropout, CUDNN_RNN_PADDED_IO_ENABLED));
 }
 
 static bool describe_sequences(const RecurrentLayer *layer, cudnnRNNDataDescriptor_t *shape,
@@ -82,7 +82,7 @@ static bool describe_sequences(const RecurrentLayer *layer, cudnnRNNDataDescript
 
 static bool describe_state(RecurrentLayer *layer, Error *error)
 {
-    int sizes[] = {1, layer->key.batch, layer->output.stride};
+    int sizes[] = {layer->levels, layer->key.batch, layer->output.stride};
     int strides[] = {layer->key.batch * layer->output.stride, layer->output.stride, 1};
     return CUDNN_CALL(error, cudnnCreateTensorDescriptor(&layer->descriptors.state)) &&
            CUDNN_CALL(error, cudnnSetTensorNdDescriptor(layer->descriptors.state, data_type(layer),
@@ -96,13 +96,6 @@ static size_t unwanted_gradient_offset(const RecurrentLayer *layer)
 
 static bool describe(RecurrentLayer *layer, cudnnRNNAlgo_t algorithm, Error *error)
 {
-    if (layer->queue.narrow && layer->gpu->device->lacks_bf16_recurrence) {
-        return error_input(
-            error, "%s in bf16 needs cuDNN 9.13 or later; use --precision tf32, or update cuDNN",
-            layer->cell == CELL_LSTM  ? "an LSTM"
-            : layer->cell == CELL_GRU ? "a GRU"
-                                      : "an RNN");
-    }
     cudnnHandle_t cudnn = layer->gpu->cudnn;
     if (!describe_network(layer, algorithm, error) ||
         !describe_sequences(layer, &layer->descriptors.input, layer->input.stride, error) ||
@@ -135,12 +128,12 @@ static bool describe_persistent(RecurrentLayer *layer, Error *error)
 
 /* cuDNN numbers a layer's matrices: the input's gates, in PyTorch's order, then the hidden
  * state's. */
-static void place_matrix(const RecurrentLayer *layer, int number, size_t matrix_offset,
+static void place_matrix(const RecurrentLayer *layer, int level, int number, size_t matrix_offset,
                          size_t bias_offset, RecurrentPiece *pair)
 {
     int gates = cell_gates(layer->cell);
     bool of_input = number < gates;
-    Extent from = of_input ? layer->input : layer->output;
+    Extent from = of_input && level == 0 ? layer->input : layer->output;
     int hidden = layer->output.channels;
     int64_t first_row = (int64_t)(number % gates) * hidden;
     pair[0].operand = of_input ? OPERAND_INPUT_WEIGHT : OPERAND_HIDDEN_WEIGHT;
@@ -167,7 +160,7 @@ static void place_matrix(const RecurrentLayer *layer, int number, size_t matrix_
 }
 
 /* cuDNN only does arithmetic on the weights' address here, so any of the device's will serve. */
-static bool lay_out(const RecurrentLayer *layer, RecurrentPiece *pieces, Error *error)
+static bool lay_out(const RecurrentLayer *layer, int level, RecurrentPiece *pieces, Error *error)
 {
     char *base = layer->gpu->cublas_workspace;
     cudnnTensorDescriptor_t ignored = NULL;
@@ -177,10 +170,10 @@ static bool lay_out(const RecurrentLayer *layer, RecurrentPiece *pieces, Error *
         void *bias = base;
         going =
             CUDNN_CALL(error, cudnnGetRNNWeightParams(layer->gpu->cudnn, layer->descriptors.network,
-                                                      0, layer->weight_bytes, base, number, ignored,
-                                                      &matrix, ignored, &bias));
-        place_matrix(layer, number, (size_t)((char *)matrix - base), (size_t)((char *)bias - base),
-                     &pieces[2 * number]);
+                                                      level, layer->weight_bytes, base, number,
+                                                      ignored, &matrix, ignored, &bias));
+        place_matrix(layer, level, number, (size_t)((char *)matrix - base),
+                     (size_t)((char *)bias - base), &pieces[2 * number]);
     }
     if (ignored) {
         cudnnDestroyTensorDescriptor(ignored);
@@ -263,13 +256,9 @@ void recurrent_forget_descriptors(RecurrentLayer *layer)
     layer->descriptors = (RecurrentDescriptors){0};
 }
 
-const RecurrentMethod recurrent_persistent = {"cuDNN persistent",
-                                              "lstm-persistent",
-                                              persistent_applies,
-                                              describe_persistent,
-                                              forward,
-                                              backward,
-                                              lay_out};
+const RecurrentMethod recurrent_persistent = {
+    "cuDNN persistent",  "lstm-persistent", true,     persistent_applies,
+    describe_persistent, forward,           backward, lay_out};
 const RecurrentMethod recurrent_standard = {
-    "cuDNN standard", "lstm-standard", always_applies, describe_standard,
-    forward,          backward,        lay_out};
+    "cuDNN standard",  "lstm-standard", true,     always_applies,
+    describe_standard, forward,         backward, lay_out};
