@@ -22,7 +22,6 @@ enum {
     STEP_SLOTS = 64,
     MAX_PARTIAL_SUMS = 512,
     MAX_PACKINGS = 92, /* as many as fit among a kernel's arguments */
-    ON_CHIP_MAX_HIDDEN = 64,
 };
 
 /* Where a kernel runs, and on what type. */
@@ -266,31 +265,6 @@ typedef struct {
 } Movement;
 
 cudaError_t launch_pool(Queue queue, const Movement *pool);
-
-/* The recurrence of a small fp32 LSTM: a block for each sequence, with the hidden weights in its
- * registers throughout. */
-typedef struct {
-    int batch;
-    int steps;
-    int hidden;
-    int stride;                 /* of the output and its gradient */
-    const float *hidden_weight; /* (4 U, U) */
-    float *gates; /* (B, T, 4 U); the input's products, which the gates then replace */
-    float *cells; /* (B, T, U) */
-
-    /* Forward. */
-    const float *input_bias;  /* (4 U) */
-    const float *hidden_bias; /* (4 U) */
-    float *previous;          /* (B, T, U); the output of the step before, unpadded */
-    float *output;            /* (B, T, S) */
-
-    /* Backward. */
-    const float *output_gradient; /* (B, T, S) */
-    float *gate_gradients;        /* (B, T, 4 U) */
-} Recurrence;
-
-cudaError_t launch_recurrence_forward(Queue queue, const Recurrence *recurrence);
-cudaError_t launch_recurrence_backward(Queue queue, const Recurrence *recurrence);
 
 #ifdef __cplusplus
 }

@@ -242,6 +242,58 @@ View compose_merge(Composer *composer, View view, int first, int count)
     return compose_reshape(composer, view, sizes);
 }
 
+/* NULL unless an op of this type makes the value. */
+static const Node *maker_of(const Composer *composer, const Value *value, const OpType *op)
+{
+    const Graph *graph = &composer->model->graph;
+    for (int i = graph->node_count - 1; value && i >= 0; i--) {
+        if (graph->nodes[i].outputs[0] == value) {
+            return graph->nodes[i].op == op ? &graph->nodes[i] : NULL;
+        }
+    }
+    return NULL;
+}
+
+/* Where a value joins a piece of each level of a recurrent stack, the top one's; else NULL. */
+static const Value *top_state_in(const Composer *composer, const Value *value)
+{
+    const Node *join = maker_of(composer, value, &op_concat);
+    const Node *below = NULL;
+    int count = 0;
+    for (; join && count < MAX_OPERANDS && join->inputs[count]; count++) {
+        const Node *copy = maker_of(composer, join->inputs[count], &op_map);
+        const Node *level = copy ? maker_of(composer, copy->inputs[0], &op_recurrent) : NULL;
+        if (!level || copy->inputs[1] ||
+            (below && level->inputs[OPERAND_SOURCE] != below->outputs[0])) {
+            return NULL;
+        }
+        below = level;
+    }
+    return join && shape_rows(value->shape) == 1 ? join->inputs[count - 1] : NULL;
+}
+
+/* Code often takes only the last of a stack's final states. If the others are not read, neither are
+ * the values between the levels, and one call can run them all. */
+static View without_lower_states(const Composer *composer, View view)
+{
+    const Value *top = composer->has_failed ? NULL : top_state_in(composer, view.value);
+    if (!top) {
+        return view;
+    }
+    int before = view.value->shape.channels - top->shape.channels;
+    int lowest = view.offset;
+    for (const ViewAxis *axis = view.axes; axis < view.axes + view.rank; axis++) {
+        for (const Factor *each = axis->factors; each < axis->factors + axis->count; each++) {
+            lowest += each->stride < 0 ? (each->size - 1) * each->stride : 0;
+        }
+    }
+    if (lowest >= before) {
+        view.value = top;
+        view.offset -= before;
+    }
+    return view;
+}
+
 View compose_slice(Composer *composer, View view, int axis, Slice slice)
 {
     Dimension size = view_size(&view, axis);
@@ -255,7 +307,7 @@ View compose_slice(Composer *composer, View view, int axis, Slice slice)
     }
     if (composer->has_failed || (slice.count == size.size && slice.step == 1) ||
         view_slice(&view, axis, slice)) {
-        return view;
+        return without_lower_states(composer, view);
     }
     view = compose_dense(composer, view);
     view_slice(&view, axis, slice);

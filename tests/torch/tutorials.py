@@ -263,6 +263,18 @@ class GraphNet(nn.Module):
         return self.head(pooled.flatten(1)), weights
 
 
+class TopState(nn.Module):
+    """A classifier on the last of a stack's final states."""
+
+    def __init__(self):
+        super().__init__()
+        self.gru, self.head = nn.GRU(3, 5, 3, batch_first=True), nn.Linear(5, 3)
+
+    def forward(self, x):
+        _, states = self.gru(x)
+        return self.head(states[-1])
+
+
 class LastValid(nn.Module):
     """Each sequence's own last step, and a mean over those that are not padding."""
 
@@ -342,6 +354,7 @@ CASES = [
     Case("style_net", StyleNet, {"x": real(3, 8, 12)}, real(3, 8, 12), "mse"),
     Case("graph_net", GraphNet, {"x": real(5, 3)}, classes(3), fixed_batch=2),
     Case("last_valid", LastValid, {"x": padded(12, 6)}, classes(3)),
+    Case("top_state", TopState, {"x": real(4, 3)}, classes(3)),
     Case("hierarchy", Hierarchy, {"x": whole(399, 3, 4, least=257)}, classes(3)),
     Case(
         "classes_first",
