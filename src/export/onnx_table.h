@@ -10,7 +10,8 @@
 bool onnx_table_fits(const json_t *recipe, const Model *model);
 
 /* Adds an input for each column, or for each part of a date, and defines the model's from them. */
-void onnx_table_encode(Onnx *onnx, const json_t *recipe, const Model *model, const Progress *progress);
+void onnx_table_encode(Onnx *onnx, const json_t *recipe, const Model *model,
+                       const Progress *progress);
 
 /* Puts NaN in the rows for which `predict` leaves empty cells. The recipe may be NULL. */
 OnnxTensor onnx_table_blank(Onnx *onnx, const json_t *recipe, OnnxTensor output);

@@ -1,9 +1,9 @@
 #include "score/scorer.h"
 
 enum {
-    MAX_QUICK_LABELS = 512,       /* in a sample */
-    MAX_QUICK_RANKINGS = 32,      /* likewise */
-    MAX_RANKED_CASES = 1 << 26,   /* beyond that many a sample, over all classes or labels */
+    MAX_QUICK_LABELS = 512,     /* in a sample */
+    MAX_QUICK_RANKINGS = 32,    /* likewise */
+    MAX_RANKED_CASES = 1 << 26, /* beyond that many a sample, over all classes or labels */
     MAX_KNOWN_TRUTHS = 1 << 22,
 };
 

@@ -60,7 +60,7 @@ test_setup_chooses_a_tables_target_and_task() {
     start "nntui $SMALL"
     see 'homes.csv' 'needs --window'
     press Tab PageDown PageDown
-    see 'nntui train tabular homes.csv' 'sold, for classification' 'epochs              100'
+    see 'nntui train tabular homes.csv' 'sold, for classification' 'epochs              300'
     press T
     see 'regression needs numbers'
     press t

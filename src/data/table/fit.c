@@ -111,7 +111,8 @@ static void fit_numbers(json_t *recipe, const Table *table, const uint8_t *train
     Spread common = is_shaped ? common_spread(features, table, sums) : (Spread){0};
     for (size_t i = 0; i < json_array_size(features); i++) {
         json_t *feature = json_array_get(features, i);
-        record_spread(feature, table, is_shaped ? common : own_spread(feature, table, trains, sums));
+        record_spread(feature, table,
+                      is_shaped ? common : own_spread(feature, table, trains, sums));
     }
     for (int i = 0; i < recipe_target_count(recipe); i++) {
         json_t *target = recipe_target(recipe, i);

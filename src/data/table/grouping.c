@@ -89,10 +89,11 @@ static void describe_groups(const Grouping *grouping, uint32_t groups, int64_t l
                   "column '%s' is no input: it makes %s groups, whose rows stay together", name,
                   text_count(groups).text);
     if (loners > 0) {
-        loader_notice(grouping->loader,
-                      "%s:%lld: column '%s' is empty here (%s such in all); each such row is a group "
-                      "of its own",
-                      table->path, table_line(table, first_loner), name, text_count(loners).text);
+        loader_notice(
+            grouping->loader,
+            "%s:%lld: column '%s' is empty here (%s such in all); each such row is a group "
+            "of its own",
+            table->path, table_line(table, first_loner), name, text_count(loners).text);
     }
 }
 

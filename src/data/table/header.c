@@ -191,8 +191,9 @@ static int count_usable(const Table *table, const json_t *features, const Row *r
         const char *cell = row->cells[table_find_column(table, record_text(feature, "name"))];
         double number = 0;
         bool suits = categories ? categories_find(categories, cell) >= 0
-                     : feature_read(feature).part != DATE_NONE ? calendar_knows(cell, table->dialect.notation)
-                                : cell_number(cell, table->dialect.notation, &number);
+                     : feature_read(feature).part != DATE_NONE
+                         ? calendar_knows(cell, table->dialect.notation)
+                         : cell_number(cell, table->dialect.notation, &number);
         usable += suits;
         has_words |= !suits && !categories && !cell_is_missing(cell);
     }

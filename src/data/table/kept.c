@@ -72,9 +72,10 @@ bool table_keep_cells(const Table *table, Loader *loader)
     Keeping keeping = {table, loader, .row = -table->dialect.skipped_rows};
     Phrase unknown;
     keeping.columns = table_find_listed(table, list, &keeping.count, &unknown);
-    bool kept = *unknown.text || keeping.count == 0
-                    ? table_refuse_column(table, loader, "--keep", *unknown.text ? unknown.text : list)
-                    : name_kept_columns(&keeping) && read_kept(&keeping);
+    bool kept =
+        *unknown.text || keeping.count == 0
+            ? table_refuse_column(table, loader, "--keep", *unknown.text ? unknown.text : list)
+            : name_kept_columns(&keeping) && read_kept(&keeping);
     free(keeping.columns);
     return kept;
 }

@@ -80,8 +80,9 @@ static bool has_column(const void *table, const char *name)
 
 int *table_find_listed(const Table *table, const char *list, int *count, Phrase *unknown)
 {
-    json_t *names = *list && has_column(table, list) ? json_pack("[s]", list)
-                                            : names_split(list, (KnownNames){has_column, table, ","});
+    json_t *names = *list && has_column(table, list)
+                        ? json_pack("[s]", list)
+                        : names_split(list, (KnownNames){has_column, table, ","});
     int *columns = memory_new(json_array_size(names) + 1, sizeof *columns);
     bool *is_found = memory_new((size_t)table->dialect.width, sizeof *is_found);
     *count = 0;

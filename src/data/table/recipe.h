@@ -80,7 +80,10 @@ static inline double feature_edge(const Feature *feature, int index)
 
 static inline float piece_value(double number, double low, double high)
 {
-    return (number <= low ? 0 : number >= high ? 1 : (float)((number - low) / (high - low))) - PIECE_CENTRE;
+    return (number <= low    ? 0
+            : number >= high ? 1
+                             : (float)((number - low) / (high - low))) -
+           PIECE_CENTRE;
 }
 
 /* Of one row. With ids alone it still has one channel, of zeros. */

@@ -84,7 +84,8 @@ static void end_cell(void *data, size_t length, void *context)
         char *copy = reader->text + reader->text_used;
         memcpy(copy, length > 0 ? data : "", length);
         reader->text_used += length + 1;
-        (reader->source->keeps_quoted_spaces ? add_cell_with_spaces : add_cell)(reader, copy, copy + length);
+        (reader->source->keeps_quoted_spaces ? add_cell_with_spaces : add_cell)(reader, copy,
+                                                                                copy + length);
         bool spans_lines = reader->cell_quotes > 0 && strpbrk(copy, "\r\n");
         reader->spans_lines |= spans_lines;
         reader->has_stray_quote |= spans_lines && reader->cell_quotes % 2 == 1;
