@@ -21,6 +21,7 @@ test_each_fold_is_an_ordinary_run_and_they_are_summed_up() {
     expect_status 0 train line.yaml "${PLAIN[@]}" --folds 3 --split stratified --run-dir run --json
     cp out whole
     folds_of whole | diff - <(folds_of run/events.jsonl)
+    # shellcheck disable=SC2016 # for jq
     expect_json whole 'map(select(.event == "folds")) | length == 1 and (.[0] |
         (.folds | map(.val_auc)) as $all | ($all | add / 3) as $mean |
         ($all | length == 3) and (.mean.val_auc - $mean | fabs < 1e-12) and
