@@ -15,6 +15,7 @@ typedef struct {
     Curve curve;        /* of kind ACTIVATION_NONE if there is no activation */
     bool keeps_output;  /* its derivative is worked out from its output, and not its input */
     const void *addend; /* (R, S), or NULL */
+    uint8_t *gates;     /* for each packet, a bit for each lane that a ReLU lets through; or NULL */
 
     /* Backward. */
     const void *gradient; /* (R, S) */
@@ -27,8 +28,24 @@ enum {
     BATCHNORM_COEFFICIENT_ROWS = 4,
 };
 
+/* A product's bias and an activation, which come before a norm. */
+typedef struct {
+    Curve curve; /* of kind ACTIVATION_NONE if there are none */
+
+    /* Forward. */
+    const void *source; /* (R, S) */
+    const float *bias;  /* (C) */
+    void *result;       /* (R, S); the norm's input */
+
+    /* Backward, the norm's result is taken on back through them. */
+    const void *kept;     /* (R, S); as op_activation_kept() says */
+    float *bias_gradient; /* (C) */
+} NormPrologue;
+
 typedef struct {
     Extent extent;
+    bool at_once; /* in one launch, which suits few rows, and has no neighbouring curve but ReLU */
+    NormPrologue prologue; /* only then */
     bool by_batch;
     bool tracks; /* it moves the running statistics, and any counter */
     NormNeighbours neighbours;

@@ -190,6 +190,11 @@ static const OpCase cases[] = {
     {"overlapping", "{type: avgpool, kernel: 3, stride: 2, padding: 1}", IMAGE(9, 8, 19),
      .batch = 3},
     {"global", "global_avgpool", IMAGE(7, 9, 33), .batch = 3},
+    {"large windows",
+     "{type: avgpool, kernel: [7, 6], stride: [9, 8], padding: 2, ceil_mode: true, "
+     "count_include_pad: false}",
+     IMAGE(13, 12, 5), .batch = 2},
+    {"global, long", "global_avgpool", SEQUENCE(300, 19), .batch = 2},
     {"ceil mode",
      "{type: avgpool, kernel: [3, 2], stride: [2, 1], padding: 1, ceil_mode: true}, "
      "{type: avgpool, kernel: 3, stride: 1, padding: 1, count_include_pad: false}, "

@@ -310,6 +310,11 @@ static const OpCase cases[] = {
     {"one row", NULL, VECTOR(9), .batch = 1},
     {"with ReLU", "relu", IMAGE(13, 11, 19), .batch = 5},
     {"residual", "relu, {type: residual, body: [batchnorm]}, relu", IMAGE(5, 3, 130), .batch = 3},
+    {"many rows", "relu, {type: residual, body: [batchnorm]}, relu", IMAGE(23, 15, 5), .batch = 3},
+    {"after activations",
+     "{type: linear, units: 19}, tanh, batchnorm, {type: linear, units: 9}, relu, batchnorm, relu, "
+     "{type: linear, units: 5}, gelu, batchnorm",
+     VECTOR(7), .batch = 133},
     {"with activations",
      "silu, batchnorm, relu6, batchnorm, hardswish, batchnorm, leaky_relu, batchnorm, gelu, "
      "batchnorm, sigmoid",

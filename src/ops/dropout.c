@@ -137,6 +137,10 @@ static const AtenSpelling aten[] = {
 
 static const OpCase cases[] = {
     {"odd", "{type: dropout, rate: 0.3}", SEQUENCE(3, 37), .batch = 11},
+    {"with neighbours",
+     "{type: linear, units: 19}, relu, dropout, {type: linear, units: 7}, dropout, "
+     "{type: linear, units: 9, bias: false}, gelu, dropout",
+     VECTOR(5), .batch = 11},
     {"by channel, sample", "{type: dropout, by: channel}, {type: dropout, rate: 0.2, by: sample}",
      IMAGE(3, 2, 9), .batch = 7},
     {0},

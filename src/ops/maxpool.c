@@ -128,6 +128,12 @@ static const OpCase cases[] = {
      "{type: maxpool, kernel: [3, 2], stride: [2, 3], dilation: [2, 1], padding: [1, 0], "
      "ceil_mode: true}, {type: maxpool, kernel: 2, ceil_mode: true}",
      IMAGE(10, 7, 5), .batch = 2},
+    {"with neighbours",
+     "{type: conv, channels: 9, kernel: 1}, {type: maxpool, kernel: 3, stride: 2, padding: 1}, "
+     "relu, dropout, {type: conv, channels: 5, kernel: 1}, {type: maxpool, kernel: 2, stride: 1}, "
+     "hardswish, {type: conv, channels: 6, kernel: 1}, tanh, {type: maxpool, kernel: 2}, sigmoid, "
+     "dropout",
+     IMAGE(9, 8, 3), .batch = 3},
     {"sequences", "{type: maxpool, kernel: 3, stride: 2}", SEQUENCE(12, 7), .batch = 2},
     {0},
 };

@@ -64,6 +64,14 @@ bool probe_compare_by(Probe *probe, const Value *value, Yardstick yardstick);
 /* Compares a value that has no batch, in the state or in the arena. */
 bool probe_compare_whole(Probe *probe, const Value *value, Yardstick yardstick);
 
+/* Compares a node's output that is a weight's gradient. `follows_rounding`: a node before it in the
+ * region may have rounded its source. */
+bool probe_compare_gradient(Probe *probe, const Node *node, int index, bool follows_rounding);
+
+/* For a region that has a lender: before its nodes are followed, and after it has run. */
+bool probe_add_borrowed_bias(Probe *probe, const Region *region);
+bool probe_compare_borrowed_gradient(Probe *probe, const Region *region);
+
 bool probe_nodes(Probe *probe, const Region *region);
 bool probe_gather(Probe *probe, const Region *region);
 bool probe_loss(Probe *probe, const Region *region);

@@ -8,6 +8,24 @@
 /* Far more than a norm's output is off by in fp32. */
 #define NEAR_A_CORNER 1e-3
 
+static bool is_stored(const Probe *probe, const Value *value)
+{
+    return !program_buffer(probe->program, value)->internal;
+}
+
+/* Once a region that saves jointly has run: takes what it stored, and saves again from that. */
+static bool adopt_stored(Probe *probe, const Region *region, const Node *saver)
+{
+    bool going = true;
+    for (const Node *node = region->nodes; going && node < region->nodes + region->count; node++) {
+        if (node == saver && node != region->nodes) {
+            interpreter_run(&probe->plain, node);
+        }
+        going = !is_stored(probe, node->outputs[0]) || probe_read(probe, node->outputs[0]);
+    }
+    return going;
+}
+
 /* What a node saves has a form that only the device knows, so its forward pass runs first. A
  * recurrent ReLU may then have decided otherwise by rounding, so the device's output is taken. */
 static bool make_saved(Probe *probe, const Node *node, const StepInputs *inputs)
@@ -19,7 +37,8 @@ static bool make_saved(Probe *probe, const Node *node, const StepInputs *inputs)
     const Program *program = probe->program;
     const Node *forward = program_producer(program, saved);
     const Region *region = program_region_of(program, program_index(program, forward));
-    for (const Node *each = region->nodes; each <= forward; each++) {
+    const Node *last = region->saves_jointly ? region->nodes + region->count - 1 : forward;
+    for (const Node *each = region->nodes; each <= last; each++) {
         if (!probe_provide_inputs(probe, each)) {
             return false;
         }
@@ -27,6 +46,7 @@ static bool make_saved(Probe *probe, const Node *node, const StepInputs *inputs)
     }
     StepResult unused;
     return probe_run(probe, region, inputs, &unused) &&
+           (!region->saves_jointly || adopt_stored(probe, region, forward)) &&
            (!node->op->is_recurrent || probe_read(probe, forward->outputs[0]));
 }
 
@@ -111,6 +131,11 @@ static bool sums_over_batch(const Node *node)
     return node->primal && value_has_batch(node_result(node, 0)) && gives_weights;
 }
 
+static bool lends_bias(const Probe *probe, const Node *node)
+{
+    return node_is_product(node) && fusion_lends_bias(probe->program, node);
+}
+
 static bool follow(Probe *probe, const Node *node)
 {
     if (!probe_provide_inputs(probe, node)) {
@@ -118,6 +143,10 @@ static bool follow(Probe *probe, const Node *node)
     }
     if (sums_over_batch(node)) {
         follow_backward(probe, node);
+    } else if (lends_bias(probe, node)) {
+        Node bare = *node;
+        bare.inputs[OPERAND_BIAS] = NULL;
+        interpreter_run(&probe->plain, &bare);
     } else {
         interpreter_run(&probe->plain, node);
     }
@@ -141,8 +170,7 @@ bool probe_compare_whole(Probe *probe, const Value *value, Yardstick yardstick)
     return true;
 }
 
-/* `follows_rounding`: a node before it in the region may have rounded its source. */
-static bool compare_gradient(Probe *probe, const Node *node, int index, bool follows_rounding)
+bool probe_compare_gradient(Probe *probe, const Node *node, int index, bool follows_rounding)
 {
     const Value *gradient = node->outputs[index];
     int64_t size = shape_size(gradient->shape);
@@ -171,8 +199,8 @@ static bool compare_gradient(Probe *probe, const Node *node, int index, bool fol
 static bool compare_output(Probe *probe, const Node *node, int index, bool follows_rounding)
 {
     const Value *output = node->outputs[index];
-    if (!output || output->type.scalar == SCALAR_OPAQUE ||
-        program_buffer(probe->program, output)->internal) {
+    if (!output || output->type.scalar == SCALAR_OPAQUE || !is_stored(probe, output) ||
+        (index == OPERAND_BIAS && lends_bias(probe, node))) {
         return true;
     }
     const char *name = node->pass == PASS_FORWARD ? "the output" : "the input's gradient";
@@ -182,7 +210,7 @@ static bool compare_output(Probe *probe, const Node *node, int index, bool follo
     }
     return value_has_batch(output) || node->pass == PASS_FORWARD
                ? probe_compare(probe, output, name, 1)
-               : compare_gradient(probe, node, index, follows_rounding);
+               : probe_compare_gradient(probe, node, index, follows_rounding);
 }
 
 /* Running statistics are fp32 in every precision. */
@@ -196,6 +224,20 @@ static bool compare_statistic(Probe *probe, const Value *input)
                                (Yardstick){name, probe_tolerance(probe, PRECISION_FP32), 1});
 }
 
+/* A norm may magnify the rounding of what its region has stored for it. So that is compared first,
+ * and the plain path goes on from the device's. */
+static bool adopt_rounding(Probe *probe, const Node *node)
+{
+    const Region *region = probe->region;
+    if (!region->saves_jointly || region_find(region, &op_batchnorm) != node + 1) {
+        return true;
+    }
+    StepResult unused;
+    return probe_run(probe, region, &probe->plain.step, &unused) &&
+           compare_output(probe, node, 0, false) && probe_read(probe, node->outputs[0]) &&
+           rehearsal_write(probe->rehearsal, STATE_STATISTICS, probe->weights.statistics);
+}
+
 bool probe_nodes(Probe *probe, const Region *region)
 {
     const Node *end = region->nodes + region->count;
@@ -206,9 +248,9 @@ bool probe_nodes(Probe *probe, const Region *region)
     for (const Node *node = region->nodes; going && node < end; node++) {
         going = make_saved(probe, node, inputs);
     }
-    going = going && follow_recomputed(probe, region);
+    going = going && follow_recomputed(probe, region) && probe_add_borrowed_bias(probe, region);
     for (const Node *node = region->nodes; going && node < end; node++) {
-        going = follow(probe, node);
+        going = follow(probe, node) && adopt_rounding(probe, node);
     }
     StepResult unused;
     going = going && probe_run(probe, region, inputs, &unused);
@@ -221,5 +263,5 @@ bool probe_nodes(Probe *probe, const Region *region)
         }
         has_rounded |= node->attributes.activation != ACTIVATION_RELU;
     }
-    return going;
+    return going && probe_compare_borrowed_gradient(probe, region);
 }

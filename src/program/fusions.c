@@ -5,7 +5,9 @@
 
 enum {
     /* With fewer, logits are no larger than other activations. */
-    LEAST_CHUNKED_CLASSES = 1000
+    LEAST_CHUNKED_CLASSES = 1000,
+    /* With more, a launch takes less time than one block's way down the columns. */
+    MOST_ROWS_AT_ONCE = 1024,
 };
 
 bool node_is_product(const Node *node)
@@ -188,6 +190,152 @@ Fusion fusion_of_bias_gradient(const Program *program, int first)
     }
     bool has_bias = product && product->outputs[OPERAND_BIAS];
     return with_length((Fusion){.main = has_bias ? product : NULL, .activation = activation});
+}
+
+/* ---- Runs that borrow a bias ---- */
+
+static bool is_barred(const Program *program, int first, int length, const char *engine)
+{
+    Region run = {.nodes = program->graph->nodes + first, .first = first, .count = length};
+    return program->barred && program->barred->count > 0 &&
+           rulings_hold(program->barred, node_problem(program, region_leader(&run)).text, engine);
+}
+
+static const Node *if_same_shape(const Node *node, const Node *reader)
+{
+    return reader && shape_equal(node->outputs[0]->shape, reader->inputs[0]->shape) ? reader : NULL;
+}
+
+/* A computed bias, or its gradient, has its memory only while the product runs. */
+static const Node *if_in_state(const Node *product, const Value *bias)
+{
+    return bias && value_is_state(bias) ? product : NULL;
+}
+
+/* The product just before this node, if nothing else would miss its bias. */
+static const Node *lender_before(const Program *program, const Node *node)
+{
+    const Node *product = node > program->graph->nodes ? node - 1 : NULL;
+    bool lends = product && node_is_product(product) && product->pass == PASS_FORWARD &&
+                 if_same_shape(product, only_reader_of(program, product, node->op, PASS_FORWARD));
+    return lends ? if_in_state(product, product->inputs[OPERAND_BIAS]) : NULL;
+}
+
+/* The gradients of a product's weights, if they come next and are taken from this node's result. */
+static const Node *lender_after(const Program *program, const Node *node)
+{
+    const Node *product = node + 1;
+    bool lends = program_index(program, product) < program->graph->node_count &&
+                 node_is_product(product) &&
+                 if_same_shape(node, reader_of(program, node, product->op, PASS_WEIGHTS));
+    return lends ? if_in_state(product, product->outputs[OPERAND_BIAS]) : NULL;
+}
+
+/* Lengthens a tail by the next node, if that is of this op and goes on from it. Only going forward
+ * does a tail store what it makes on the way. */
+static const Node *extend_tail(const Program *program, int first, int *length, const OpType *op)
+{
+    const Node *start = &program->graph->nodes[first];
+    const Node *next = node_at(program, first + *length, op, start->pass);
+    if (next && next != start) {
+        const Node *last = next - 1;
+        next = if_same_shape(last, (start->pass == PASS_FORWARD ? reader_of : only_reader_of)(
+                                       program, last, op, start->pass));
+    }
+    if (next && op == &op_activation &&
+        (!op_activation_is_gentle(next) || fusion_of_norm(program, first + *length).length > 0)) {
+        return NULL;
+    }
+    *length += next != NULL;
+    return next;
+}
+
+TailFusion fusion_of_tail(const Program *program, int first)
+{
+    const Node *start = &program->graph->nodes[first];
+    TailFusion tail = {0};
+    if (start->pass == PASS_FORWARD) {
+        tail.pool = extend_tail(program, first, &tail.length, &op_maxpool);
+        tail.activation = extend_tail(program, first, &tail.length, &op_activation);
+        tail.dropout = extend_tail(program, first, &tail.length, &op_dropout);
+    } else {
+        tail.dropout = extend_tail(program, first, &tail.length, &op_dropout);
+        tail.activation = extend_tail(program, first, &tail.length, &op_activation);
+        tail.pool = extend_tail(program, first, &tail.length, &op_maxpool);
+        tail.earlier_activation =
+            tail.pool ? extend_tail(program, first, &tail.length, &op_activation) : NULL;
+    }
+    if (!tail.pool && !tail.dropout) {
+        return (TailFusion){0};
+    }
+    tail.lender = start->pass == PASS_FORWARD ? lender_before(program, start)
+                                              : lender_after(program, start + tail.length - 1);
+    bool saves_a_launch = tail.length > 1 || tail.lender;
+    return saves_a_launch && !is_barred(program, first, tail.length, TAIL_ENGINE) ? tail
+                                                                                  : (TailFusion){0};
+}
+
+static BatchnormFusion batchnorm_at(const Program *program, int first)
+{
+    Fusion norm = fusion_of_norm(program, first);
+    if (!norm.main || norm.main->op != &op_batchnorm) {
+        return (BatchnormFusion){0};
+    }
+    int64_t rows = program->key.batch * shape_rows(node_operand(norm.main, 0)->shape);
+    bool is_at_once = rows <= MOST_ROWS_AT_ONCE &&
+                      (!norm.activation || op_is_relu(norm.activation)) &&
+                      !is_barred(program, first, norm.length, BATCHNORM_AT_ONCE_ENGINE);
+    return (BatchnormFusion){norm.length, is_at_once, .norm = norm};
+}
+
+/* The run with that activation and lender, if it can take them; or else `plain`. */
+static BatchnormFusion with_lender(const Program *program, int first, BatchnormFusion run,
+                                   BatchnormFusion plain)
+{
+    run.length++;
+    return run.is_at_once && run.lender &&
+                   !is_barred(program, first, run.length, BATCHNORM_AT_ONCE_ENGINE)
+               ? run
+               : plain;
+}
+
+BatchnormFusion fusion_of_batchnorm(const Program *program, int first)
+{
+    const Node *activation = if_gentle(node_at(program, first, &op_activation, PASS_FORWARD));
+    if (activation &&
+        if_same_shape(activation, reader_of(program, activation, &op_batchnorm, PASS_FORWARD))) {
+        BatchnormFusion run = batchnorm_at(program, first + 1);
+        run.earlier_activation = activation;
+        run.lender = lender_before(program, activation);
+        bool is_stored =
+            program_buffer(program, activation->outputs[0])->last_node > first + run.length;
+        return is_stored ? with_lender(program, first, run, (BatchnormFusion){0})
+                         : (BatchnormFusion){0};
+    }
+    BatchnormFusion plain = batchnorm_at(program, first);
+    const Node *norm = plain.norm.main;
+    if (!norm || norm->pass == PASS_FORWARD ||
+        fusion_norm_values(program, plain.norm).passed_gradient) {
+        return plain;
+    }
+    BatchnormFusion run = plain;
+    run.earlier_activation = if_gentle(
+        if_same_shape(norm, only_reader_of(program, norm, &op_activation, PASS_BACKWARD)));
+    run.lender = run.earlier_activation ? lender_after(program, run.earlier_activation) : NULL;
+    return with_lender(program, first, run, plain);
+}
+
+bool fusion_lends_bias(const Program *program, const Node *product)
+{
+    int beside = program_index(program, product) + (product->pass == PASS_FORWARD ? 1 : -1);
+    if (beside < 0 || beside >= program->graph->node_count) {
+        return false;
+    }
+    if (beside < program_grouped_nodes(program)) {
+        return program_region_of(program, beside)->lender == product;
+    }
+    return fusion_of_tail(program, beside).lender == product ||
+           fusion_of_batchnorm(program, beside).lender == product;
 }
 
 bool fusion_suits_output(const Model *model)

@@ -55,6 +55,42 @@ Fusion fusion_of_product(const Program *program, int first);
 /* An activation's derivative, and then the gradients of a product's weights and bias. */
 Fusion fusion_of_bias_gradient(const Program *program, int first);
 
+/* ---- Runs that may take over the bias of the product beside them, their `lender` ----
+ *
+ * Each is an engine, and is not found where the program bars it. */
+
+#define TAIL_ENGINE "fused-tail"
+#define BATCHNORM_AT_ONCE_ENGINE "batchnorm-at-once"
+
+/* Max pooling, an activation and dropout, or going backward the reverse and then the activation
+ * before the pooling. It has pooling or dropout, and at least one other part or a lender. */
+typedef struct {
+    int length; /* 0 if there is no such run */
+    const Node *lender;
+    const Node *earlier_activation;
+    const Node *pool;
+    const Node *activation;
+    const Node *dropout;
+} TailFusion;
+
+TailFusion fusion_of_tail(const Program *program, int first);
+
+/* A batchnorm's run. One of few rows can be done at once, and then also takes an activation between
+ * a lender and itself. */
+typedef struct {
+    int length; /* 0 if there is no such run */
+    bool is_at_once;
+    const Node *lender;
+    const Node *earlier_activation;
+    Fusion norm;
+} BatchnormFusion;
+
+BatchnormFusion fusion_of_batchnorm(const Program *program, int first);
+
+/* Whether a product is to leave out its bias, or that bias's gradient, and any activation. While a
+ * back end is grouping nodes, this holds it to running the two runs above. */
+bool fusion_lends_bias(const Program *program, const Node *product);
+
 /* A linear layer that gives a class of many for each position, and its cross-entropy; in training
  * also that layer's backward nodes. A back end runs them a chunk of rows at a time, so that the
  * logits and their gradient never exist whole. */

@@ -70,6 +70,7 @@ typedef struct {
     int variant;          /* which of that engine's configurations */
     Size saved;           /* of its opaque output */
     size_t workspace_bytes;
+    double moved_bytes; /* by its whole region; 0 if that is just its leader's values, each once */
     bool tensor_cores;
     bool nondeterministic;
     bool joined;        /* runs inside the node before it, so that its time is in that node's */
@@ -104,6 +105,9 @@ typedef struct {
     size_t workspace_bytes;
     bool stores_all; /* even the values that no other region reads */
     int overlaps;    /* how many of the next regions may run beside it */
+    /* A product beside it, whose bias it adds or whose bias's gradient it sums; or NULL. */
+    const Node *lender;
+    bool saves_jointly; /* what it saves or stores depends on more than the saving node's inputs */
     void *plan;
 
     size_t workspace_offset;
@@ -170,6 +174,12 @@ const Node *region_leader(const Region *region);
 /* Its first node of this op; or NULL. */
 const Node *region_find(const Region *region, const OpType *op);
 
+/* The bias of its lender, or that bias's gradient; or NULL. */
+const Value *region_borrowed_bias(const Region *region);
+
+/* What it moves if it reads or writes each value that crosses its bounds once. */
+double region_bytes(const Program *program, const Region *region);
+
 /* That of an opaque value is known once its node has been planned. */
 Size program_value_size(const Program *program, const Value *value);
 
@@ -212,7 +222,8 @@ const char *node_type(const Program *program, const Node *node);
  * problem for all its passes, since one engine must run them. */
 Phrase node_problem(const Program *program, const Node *node);
 
-/* The arithmetic that a node stands for, and the bytes it would move if it ran alone. */
+/* The arithmetic that a node stands for, and the bytes it would move if it ran alone, unless its
+ * report has those of its region. */
 double program_flops(const Program *program, const Node *node);
 double program_bytes(const Program *program, const Node *node);
 

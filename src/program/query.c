@@ -64,6 +64,9 @@ double program_flops(const Program *program, const Node *node)
 
 double program_bytes(const Program *program, const Node *node)
 {
+    if (program_report(program, node)->moved_bytes > 0) {
+        return program_report(program, node)->moved_bytes;
+    }
     if (node->op->role == ROLE_COMMUNICATION) {
         return (double)(node->attributes.floats.end - node->attributes.floats.begin) *
                sizeof(float);

@@ -2,6 +2,7 @@
 #include "program/program.h"
 
 #include "base/memory.h"
+#include "ops/ops.h"
 #include "program/arena.h"
 
 int program_grouped_nodes(const Program *program)
@@ -64,6 +65,29 @@ const Node *region_find(const Region *region, const OpType *op)
         }
     }
     return NULL;
+}
+
+const Value *region_borrowed_bias(const Region *region)
+{
+    const Node *lender = region->lender;
+    return lender ? (lender->pass == PASS_FORWARD ? lender->inputs : lender->outputs)[OPERAND_BIAS]
+                  : NULL;
+}
+
+double region_bytes(const Program *program, const Region *region)
+{
+    double bytes = 0;
+    for (int index = 0; index < region->count * NODE_VALUES; index++) {
+        const Value *value = node_value(&region->nodes[index / NODE_VALUES], index % NODE_VALUES);
+        bool is_read = index % NODE_VALUES < MAX_OPERANDS;
+        if (value && (is_read ? value_is_state(value) ||
+                                    program_buffer(program, value)->first_node < region->first
+                              : !region_encloses(program, region, value))) {
+            Size size = program_value_size(program, value);
+            bytes += (double)program->key.batch * (double)size.per_sample + (double)size.fixed;
+        }
+    }
+    return bytes;
 }
 
 Size program_value_size(const Program *program, const Value *value)

@@ -9,6 +9,20 @@ void region_report(const Region *region, const char *algorithm)
     }
 }
 
+void region_report_engine(const Region *region, const char *engine)
+{
+    for (int i = 0; i < region->count; i++) {
+        TEXT_COPY(region->reports[i].engine, engine);
+    }
+}
+
+void region_report_bytes(const Region *region, double moved_bytes)
+{
+    for (int i = 0; i < region->count; i++) {
+        region->reports[i].moved_bytes = moved_bytes;
+    }
+}
+
 static ProgramPlan *plan_of(const Context *context)
 {
     return context->program->plan;

@@ -68,6 +68,8 @@ typedef struct {
 
 /* Names how a region runs, in the report of each of its nodes. */
 void region_report(const Region *region, const char *algorithm);
+void region_report_engine(const Region *region, const char *engine);
+void region_report_bytes(const Region *region, double moved_bytes);
 
 /* Room among the copies. */
 size_t context_take_copy(const Context *context, size_t bytes);

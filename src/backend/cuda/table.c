@@ -6,6 +6,7 @@
 #define EACH_RULE(DO)                                                                              \
     DO(cuda_output)                                                                                \
     DO(cuda_batchnorm)                                                                             \
+    DO(cuda_tail)                                                                                  \
     DO(cuda_product)                                                                               \
     DO(cuda_groupnorm)                                                                             \
     DO(cuda_softmax)                                                                               \
