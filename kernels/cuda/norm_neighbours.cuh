@@ -66,6 +66,17 @@ __device__ inline Packet<T> with_addend(const NormNeighbours &neighbours, unsign
     return values;
 }
 
+template <typename T>
+__device__ inline uint8_t gates_of(const Packet<T> &outputs)
+{
+    unsigned gates = 0;
+    UNROLLED
+    for (int lane = 0; lane < LANES<T>; lane++) {
+        gates |= outputs[lane] <= 0 ? 0 : 1U << lane;
+    }
+    return (uint8_t)gates;
+}
+
 /* Takes packet `index` of the norm's output through the addition and the activation. */
 template <typename T, bool ANY_CURVE>
 __device__ inline Packet<T> after_neighbours(const NormNeighbours &neighbours, Extent extent,
@@ -79,6 +90,9 @@ __device__ inline Packet<T> after_neighbours(const NormNeighbours &neighbours, E
         UNROLLED
         for (int lane = 0; lane < LANES<T>; lane++) {
             values[lane] = relu(values[lane]);
+        }
+        if (neighbours.gates) {
+            neighbours.gates[index] = gates_of(values);
         }
     }
     return values;
@@ -100,6 +114,12 @@ __device__ inline Packet<T> arriving_gradient(const NormNeighbours &neighbours, 
             }
         }
         gradient = through_derivative(neighbours.curve, gradient, kept);
+    } else if (neighbours.gates) {
+        const unsigned gates = neighbours.gates[index];
+        UNROLLED
+        for (int lane = 0; lane < LANES<T>; lane++) {
+            gradient[lane] = gates & (1U << lane) ? gradient[lane] : 0.0f;
+        }
     } else if (neighbours.curve.kind == ACTIVATION_RELU) {
         UNROLLED
         for (int lane = 0; lane < LANES<T>; lane++) {

@@ -1,57 +1,11 @@
-/* Max and average pooling. The first of equal maxima wins, as in PyTorch. Going backward, each
- * input pixel collects from the windows that cover it, so that no two threads write one place. */
-#include "cuda/packets.cuh"
+/* Max and average pooling. */
+#include "cuda/pool.cuh"
+#include "cuda/tiles.cuh"
 
 inline namespace nntui_kernels
 {
 namespace
 {
-
-struct Pixel {
-    int sample;
-    int y;
-    int x;
-    int column; /* the packet within it */
-};
-
-template <typename T>
-struct alignas(LANES<T> * sizeof(uint16_t)) Places {
-    uint16_t lanes[LANES<T>];
-};
-
-__device__ Pixel pixel_at(unsigned index, Shape shape, unsigned columns)
-{
-    const unsigned pixel = index / columns;
-    const unsigned line = pixel / shape.width;
-    return {(int)(line / shape.height), (int)(line % shape.height), (int)(pixel % shape.width),
-            (int)(index % columns)};
-}
-
-__device__ unsigned index_of(Pixel pixel, Shape shape, unsigned columns)
-{
-    return ((pixel.sample * shape.height + pixel.y) * shape.width + pixel.x) * columns +
-           pixel.column;
-}
-
-/* Calls `visit(packet, place)` for the part of an output pixel's window that lies in the image. */
-template <typename T, typename Visit>
-__device__ void visit_window(const Movement &pool, unsigned index, Visit visit)
-{
-    const unsigned columns = pool.input_stride / LANES<T>;
-    const Pixel output = pixel_at(index, pool.output, columns);
-    const Window window = pool.window;
-    const Range down = window_taps_inside(window.down, output.y, pool.input.height);
-    const Range across = window_taps_inside(window.across, output.x, pool.input.width);
-
-    for (int row = (int)down.begin; row < (int)down.end; row++) {
-        const int y = window_start(window.down, output.y) + row * window.down.dilation;
-        for (int tap = (int)across.begin; tap < (int)across.end; tap++) {
-            const int x = window_start(window.across, output.x) + tap * window.across.dilation;
-            const unsigned at = index_of({output.sample, y, x, output.column}, pool.input, columns);
-            visit(load_packet<T>(pool.source, at), row * window.across.size + tap);
-        }
-    }
-}
 
 __device__ float divisor_of(const Movement &pool, Pixel output)
 {
@@ -62,21 +16,7 @@ template <typename T>
 __global__ void take_maxima(const Movement pool, unsigned count)
 {
     for (unsigned index = first_index(); index < count; index += index_stride()) {
-        Packet<T> best = {};
-        Places<T> places = {};
-        bool is_first = true;
-        visit_window<T>(pool, index, [&](const Packet<T> &values, int place) {
-            UNROLLED
-            for (int lane = 0; lane < LANES<T>; lane++) {
-                if (is_first || values[lane] > best[lane] || isnan(values[lane])) {
-                    best[lane] = values[lane];
-                    places.lanes[lane] = (uint16_t)place;
-                }
-            }
-            is_first = false;
-        });
-        store_packet(pool.result, index, best);
-        reinterpret_cast<Places<T> *>(pool.places)[index] = places;
+        store_packet(pool.result, index, take_maximum<T>(pool, index));
     }
 }
 
@@ -87,12 +27,8 @@ __global__ void take_averages(const Movement pool, unsigned count)
     for (unsigned index = first_index(); index < count; index += index_stride()) {
         const float divisor = divisor_of(pool, pixel_at(index, pool.output, columns));
         Packet<T> sum = {};
-        visit_window<T>(pool, index, [&](const Packet<T> &values, int) {
-            UNROLLED
-            for (int lane = 0; lane < LANES<T>; lane++) {
-                sum[lane] += values[lane];
-            }
-        });
+        visit_window<T>(pool, index,
+                        [&](const Packet<T> &values, int) { add_packet(sum, values); });
         UNROLLED
         for (int lane = 0; lane < LANES<T>; lane++) {
             sum[lane] /= divisor;
@@ -101,61 +37,79 @@ __global__ void take_averages(const Movement pool, unsigned count)
     }
 }
 
-/* Adds what an output packet owes to one place of its window. */
+/* A block takes a tile of one output pixel's columns, and shares out the window's taps. */
 template <typename T>
-__device__ void collect(const Movement &pool, Pixel output, int place, Packet<T> &sum)
+__global__ void __launch_bounds__(BLOCK_THREADS) take_averages_together(const Movement pool)
 {
-    const unsigned index = index_of(output, pool.output, pool.input_stride / LANES<T>);
-    const Packet<T> gradient = load_packet<T>(pool.source, index);
-    if (pool.places) {
-        const Places<T> places = reinterpret_cast<const Places<T> *>(pool.places)[index];
-        UNROLLED
-        for (int lane = 0; lane < LANES<T>; lane++) {
-            sum[lane] += places.lanes[lane] == place ? gradient[lane] : 0.0f;
-        }
-        return;
-    }
-    const float share = 1 / divisor_of(pool, output);
-    UNROLLED
-    for (int lane = 0; lane < LANES<T>; lane++) {
-        sum[lane] += gradient[lane] * share;
-    }
-}
+    const unsigned columns = pool.input_stride / LANES<T>;
+    const Pixel output = pixel_at(blockIdx.y * columns, pool.output, columns);
+    const Window window = pool.window;
+    const Range down = window_taps_inside(window.down, output.y, pool.input.height);
+    const Range across = window_taps_inside(window.across, output.x, pool.input.width);
+    const int width = max((int)(across.end - across.begin), 0);
+    const int taps = max((int)(down.end - down.begin), 0) * width;
+    const int column = (int)tile_column();
 
-/* Calls `visit(position, tap)` for each of so many windows along an axis that has a tap on `at`. */
-template <typename Visit>
-__device__ void visit_covering(WindowAxis axis, int at, int positions, Visit visit)
-{
-    const int padded = at + axis.before;
-    const int span = window_span(axis);
-    const int last = min(padded / axis.stride, positions - 1);
-    for (int position = padded < span ? 0 : (padded - span) / axis.stride + 1; position <= last;
-         position++) {
-        const int offset = padded - position * axis.stride;
-        if (axis.dilation == 1) {
-            visit(position, offset);
-        } else if (offset % axis.dilation == 0) {
-            visit(position, offset / axis.dilation);
-        }
+    Packet<T> sum = {};
+#pragma unroll 4
+    for (int tap = (int)threadIdx.y; column < (int)columns && tap < taps; tap += (int)blockDim.y) {
+        const int y = tap_position(window.down, output.y, (int)down.begin + tap / width);
+        const int x = tap_position(window.across, output.x, (int)across.begin + tap % width);
+        add_packet(sum, load_packet<T>(pool.source, index_of({output.sample, y, x, column},
+                                                             pool.input, columns)));
+    }
+    const float total = total_of_tile(sum);
+    if (holds_channel<T>(pool.input_stride)) {
+        static_cast<T *>(pool.result)[(size_t)blockIdx.y * pool.input_stride + held_channel<T>()] =
+            total / divisor_of(pool, output);
     }
 }
 
 template <typename T>
 __global__ void spread_gradient(const Movement pool, unsigned count)
 {
-    const unsigned columns = pool.input_stride / LANES<T>;
-    const Window window = pool.window;
     for (unsigned index = first_index(); index < count; index += index_stride()) {
-        const Pixel input = pixel_at(index, pool.input, columns);
         Packet<T> sum = {};
-        visit_covering(window.down, input.y, pool.output.height, [&](int y, int row) {
-            visit_covering(window.across, input.x, pool.output.width, [&](int x, int tap) {
-                collect(pool, {input.sample, y, x, input.column}, row * window.across.size + tap,
-                        sum);
-            });
+        visit_owing<T>(pool, index, [&](Pixel output, unsigned at, int place) {
+            const Packet<T> gradient = load_packet<T>(pool.source, at);
+            if (pool.places) {
+                add_where_greatest(pool, at, place, gradient, sum);
+                return;
+            }
+            const float share = 1 / divisor_of(pool, output);
+            UNROLLED
+            for (int lane = 0; lane < LANES<T>; lane++) {
+                sum[lane] += gradient[lane] * share;
+            }
         });
         store_packet(pool.result, index, sum);
     }
+}
+
+/* With a thread for each output packet, most of a card would wait on a few long sums. */
+bool has_few_large_windows(Queue queue, const Movement &pool, Extent output)
+{
+    constexpr int LEAST_TAPS = 32;
+    constexpr unsigned MOST_PACKETS = 65535; /* which is also a grid's greatest height */
+    return window_taps(pool.window) >= LEAST_TAPS && packets_of(queue, output) <= MOST_PACKETS;
+}
+
+/* Tiles narrow until the threads' sums are short or the card is busy. */
+cudaError_t launch_averages_together(Queue queue, const Movement &pool, Extent output)
+{
+    constexpr int TAPS_PER_THREAD = 8;
+    constexpr int ENOUGH_BLOCKS = 512;
+    const int columns = output.stride / lanes_of(queue.narrow);
+    int width = WARP_LANES;
+    while (width > NARROWEST_WHOLE_TILE &&
+           (width / 2 >= columns ||
+            (BLOCK_THREADS / width * TAPS_PER_THREAD < window_taps(pool.window) &&
+             output.rows * divide_up(columns, width) < ENOUGH_BLOCKS))) {
+        width /= 2;
+    }
+    return launch(queue, dim3((unsigned)divide_up(columns, width), output.rows),
+                  dim3(width, BLOCK_THREADS / width), FOR_TYPE(queue, take_averages_together),
+                  pool);
 }
 
 } // namespace
@@ -166,6 +120,9 @@ cudaError_t launch_pool(Queue queue, const Movement *pool)
     const Shape result = pool->forward ? pool->output : pool->input;
     const Extent extent = {(int)(pool->batch * shape_rows(result)), result.channels,
                            pool->input_stride};
+    if (pool->forward && !pool->places && has_few_large_windows(queue, *pool, extent)) {
+        return launch_averages_together(queue, *pool, extent);
+    }
     const auto forward =
         pool->places ? FOR_TYPE(queue, take_maxima) : FOR_TYPE(queue, take_averages);
     return launch_over(queue, packets_of(queue, extent),

@@ -1,13 +1,44 @@
-/* Batchnorm, with the addition and the activation around it. */
+/* Batchnorm, with the addition and the activation after it and, if it has few rows, a bias and an
+ * activation before it. */
 #include "backend/cuda/norm_neighbours.h"
+
+typedef struct {
+    RegionPlan region;
+    BatchnormFusion fusion;
+    NormValues values;
+    bool has_gates; /* after the saved moments, and in place of a ReLU's output */
+} BatchnormPlan;
+
+static size_t moments_bytes(Extent extent)
+{
+    return BATCHNORM_SAVED_ROWS * (size_t)extent.stride * sizeof(float);
+}
+
+static NormPrologue prologue_of(const Context *context, const Region *region,
+                                const Node *activation)
+{
+    NormPrologue prologue = {.curve = node_curve(activation)};
+    void *bias = context_address(context, region_borrowed_bias(region));
+    if (activation && activation->pass == PASS_FORWARD) {
+        prologue.source = context_address(context, activation->inputs[0]);
+        prologue.bias = bias;
+        prologue.result = context_address(context, activation->outputs[0]);
+    } else if (activation) {
+        prologue.kept = context_address(context, op_activation_kept(activation));
+        prologue.bias_gradient = bias;
+    }
+    return prologue;
+}
 
 static bool run(const Context *context, const Region *region)
 {
-    Fusion fusion = fusion_of_norm(context->program, region->first);
-    NormValues values = fusion_norm_values(context->program, fusion);
-    const Node *node = fusion.main;
+    const BatchnormPlan *plan = region->plan;
+    NormValues values = plan->values;
+    const Node *node = plan->fusion.norm.main;
     Batchnorm norm = {
         .extent = context_extent(context, node_operand(node, OPERAND_SOURCE)),
+        .at_once = plan->fusion.is_at_once,
+        .prologue = prologue_of(context, region, plan->fusion.earlier_activation),
         .by_batch = op_batchnorm_is_by_batch(node, context->program->key.batch),
         .tracks = op_batchnorm_tracks(node, context->program->key.batch),
         .neighbours = norm_neighbours(context, values),
@@ -21,6 +52,10 @@ static bool run(const Context *context, const Region *region)
         .coefficients = (float *)context_workspace(context, region),
         .scratch = context_column_scratch(context, region),
     };
+    if (plan->has_gates) {
+        norm.neighbours.gates = (uint8_t *)norm.saved + moments_bytes(norm.extent);
+        norm.neighbours.kept = NULL;
+    }
     if (node->pass == PASS_FORWARD) {
         norm.running_mean = context_operand(context, node, OPERAND_RUNNING_MEAN);
         norm.running_variance = context_operand(context, node, OPERAND_RUNNING_VARIANCE);
@@ -34,21 +69,85 @@ static bool run(const Context *context, const Region *region)
 
 static int match(const Program *program, int first)
 {
-    Fusion fusion = fusion_of_norm(program, first);
-    return fusion.main && fusion.main->op == &op_batchnorm ? fusion.length : 0;
+    return fusion_of_batchnorm(program, first).length;
 }
 
-static bool plan(const Context *context, Region *region)
+/* After an addition, the backward pass cannot work a ReLU's input out again. Its gates are a
+ * sixteenth of the bytes of its output. */
+static bool saves_gates(const Program *program, Fusion fusion)
 {
-    const Node *node = fusion_of_norm(context->program, region->first).main;
-    Extent extent = context_extent(context, node_operand(node, OPERAND_SOURCE));
-    size_t row_bytes = (size_t)extent.stride * sizeof(float);
+    return fusion.add && fusion.activation && op_is_relu(fusion.activation) &&
+           program_buffer(program, node_saved(fusion.main))->reads > 0;
+}
 
-    arena_take(&region->workspace_bytes, BATCHNORM_COEFFICIENT_ROWS * row_bytes);
+static bool finds_gates(const Program *program, const BatchnormPlan *plan)
+{
+    int producer = program_buffer(program, node_saved(plan->fusion.norm.main))->first_node;
+    const BatchnormPlan *forward = program_region_of(program, producer)->plan;
+    return forward->has_gates && plan->values.kept == forward->values.result;
+}
+
+/* Both of the passes over the tensor count, though a cache may serve the second. */
+static double moved_bytes(const Program *program, const BatchnormPlan *plan)
+{
+    const Node *node = plan->fusion.norm.main;
+    NormValues values = plan->values;
+    Size size = program_value_size(program, node_operand(node, OPERAND_SOURCE));
+    double tensor = (double)program->key.batch * (double)size.per_sample;
+    double gates = plan->has_gates ? tensor / PACKET_BYTES : 0;
+    double addend = values.addend ? tensor : 0;
+    double prologue = plan->fusion.earlier_activation ? tensor : 0;
+    if (node->pass == PASS_FORWARD) {
+        double summed = op_batchnorm_is_by_batch(node, program->key.batch) ? tensor : 0;
+        return 2 * prologue + summed + 2 * tensor + addend + gates;
+    }
+    double arriving = tensor + addend + (values.kept && !plan->has_gates ? tensor : gates);
+    double passed = values.passed_gradient ? tensor : 0;
+    double applied = (values.passed_gradient ? passed : arriving) + 2 * tensor + prologue;
+    return arriving + tensor + passed + (values.result ? applied : 0);
+}
+
+static void report_plan(const Program *program, const Region *region)
+{
+    const BatchnormPlan *plan = region->plan;
+    if (plan->fusion.is_at_once) {
+        region_report(region, region->count > 1 ? "own kernel, fused" : "own kernel");
+        region_report_engine(region, BATCHNORM_AT_ONCE_ENGINE);
+    } else {
+        region_report(region, region->count > 1 ? "own kernels, fused" : "own kernels");
+    }
+    region_report_bytes(region, moved_bytes(program, plan));
+}
+
+static bool plan_batchnorm(const Context *context, Region *region)
+{
+    const Program *program = context->program;
+    BatchnormPlan *plan = region->plan;
+    plan->fusion = fusion_of_batchnorm(program, region->first);
+    plan->values = fusion_norm_values(program, plan->fusion.norm);
+    region->lender = plan->fusion.lender;
+    const Node *node = plan->fusion.norm.main;
+    const Value *input = node_operand(node, OPERAND_SOURCE);
+    Extent extent = context_extent(context, input);
+
+    if (node->pass == PASS_FORWARD) {
+        plan->has_gates = saves_gates(program, plan->fusion.norm);
+        region->saves_jointly = plan->has_gates || region->lender;
+    } else {
+        plan->has_gates = finds_gates(program, plan);
+        if (region->lender) {
+            plan->values.result = plan->fusion.earlier_activation->outputs[0];
+        }
+    }
+    size_t packets = program_value_size(program, input).per_sample / PACKET_BYTES;
+    program_report(program, node)->saved =
+        (Size){.per_sample = plan->has_gates ? packets : 0, .fixed = moments_bytes(extent)};
+    arena_take(&region->workspace_bytes,
+               BATCHNORM_COEFFICIENT_ROWS * (size_t)extent.stride * sizeof(float));
     context_plan_column_sums(context, region, extent);
-    region->reports->saved.fixed = BATCHNORM_SAVED_ROWS * row_bytes;
-    region_report(region, region->count > 1 ? "own kernels, fused" : "own kernels");
+    report_plan(program, region);
     return true;
 }
 
-const Rule cuda_batchnorm = {.match = match, .plan = plan, .run = run};
+const Rule cuda_batchnorm = {
+    .match = match, .plan = plan_batchnorm, .plan_bytes = sizeof(BatchnormPlan), .run = run};

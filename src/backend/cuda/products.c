@@ -1,5 +1,6 @@
 /* Linear and convolution layers. The product goes to cuBLAS or cuDNN. One kernel then adds the bias
- * and activates; going backward, one takes the activation's derivative and the bias's gradient. */
+ * and activates; going backward, one takes the activation's derivative and the bias's gradient. A
+ * tail or a batchnorm beside the product may do that in its place. */
 #include "backend/cuda/products.h"
 
 #include "backend/cuda/framing.h"
@@ -21,7 +22,8 @@ static Fusion fusion_at(const Program *program, int first)
     if (!fusion.main) {
         return fusion_of_bias_gradient(program, first);
     }
-    return fusion.main->pass == PASS_FORWARD ? fusion : fusion_without_activation(fusion);
+    bool activates = fusion.main->pass == PASS_FORWARD && !fusion_lends_bias(program, fusion.main);
+    return activates ? fusion : fusion_without_activation(fusion);
 }
 
 static int match(const Program *program, int first)
@@ -140,6 +142,9 @@ static bool take_bias_gradient(const Context *context, const Region *region, Fus
 static bool run(const Context *context, const Region *region)
 {
     Fusion fusion = ((const ProductPlan *)region->plan)->fusion;
+    if (fusion_lends_bias(context->program, fusion.main)) {
+        return multiply(context, region);
+    }
     switch (fusion.main->pass) {
     case PASS_FORWARD:
         return multiply(context, region) && finish_forward(context, region, fusion);
