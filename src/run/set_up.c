@@ -331,11 +331,25 @@ static void explain_single_values(const Engine *engine)
     }
 }
 
+/* Counting a large subset is slow, and its first samples nearly always hold every class. */
+static bool starts_with_every_class(const Dataset *dataset, Subset subset)
+{
+    const int64_t samples_per_class = 1000;
+    subset.count = (uint32_t)smaller(subset.count, samples_per_class * dataset->task.classes);
+    int64_t *counts = dataset_count_classes(dataset, subset);
+    bool has_all = true;
+    for (int label = 0; label < dataset->task.classes; label++) {
+        has_all &= counts[label] > 0;
+    }
+    free(counts);
+    return has_all;
+}
+
 static void warn_of_unvalidated_classes(const Engine *engine)
 {
     const Dataset *dataset = &engine->job->dataset;
     if (dataset->task.classes == 0 || dataset->task.is_text || *engine->job->published.text ||
-        dataset->validation.count == 0) {
+        dataset->validation.count == 0 || starts_with_every_class(dataset, dataset->validation)) {
         return;
     }
     int64_t *trained = dataset_count_classes(dataset, dataset->train);
