@@ -21,6 +21,10 @@ test_a_printed_model_trains_to_the_same_numbers() {
     expect_same_training mlp sales.csv
     expect_same_training tabular sales.csv
     expect_same_training tabular sales.csv --target region
+}
+
+test_long_a_printed_language_model_does_too() {
+    write_sales
     cp sales.csv sales.txt
     expect_same_training tiny-gpt sales.txt --batch-size 64
 }

@@ -2,6 +2,8 @@
 # Usage: tests/language/store_run.sh NNTUI
 # Wrote tests/runs/format-4, which later releases must open as it is, so it is not to be run again.
 set -eu
+# shellcheck source=tests/support/stored_run.sh
+. tests/support/stored_run.sh
 
 nntui=$(realpath "$1")
 files=$PWD/tests/language/files
@@ -19,12 +21,5 @@ cp -R run "$stored"
 "$nntui" generate run --prompt "the heron" --tokens 8 --temperature 0 >"$stored/greedy.txt"
 "$nntui" resume run --steps 5 --json | jq 'select(.event == "step").loss' >"$stored/later-losses.txt"
 
-# Nothing of the machine stays.
 cd "$stored/run"
-rm -f lock views.json
-filter='walk(if type == "object" then del(.environment, .pid) | if has("host") then .host = "elsewhere" else . end else . end)'
-for file in run.json status.json; do
-    jq "$filter" $file | sed "s|$scratch||g" >edited && mv edited $file
-done
-jq -c "select(.event | IN(\"start\", \"step\", \"checkpoint\", \"end\")) | $filter" events.jsonl |
-    sed "s|$scratch||g" >edited && mv edited events.jsonl
+forget_machine "$scratch"

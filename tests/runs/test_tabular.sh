@@ -143,4 +143,22 @@ test_mistakes_are_named() {
     refuse "smooth_l1" "layers: [$head]" 'value_loss: bce'
 }
 
+# expect_close FILE FILE: of numbers, line for line.
+expect_close() {
+    paste "$1" "$2" | awk 'NF != 2 || ($1 - $2) ^ 2 > 1e-10 * (1 + $2 ^ 2) { exit 1 }' ||
+        fail "$(paste "$1" "$2")"
+}
+
+# store_table_run.sh wrote it: encodings, a logarithm, a split by groups and an average of the weights.
+test_a_stored_run_gives_its_numbers() {
+    cp -R "$REPOSITORY/tests/runs/format-4-table/." .
+    sed -i "s|\"/rows.csv\"|\"$PWD/rows.csv\"|" run/run.json
+    expect_status 0 predict run rows.csv --json
+    jq .prediction out >found
+    expect_close found predictions.txt
+    expect_status 0 resume run --steps 6 --json
+    jq '.loss, .val_loss | numbers' out >found
+    expect_close found later-losses.txt
+}
+
 run_tests
