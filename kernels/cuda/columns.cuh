@@ -10,7 +10,7 @@
 #ifndef CUDA_COLUMNS_CUH
 #define CUDA_COLUMNS_CUH
 
-#include "cuda/packets.cuh"
+#include "cuda/tickets.cuh"
 
 template <typename T>
 struct ColumnSums {
@@ -65,39 +65,51 @@ __device__ inline ColumnTotals total_columns(const ColumnSums<T> &sums)
     }
     __syncthreads();
 
-    const unsigned tile_channels = blockDim.x * LANES<T>;
+    /* A tile's channels divide the block's threads, so that these are all of one channel. */
     ColumnTotals totals = {0, 0};
-    for (unsigned row = 0; place < tile_channels && row < blockDim.y; row++) {
-        totals.first += firsts[row * tile_channels + place];
-        totals.second += seconds[row * tile_channels + place];
+    UNROLLED
+    for (int turn = 0; turn < LANES<T>; turn++) {
+        totals.first += firsts[turn * BLOCK_THREADS + place];
+        totals.second += seconds[turn * BLOCK_THREADS + place];
+    }
+    firsts[place] = totals.first;
+    seconds[place] = totals.second;
+    __syncthreads();
+
+    const unsigned tile_channels = blockDim.x * LANES<T>;
+    for (unsigned other = place + tile_channels; place < tile_channels && other < BLOCK_THREADS;
+         other += tile_channels) {
+        totals.first += firsts[other];
+        totals.second += seconds[other];
     }
     return totals;
 }
 
-/* Whether every other share of this tile is already written. The last ticket resets the count. */
+/* Whether every other share of this tile is already written. */
 __device__ inline bool is_last_share(unsigned *tickets)
 {
-    __shared__ unsigned ticket;
-    __threadfence();
-    __syncthreads();
-    if (place_in_block() == 0) {
-        ticket = atomicInc(&tickets[blockIdx.x], gridDim.y - 1);
-        __threadfence();
-    }
-    __syncthreads();
-    return ticket == gridDim.y - 1;
+    return is_last_block(&tickets[blockIdx.x], gridDim.y);
 }
 
+/* Its loads are whole packets, and several shares' are under way at once. */
 template <typename T>
 __device__ inline ColumnSums<T> add_shares(const float *partials, int stride, unsigned column)
 {
+    constexpr int PARTS = LANES<T> / LANES<float>;
     ColumnSums<T> sums = {};
+#pragma unroll 4
     for (unsigned share = threadIdx.y; share < gridDim.y; share += blockDim.y) {
-        const float *firsts = partials + (size_t)2 * share * stride + column * LANES<T>;
+        const float *firsts = partials + (size_t)2 * share * stride;
         UNROLLED
-        for (int lane = 0; lane < LANES<T>; lane++) {
-            sums.first[lane] += __ldcg(firsts + lane);
-            sums.second[lane] += __ldcg(firsts + stride + lane);
+        for (int part = 0; part < PARTS; part++) {
+            const unsigned index = column * PARTS + part;
+            const Packet<float> first = load_from_other_block(firsts, index);
+            const Packet<float> second = load_from_other_block(firsts + stride, index);
+            UNROLLED
+            for (int lane = 0; lane < LANES<float>; lane++) {
+                sums.first[part * LANES<float> + lane] += first[lane];
+                sums.second[part * LANES<float> + lane] += second[lane];
+            }
         }
     }
     return sums;

@@ -1,5 +1,6 @@
 /* One update for all parameters, with clipping; and running means of gradients or weights. */
-#include "cuda/packets.cuh"
+#include "cuda/receipt.cuh"
+#include "cuda/tickets.cuh"
 
 inline namespace nntui_kernels
 {
@@ -79,6 +80,9 @@ __global__ void update_parameters(const Update work, unsigned partial_count, uns
         if (has_second) {
             store_packet(work.moments, count + index, second);
         }
+    }
+    if (work.mailbox && is_last_block(work.state->tickets, gridDim.x) && threadIdx.x < WARP_LANES) {
+        write_receipt(work.state, work.mailbox);
     }
 }
 

@@ -2,23 +2,12 @@
  *
  * A graph freezes its arguments, so these kernels count the steps themselves and find their slot in
  * the mailbox by that count. */
-#include "cuda/packets.cuh"
+#include "cuda/receipt.cuh"
 
 inline namespace nntui_kernels
 {
 namespace
 {
-
-__device__ uint64_t nanoseconds_now()
-{
-#ifdef __CUDA_ARCH__
-    uint64_t now;
-    asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
-    return now;
-#else
-    return clock64();
-#endif
-}
 
 __global__ void begin_step(const StepMailbox *mailbox, StepState *state)
 {
@@ -39,16 +28,6 @@ __global__ void begin_step(const StepMailbox *mailbox, StepState *state)
     }
 }
 
-/* Adds up, in one warp, what the loss's blocks have left. */
-__device__ float total_of(const StepState *state, const float *partial_sums)
-{
-    float total = 0;
-    for (int block = threadIdx.x; block < state->loss_blocks; block += WARP_LANES) {
-        total += partial_sums[block];
-    }
-    return group_sum(total, WARP_LANES);
-}
-
 __global__ void begin_wait(StepState *state)
 {
     const float loss = total_of(state, state->losses);
@@ -65,22 +44,7 @@ __global__ void end_wait(StepState *state)
 
 __global__ void end_step(StepState *state, StepMailbox *mailbox)
 {
-    const float loss = total_of(state, state->losses);
-    const float metric = total_of(state, state->metrics);
-    if (threadIdx.x > 0) {
-        return;
-    }
-
-    volatile StepReceipt *receipt = &mailbox->receipts[state->finished_steps % STEP_SLOTS];
-    receipt->loss = state->wait_ended_at ? state->whole_loss : loss / state->loss_weight;
-    receipt->metric = metric;
-    receipt->weight = state->loss_weight;
-    receipt->counted = state->counted;
-    receipt->started_at = state->started_at;
-    receipt->waited = state->wait_ended_at - state->wait_began_at;
-    receipt->finished_at = nanoseconds_now();
-    __threadfence_system();
-    receipt->number = ++state->finished_steps;
+    write_receipt(state, mailbox);
 }
 
 /* One row of the batch, as a column stores it. */

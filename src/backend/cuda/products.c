@@ -4,6 +4,7 @@
 #include "backend/cuda/products.h"
 
 #include "backend/cuda/framing.h"
+#include "backend/cuda/perceptron.h"
 #include "backend/cuda/rule.h"
 
 typedef struct {
@@ -251,6 +252,7 @@ static bool plan_product(const Context *context, Region *region)
     region_report(region, "own kernel, with the bias");
     NodeReport *report = program_report(program, node);
     TEXT_COPY(report->algorithm, "cuBLAS");
+    TEXT_COPY(report->passed_over, perceptron_passed_over(program, region->first));
     report->tensor_cores = program->key.precision != PRECISION_FP32;
     if (node_is_convolution(node) && !plan_convolution(context, region, report)) {
         return false;

@@ -1,6 +1,7 @@
 #include "backend/cuda/steps.h"
 
 #include "backend/cuda/rule.h"
+#include "backend/cuda/update.h"
 
 /* Names each layer's launches for NVIDIA's profilers. It costs nothing when none is attached. */
 #if __has_include(<nvtx3/nvToolsExt.h>)
@@ -44,9 +45,10 @@ static bool enqueue_beginning(const Context *context)
                                  context_copies(context)));
 }
 
-static bool enqueue_end(const Context *context)
+static bool enqueue_end(const Context *context, const Region *last)
 {
-    return CUDA_CALL(context->error,
+    return update_ends_step(context->program, last) ||
+           CUDA_CALL(context->error,
                      launch_end_step(context->queue, context->step_state, context->mailbox));
 }
 
@@ -68,7 +70,7 @@ static bool enqueue_step(const Context *context, Timing timing)
         going =
             enqueue_region(context, &program->regions[i]) && mark_time(context, finished, timing);
     }
-    return going && enqueue_end(context);
+    return going && enqueue_end(context, &program->regions[program->region_count - 1]);
 }
 
 /* Ties a failure to the region's engine. It must be waited for, or a later call would report it. */
@@ -88,7 +90,9 @@ static bool run_each_once(const Context *context)
 {
     Context loading = *context;
     loading.queue.only_loads = true;
-    bool going = enqueue_beginning(&loading) && enqueue_end(&loading);
+    bool going = enqueue_beginning(&loading) &&
+                 CUDA_CALL(context->error,
+                           launch_end_step(loading.queue, context->step_state, context->mailbox));
     for (int i = 0; going && i < context->program->region_count; i++) {
         const Region *region = &context->program->regions[i];
         going = finish_region(context, region, enqueue_region(&loading, region));
@@ -216,7 +220,7 @@ static bool run_alone(const Context *context, const Region *region)
                              context_unpack_some(context, (Range){0, plan->claimed_unpackings}) &&
                              enqueue_region(context, region) &&
                              context_unpack_some(context, (Range){0, plan->unpacking_count}) &&
-                             enqueue_end(context));
+                             enqueue_end(context, region));
 }
 
 bool steps_launch(const Context *context, RunOptions options)

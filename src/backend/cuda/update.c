@@ -1,4 +1,6 @@
 /* Work on whole gradients: accumulating them, or clipping them and updating the parameters. */
+#include "backend/cuda/update.h"
+
 #include "backend/cuda/muon.h"
 #include "backend/cuda/rule.h"
 
@@ -70,6 +72,12 @@ static bool bind_update(const Context *context, const Region *region)
                         (size_t)layout->matrix_count * sizeof *layout->matrices));
 }
 
+bool update_ends_step(const Program *program, const Region *region)
+{
+    return region->nodes->op == &op_update && !program->key.averages &&
+           ((const UpdatePlan *)region->plan)->layout.matrix_count == 0;
+}
+
 static bool run_update(const Context *context, const Region *region)
 {
     const UpdatePlan *plan = region->plan;
@@ -85,6 +93,7 @@ static bool run_update(const Context *context, const Region *region)
         .gradients = buffers[key->purpose == PURPOSE_UPDATE ? STATE_ACCUMULATED : STATE_GRADIENTS],
         .parameters = buffers[STATE_PARAMETERS],
         .moments = buffers[STATE_OPTIMIZER],
+        .mailbox = update_ends_step(context->program, region) ? context->mailbox : NULL,
     };
     return context_unpack_gradients(context) &&
            CUDA_CALL(context->error, launch_update(context->queue, &update)) &&

@@ -1,0 +1,47 @@
+/* The launches in a training step of the built-in models: our kernels, and the libraries' calls. */
+#include "tests/cuda/rig.h"
+
+static long launches_in_a_step(Subject subject, const char *settings)
+{
+    standin.skip_work(STANDIN_SKIP_LARGE_KERNELS);
+    Rig *rig = rig_open(subject, text_label("precision=tf32 graph=off %s", settings).text);
+    rig_make_ready(rig);
+    struct standin_counters before = standin_counters();
+    rig_expect(rig, rig_train(rig, 1));
+    struct standin_counters after = standin_counters();
+    rig_close(rig);
+    return (after.executed_kernels - before.executed_kernels) +
+           (after.executed_library_calls - before.executed_library_calls);
+}
+
+static void a_perceptron_takes_five(void **state)
+{
+    (void)state;
+    Subject events = {"event-mlp", "{generator: events, samples: 8000}"};
+    assert_int_equal(launches_in_a_step(events, ""), 5);
+    assert_int_equal(launches_in_a_step(events, "precision=bf16"), 5);
+}
+
+static void a_small_lstm_takes_seven(void **state)
+{
+    (void)state;
+    assert_int_equal(launches_in_a_step((Subject){"lstm", NULL}, ""), 7);
+    assert_int_equal(launches_in_a_step((Subject){"lstm", NULL}, "precision=bf16"), 7);
+}
+
+static void one_with_two_batchnorms_takes_fourteen(void **state)
+{
+    (void)state;
+    Subject table = {"bn-mlp", "{generator: quadratic, samples: 600, held_out: 0}"};
+    assert_int_equal(launches_in_a_step(table, ""), 14);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        RIG_TEST(a_perceptron_takes_five),
+        RIG_TEST(a_small_lstm_takes_seven),
+        RIG_TEST(one_with_two_batchnorms_takes_fourteen),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
