@@ -141,6 +141,7 @@ typedef struct {
     const float *gradients; /* (count) */
     float *parameters;      /* (count) */
     float *moments;         /* (2, count) */
+    StepMailbox *mailbox;   /* if the update also does launch_end_step()'s work; else NULL */
 } Update;
 
 cudaError_t launch_update(Queue queue, const Update *update);

@@ -34,7 +34,7 @@ void ladder_tell_of_faults(Preparer *preparer, const Program *program)
             progress_fallback(&preparer->backend->progress,
                               "layer %s runs on %s, since an earlier run found %s faulty on this "
                               "GPU; %s lists all such",
-                              node_name(program, node), program->reports[i].engine,
+                              node_name(program, node), ladder_rung_name(&program->reports[i]),
                               program->reports[i].passed_over, preparer->findings.path.text);
             preparer->has_told_of_faults = true;
         }

@@ -15,6 +15,12 @@ bool ladder_bar(Preparer *preparer, const Ruling *fault);
 void ladder_remember_fault(Preparer *preparer, const Ruling *fault);
 void ladder_recall_faults(Preparer *preparer);
 
+/* An engine's name; or how the node runs, if there is no other way left. */
+static inline const char *ladder_rung_name(const NodeReport *report)
+{
+    return *report->engine ? report->engine : report->algorithm;
+}
+
 /* Says, once in a run, that a program does without such an engine. */
 void ladder_tell_of_faults(Preparer *preparer, const Program *program);
 

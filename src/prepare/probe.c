@@ -1,6 +1,7 @@
 /* A probe's samples, and moving them to and from the device. */
 #include "prepare/probe.h"
 
+#include "ops/ops.h"
 #include "prepare/tolerance.h"
 #include "program/fusions.h"
 
@@ -26,18 +27,35 @@ double *probe_array(Probe *probe, int64_t count)
     return interpreter_allocate(&probe->plain, count);
 }
 
+/* Each array has its own. */
+static uint32_t newest_key(const Probe *probe)
+{
+    return random_key(PROBE_SEED, STREAM_DATA, (uint64_t)probe->plain.owned_count);
+}
+
+double *probe_random_numbers(Probe *probe, int64_t count)
+{
+    double *numbers = probe_array(probe, count);
+    uint32_t key = newest_key(probe);
+    for (uint32_t i = 0; i < count; i++) {
+        numbers[i] = agreement_round(random_between(key, i, LEAST_RANDOM, GREATEST_RANDOM),
+                                     probe->program->key.precision);
+    }
+    return numbers;
+}
+
 static double *random_numbers(Probe *probe, const Value *value)
 {
     int64_t count = count_of(&probe->plain, value);
-    double *numbers = probe_array(probe, count);
-    uint32_t key = random_key(PROBE_SEED, STREAM_DATA, (uint64_t)probe->plain.owned_count);
-    for (uint32_t i = 0; i < count; i++) {
-        numbers[i] = value->type.scalar == SCALAR_ID
-                         ? (double)(random_bits(key, i) % (uint32_t)value->type.ids)
-                         : agreement_round(random_between(key, i, LEAST_RANDOM, GREATEST_RANDOM),
-                                           probe->program->key.precision);
+    if (value->type.scalar != SCALAR_ID) {
+        return probe_random_numbers(probe, count);
     }
-    return numbers;
+    double *ids = probe_array(probe, count);
+    uint32_t key = newest_key(probe);
+    for (uint32_t i = 0; i < count; i++) {
+        ids[i] = random_bits(key, i) % (uint32_t)value->type.ids;
+    }
+    return ids;
 }
 
 /* A value with no batch is one sample. */
@@ -222,9 +240,15 @@ static double values_per_sample(const Value *value)
     return value ? (double)value_sample_size(value) : 0;
 }
 
+/* The probes of such regions repeat a few rows, and not samples. */
+static bool joins_layers_and_loss(const Region *region)
+{
+    return region->nodes->op->role == ROLE_LAYER && region_find(region, &op_loss);
+}
+
 static Needs needs_of(const Program *program, const Region *region)
 {
-    if (fusion_of_output(program, region->first).length > 0) {
+    if (joins_layers_and_loss(region)) {
         double inputs = values_per_sample(region->nodes->inputs[0]);
         return (Needs){PLAIN_WORK, ARRAYS_PER_OP * inputs, .least_samples = program->key.batch};
     }
@@ -265,6 +289,16 @@ static bool (*const probes_by_role[])(Probe *, const Region *) = {
     [ROLE_OPTIMIZER] = probe_update,
 };
 
+static bool probe_by_kind(Probe *probe, const Region *region)
+{
+    if (!joins_layers_and_loss(region)) {
+        return probes_by_role[region->nodes->op->role](probe, region);
+    }
+    return fusion_of_output(probe->program, region->first).length > 0
+               ? probe_output(probe, region)
+               : probe_perceptron(probe, region);
+}
+
 bool probe_region(Probe *probe, const Region *region)
 {
     Backend *backend = probe->rehearsal->backend;
@@ -288,12 +322,9 @@ bool probe_region(Probe *probe, const Region *region)
     probe->plain.samples = &rehearsal->workload->parts[probe->program->key.part];
     probe->plain.class_weights = rehearsal->workload->class_weights;
 
-    bool is_chunked = fusion_of_output(probe->program, region->first).length > 0;
-
     /* An earlier probe may have moved statistics that this region shares. */
     bool ran = rehearsal_write(rehearsal, STATE_STATISTICS, probe->weights.statistics) &&
-               backend->calls->fill_arena(backend, NAN_BYTE, error) &&
-               (is_chunked ? probe_output : probes_by_role[region->nodes->op->role])(probe, region);
+               backend->calls->fill_arena(backend, NAN_BYTE, error) && probe_by_kind(probe, region);
     interpreter_close(&probe->plain);
     return ran;
 }

@@ -37,6 +37,12 @@ bool probe_region(Probe *probe, const Region *region);
 
 double *probe_array(Probe *probe, int64_t count);
 
+/* Of ordinary size, and exact in the precision. */
+double *probe_random_numbers(Probe *probe, int64_t count);
+
+/* Runs a node as if each of its rows were a sample. */
+void probe_follow_by_rows(Interpreter *plain, const Node *node);
+
 /* How often one of the distinct samples comes in the batch. */
 int probe_repeats(const Probe *probe, int which);
 
@@ -76,6 +82,7 @@ bool probe_nodes(Probe *probe, const Region *region);
 bool probe_gather(Probe *probe, const Region *region);
 bool probe_loss(Probe *probe, const Region *region);
 bool probe_output(Probe *probe, const Region *region);
+bool probe_perceptron(Probe *probe, const Region *region);
 bool probe_update(Probe *probe, const Region *region);
 
 /* A label, which may be ignored if the task has such, or a value from 0 to 1. */

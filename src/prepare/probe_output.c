@@ -19,8 +19,7 @@ typedef struct {
     Interpreter plain; /* whose samples are the distinct rows */
 } Rows;
 
-/* Runs a node as if each of its rows were a sample. */
-static void follow_by_rows(Rows *rows, const Node *node)
+void probe_follow_by_rows(Interpreter *plain, const Node *node)
 {
     Value values[NODE_VALUES];
     Node flat = *node;
@@ -33,7 +32,7 @@ static void follow_by_rows(Rows *rows, const Node *node)
             *(i < MAX_OPERANDS ? &flat.inputs[i] : &flat.outputs[i - MAX_OPERANDS]) = &values[i];
         }
     }
-    interpreter_run(&rows->plain, &flat);
+    interpreter_run(plain, &flat);
 }
 
 /* A whole batch of a value, from its distinct rows times a factor. */
@@ -74,7 +73,7 @@ static bool give_inputs(Rows *rows, OutputFusion fusion)
 /* A view between two of the region's nodes is another value for the same numbers. */
 static void follow_region(Rows *rows, OutputFusion fusion)
 {
-    follow_by_rows(rows, fusion.forward);
+    probe_follow_by_rows(&rows->plain, fusion.forward);
     interpreter_bind(&rows->plain, fusion.loss->inputs[0],
                      array_of(&rows->plain, fusion.forward->outputs[0]));
     for (const Node *node = fusion.loss; node < fusion.forward + fusion.length; node++) {
@@ -82,7 +81,7 @@ static void follow_region(Rows *rows, OutputFusion fusion)
             interpreter_bind(&rows->plain, node->inputs[0],
                              array_of(&rows->plain, fusion.loss->outputs[0]));
         }
-        follow_by_rows(rows, node);
+        probe_follow_by_rows(&rows->plain, node);
     }
 }
 

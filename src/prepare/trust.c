@@ -26,7 +26,7 @@ static void write_report(const Preparer *preparer, const Program *program,
             TEXT_APPEND(tried.text, "%s, ", retreat->wrong.items[i].engine.text);
         }
     }
-    TEXT_APPEND(tried.text, "%s", *report->engine ? report->engine : report->algorithm);
+    TEXT_APPEND(tried.text, "%s", ladder_rung_name(report));
     Path subject = node->layer == NO_LAYER
                        ? path_format("the %s op (%s)", node_name(program, node),
                                      precision_names[program->key.precision])
@@ -99,7 +99,7 @@ static void conclude_retreat(Preparer *preparer, const Program *program, const R
         &preparer->backend->progress,
         "%s gives wrong numbers in layer %s (%s), so %s takes its place from now on%s",
         wrong->items[0].engine.text, node_name(program, node), retreat->first_account.text,
-        program_report(program, node)->engine, wrong->count > 1 ? others.text : "");
+        ladder_rung_name(program_report(program, node)), wrong->count > 1 ? others.text : "");
     preparer->has_told_of_faults = true;
 }
 

@@ -138,7 +138,7 @@ typedef struct {
     bool is_typed; /* with its own layer's type */
 } Row;
 
-/* A layer's type stands for all of its nodes. */
+/* A layer's type stands for all of its nodes, those that come after the loss included. */
 static void add_types(Row *row, const Program *program, const Node *nodes, int length)
 {
     for (const Node *node = nodes; node < nodes + length; node++) {
@@ -151,6 +151,9 @@ static void add_types(Row *row, const Program *program, const Node *nodes, int l
                         is_inner ? layer->type : node_type(program, node));
         }
         row->is_typed |= is_own;
+        if (node->op->role == ROLE_LOSS) {
+            return;
+        }
     }
 }
 

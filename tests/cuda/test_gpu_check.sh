@@ -194,7 +194,7 @@ test_the_builtin_models_are_the_default_and_need_no_download() {
 }
 
 test_a_faulting_device_leaves_a_report() {
-    STANDIN_FAIL_EXECUTE=9 gpu_check 1 ""
+    STANDIN_FAIL_EXECUTE=5 gpu_check 1 ""
     expect_row "a first step on the GPU" FAILED cudaError
     expect_row "everything else" "not run"
     expect_text report "built against" "== Log: a first step on the GPU"

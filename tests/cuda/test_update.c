@@ -7,6 +7,7 @@ enum {
     STEADY_STEPS = 4,
     /* Two to start, one in each Newton-Schulz step, and one to finish. */
     MUON_KERNELS_FOR_A_SHAPE = 2 + MUON_STEPS + 1,
+    ENDING_KERNELS = 1, /* of a step whose update does not come last */
 };
 
 /* Its five hidden matrices have three shapes. */
@@ -48,7 +49,8 @@ static void only_muon_adds_launches_and_equal_shapes_share_them(void **state)
     (void)state;
     long plain = kernels_in_a_step("optimizer=adamw");
     assert_int_equal(kernels_in_a_step("optimizer=adamw no_decay=vectors"), plain);
-    assert_int_equal(kernels_in_a_step("optimizer=muon"), plain + 3L * MUON_KERNELS_FOR_A_SHAPE);
+    assert_int_equal(kernels_in_a_step("optimizer=muon"),
+                     plain + 3L * MUON_KERNELS_FOR_A_SHAPE + ENDING_KERNELS);
 }
 
 static void muon_passes_the_first_use_check_in_each_precision(void **state)

@@ -222,6 +222,9 @@ static void when_no_engine_agrees_the_report_names_the_op(void **state)
 static void each_wrong_kernel_is_caught(void **state)
 {
     (void)state;
+    static const Subject ending_in_a_norm = {
+        "layers: [{type: linear, units: auto}, layernorm]\ntrain: {loss: mse}",
+        "{generator: quadratic, shape: [9], samples: 100, held_out: 0}"};
     static const struct {
         const Subject *subject;
         const char *settings;
@@ -231,11 +234,11 @@ static void each_wrong_kernel_is_caught(void **state)
         {&subject_table, "", "gather_batch", "the gather op ("},
         {&subject_table, "", "apply_epilogue", "layer 0 (linear forward"},
         {&subject_table, "precision=bf16", "apply_epilogue", "layer 0 (linear forward"},
-        {&subject_table, "", "BiasGradient", "(linear weights"},
+        {&ending_in_a_norm, "", "BiasGradient", "(linear weights"},
         {&subject_table, "", "drop_out", "layer 3 (dropout"},
         {&subject_table, "", "normalise", "layer 2 (batchnorm"},
         {&subject_table, "", "input_gradient", "layer 2 (batchnorm"},
-        {&subject_table, "", "score_rows", "the loss op ("},
+        {&ending_in_a_norm, "", "score_rows", "the loss op ("},
         {&subject_table, "", "update_parameters", "the update op ("},
         {&subject_table, "clip_norm=1", "sum_squares", "the update op ("},
         {&subject_table, "accumulate=2", "accumulate", "the accumulate op ("},

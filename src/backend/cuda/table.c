@@ -5,6 +5,7 @@
 /* Each is defined beside the code that runs it. They are tried in this order. */
 #define EACH_RULE(DO)                                                                              \
     DO(cuda_output)                                                                                \
+    DO(cuda_perceptron)                                                                            \
     DO(cuda_batchnorm)                                                                             \
     DO(cuda_tail)                                                                                  \
     DO(cuda_product)                                                                               \
