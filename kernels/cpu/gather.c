@@ -5,6 +5,8 @@ enum {
     GROUP = 64, /* samples whose places are worked out, and fetched ahead, together */
     LINE_BYTES = 64,
     PREFETCHED_BYTES = 256,
+    PIECE_FLOATS = 4,
+    MOST_FLOATS_IN_PIECES = 32,
 };
 
 /* permutation_at() for a group. One pass over all of them vectorises; the few that land outside
@@ -46,13 +48,6 @@ static void choose_samples(const BatchOrder *order, int64_t first, int count, ui
     permute(order->split, samples, count);
     for (int i = 0; order->split.listed && i < count; i++) {
         samples[i] = order->split.listed[samples[i]];
-    }
-}
-
-INLINE void copy_floats(const float *from, float *to, int64_t count)
-{
-    for (int64_t i = 0; i < count; i += LANES) {
-        store_some(to + i, load_some(from + i, count - i), count - i);
     }
 }
 
@@ -116,6 +111,38 @@ typedef struct {
     uint32_t samples[GROUP];
 } Group;
 
+/* The same piece of every sample, and then the next; the last may overlap the one before. A loop
+ * this short lets the processor wait for many samples at once. */
+INLINE void copy_in_pieces(const float *const *samples, int count, int64_t size, const int piece,
+                           float *to)
+{
+    for (int64_t first = 0; first < size; first += piece) {
+        int64_t at = smaller(first, size - piece);
+        for (int i = 0; i < count; i++) {
+            memcpy(to + i * size + at, samples[i] + at, (size_t)piece * sizeof(float));
+        }
+    }
+}
+
+static void copy_floats(const StoredValues *stored, const Group *group, int64_t size, float *to)
+{
+    const int count = group->count;
+    const float *samples[GROUP];
+    for (int i = 0; i < count; i++) {
+        samples[i] = (const float *)stored->values + group->samples[i] * stored->stride;
+    }
+
+    if (size < PIECE_FLOATS) {
+        copy_in_pieces(samples, count, size, 1, to);
+    } else if (size <= MOST_FLOATS_IN_PIECES) {
+        copy_in_pieces(samples, count, size, PIECE_FLOATS, to);
+    } else {
+        for (int i = 0; i < count; i++) {
+            memcpy(to + i * size, samples[i], (size_t)size * sizeof(float));
+        }
+    }
+}
+
 static void fetch_group(const SampleColumn *column, Augmentation augmentation, const Group *group,
                         float *to)
 {
@@ -128,10 +155,7 @@ static void fetch_group(const SampleColumn *column, Augmentation augmentation, c
             copy_tokens(column, column_sample(column, group->samples[i]), to + i * size);
         }
     } else if (in_order && !stored->bytes && !stored->scaled) {
-        for (int i = 0; i < group->count; i++) {
-            copy_floats((const float *)stored->values + group->samples[i] * stored->stride,
-                        to + i * size, size);
-        }
+        copy_floats(stored, group, size, to);
     } else if (in_order && stored->bytes && stored->scaled &&
                column->shape.channels <= MAX_PIXEL_CHANNELS) {
         for (int i = 0; i < group->count; i++) {
