@@ -105,7 +105,7 @@ static void write_gradients(Worker *worker)
 static void work(Worker *worker, atomic_int *next_tile)
 {
     const Chain *chain = worker->chain;
-    bool has_tiles = worker->share.index < chain_workers(chain, worker->share.count);
+    bool has_tiles = (int64_t)worker->share.index * chain->tile < chain->samples;
     end_lap(worker, NULL);
     if (has_tiles) {
         memset(local_memory(worker, worker->share.index), 0, chain->zeroed_bytes);
@@ -138,8 +138,7 @@ bool chain_run(Step *step, const Region *region)
 
 #pragma omp parallel num_threads(step_threads(step, region))
     {
-        Worker worker = team;
-        worker.share = processor_join();
+        Worker worker = {step, chain, team.workspace, .share = processor_join()};
         if (worker.share.index == 0) {
             threads = worker.share.count;
         }
