@@ -16,7 +16,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from workloads import WORKLOADS, nntui_model
+from workloads import LAYOUTS, WORKLOADS, nntui_model
 
 Record = dict[str, Any]
 COLUMN = 14
@@ -27,14 +27,15 @@ class Peer:
     script: str
     modules: tuple[str, ...]
     compiled: bool
+    layouts: tuple[str, ...] = LAYOUTS[:1]
 
     def is_installed(self) -> bool:
         return all(importlib.util.find_spec(module) for module in self.modules)
 
 
 PEERS = {
-    "torch": Peer("peer_torch.py", ("torch", "numpy"), compiled=False),
-    "torch-compile": Peer("peer_torch.py", ("torch", "numpy"), compiled=True),
+    "torch": Peer("peer_torch.py", ("torch", "numpy"), compiled=False, layouts=LAYOUTS),
+    "torch-compile": Peer("peer_torch.py", ("torch", "numpy"), compiled=True, layouts=LAYOUTS),
     "keras": Peer("peer_keras.py", ("keras", "tensorflow"), compiled=False),
     "keras-xla": Peer("peer_keras.py", ("keras", "tensorflow"), compiled=True),
 }
@@ -70,12 +71,17 @@ def time_nntui(model: str, options: argparse.Namespace) -> Record:
 
 
 def time_peer(peer: Peer, model: str, ours: Record, options: argparse.Namespace) -> Record:
-    """On the device, in the precision and with the threads that nntui took."""
+    """On the device, in the precision and with the threads that nntui took; in its best layout."""
     command = [sys.executable, str(Path(__file__).with_name(peer.script)), model]
     command += ["--device", ours["device"], "--precision", ours["precision"]]
     command += ["--threads", str(ours["settings"]["threads"]), "--seconds", str(options.seconds)]
     command += ["--compiled"] if peer.compiled else []
-    theirs = run_for_event(command, "bench", options.timeout)
+    layouts = peer.layouts if WORKLOADS[model].takes_images else LAYOUTS[:1]
+    tries = [
+        run_for_event([*command, "--layout", layout], "bench", options.timeout)
+        for layout in layouts
+    ]
+    theirs = min(tries, key=lambda record: record["step_ms"])
     for key in ("params", "batch_size"):
         if theirs[key] != ours[key]:
             raise RunFailed(f"not the same workload: {key} is {theirs[key]}, not {ours[key]}")

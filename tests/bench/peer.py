@@ -8,7 +8,7 @@ import statistics
 import time
 
 import numpy as np
-from workloads import WORKLOADS
+from workloads import LAYOUTS, WORKLOADS
 
 GPU_ROUND_FACTOR = 10
 WARM_UP_ROUNDS = 1
@@ -26,6 +26,7 @@ class Task:
         parser = argparse.ArgumentParser()
         parser.add_argument("model", choices=WORKLOADS)
         parser.add_argument("--compiled", action="store_true")
+        parser.add_argument("--layout", choices=LAYOUTS, default=LAYOUTS[0], help="of images")
         parser.add_argument("--device", default="cpu")
         parser.add_argument("--precision", default="fp32")
         parser.add_argument("--threads", type=int, default=cores_allowed())

@@ -90,12 +90,15 @@ def channels_first(batch: Tensor) -> Tensor:
 def make_step(task: Task, model: nn.Module, device: torch.device) -> Step:
     inputs = torch.from_numpy(task.inputs).to(device)
     targets = torch.from_numpy(task.targets).to(device)
+    is_planar = task.options.layout == "nchw"
+    if is_planar:
+        inputs = channels_first(inputs).contiguous()
     optimizer = make_optimizer(task, model)
     in_bf16 = task.options.precision == "bf16"
 
     def batch_loss(x: Tensor, y: Tensor) -> Tensor:
         with torch.autocast(device.type, torch.bfloat16, in_bf16, cache_enabled=False):
-            return LOSSES[task.workload.loss](model(channels_first(x)), y)
+            return LOSSES[task.workload.loss](model(x if is_planar else channels_first(x)), y)
 
     loss: Any = torch.compile(batch_loss) if task.options.compiled else batch_loss
 
@@ -141,7 +144,8 @@ def main() -> None:
     task = Task()
     device = configure(task)
     model: Any = build(task.workload.layers, channels_first(torch.zeros(1, *task.workload.inputs)))
-    model.to(device, memory_format=torch.channels_last)
+    layouts = {"nhwc": torch.channels_last, "nchw": torch.contiguous_format}
+    model.to(device, memory_format=layouts[task.options.layout])
     step = make_step(task, model, device)
     if task.on_gpu and task.options.compiled:
         step = as_cuda_graph(step, torch.arange(task.workload.batch, device=device))

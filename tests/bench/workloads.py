@@ -9,6 +9,8 @@ from typing import Any
 
 Layer = tuple[Any, ...]  # a kind, then its sizes
 
+LAYOUTS = ("nhwc", "nchw")  # in which PyTorch may hold images
+
 RELU: Layer = ("relu",)
 TANH: Layer = ("tanh",)
 POOL: Layer = ("maxpool", 2, 2, 0)
@@ -25,6 +27,10 @@ class Workload:
     round_steps: int  # steps that a peer on the CPU takes between looks at the clock
     optimizer: str = "adam"
     rate: float = 1e-3
+
+    @property
+    def takes_images(self) -> bool:
+        return len(self.inputs) == 3
 
     @property
     def classes(self) -> int:
