@@ -178,7 +178,8 @@ static bool compare_input_gradient(Drawing *rows, const Value *gradient)
     int64_t width = gradient->shape.channels;
     double *few = array_of(&rows->few, gradient);
     for (int64_t i = 0; i < DRAWN_ROWS * width; i++) {
-        few[i] /= fmax(rows->repeats[i / width], 1);
+        int repeats = rows->repeats[i / width];
+        few[i] /= fmax(repeats, 1);
     }
     interpreter_bind(&rows->probe->plain, gradient, repeat_rows(rows, few, width));
     return probe_compare_above(rows->probe, gradient, "the input's gradient", 0);

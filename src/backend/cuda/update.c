@@ -4,6 +4,12 @@
 #include "backend/cuda/muon.h"
 #include "backend/cuda/rule.h"
 
+enum {
+    /* Each block of an update that ends the step waits for its writes and takes a ticket, which is
+     * cheaper than a launch only while the blocks are few. */
+    MOST_FLOATS_TO_END_STEP = 1 << 16
+};
+
 typedef struct {
     RegionPlan region;
     UpdateLayout layout;
@@ -75,6 +81,7 @@ static bool bind_update(const Context *context, const Region *region)
 bool update_ends_step(const Program *program, const Region *region)
 {
     return region->nodes->op == &op_update && !program->key.averages &&
+           program->model->store.trainable_floats <= MOST_FLOATS_TO_END_STEP &&
            ((const UpdatePlan *)region->plan)->layout.matrix_count == 0;
 }
 
