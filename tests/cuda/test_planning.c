@@ -87,6 +87,19 @@ static int plan(Rig *rig, Precision precision, Mode mode)
     return on_tensor_cores;
 }
 
+/* The figures of docs/performance.md, in gigabytes. */
+static void check_resnet_bytes(Rig *rig, Precision precision)
+{
+    const Program *program =
+        engine_plan(&rig->engine, key_of(rig, precision, MODE_DEFAULT), &rig->error);
+    rig_expect(rig, program != NULL);
+    double bytes = 0;
+    for (int i = 0; program && i < program->region_count; i++) {
+        bytes += program_bytes(program, region_leader(&program->regions[i]));
+    }
+    assert_float_equal(bytes / 1e9, precision == PRECISION_BF16 ? 12.2 : 23.3, 0.05);
+}
+
 /* `text` is the model's YAML. */
 static void plan_model(const Card *card, Subject subject, const char *text)
 {
@@ -104,6 +117,9 @@ static void plan_model(const Card *card, Subject subject, const char *text)
             continue;
         }
         plan(rig, precision, MODE_DEFAULT);
+        if (text_equal(subject.model, "resnet50")) {
+            check_resnet_bytes(rig, precision);
+        }
         int on_tensor_cores = plan(rig, precision, MODE_DETERMINISTIC);
         /* cuDNN also runs linear layers with groups, for which it may prefer plain cores. */
         if (convolves) {

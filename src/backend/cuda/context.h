@@ -24,6 +24,7 @@ typedef struct {
     const Program *program;
     Queue queue;
     bool communicates; /* the other ranks take this step too */
+    bool forks;        /* as fork.h says */
     Error *error;
 } Context;
 
@@ -45,6 +46,8 @@ typedef struct {
     Transfers packings;    /* of weights that an earlier node computes */
     Transfers unpackings;  /* of gradients that a later node reads */
     cudaEvent_t finished;  /* for the profile */
+    bool may_fork;         /* it ends with fork_run() */
+    bool joins;            /* it is the last that runs beside such work */
 } RegionPlan;
 
 typedef struct {

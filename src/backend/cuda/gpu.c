@@ -60,6 +60,8 @@ static bool start_streams(Gpu *gpu, Error *error)
 {
     return CUDA_CALL(error, cudaStreamCreateWithFlags(&gpu->copy_stream, cudaStreamNonBlocking)) &&
            CUDA_CALL(error, cudaStreamCreateWithFlags(&gpu->stream, cudaStreamNonBlocking)) &&
+           CUDA_CALL(error, cudaStreamCreateWithFlags(&gpu->side_stream, cudaStreamNonBlocking)) &&
+           CUDA_CALL(error, cudaEventCreateWithFlags(&gpu->handover, cudaEventDisableTiming)) &&
            CUDA_CALL(error, cudaEventCreate(&gpu->stopwatch[0])) &&
            CUDA_CALL(error, cudaEventCreate(&gpu->stopwatch[1]));
 }
@@ -104,7 +106,10 @@ void gpu_close(Gpu *gpu)
     for (int i = 0; i < COUNT_OF(gpu->stopwatch) && gpu->stopwatch[i]; i++) {
         cudaEventDestroy(gpu->stopwatch[i]);
     }
-    cudaStream_t streams[] = {gpu->copy_stream, gpu->stream};
+    if (gpu->handover) {
+        cudaEventDestroy(gpu->handover);
+    }
+    cudaStream_t streams[] = {gpu->copy_stream, gpu->stream, gpu->side_stream};
     for (int i = 0; i < COUNT_OF(streams) && streams[i]; i++) {
         cudaStreamDestroy(streams[i]);
     }

@@ -12,8 +12,10 @@
 
 typedef struct {
     int index;
-    cudaStream_t stream; /* everything runs here, but for streamed batches and sums over ranks */
+    cudaStream_t stream; /* everything runs here, but for these two and sums over ranks */
     cudaStream_t copy_stream;
+    cudaStream_t side_stream; /* only ever captured, as a fork of the first */
+    cudaEvent_t handover;     /* between those two */
     cublasHandle_t cublas;
     cudnnHandle_t cudnn;
     void *cublas_workspace;

@@ -1,5 +1,6 @@
 #include "backend/cuda/table.h"
 
+#include "backend/cuda/fork.h"
 #include "backend/cuda/rule.h"
 
 /* Each is defined beside the code that runs it. They are tried in this order. */
@@ -82,6 +83,7 @@ bool table_prepare(const Context *context, Program *program)
     while (going && program_grouped_nodes(program) < program->graph->node_count) {
         going = plan_next_region(context, program);
     }
+    fork_plan(program);
     program->lasting_bytes = plan->copy_bytes;
     return going;
 }
