@@ -1,9 +1,10 @@
-/* The fused kernels around products and norms: what they save, and the plain ones behind them. */
+/* The fused kernels and the forks around products and norms, against the plain ways behind them. */
 #include "tests/cuda/rig.h"
 
 #include "prepare/faults.h"
 #include "program/fusions.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 enum {
@@ -123,6 +124,32 @@ static void a_block_shares_a_global_average_and_is_checked(void **state)
     rig_close(rig);
 }
 
+/* The stand-in runs a fork as late as its join allows, so memory that is reused too soon shows. */
+static void weight_gradients_beside_the_chain_change_no_number(void **state)
+{
+    (void)state;
+    static const char *const precisions[] = {"precision=fp32", "precision=bf16"};
+    for (int i = 0; i < COUNT_OF(precisions); i++) {
+        Rig *forked = train(convolutions, precisions[i]);
+        Rig *eager = train(convolutions, text_label("%s graph=off", precisions[i]).text);
+        const Program *program = rig_make_ready(forked);
+        int forks = 0;
+        for (int region = 0; region < program->region_count; region++) {
+            forks += program->regions[region].overlaps > 0;
+        }
+        assert_int_equal(forks, 3); /* nothing comes after the first layer's */
+
+        float *got = rig_read(forked, STATE_PARAMETERS);
+        float *wanted = rig_read(eager, STATE_PARAMETERS);
+        assert_memory_equal(
+            got, wanted, model_state_floats(&eager->job.model, STATE_PARAMETERS) * sizeof(float));
+        free(got);
+        free(wanted);
+        rig_close(eager);
+        rig_close(forked);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -130,6 +157,7 @@ int main(void)
         RIG_TEST(two_small_batchnorms_save_eight_launches),
         RIG_TEST(a_wrong_fused_kernel_gives_way_to_the_plain_ones),
         RIG_TEST(a_block_shares_a_global_average_and_is_checked),
+        RIG_TEST(weight_gradients_beside_the_chain_change_no_number),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -36,12 +36,20 @@ static void one_with_two_batchnorms_takes_fourteen(void **state)
     assert_int_equal(launches_in_a_step(table, ""), 14);
 }
 
+static void a_small_convolutional_network_takes_thirty_three(void **state)
+{
+    (void)state;
+    Subject images = {"cifar-cnn", "{generator: shapes, samples: 64, held_out: 0}"};
+    assert_int_equal(launches_in_a_step(images, ""), 33);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         RIG_TEST(a_perceptron_takes_five),
         RIG_TEST(a_small_lstm_takes_seven),
         RIG_TEST(one_with_two_batchnorms_takes_fourteen),
+        RIG_TEST(a_small_convolutional_network_takes_thirty_three),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

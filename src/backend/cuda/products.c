@@ -3,6 +3,7 @@
  * tail or a batchnorm beside the product may do that in its place. */
 #include "backend/cuda/products.h"
 
+#include "backend/cuda/fork.h"
 #include "backend/cuda/framing.h"
 #include "backend/cuda/perceptron.h"
 #include "backend/cuda/rule.h"
@@ -143,16 +144,15 @@ static bool take_bias_gradient(const Context *context, const Region *region, Fus
 static bool run(const Context *context, const Region *region)
 {
     Fusion fusion = ((const ProductPlan *)region->plan)->fusion;
-    if (fusion_lends_bias(context->program, fusion.main)) {
-        return multiply(context, region);
-    }
+    bool lends_bias = fusion_lends_bias(context->program, fusion.main);
     switch (fusion.main->pass) {
     case PASS_FORWARD:
-        return multiply(context, region) && finish_forward(context, region, fusion);
+        return multiply(context, region) && (lends_bias || finish_forward(context, region, fusion));
     case PASS_BACKWARD:
         return multiply(context, region);
     default:
-        return take_bias_gradient(context, region, fusion) && multiply(context, region);
+        return (lends_bias || take_bias_gradient(context, region, fusion)) &&
+               fork_run(context, region, multiply);
     }
 }
 
@@ -262,6 +262,7 @@ static bool plan_product(const Context *context, Region *region)
     if (node->pass == PASS_WEIGHTS) {
         context_plan_column_sums(context, region, context_extent(context, node_result(node, 0)));
         region->stores_all = true; /* the library reads the activation's result from memory */
+        plan->region.may_fork = plan->convolution && value_is_state(node->outputs[OPERAND_WEIGHT]);
     }
     return true;
 }

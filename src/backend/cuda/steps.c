@@ -1,5 +1,6 @@
 #include "backend/cuda/steps.h"
 
+#include "backend/cuda/fork.h"
 #include "backend/cuda/rule.h"
 #include "backend/cuda/update.h"
 
@@ -29,7 +30,7 @@ static bool enqueue_region(const Context *context, const Region *region)
     const RegionPlan *plan = region->plan;
     nvtxRangePushA(node_name(context->program, region->nodes));
     bool queued = context_pack_region(context, region) && plan->rule->run(context, region) &&
-                  context_unpack_region(context, region);
+                  context_unpack_region(context, region) && fork_join(context, region);
     nvtxRangePop();
     return queued || name_region(context, region);
 }
@@ -167,10 +168,13 @@ static StepGraphs *graphs_of(const Context *context)
     return context->communicates ? &plan->summing_graphs : &plan->graphs;
 }
 
+/* Only this graph forks, so that a profile times each region alone. */
 static bool enqueue_plain(const void *context, Error *error)
 {
     (void)error; /* it is the context's */
-    return enqueue_step(context, UNTIMED);
+    Context forking = *(const Context *)context;
+    forking.forks = true;
+    return enqueue_step(&forking, UNTIMED);
 }
 
 static bool enqueue_timed(const void *context, Error *error)
