@@ -6,6 +6,7 @@
  * a fixed order. */
 #include "cuda/perceptron.h"
 
+#include "cuda/compact_curves.cuh"
 #include "cuda/loss_rows.cuh"
 #include "cuda/tickets.cuh"
 
@@ -42,14 +43,19 @@ struct Tile {
     int first; /* of the batch's rows */
     int rows;
 
+    __device__ float *at(int row, int place) const
+    {
+        return floats + row * row_floats + place;
+    }
+
     __device__ Floats load(int row, int place, int packet) const
     {
-        return load_packet<float>(floats + row * row_floats + place, packet);
+        return load_packet<float>(at(row, place), packet);
     }
 
     __device__ void store(int row, int place, int packet, const Floats &values) const
     {
-        store_packet(floats + row * row_floats + place, packet, values);
+        store_packet(at(row, place), packet, values);
     }
 };
 
@@ -202,7 +208,8 @@ __device__ void go_forward(const PerceptronLayer &layer, const Tile &tile, float
         if (layer.bias) {
             add_scaled(sums, load_unpadded<float>(layer.bias, packet, layer.outputs), 1);
         }
-        const Floats outputs = without_padding(activated(layer.curve, sums), packet, layer.outputs);
+        const Floats outputs =
+            without_padding(compactly_activated(layer.curve, sums), packet, layer.outputs);
         tile.store(row, layer.output_place, packet, outputs);
         if (layer.kept_place != layer.output_place) {
             tile.store(row, layer.kept_place, packet, sums);
@@ -241,7 +248,7 @@ __device__ float score_tile(const Perceptron &work, const Tile &tile, float divi
 __device__ void keep_gradient(const PerceptronLayer &layer, const Tile &tile, int row, int packet,
                               Floats gradient)
 {
-    gradient = through_derivative(layer.curve, gradient, tile.load(row, layer.kept_place, packet));
+    gradient = compactly_derived(layer.curve, gradient, tile.at(row, layer.kept_place), packet);
     tile.store(row, layer.kept_place, packet, without_padding(gradient, packet, layer.outputs));
 }
 
