@@ -138,10 +138,20 @@ typedef struct {
     bool is_typed; /* with its own layer's type */
 } Row;
 
-/* A layer's type stands for all of its nodes, those that come after the loss included. */
+/* A layer's type stands for all of its nodes, those that come after the loss included. A long way
+ * to the loss is named by its two ends. */
 static void add_types(Row *row, const Program *program, const Node *nodes, int length)
 {
-    for (const Node *node = nodes; node < nodes + length; node++) {
+    enum {
+        MOST_TYPES_BEFORE_LOSS = 2
+    };
+    const Node *loss = region_find(&(Region){nodes, .count = length}, &op_loss);
+    if (loss && loss - nodes > MOST_TYPES_BEFORE_LOSS) {
+        TEXT_APPEND(row->type.text, "%s+...+%s", node_type(program, nodes), loss->op->name);
+        row->is_typed = true;
+        return;
+    }
+    for (const Node *node = nodes; node < (loss ? loss + 1 : nodes + length); node++) {
         const Layer *layer = node->layer == NO_LAYER ? NULL : &program->model->layers[node->layer];
         bool is_own = layer && node->layer == row->leader->layer;
         bool continues_layer = layer && node > nodes && node[-1].layer == node->layer;
@@ -151,9 +161,6 @@ static void add_types(Row *row, const Program *program, const Node *nodes, int l
                         is_inner ? layer->type : node_type(program, node));
         }
         row->is_typed |= is_own;
-        if (node->op->role == ROLE_LOSS) {
-            return;
-        }
     }
 }
 

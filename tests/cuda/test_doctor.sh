@@ -38,6 +38,11 @@ test_a_profile_names_the_engines_of_a_fused_convolution() {
         | (.engines.forward | startswith("conv-forward-")) and (.algorithms.forward | contains("cuDNN"))'
 }
 
+test_a_perceptron_on_chip_is_one_row() {
+    consult --budget 0.01
+    expect_json out '.[0].layers | map(select(.engines.forward == "perceptron-on-chip") | .type) == ["linear+...+loss"]'
+}
+
 test_a_throttled_device_is_named() {
     STANDIN_THROTTLE_REASONS=4 consult --budget 0.01
     expect_json out '.[0].evidence == "power cap holds the clock at 990 of 1980 MHz"'
