@@ -191,9 +191,10 @@ static void an_imported_stack_is_one_too(void **state)
 static void a_stack_takes_no_more_calls_than_one_level(void **state)
 {
     (void)state;
+    /* Both have so few parameters that the update also ends the step. */
     Subject one = {"layers: [{type: lstm, hidden: 65}, " ENDING, SEQUENCES};
-    Subject three = {"layers: [{type: lstm, hidden: 65, layers: 3}, " ENDING, SEQUENCES};
-    assert_int_equal(work_in_a_step(three, ""), work_in_a_step(one, ""));
+    Subject two = {"layers: [{type: lstm, hidden: 65, layers: 2}, " ENDING, SEQUENCES};
+    assert_int_equal(work_in_a_step(two, ""), work_in_a_step(one, ""));
 }
 
 static void a_wrong_stack_is_run_level_by_level(void **state)

@@ -144,8 +144,15 @@ static bool play_own_wait(const Player *player)
     return false;
 }
 
+/* They meet first, or a slow one might be ended before it has left its number. */
 static bool play_give_up(const Player *player)
 {
+    char *marks = memory_new((size_t)player->count, 1);
+    bool have_met = ranks_gather(player->ranks, "", 1, marks, player->error);
+    free(marks);
+    if (!have_met) {
+        return false;
+    }
     if (player->misbehaves) {
         error_set(player->error, ERROR_MEMORY, "there is no room");
         ranks_give_up(player->ranks, player->error);
