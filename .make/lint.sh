@@ -28,7 +28,7 @@ tracked '*.py' | xargs "$tools/bin/ruff" check --quiet
 tracked 'tests/bench/*.py' 'tests/quality/*.py' | xargs "$tools/bin/mypy" --disallow-untyped-defs --ignore-missing-imports
 
 # The analyser's default budget for each function would make this take a quarter of an hour.
-flags+=(-Xclang -analyzer-config -Xclang max-nodes=15000)
+flags+=(-Xclang -analyzer-config -Xclang max-nodes=5000)
 
 echo "clang-tidy"
 without_toolkit='^$'

@@ -2,14 +2,17 @@
 # a folder are linked into each of its programs. tests/cuda and tests/standin belong to cuda.mk.
 
 TEST_SOURCES := $(filter-out tests/cuda/% tests/standin/%,$(wildcard tests/*/test_*.c))
-TEST_SCRIPTS := $(wildcard tests/*/test_*.sh)
+# The screen's go first: they mostly wait, and at the end nothing would be left to run beside them.
+TEST_SCRIPTS := $(wildcard tests/screen/test_*.sh) $(filter-out tests/screen/%,$(wildcard tests/*/test_*.sh))
 TEST_PROGRAMS += $(patsubst %.c,$(BUILD)/%,$(TEST_SOURCES))
 
 # Sanitizers have no real plug-in and an allocator of their own. Nor have they anything to add to
-# tests whose time goes to the real cuDNN's planner, to Python or to the GPU check's scripts.
+# tests whose time goes to the real cuDNN's planner, to Python or to the GPU check's scripts; or to
+# those that time, or repeat, the ops which other tests run under them.
 ifneq ($(SANITIZE),)
 TEST_SCRIPTS := $(filter-out tests/cuda/test_kernels.sh tests/cuda/test_gpu_check.sh \
-                             tests/export/test_readers.sh,$(TEST_SCRIPTS))
+                             tests/export/test_readers.sh tests/cuda/test_doctor.sh \
+                             tests/numerics/test_selftest.sh,$(TEST_SCRIPTS))
 TEST_PROGRAMS := $(filter-out %/tests/numerics/test_allocation %/tests/cuda/test_planning,$(TEST_PROGRAMS))
 endif
 
