@@ -113,6 +113,10 @@ void standin_wrong_persistent(bool enabled);
 /* STANDIN_WRONG_GRAPH: a replay leaves out the graph's last cuBLAS or cuDNN call. */
 void standin_wrong_graph(bool enabled);
 
+/* STANDIN_WRONG_EPILOGUE: cublasLtMatmul gets 16 numbers wrong: of the bias's gradient if it sums
+ * one, and else of D. */
+void standin_wrong_epilogue(bool enabled);
+
 /* STANDIN_SKIP_WORK: 0, 1 or 2. */
 void standin_skip_work(enum standin_skip level);
 

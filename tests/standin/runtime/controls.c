@@ -38,6 +38,7 @@ struct controls controls_read(void)
         .wrong_engine = environment_engine("STANDIN_WRONG_ENGINE"),
         .wrong_persistent = environment_number("STANDIN_WRONG_PERSISTENT", 0),
         .wrong_graph = environment_number("STANDIN_WRONG_GRAPH", 0),
+        .wrong_epilogue = environment_number("STANDIN_WRONG_EPILOGUE", 0),
         .eager_loading = environment_says("CUDA_MODULE_LOADING", "EAGER"),
         .compile_plans = environment_number("STANDIN_COMPILE_PLANS", 0),
         .skip = environment_number("STANDIN_SKIP_WORK", STANDIN_SKIP_NOTHING),
@@ -109,6 +110,12 @@ void standin_wrong_graph(bool enabled)
 {
     LOCK();
     state.controls.wrong_graph = enabled;
+}
+
+void standin_wrong_epilogue(bool enabled)
+{
+    LOCK();
+    state.controls.wrong_epilogue = enabled;
 }
 
 void standin_wrong_kernel(const char *word)

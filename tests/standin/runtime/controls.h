@@ -21,6 +21,7 @@ struct controls {
     char wrong_kernel[KERNEL_WORD_BYTES]; /* empty for none */
     bool wrong_persistent;
     bool wrong_graph;
+    bool wrong_epilogue;
     bool eager_loading;
     bool compile_plans;
     enum standin_skip skip;
