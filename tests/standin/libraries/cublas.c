@@ -1,36 +1,22 @@
 /* cuBLAS: its handle, and products of column-major matrices, one at a time or in strided batches,
  * with scalars on the host. */
+#include "cublas.h"
+
 #include "../runtime/capture.h"
 #include "../runtime/handles.h"
-#include "../runtime/loading.h"
 #include "../runtime/memory.h"
 #include "../runtime/state.h"
-#include "operands.h"
 
-#include <cublas_v2.h>
 #include <stdlib.h>
 
 enum {
-    WORKSPACE_ALIGNMENT = 256
+    REMEMBERED_WORKSPACES = 8
 };
 
 struct cublasContext {
     cudaStream_t stream;
     struct workspace workspace;
     cublasMath_t math;
-};
-
-/* Each tensor is the transpose of op(matrix), so that packed it is op(matrix) column by column. Its
- * second axis counts through a batch. */
-struct product {
-    const char *call;
-    struct tensor a;
-    struct tensor b;
-    struct tensor c;
-    float alpha;
-    float beta;
-    bool tf32;
-    struct workspace workspace;
 };
 
 #define REQUIRE_HANDLE(handle)                                                                     \
@@ -75,8 +61,8 @@ cublasStatus_t cublasSetWorkspace(cublasHandle_t handle, void *workspace,
 {
     LOCK();
     REQUIRE_HANDLE(handle);
-    REQUIRE((uintptr_t)workspace % WORKSPACE_ALIGNMENT == 0, CUBLAS_STATUS_INVALID_VALUE,
-            "cuBLAS's workspace must be aligned to %d bytes", WORKSPACE_ALIGNMENT);
+    REQUIRE((uintptr_t)workspace % CUBLAS_WORKSPACE_ALIGNMENT == 0, CUBLAS_STATUS_INVALID_VALUE,
+            "cuBLAS's workspace must be aligned to %d bytes", CUBLAS_WORKSPACE_ALIGNMENT);
     handle->workspace = (struct workspace){workspace, workspaceSizeInBytes};
     return CUBLAS_STATUS_SUCCESS;
 }
@@ -145,18 +131,8 @@ const char *cublasGetStatusString(cublasStatus_t status)
     return cublasGetStatusName(status);
 }
 
-static void run_product(const void *payload)
+float *product_sums(const struct product *product)
 {
-    const struct product *product = payload;
-    if (state.controls.skip >= STANDIN_SKIP_LARGE_KERNELS) {
-        return;
-    }
-    workspace_scribble(product->workspace);
-    if (state.controls.skip || product->alpha == 0) {
-        tensor_store(&product->c, NULL, 0, product->beta);
-        return;
-    }
-
     float *a = tensor_load(&product->a, product->tf32);
     float *b = tensor_load(&product->b, product->tf32);
     float *c = floats_create(tensor_count(&product->c));
@@ -166,23 +142,22 @@ static void run_product(const void *payload)
     for (int64_t index = 0; index < product->c.sizes[1]; index++) {
         multiply_add(c + index * n * m, matrix_of(b + index * n * k, n, k), a + index * k * m, m);
     }
-    tensor_store(&product->c, c, product->alpha, product->beta);
     free(a);
     free(b);
-    free(c);
+    return c;
 }
 
-/* One matrix as the caller gave it. `rows` and `columns` are those of op(matrix). */
-struct argument {
-    const char *name;
-    const void *data;
-    cudaDataType type;
-    cublasOperation_t operation;
-    int rows;
-    int columns;
-    int leading;
-    long long stride; /* from one matrix of a batch to the next */
-};
+static void run_product(const void *payload)
+{
+    const struct product *product = payload;
+    if (state.controls.skip >= STANDIN_SKIP_LARGE_KERNELS) {
+        return;
+    }
+    workspace_scribble(product->workspace);
+    float *sums = state.controls.skip || product->alpha == 0 ? NULL : product_sums(product);
+    tensor_store(&product->c, sums, sums ? product->alpha : 0, product->beta);
+    free(sums);
+}
 
 static cublasStatus_t describe(const char *call, struct argument argument, int count,
                                struct tensor *tensor)
@@ -233,7 +208,7 @@ static cublasStatus_t choose_precision(struct product *product, cublasComputeTyp
 }
 
 /* A problem is its sizes, strides and types; the addresses play no part. */
-static struct code code_of(const struct product *product)
+struct code product_code(const struct product *product)
 {
     const struct tensor *a = &product->a;
     const struct tensor *b = &product->b;
@@ -261,6 +236,39 @@ static void check_results_are_apart(const struct product *product)
     }
 }
 
+double product_nanoseconds(const struct product *product)
+{
+    const double multiply_adds = (double)tensor_count(&product->c) * product->b.sizes[3];
+    return library_nanoseconds(multiply_adds, product->tf32 || product->a.type != NUMBER_FP32);
+}
+
+/* No address is ever allocated twice. */
+void product_claim_workspace(const struct product *product, cudaStream_t stream)
+{
+    static struct {
+        const void *start;
+        cudaStream_t stream;
+    } claims[REMEMBERED_WORKSPACES];
+    static int oldest;
+
+    if (product->workspace.bytes == 0) {
+        state.counters.products_without_workspace++;
+        return;
+    }
+    for (int i = 0; i < REMEMBERED_WORKSPACES; i++) {
+        if (claims[i].start != product->workspace.start) {
+            continue;
+        }
+        if (claims[i].stream != stream) {
+            violation("%s: another stream has used this workspace", product->call);
+        }
+        return;
+    }
+    claims[oldest].start = product->workspace.start;
+    claims[oldest].stream = stream;
+    oldest = (oldest + 1) % REMEMBERED_WORKSPACES;
+}
+
 static cublasStatus_t submit_product(const struct product *product, cudaStream_t stream)
 {
     const struct operand operands[] = {
@@ -271,19 +279,17 @@ static cublasStatus_t submit_product(const struct product *product, cudaStream_t
     };
     operands_check(product->call, operands, sizeof operands / sizeof *operands);
     check_results_are_apart(product);
-    state.counters.products_without_workspace += product->workspace.bytes == 0;
+    product_claim_workspace(product, stream);
 
-    const double multiply_adds = (double)tensor_count(&product->c) * product->b.sizes[3];
     const struct task task = {
         .run = run_product,
         .payload = product,
         .payload_bytes = sizeof *product,
-        .nanoseconds =
-            library_nanoseconds(multiply_adds, product->tf32 || product->a.type == NUMBER_BF16),
+        .nanoseconds = product_nanoseconds(product),
         .computes = true,
         .library = true,
     };
-    const bool failed = runtime_status() || loading_for_stream(stream, code_of(product)) ||
+    const bool failed = runtime_status() || loading_for_stream(stream, product_code(product)) ||
                         stream_submit(stream, &task);
     return failed ? CUBLAS_STATUS_EXECUTION_FAILED : CUBLAS_STATUS_SUCCESS;
 }
@@ -293,20 +299,7 @@ static bool is_host_scalar(const void *pointer)
     return pointer && memory_kind_of(pointer) != MEMORY_DEVICE;
 }
 
-/* What the two calls have in common. */
-struct request {
-    const char *call;
-    struct argument a;
-    struct argument b;
-    struct argument c;
-    int count;
-    const void *alpha;
-    const void *beta;
-    cublasComputeType_t compute;
-    cublasGemmAlgo_t algorithm;
-};
-
-static cublasStatus_t multiply(cublasHandle_t handle, struct request request)
+cublasStatus_t product_describe(struct request request, cublasMath_t math, struct product *product)
 {
     const char *call = request.call;
     REQUIRE(is_host_scalar(request.alpha) && is_host_scalar(request.beta),
@@ -317,16 +310,22 @@ static cublasStatus_t multiply(cublasHandle_t handle, struct request request)
             request.algorithm);
     REQUIRE(request.count >= 0, CUBLAS_STATUS_INVALID_VALUE, "%s: batchCount is negative", call);
 
-    struct product product = {
+    *product = (struct product){
         .call = call,
         .alpha = *(const float *)request.alpha,
         .beta = *(const float *)request.beta,
-        .workspace = handle->workspace,
     };
-    TRY(describe(call, request.a, request.count, &product.a));
-    TRY(describe(call, request.b, request.count, &product.b));
-    TRY(describe(call, request.c, request.count, &product.c));
-    TRY(choose_precision(&product, request.compute, handle->math));
+    TRY(describe(call, request.a, request.count, &product->a));
+    TRY(describe(call, request.b, request.count, &product->b));
+    TRY(describe(call, request.c, request.count, &product->c));
+    return choose_precision(product, request.compute, math);
+}
+
+static cublasStatus_t multiply(cublasHandle_t handle, struct request request)
+{
+    struct product product;
+    TRY(product_describe(request, handle->math, &product));
+    product.workspace = handle->workspace;
     return submit_product(&product, handle->stream);
 }
 
