@@ -11,8 +11,6 @@ enum {
     MAX_STRIDE = 4,
     MAX_PHASES = MAX_STRIDE * MAX_STRIDE,
     MAX_PERMUTED_RUN = 3,
-    LINE_FLOATS = 16,
-    SECOND_LEVEL_CACHE = 2, /* to __builtin_prefetch() */
     MAX_SPAN = 1 << 16,
     MAX_STAGED_FLOATS = 1 << 22,
     CACHED_VECTORS = 28 * 1024 / sizeof(Vector), /* what a staged block should keep within */

@@ -8,9 +8,12 @@
 #include "cpu/families.h"
 
 enum {
-    BLOCK_ROWS = 96,   /* rows of the result finished while their inputs are in cache */
-    BLOCK_TERMS = 128, /* pixels summed in one go for the weights' gradient */
-    LONGEST_ROW = 512, /* of pixels that is summed whole, even so */
+    BLOCK_ROWS = 48, /* rows of the result finished while their inputs are in cache */
+    MAX_UNBLOCKED_ROWS = 96,
+    BLOCK_TERMS = 128,      /* pixels summed in one go for the weights' gradient */
+    STREAMED_TERMS = 64,    /* likewise, while the next are fetched */
+    MIN_ROWS_TO_PACK = 256, /* of sums, to repay packing the operand that they all read */
+    LONGEST_ROW = 512,      /* of pixels that is summed whole, even so */
 };
 
 /* A window sliding over an image that has a border added. */
@@ -116,6 +119,12 @@ static int64_t sum_row_floats(const Product *product)
                     LANES);
 }
 
+static bool packs_terms(const Product *product)
+{
+    return window_is_pointwise(product->window) && product->groups == 1 &&
+           sum_rows(product) >= MIN_ROWS_TO_PACK;
+}
+
 static bool suits(const Product *product)
 {
     return scatters(product) || sweep_of(product).sample_floats <= INT32_MAX / product->tile;
@@ -131,14 +140,19 @@ static ProductNeeds needs(const Product *product)
 {
     int64_t weights = product->groups * weights_layout(product).floats;
     if (scatters(product)) {
-        return (ProductNeeds){(size_t)weights, (size_t)(BLOCK_ROWS * filter_floats(product)), 0};
+        return (ProductNeeds){(size_t)weights,
+                              (size_t)(MAX_UNBLOCKED_ROWS * filter_floats(product)), 0};
     }
 
     Sweep sweep = sweep_of(product);
     size_t bordered = has_border(&sweep) ? (size_t)(sweep.sample_floats * product->tile) : 0;
     if (product->pass == PASS_WEIGHTS) {
         int64_t sums = product->groups * sum_rows(product) * sum_row_floats(product);
-        return (ProductNeeds){(size_t)filter_floats(product), bordered, (size_t)sums};
+        size_t scratch =
+            packs_terms(product)
+                ? (size_t)matrix_kernels.layout(BLOCK_TERMS, sum_row_floats(product)).floats
+                : bordered;
+        return (ProductNeeds){(size_t)filter_floats(product), scratch, (size_t)sums};
     }
     int64_t taps = rows_are_runs(product) ? 0 : window_taps(product->window);
     return (ProductNeeds){(size_t)(weights + listed_windows(product, &sweep) + taps), bordered, 0};
@@ -282,11 +296,16 @@ static void convolve(const Product *product, const ProductTile *tile)
     bool is_pointwise = window_is_pointwise(product->window);
 
     int64_t rows = tile->samples * shape_rows(sweep.result);
-    bool rereads = layout.columns > PANEL_COLUMNS || product->groups > 1;
-    int64_t block = rereads && rows > 2 * BLOCK_ROWS ? BLOCK_ROWS : rows;
+    int64_t block = rows > MAX_UNBLOCKED_ROWS ? BLOCK_ROWS : rows;
     for (int64_t row = 0; row < rows; row += block) {
         gemm.rows = smaller(block, rows - row);
         gemm.a_rows = is_pointwise ? NULL : tables + row;
+        int64_t next = row + gemm.rows;
+        int64_t next_rows = product->groups == 1 ? smaller(block, rows - next) : 0;
+        gemm.upcoming[0] = (Upcoming){tile->result + next * gemm.c_row, next_rows * gemm.c_row};
+        if (is_pointwise) {
+            gemm.upcoming[1] = (Upcoming){image + next * gemm.a_row, next_rows * gemm.a_row};
+        }
         for (int group = 0; group < product->groups; group++) {
             int64_t column = group * layout.columns;
             int64_t corner = row * gemm.c_row + column;
@@ -344,8 +363,8 @@ static void scatter(const Product *product, const ProductTile *tile)
                  .c = tile->scratch,
                  .c_row = layout.columns};
     int64_t pixels = tile->samples * shape_rows(product->output);
-    for (int64_t first = 0; first < pixels; first += BLOCK_ROWS) {
-        gemm.rows = smaller(BLOCK_ROWS, pixels - first);
+    for (int64_t first = 0; first < pixels; first += MAX_UNBLOCKED_ROWS) {
+        gemm.rows = smaller(MAX_UNBLOCKED_ROWS, pixels - first);
         for (int group = 0; group < product->groups; group++) {
             gemm.a = tile->source + first * gemm.a_row + group * layout.depth;
             gemm.b = tile->packed + group * layout.floats;
@@ -370,10 +389,21 @@ static void add_to_groups(const Product *product, int64_t a_channels, Gemm gemm)
 {
     for (int group = 0; group < product->groups; group++) {
         gemm_kernels.multiply(&gemm);
+        memset(gemm.upcoming, 0, sizeof gemm.upcoming);
         gemm.a += a_channels;
         gemm.b += gemm.columns;
         gemm.c += gemm.rows * gemm.c_row;
     }
+}
+
+static Gemm with_packed_terms(Gemm gemm, float *packed)
+{
+    PackedLayout layout = matrix_kernels.layout(gemm.depth, gemm.columns);
+    matrix_kernels.pack(&layout, (Matrix){gemm.b, gemm.b_step, 1}, (Range){0, gemm.depth}, packed);
+    gemm.b = packed;
+    gemm.b_panel = layout.panel;
+    gemm.b_step = layout.step;
+    return gemm;
 }
 
 /* Each group's sums gain the product of one operand's transpose with the other. */
@@ -392,12 +422,17 @@ static void add_pointwise_gradient(const Product *product, const ProductTile *ti
     gemm.b_step = product->groups * gemm.columns;
 
     int64_t pixels = tile->samples * shape_rows(product->output);
-    int64_t block = divide_up(pixels, divide_up(pixels, BLOCK_TERMS));
+    int64_t most = pixels > BLOCK_TERMS ? STREAMED_TERMS : BLOCK_TERMS;
+    int64_t block = divide_up(pixels, divide_up(pixels, most));
     for (int64_t first = 0; first < pixels; first += block) {
         gemm.depth = smaller(block, pixels - first);
         gemm.a = (by_filter ? tile->source : tile->input) + first * gemm.a_step;
         gemm.b = (by_filter ? tile->input : tile->source) + first * gemm.b_step;
-        add_to_groups(product, gemm.rows, gemm);
+        int64_t next = smaller(block, pixels - first - gemm.depth);
+        gemm.upcoming[0] = (Upcoming){gemm.a + gemm.depth * gemm.a_step, next * gemm.a_step};
+        gemm.upcoming[1] = (Upcoming){gemm.b + gemm.depth * gemm.b_step, next * gemm.b_step};
+        add_to_groups(product, gemm.rows,
+                      packs_terms(product) ? with_packed_terms(gemm, tile->scratch) : gemm);
     }
 }
 

@@ -3,10 +3,11 @@
  * A tile of sums stays in registers while elements of A are broadcast from wherever they lie and
  * multiplied with vectors of B. The tile's height and width are constants in each instance of
  * multiply_tiles(), so its loops unroll completely. */
-#include "cpu/families.h"
+#include "cpu/lookahead.h"
 
 enum {
     MAX_TILE_ROWS = 8,
+    WIDE_TILE_ROWS = 6,
     /* A single row has too few sums to hide the multiplier's latency, so it keeps several. */
     ROW_CHAINS = 3,
 };
@@ -16,6 +17,7 @@ typedef struct {
     const float *b;
     int64_t first_column;
     int64_t last_lanes; /* columns in the last vector */
+    Lookahead *lookahead;
 } Panel;
 
 typedef Vector Sums[MAX_TILE_ROWS][PANEL_VECTORS];
@@ -150,6 +152,7 @@ INLINE int64_t multiply_tiles(const Gemm *gemm, const Panel *panel, int64_t row,
 {
     for (; row + rows <= gemm->rows; row += rows) {
         const int sum_rows = rows == 1 ? ROW_CHAINS : rows;
+        lookahead_advance(panel->lookahead);
         Sums sums;
         UNROLLED
         for (int i = 0; i < sum_rows; i++) {
@@ -170,7 +173,7 @@ INLINE int64_t multiply_tiles(const Gemm *gemm, const Panel *panel, int64_t row,
 
 INLINE void multiply_panel(const Gemm *gemm, const Panel *panel, const int vectors)
 {
-    const int tallest = vectors == PANEL_VECTORS ? 6 : MAX_TILE_ROWS;
+    const int tallest = vectors == PANEL_VECTORS ? WIDE_TILE_ROWS : MAX_TILE_ROWS;
     int64_t row = multiply_tiles(gemm, panel, 0, tallest, vectors);
     row = multiply_tiles(gemm, panel, row, 4, vectors);
     row = multiply_tiles(gemm, panel, row, 2, vectors);
@@ -193,11 +196,13 @@ static void multiply(const Gemm *gemm)
     static void (*const by_width[])(const Gemm *, const Panel *) = {
         multiply_panel_1, multiply_panel_2, multiply_panel_3, multiply_panel_4};
 
+    Lookahead lookahead = lookahead_over(
+        gemm->upcoming, gemm->rows / WIDE_TILE_ROWS * divide_up(gemm->columns, PANEL_COLUMNS));
     const float *b = gemm->b;
     for (int64_t column = 0; column < gemm->columns; column += PANEL_COLUMNS, b += gemm->b_panel) {
         int64_t width = smaller(PANEL_COLUMNS, gemm->columns - column);
         int64_t whole_vectors = (width - 1) / LANES;
-        Panel panel = {b, column, width - whole_vectors * LANES};
+        Panel panel = {b, column, width - whole_vectors * LANES, &lookahead};
         by_width[whole_vectors](gemm, &panel);
     }
 }

@@ -43,6 +43,16 @@ typedef struct {
     int64_t column_step;
 } Matrix;
 
+/* Memory that will be wanted next. */
+typedef struct {
+    const float *start;
+    int64_t floats;
+} Upcoming;
+
+enum {
+    MAX_UPCOMING = 2
+};
+
 /* C = A B, where the sum runs over `segments` runs of `depth` terms. A convolution fits this form
  * without its input being copied: a segment is one row of the window.
  *
@@ -67,6 +77,7 @@ typedef struct {
     float *c;
     int64_t c_row;
     Epilogue epilogue;
+    Upcoming upcoming[MAX_UPCOMING]; /* brought into the cache meanwhile; the first come first */
 } Gemm;
 
 /* B rearranged into panels of columns, each panel's rows following one another. */

@@ -5,7 +5,6 @@
 
 enum {
     ROWS = 4,
-    SECOND_LEVEL_CACHE = 2, /* as __builtin_prefetch() counts */
 };
 
 /* Rows are about a page long, and the processor's own prefetching starts afresh on each page. So

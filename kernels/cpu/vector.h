@@ -52,6 +52,11 @@ typedef uint16_t Shorts __attribute__((vector_size(LANES * sizeof(uint16_t))));
 #define SHUFFLE(a, b, order) __builtin_shuffle(a, b, (Integers){order})
 #endif
 
+enum {
+    LINE_FLOATS = 16,
+    SECOND_LEVEL_CACHE = 2, /* to __builtin_prefetch() */
+};
+
 INLINE Vector splat(float value)
 {
     return value - (Vector){0};

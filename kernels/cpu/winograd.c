@@ -12,6 +12,7 @@ enum {
     SPAN = PATCH + TAPS - 1,
     POINTS = SPAN * SPAN,
     MIN_CHANNELS = 8,
+    COLLIDING_FLOATS = 128,
 };
 
 typedef Vector Square[SPAN][SPAN];
@@ -135,6 +136,15 @@ INLINE void load_points(Square square, const float *from, int64_t plane)
 
 /* ---- Geometry ---- */
 
+/* The weights' gradient goes down the rows, which must then not all fall into a few of the cache's
+ * sets. */
+static int64_t row_floats(const Product *product, int channels)
+{
+    int64_t whole = round_up(channels, LANES);
+    bool collides = product->pass == PASS_WEIGHTS && whole % COLLIDING_FLOATS == 0;
+    return collides ? whole + LINE_FLOATS : whole;
+}
+
 static Tiling tiling_of(const Product *product)
 {
     bool mirrored = product->pass == PASS_BACKWARD;
@@ -146,8 +156,8 @@ static Tiling tiling_of(const Product *product)
     };
     tiling.patches_across = (int)divide_up(tiling.result.width, PATCH);
     tiling.patches_each = (int)divide_up(tiling.result.height, PATCH) * tiling.patches_across;
-    tiling.image_row = round_up(tiling.image.channels, LANES);
-    tiling.result_row = round_up(tiling.result.channels, LANES);
+    tiling.image_row = row_floats(product, tiling.image.channels);
+    tiling.result_row = row_floats(product, tiling.result.channels);
 
     /* Few channels: everything can stay in cache if the block is small. Many: the transformed
      * weights stream from further away, and a larger block uses each for longer. */
@@ -210,6 +220,29 @@ INLINE void load_patch(Square square, const float *images, Shape shape, const Pa
     FOR_EACH_POINT (y, x, side) {
         int64_t at = patch->corner + y * row + x * shape.channels;
         square[y][x] = patch_holds(patch, y, x) ? load(images + at) : splat(0);
+    }
+}
+
+/* Roughly the pixels of the block after this one, cut into a piece for each point's product to
+ * fetch. */
+static Upcoming piece_of_next_block(const Tiling *tiling, const ProductTile *tile,
+                                    const float *images, Shape shape, Range patches)
+{
+    int64_t count = (int64_t)tile->samples * tiling->patches_each;
+    int64_t row = (int64_t)shape.width * shape.channels;
+    int64_t first = divide_up(patches.end, tiling->patches_across);
+    int64_t last = divide_up(smaller(patches.end + tiling->block, count), tiling->patches_across);
+    int64_t bands = count / tiling->patches_across;
+    int64_t rows = (int64_t)tile->samples * shape.height;
+    return (Upcoming){images + first * rows / bands * row,
+                      (last - first) * rows / bands * row / POINTS};
+}
+
+static void multiply_and_move_on(Gemm *gemm)
+{
+    gemm_kernels.multiply(gemm);
+    for (int i = 0; i < MAX_UPCOMING; i++) {
+        gemm->upcoming[i].start += gemm->upcoming[i].floats;
     }
 }
 
@@ -286,11 +319,13 @@ static void convolve_block(const Tiling *tiling, const ProductTile *tile, Range 
                  .b_panel = layout.panel,
                  .b_step = layout.step,
                  .c_row = tiling->result_row};
+    gemm.upcoming[0] = piece_of_next_block(tiling, tile, tile->source, tiling->image, patches);
+    gemm.upcoming[1] = piece_of_next_block(tiling, tile, tile->result, tiling->result, patches);
     for (int point = 0; point < POINTS; point++) {
         gemm.a = images + point * tiling->image_plane;
         gemm.b = tile->packed + point * layout.floats;
         gemm.c = results + point * tiling->result_plane;
-        gemm_kernels.multiply(&gemm);
+        multiply_and_move_on(&gemm);
     }
     restore_results(tiling, results, patches, tile);
 }
@@ -304,7 +339,7 @@ static void add_block_gradient(const Tiling *tiling, const ProductTile *tile, Ra
     transform_gradients(tiling, tile->source, patches, gradients);
 
     Gemm gemm = {.rows = tiling->result.channels,
-                 .columns = tiling->image_row,
+                 .columns = round_up(tiling->image.channels, LANES),
                  .segments = 1,
                  .depth = patches.end - patches.begin,
                  .a_row = 1,
@@ -313,11 +348,13 @@ static void add_block_gradient(const Tiling *tiling, const ProductTile *tile, Ra
                  .b_step = tiling->image_row,
                  .c_row = tiling->image_row,
                  .epilogue.accumulate = true};
+    gemm.upcoming[0] = piece_of_next_block(tiling, tile, tile->input, tiling->image, patches);
+    gemm.upcoming[1] = piece_of_next_block(tiling, tile, tile->source, tiling->result, patches);
     for (int point = 0; point < POINTS; point++) {
         gemm.a = gradients + point * tiling->result_plane;
         gemm.b = images + point * tiling->image_plane;
         gemm.c = tile->sums + point * sum_plane(tiling);
-        gemm_kernels.multiply(&gemm);
+        multiply_and_move_on(&gemm);
     }
 }
 
