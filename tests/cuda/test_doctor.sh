@@ -57,14 +57,14 @@ layers: [{type: pair, repeat: 18}, {type: linear, units: auto, bias: false}]' >m
 
 test_recomputing_is_offered_when_memory_is_the_limit() {
     write_deep_model 8
-    STANDIN_MEMORY_BYTES=357000000 expect_status 0 doctor model.yaml data.yaml --device cuda \
+    STANDIN_MEMORY_BYTES=390554432 expect_status 0 doctor model.yaml data.yaml --device cuda \
         --verify off --batch-size 4 --precision fp32 --budget 600
     expect_text out "memory is the limit: batch_size = 8 fits with recompute = on"
 }
 
 test_a_model_that_is_too_large_is_told_what_fits() {
     write_deep_model 64
-    export STANDIN_MEMORY_BYTES=280000000
+    export STANDIN_MEMORY_BYTES=313554432
     local job=(train model.yaml data.yaml --device cuda --verify off --steps 1)
     expect_status 2 "${job[@]}" --batch-size 64
     expect_text err "what would fit: --recompute on, or --batch-size 32"

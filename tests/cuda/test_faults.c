@@ -82,7 +82,7 @@ static void a_batch_that_does_not_fit_leaves_the_old_one_running(void **state)
 static void samples_that_do_not_fit_are_streamed(void **state)
 {
     (void)state;
-    setenv("STANDIN_MEMORY_BYTES", "40000000", 1);
+    setenv("STANDIN_MEMORY_BYTES", "73554432", 1);
     standin.reset();
     unsetenv("STANDIN_MEMORY_BYTES");
     Rig *rig =

@@ -110,7 +110,7 @@ test_long_buckets_are_summed_beside_the_backward_pass() {
 
 test_an_edit_that_one_rank_has_no_memory_for_is_refused_on_all() {
     write_perceptron 4000 "{type: linear, units: 3000}" tanh
-    export STANDIN_MEMORY_BYTES=1000000000 STANDIN_TAKEN_BYTES=0,950000000
+    export STANDIN_MEMORY_BYTES=1000000000 STANDIN_TAKEN_BYTES=0,916445568
     train one --device cuda:0 --steps 4
     "$NNTUI" train model.yaml --devices 0,1 --steps 4 --paused --run-dir two --json >two.json 2>run.err &
     eventually grep -q '"event":"start"' two.json

@@ -7,9 +7,6 @@ enum {
     SMALL_NUMBER_BYTE = 0x3c,
 };
 
-/* What NVIDIA recommends for Hopper. Without one of its own, cuBLAS would allocate in a graph. */
-#define CUBLAS_WORKSPACE_BYTES (32 * MEBIBYTE)
-
 static int name_length(const char *call)
 {
     return (int)strcspn(call, "(");
@@ -67,17 +64,29 @@ static bool start_streams(Gpu *gpu, Error *error)
 }
 
 /* Setting cuBLAS's stream resets its workspace, so that comes afterwards. */
+bool gpu_point_libraries(const Gpu *gpu, Error *error)
+{
+    return CUBLAS_CALL(error, cublasSetStream(gpu->cublas, gpu->stream)) &&
+           CUBLAS_CALL(error, cublasSetWorkspace(gpu->cublas, gpu->cublas_workspace,
+                                                 CUBLAS_WORKSPACE_BYTES)) &&
+           CUDNN_CALL(error, cudnnSetStream(gpu->cudnn, gpu->stream));
+}
+
 static bool start_libraries(Gpu *gpu, Error *error)
 {
     cublasMath_t fp32_sums = CUBLAS_DEFAULT_MATH | CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION;
-    gpu->cublas_workspace = gpu_allocate(CUBLAS_WORKSPACE_BYTES, "cuBLAS", error);
+    gpu->cublas_workspace = gpu_allocate(2 * CUBLAS_WORKSPACE_BYTES, "cuBLAS", error);
     return gpu->cublas_workspace && CUBLAS_CALL(error, cublasCreate(&gpu->cublas)) &&
-           CUBLAS_CALL(error, cublasSetStream(gpu->cublas, gpu->stream)) &&
-           CUBLAS_CALL(error, cublasSetWorkspace(gpu->cublas, gpu->cublas_workspace,
-                                                 CUBLAS_WORKSPACE_BYTES)) &&
            CUBLAS_CALL(error, cublasSetMathMode(gpu->cublas, fp32_sums)) &&
-           CUDNN_CALL(error, cudnnCreate(&gpu->cudnn)) &&
-           CUDNN_CALL(error, cudnnSetStream(gpu->cudnn, gpu->stream));
+           CUDNN_CALL(error, cudnnCreate(&gpu->cudnn)) && gpu_point_libraries(gpu, error);
+}
+
+Gpu gpu_aside(const Gpu *gpu)
+{
+    Gpu aside = *gpu;
+    aside.stream = gpu->side_stream;
+    aside.cublas_workspace = (char *)gpu->cublas_workspace + CUBLAS_WORKSPACE_BYTES;
+    return aside;
 }
 
 bool gpu_open(Gpu *gpu, Error *error)

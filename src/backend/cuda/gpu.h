@@ -10,6 +10,10 @@
 #include <cublas_v2.h>
 #include <cudnn.h>
 
+/* What NVIDIA recommends for Hopper. Without one of its own, cuBLAS would allocate in a graph. Each
+ * stream's is of this size, so that a product takes the same algorithm on either. */
+#define CUBLAS_WORKSPACE_BYTES (32 * MEBIBYTE)
+
 typedef struct {
     int index;
     cudaStream_t stream; /* everything runs here, but for these two and sums over ranks */
@@ -18,7 +22,7 @@ typedef struct {
     cudaEvent_t handover;     /* between those two */
     cublasHandle_t cublas;
     cudnnHandle_t cudnn;
-    void *cublas_workspace;
+    void *cublas_workspace; /* the side stream's follows it */
     cudaEvent_t stopwatch[2];
 
     /* Borrowed from the back end. gpu_note_failure() writes the last two. */
@@ -29,6 +33,12 @@ typedef struct {
 
 /* Makes the streams and handles of the selected GPU. Close it even if this fails. */
 bool gpu_open(Gpu *gpu, Error *error);
+
+/* The same GPU, with the side stream and its workspace in the place of the first. */
+Gpu gpu_aside(const Gpu *gpu);
+
+/* Has the libraries' later calls use its stream and its workspace. */
+bool gpu_point_libraries(const Gpu *gpu, Error *error);
 
 /* Waits for both streams, whatever has gone wrong, so that their memory can be freed. */
 void gpu_drain(const Gpu *gpu);
