@@ -44,14 +44,14 @@ bool fork_run(const Context *context, const Region *region,
         return work(context, region);
     }
     const Gpu *gpu = context->gpu;
+    Gpu side = gpu_aside(gpu);
     Context aside = *context;
-    aside.queue.stream = gpu->side_stream;
-    bool queued = follow(context, gpu->stream, gpu->side_stream) &&
-                  CUDNN_CALL(context->error, cudnnSetStream(gpu->cudnn, gpu->side_stream)) &&
-                  work(&aside, region);
+    aside.gpu = &side;
+    aside.queue.stream = side.stream;
+    bool queued = follow(context, gpu->stream, side.stream) &&
+                  gpu_point_libraries(&side, context->error) && work(&aside, region);
     Error later;
-    return CUDNN_CALL(queued ? context->error : &later, cudnnSetStream(gpu->cudnn, gpu->stream)) &&
-           queued;
+    return gpu_point_libraries(gpu, queued ? context->error : &later) && queued;
 }
 
 bool fork_join(const Context *context, const Region *region)

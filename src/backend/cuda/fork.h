@@ -1,4 +1,4 @@
-/* Work that only the update waits for, such as a convolution's weight gradient, runs on a second
+/* Work that only the update waits for, such as a product's weight gradient, runs on a second
  * stream beside the next few regions. One such piece is under way at a time. */
 #ifndef BACKEND_CUDA_FORK_H
 #define BACKEND_CUDA_FORK_H
@@ -8,7 +8,7 @@
 /* Once every region is planned, and before memory is: says how long each that `may_fork` lasts. */
 void fork_plan(Program *program);
 
-/* Queues a region's last work, aside if the context `forks`. It may use cuDNN, but not cuBLAS or
+/* Queues a region's last work, aside if the context `forks`. It may use the libraries, but not
  * the step's tickets. */
 bool fork_run(const Context *context, const Region *region,
               bool (*work)(const Context *context, const Region *region));

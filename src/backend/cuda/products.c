@@ -262,7 +262,7 @@ static bool plan_product(const Context *context, Region *region)
     if (node->pass == PASS_WEIGHTS) {
         context_plan_column_sums(context, region, context_extent(context, node_result(node, 0)));
         region->stores_all = true; /* the library reads the activation's result from memory */
-        plan->region.may_fork = plan->convolution && value_is_state(node->outputs[OPERAND_WEIGHT]);
+        plan->region.may_fork = value_is_state(node->outputs[OPERAND_WEIGHT]);
     }
     return true;
 }
