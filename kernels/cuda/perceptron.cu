@@ -22,8 +22,8 @@ constexpr int PANEL_FLOATS = 4608;
 constexpr int TILE_FLOATS = 7616;
 constexpr int THREAD_ROWS = 2; /* a thread makes a packet in each of so many rows at once */
 constexpr int FEWEST_FITTING_ROWS = 8;
-constexpr int FEWEST_WORTHWHILE_ROWS = 16; /* in a tile, since each reads all the weights */
-constexpr int BLOCKS_ON_A_MULTIPROCESSOR = 2;
+constexpr int FEWEST_WORTHWHILE_ROWS = 16;         /* in a tile, since each reads all the weights */
+constexpr int MOST_BLOCKS_ON_A_MULTIPROCESSOR = 2; /* that its registers allow */
 constexpr int MOST_PACKETS_FOR_ONE_BLOCK = 32 * BLOCK_THREADS; /* to add up */
 constexpr int SUM_GROUPS = 16;
 constexpr int SUM_PACKETS = BLOCK_THREADS / SUM_GROUPS;
@@ -411,7 +411,7 @@ __global__ void add_perceptron_gradients(const Perceptron work)
     }
 }
 
-__global__ void __launch_bounds__(BLOCK_THREADS, BLOCKS_ON_A_MULTIPROCESSOR)
+__global__ void __launch_bounds__(BLOCK_THREADS, MOST_BLOCKS_ON_A_MULTIPROCESSOR)
     train_perceptron(const Perceptron work, unsigned label_blocks, bool narrow)
 {
     alignas(PACKET_BYTES) __shared__ float floats[TILE_FLOATS];
@@ -448,6 +448,14 @@ int fitting_rows(const Perceptron *perceptron)
     return TILE_FLOATS / perceptron->row_floats / THREAD_ROWS * THREAD_ROWS;
 }
 
+/* A block takes all the shared memory that it may. */
+int64_t resident_blocks(const cudaDeviceProp &device)
+{
+    const size_t block_bytes = device.sharedMemPerBlock + device.reservedSharedMemPerBlock;
+    const int64_t fitting = (int64_t)(device.sharedMemPerMultiprocessor / block_bytes);
+    return clamped(fitting, 1, MOST_BLOCKS_ON_A_MULTIPROCESSOR) * device.multiProcessorCount;
+}
+
 } // namespace
 } // namespace nntui_kernels
 
@@ -475,11 +483,10 @@ bool perceptron_lay_out(Perceptron *perceptron)
     return fitting_rows(perceptron) >= FEWEST_FITTING_ROWS;
 }
 
-void perceptron_divide(Perceptron *perceptron, int multiprocessors)
+void perceptron_divide(Perceptron *perceptron, const cudaDeviceProp *device)
 {
     const int rows = perceptron->loss.extent.rows;
-    const int64_t most_blocks =
-        smaller((int64_t)BLOCKS_ON_A_MULTIPROCESSOR * multiprocessors, MAX_PARTIAL_SUMS);
+    const int64_t most_blocks = smaller(resident_blocks(*device), MAX_PARTIAL_SUMS);
     const int64_t wanted = larger(divide_up(rows, most_blocks), FEWEST_WORTHWHILE_ROWS);
     perceptron->tile_rows = (int)smaller(round_up(wanted, THREAD_ROWS), fitting_rows(perceptron));
     perceptron->blocks = (int)smaller(divide_up(rows, perceptron->tile_rows), most_blocks);

@@ -54,8 +54,8 @@ typedef struct {
 /* Needs no address. False if too few rows would fit in shared memory. */
 bool perceptron_lay_out(Perceptron *perceptron);
 
-/* Shares the loss's rows out among blocks. */
-void perceptron_divide(Perceptron *perceptron, int multiprocessors);
+/* Shares the loss's rows out among no more blocks than the device holds at once. */
+void perceptron_divide(Perceptron *perceptron, const struct cudaDeviceProp *device);
 
 size_t perceptron_partial_bytes(const Perceptron *perceptron);
 

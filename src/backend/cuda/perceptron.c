@@ -88,10 +88,8 @@ const char *perceptron_passed_over(const Program *program, int first)
 
 static bool plan_perceptron(const Context *context, Region *region)
 {
-    int multiprocessors = 0;
-    if (!CUDA_CALL(context->error,
-                   cudaDeviceGetAttribute(&multiprocessors, cudaDevAttrMultiProcessorCount,
-                                          context->gpu->index))) {
+    struct cudaDeviceProp device;
+    if (!CUDA_CALL(context->error, cudaGetDeviceProperties(&device, context->gpu->index))) {
         return false;
     }
     PerceptronPlan *plan = region->plan;
@@ -104,11 +102,11 @@ static bool plan_perceptron(const Context *context, Region *region)
                                .rows_per_sample = (int)shape_rows(loss->inputs[0]->shape)};
     outline->input_stride = context_extent(context, region->nodes->inputs[0]).stride;
     perceptron_lay_out(outline);
-    perceptron_divide(outline, multiprocessors);
+    perceptron_divide(outline, &device);
 
     arena_take(&region->workspace_bytes, perceptron_partial_bytes(outline));
     region_report(region, text_label("on chip, %d rows at a time", outline->tile_rows).text);
-    TEXT_COPY(region->reports->engine, ON_CHIP);
+    region_report_engine(region, ON_CHIP);
     region->reports->workspace_bytes = region->workspace_bytes;
     return true;
 }
