@@ -73,7 +73,8 @@ static void print_profile(const ProfileEvent *profile)
     printf("A step takes %s:", text_duration(step_ms / 1000).text);
     for (int phase = 0; phase < PHASE_COUNT; phase++) {
         if (profile->phases.ms[phase].is_present) {
-            printf("%s %s %s", phase ? "," : "", phase_names[phase],
+            printf("%s %s %s%s", phase ? "," : "", phase_names[phase],
+                   profile_estimates(profile, (Phase)phase) ? "about " : "",
                    text_duration(profile->phases.ms[phase].value / 1000).text);
         }
     }

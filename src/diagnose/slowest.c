@@ -87,6 +87,7 @@ static void add_layer(LayerProfile *sum, const LayerProfile *layer)
     sum->ms += layer->ms;
     sum->forward_ms += layer->forward_ms;
     sum->backward_ms += layer->backward_ms;
+    sum->is_divided |= layer->is_divided;
     sum->flops += layer->flops;
     sum->bytes += layer->bytes;
     sum->workspace_bytes = larger(sum->workspace_bytes, layer->workspace_bytes);

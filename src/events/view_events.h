@@ -247,6 +247,7 @@ typedef struct {
     double ms;
     double forward_ms;
     double backward_ms;
+    bool is_divided; /* the two passes were timed as one, and share that by their arithmetic */
     double flops;
     double bytes;
     int64_t workspace_bytes;

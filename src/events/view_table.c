@@ -224,6 +224,7 @@ static const Field layer_profile_fields[] = {
     {"ms", MEMBER(LayerProfile, ms), FIELD_NUMBER},
     {"forward_ms", MEMBER(LayerProfile, forward_ms), FIELD_NUMBER},
     {"backward_ms", MEMBER(LayerProfile, backward_ms), FIELD_NUMBER},
+    {"divided", MEMBER(LayerProfile, is_divided), FIELD_MARK},
     {"flops", MEMBER(LayerProfile, flops), FIELD_NUMBER},
     {"bytes", MEMBER(LayerProfile, bytes), FIELD_NUMBER},
     {"workspace_bytes", MEMBER(LayerProfile, workspace_bytes), FIELD_INTEGER},

@@ -125,6 +125,17 @@ const Node *group_leader(const Program *program, int first, int *length)
     return leader;
 }
 
+double group_backward_share(const Program *program, int first, int length)
+{
+    double flops[PHASE_COUNT] = {0};
+    for (int i = first; i < first + length; i++) {
+        const Node *node = &program->graph->nodes[i];
+        flops[node_phase(node)] += program_flops(program, node);
+    }
+    double forward = flops[PHASE_FORWARD];
+    return forward > 0 ? flops[PHASE_BACKWARD] / (forward + flops[PHASE_BACKWARD]) : 0;
+}
+
 typedef struct {
     const Node *leader;
     double milliseconds[PHASE_COUNT];
@@ -135,6 +146,7 @@ typedef struct {
     bool nondeterministic;
     const NodeReport *reports[PASS_COUNT];
     Label type;
+    bool is_divided;
     bool is_typed; /* with its own layer's type */
 } Row;
 
@@ -172,10 +184,14 @@ static void add_group(Row *row, const StepSample *sample, const Program *program
         add_types(row, program, &program->graph->nodes[first], length);
     }
     row->bytes += program_bytes(program, leader);
+    double backward = group_backward_share(program, first, length);
+    Phase phase = backward > 0 ? PHASE_FORWARD : node_phase(leader);
+    row->is_divided |= backward > 0;
     for (int i = first; i < first + length; i++) {
         const Node *node = &program->graph->nodes[i];
         const NodeReport *report = &program->reports[i];
-        row->milliseconds[node_phase(leader)] += sample->node_milliseconds[i];
+        row->milliseconds[phase] += (1 - backward) * sample->node_milliseconds[i];
+        row->milliseconds[PHASE_BACKWARD] += backward * sample->node_milliseconds[i];
         row->flops += program_flops(program, node);
         row->workspace_bytes =
             (size_t)larger((int64_t)row->workspace_bytes, (int64_t)report->workspace_bytes);
@@ -205,6 +221,7 @@ static LayerProfile profile_of(const Row *row, const Program *program)
     LayerProfile layer = {
         .forward_ms = times[PHASE_FORWARD],
         .backward_ms = times[PHASE_BACKWARD],
+        .is_divided = row->is_divided,
         .flops = row->flops,
         .bytes = row->bytes,
         .workspace_bytes = (int64_t)row->workspace_bytes,
@@ -225,6 +242,15 @@ static LayerProfile profile_of(const Row *row, const Program *program)
     name_method(row->reports[PASS_BACKWARD], &layer.algorithms.backward, &layer.engines.backward);
     name_method(row->reports[PASS_WEIGHTS], &layer.algorithms.weights, &layer.engines.weights);
     return layer;
+}
+
+bool profile_estimates(const ProfileEvent *profile, Phase phase)
+{
+    bool is_divided = false;
+    for (int i = 0; i < profile->layers.count; i++) {
+        is_divided |= profile->layers.items[i].is_divided;
+    }
+    return is_divided && (phase == PHASE_FORWARD || phase == PHASE_BACKWARD);
 }
 
 static const char *either(const char *engine, const char *algorithm)

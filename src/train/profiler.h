@@ -47,6 +47,12 @@ const char *node_source(const Program *program, const Node *node); /* its layer'
  * is the one with most arithmetic, or else with weights. */
 const Node *group_leader(const Program *program, int first, int *length);
 
+/* If a group has both forward and backward nodes, the latter's share of its arithmetic; else 0. */
+double group_backward_share(const Program *program, int first, int length);
+
+/* Whether a phase's time rests on such a share, and so is an estimate. */
+bool profile_estimates(const ProfileEvent *profile, Phase phase);
+
 /* How a layer runs in each pass: by its engine's name, if it has one, and "" for a pass that has no
  * name; and the same as a list without repeats. */
 NamesByPass profile_names(const LayerProfile *layer);

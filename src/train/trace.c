@@ -13,6 +13,22 @@ static json_t *add_span(json_t *events, const char *name, const char *category, 
     return span;
 }
 
+static json_t *describe_group(const Program *program, const Node *leader)
+{
+    const NodeReport *report = program_report(program, leader);
+    const char *type = leader->layer == NO_LAYER ? "" : program->model->layers[leader->layer].type;
+    json_t *group = json_pack("{ssssss}", "type", type, "algorithm", report->algorithm, "source",
+                              node_source(program, leader));
+    if (*report->engine) {
+        record_set_text(group, "engine", report->engine);
+    }
+    if (program->has_graph &&
+        program_region_of(program, program_index(program, leader))->overlaps) {
+        record_set_flag(group, "forks", true);
+    }
+    return group;
+}
+
 void trace_add_step(json_t *trace, const Program *program, int64_t step)
 {
     if (!json_object_get(trace, "traceEvents")) {
@@ -32,14 +48,11 @@ void trace_add_step(json_t *trace, const Program *program, int64_t step)
             microseconds += 1000.0 * program->reports[i].milliseconds;
         }
         microseconds = round(microseconds * TICKS_PER_MICROSECOND) / TICKS_PER_MICROSECOND;
-        const char *type =
-            leader->layer == NO_LAYER ? "" : program->model->layers[leader->layer].type;
-        json_t *span = add_span(events, node_name(program, leader), phase_names[node_phase(leader)],
-                                now, microseconds);
-        json_object_set_new(span, "args",
-                            json_pack("{ssssss}", "type", type, "algorithm",
-                                      program_report(program, leader)->algorithm, "source",
-                                      node_source(program, leader)));
+        const char *category = group_backward_share(program, first, length) > 0
+                                   ? "forward,backward"
+                                   : phase_names[node_phase(leader)];
+        json_t *span = add_span(events, node_name(program, leader), category, now, microseconds);
+        json_object_set_new(span, "args", describe_group(program, leader));
         now += microseconds;
     }
     record_set_number(whole, "dur", now - start);

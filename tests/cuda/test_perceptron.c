@@ -2,6 +2,7 @@
 #include "tests/cuda/rig.h"
 
 #include "base/file.h"
+#include "train/profiler.h"
 
 #include <stdlib.h>
 
@@ -106,18 +107,59 @@ static void frozen_and_shared_layers_get_the_right_gradients(void **state)
                          "", 3);
 }
 
-/* A T4 takes 80 blocks, and no more than 14 rows of this model fit in one. */
+/* A T4 holds 40 blocks, and no more than 14 rows of this model fit in one. */
 static void a_block_may_take_several_tiles(void **state)
 {
     (void)state;
     setenv("STANDIN_CARD", "t4", 1);
     standin.reset();
     unsetenv("STANDIN_CARD");
-    Subject wide = {"layers: [" LINEAR(470) "tanh, " HEAD DESCENT "loss: mse, batch_size: 1201}",
-                    "{generator: quadratic, shape: [2], samples: 1201, held_out: 0}"};
+    Subject wide = {"layers: [" LINEAR(470) "tanh, " HEAD DESCENT "loss: mse, batch_size: 601}",
+                    "{generator: quadratic, shape: [2], samples: 601, held_out: 0}"};
     Rig *rig = rig_open(wide, "verify=on graph=off");
     assert_int_equal(layers_on_chip(rig_make_ready(rig)), 2);
     assert_string_equal(rig->notices, "");
+    rig_close(rig);
+}
+
+static void expect_division(const char *card, const char *algorithm)
+{
+    setenv("STANDIN_CARD", card, 1);
+    standin.reset();
+    unsetenv("STANDIN_CARD");
+    standin.skip_work(STANDIN_SKIP_LARGE_KERNELS);
+    Subject narrow = {"layers: [" LINEAR(8) "tanh, " HEAD DESCENT "loss: mse, batch_size: 8640}",
+                      "{generator: quadratic, shape: [2], samples: 8640, held_out: 0}"};
+    Rig *rig = rig_open(narrow, "graph=off");
+    assert_string_equal(rig_make_ready(rig)->regions[1].reports->algorithm, algorithm);
+    rig_close(rig);
+}
+
+/* Each of a T4's 40 multiprocessors holds one block, and each of an A100's 108 two. */
+static void the_rows_go_to_the_blocks_that_a_card_holds(void **state)
+{
+    (void)state;
+    expect_division("t4", "on chip, 216 rows at a time");
+    expect_division("a100", "on chip, 40 rows at a time");
+}
+
+/* Going backward there are two products for each one forward, but for the first layer's one. */
+static void the_profile_divides_its_time_between_the_passes(void **state)
+{
+    (void)state;
+    Rig *rig = rig_open(deep, "graph=off batch_size=3");
+    Program *program = rig_make_ready(rig);
+    program->regions[1].reports->milliseconds = 1;
+    Profiler profiler = {0};
+    profiler_add_sample(&profiler, program);
+    Event *event = profiler_event(&profiler, program);
+    const OptionalNumber *phases = event->profile.phases.ms;
+    assert_true(fabs(phases[PHASE_FORWARD].value - 1.0 / 3) < 0.02);
+    assert_true(fabs(phases[PHASE_FORWARD].value + phases[PHASE_BACKWARD].value - 1) < 1e-6);
+    assert_true(profile_estimates(&event->profile, PHASE_BACKWARD));
+    assert_false(profile_estimates(&event->profile, PHASE_DATA));
+    event_free(event);
+    profiler_reset(&profiler);
     rig_close(rig);
 }
 
@@ -211,6 +253,8 @@ int main(void)
         RIG_TEST(wide_layers_are_left_to_cublas),
         RIG_TEST(a_wrong_kernel_gives_way_to_cublas),
         RIG_TEST(benchmark_mode_takes_cublas_where_that_is_faster),
+        RIG_TEST(the_rows_go_to_the_blocks_that_a_card_holds),
+        RIG_TEST(the_profile_divides_its_time_between_the_passes),
         RIG_TEST(a_block_may_take_several_tiles),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

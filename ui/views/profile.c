@@ -77,7 +77,8 @@ static void draw_phases(Canvas *canvas, Rect *area, const ProfileEvent *profile)
         done += share;
         pen_repeat(&bar, left + (int)lround(done * width) - bar.x, phases[i].ink, phases[i].glyph);
         pen_repeat(&legend, 1, phases[i].ink, phases[i].glyph);
-        pen_write(&legend, INK_PLAIN, " %s %.0f%% ", phase_names[i], 100 * share);
+        const char *about = profile_estimates(profile, (Phase)i) ? "~" : "";
+        pen_write(&legend, INK_PLAIN, " %s %s%.0f%% ", phase_names[i], about, 100 * share);
         if (width >= (is_shared ? TIMES_WITH_RANKS_FROM_WIDTH : TIMES_FROM_WIDTH)) {
             pen_write(&legend, INK_DIM, "%s   ", label_duration(milliseconds / 1000).text);
         } else if (!is_shared) {
@@ -102,6 +103,10 @@ static void draw_bottleneck(Canvas *canvas, Rect area, const App *app, const Pro
     if (isfinite(validation)) {
         pen_offer(&panel.title, INK_DIM, "· validation takes %s of an epoch ",
                   label_percent(validation).text);
+    }
+
+    if (profile_estimates(profile, PHASE_FORWARD)) {
+        pen_offer(&panel.foot, INK_DIM, " ~ passes that run as one share its time by their FLOPs ");
     }
 
     Rect bottom = rect_take_bottom(&panel.inside, panel.inside.height >= 4 ? 2 : 0);
