@@ -23,10 +23,17 @@ PRODUCTS := $(PROGRAM)
 objects_of = $(patsubst %.c,$(BUILD)/objects/%.o,$(1))
 
 # Each CPU kernel is compiled once for every instruction set; the program picks one when it starts.
-KERNEL_SETS := baseline $(if $(filter x86_64%,$(shell $(CC) -dumpmachine 2>/dev/null)),avx2 avx512)
+IS_X86 := $(filter x86_64%,$(shell $(CC) -dumpmachine 2>/dev/null))
+KERNEL_SETS := baseline $(if $(IS_X86),avx2 avx512)
 KERNEL_FLAGS := -ffp-contract=fast -fno-trapping-math
 KERNEL_FLAGS_avx2 := -mavx2 -mfma
 KERNEL_FLAGS_avx512 := -mavx512f -mavx512bw -mavx512dq -mavx512vl -mfma -mprefer-vector-width=512
+
+# Only the products have a form in bf16: for its instructions, and with those emulated.
+BF16_SETS := emulated $(if $(IS_X86),avx512bf16)
+BF16_SOURCES := kernels/cpu/gemm.c kernels/cpu/bf16/product.c
+KERNEL_FLAGS_emulated := -DBF16_PAIRS -DBF16_EMULATED -Wno-psabi
+KERNEL_FLAGS_avx512bf16 := -DBF16_PAIRS $(KERNEL_FLAGS_avx512) -mavx512bf16 -fno-sanitize=all
 
 # They are one source, so sanitizers take only the widest set that this processor runs.
 ifneq ($(SANITIZE),)
@@ -36,6 +43,8 @@ $(foreach set,$(filter-out $(widest_set),$(KERNEL_SETS)),$(eval KERNEL_FLAGS_$(s
 endif
 KERNEL_OBJECTS := $(foreach set,$(KERNEL_SETS), \
     $(patsubst %.c,$(BUILD)/objects/%-$(set).o,$(wildcard kernels/cpu/*.c)))
+KERNEL_OBJECTS += $(foreach set,$(BF16_SETS),$(BF16_SOURCES:%.c=$(BUILD)/objects/%-$(set).o)) \
+                  $(BUILD)/objects/kernels/cpu/bf16/emulation-emulated.o
 
 LIBRARY_SOURCES := $(filter-out src/cli/% src/backend/cuda/% src/ranks/mpi/%,$(shell find src -name '*.c'))
 MESSAGES := onnx tensorboard
@@ -75,7 +84,7 @@ $(BUILD)/objects/%-$(1).o: %.c
 	@$$(CC) $$(CPPFLAGS) $$(CFLAGS) $$(SANITIZE) $$(KERNEL_FLAGS) $$(KERNEL_FLAGS_$(1)) \
 	    -DKERNEL_SET=$(1) -MMD -MP -c $$< -o $$@
 endef
-$(foreach set,$(KERNEL_SETS),$(eval $(call kernel_rule,$(set))))
+$(foreach set,$(KERNEL_SETS) $(BF16_SETS),$(eval $(call kernel_rule,$(set))))
 
 # Runs record which build made them: a checksum of the sources that decide the numbers.
 NUMERIC_SOURCES := $(sort $(shell find kernels src/backend src/base src/graph src/ops \

@@ -5,6 +5,7 @@
  * stride 1 is the same convolution with the filters mirrored; at other strides each output pixel's
  * window gradient is computed and then added into place. Each group of channels is a product of its
  * own. With groups, or with dilation along a row, a run is only one tap long. */
+#include "cpu/bf16.h"
 #include "cpu/families.h"
 
 enum {
@@ -285,6 +286,15 @@ static Gemm gemm_of(const Product *product, const Sweep *sweep, const PackedLayo
     return gemm;
 }
 
+static void multiply(const ProductTile *tile, const Gemm *gemm)
+{
+    if (tile->bf16) {
+        tile->bf16->multiply(gemm, PANEL_COLUMNS, tile->bf16_scratch);
+    } else {
+        gemm_kernels.multiply(gemm);
+    }
+}
+
 static void convolve(const Product *product, const ProductTile *tile)
 {
     Sweep sweep = sweep_of(product);
@@ -296,7 +306,8 @@ static void convolve(const Product *product, const ProductTile *tile)
     bool is_pointwise = window_is_pointwise(product->window);
 
     int64_t rows = tile->samples * shape_rows(sweep.result);
-    int64_t block = rows > MAX_UNBLOCKED_ROWS ? BLOCK_ROWS : rows;
+    /* In bf16 a block takes half as long, and rounds the weights anew. */
+    int64_t block = rows > MAX_UNBLOCKED_ROWS ? BLOCK_ROWS * (tile->bf16 ? 2 : 1) : rows;
     for (int64_t row = 0; row < rows; row += block) {
         gemm.rows = smaller(block, rows - row);
         gemm.a_rows = is_pointwise ? NULL : tables + row;
@@ -315,7 +326,7 @@ static void convolve(const Product *product, const ProductTile *tile)
             gemm.epilogue = *epilogue;
             gemm.epilogue.bias = epilogue->bias ? epilogue->bias + column : NULL;
             gemm.epilogue.gate = epilogue->gate ? epilogue->gate + corner : NULL;
-            gemm_kernels.multiply(&gemm);
+            multiply(tile, &gemm);
         }
     }
 }
@@ -368,7 +379,7 @@ static void scatter(const Product *product, const ProductTile *tile)
         for (int group = 0; group < product->groups; group++) {
             gemm.a = tile->source + first * gemm.a_row + group * layout.depth;
             gemm.b = tile->packed + group * layout.floats;
-            gemm_kernels.multiply(&gemm);
+            multiply(tile, &gemm);
             float *images = tile->result + group * (channels / product->groups);
             for (int64_t i = 0; i < gemm.rows; i++) {
                 add_window(product, first + i, tile->scratch + i * layout.columns, images);
@@ -385,10 +396,11 @@ static void scatter(const Product *product, const ProductTile *tile)
 }
 
 /* Adds one block of pixels to each group's sums. A group has `a_channels` of the first operand. */
-static void add_to_groups(const Product *product, int64_t a_channels, Gemm gemm)
+static void add_to_groups(const Product *product, const ProductTile *tile, int64_t a_channels,
+                          Gemm gemm)
 {
     for (int group = 0; group < product->groups; group++) {
-        gemm_kernels.multiply(&gemm);
+        multiply(tile, &gemm);
         memset(gemm.upcoming, 0, sizeof gemm.upcoming);
         gemm.a += a_channels;
         gemm.b += gemm.columns;
@@ -422,7 +434,7 @@ static void add_pointwise_gradient(const Product *product, const ProductTile *ti
     gemm.b_step = product->groups * gemm.columns;
 
     int64_t pixels = tile->samples * shape_rows(product->output);
-    int64_t most = pixels > BLOCK_TERMS ? STREAMED_TERMS : BLOCK_TERMS;
+    int64_t most = pixels > BLOCK_TERMS && !tile->bf16 ? STREAMED_TERMS : BLOCK_TERMS;
     int64_t block = divide_up(pixels, divide_up(pixels, most));
     for (int64_t first = 0; first < pixels; first += block) {
         gemm.depth = smaller(block, pixels - first);
@@ -431,8 +443,9 @@ static void add_pointwise_gradient(const Product *product, const ProductTile *ti
         int64_t next = smaller(block, pixels - first - gemm.depth);
         gemm.upcoming[0] = (Upcoming){gemm.a + gemm.depth * gemm.a_step, next * gemm.a_step};
         gemm.upcoming[1] = (Upcoming){gemm.b + gemm.depth * gemm.b_step, next * gemm.b_step};
-        add_to_groups(product, gemm.rows,
-                      packs_terms(product) ? with_packed_terms(gemm, tile->scratch) : gemm);
+        bool packs = packs_terms(product) && !tile->bf16;
+        add_to_groups(product, tile, gemm.rows,
+                      packs ? with_packed_terms(gemm, tile->scratch) : gemm);
     }
 }
 
@@ -466,7 +479,7 @@ static void add_weight_gradient(const Product *product, const ProductTile *tile)
                 gemm.a =
                     images + sample * sweep.sample_floats + y * gemm.a_segment + x * gemm.a_step;
                 gemm.b = tile->source + (sample * height + y) * gemm.b_segment + x * gemm.b_step;
-                add_to_groups(product, sweep.group_channels, gemm);
+                add_to_groups(product, tile, sweep.group_channels, gemm);
             }
         }
     }

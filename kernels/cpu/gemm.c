@@ -4,6 +4,7 @@
  * multiplied with vectors of B. The tile's height and width are constants in each instance of
  * multiply_tiles(), so its loops unroll completely. */
 #include "cpu/lookahead.h"
+#include "cpu/terms.h"
 
 enum {
     MAX_TILE_ROWS = 8,
@@ -55,10 +56,10 @@ INLINE void add_products(const Gemm *gemm, const float *b, int64_t first_row, co
             }
             UNROLLED
             for (int i = 0; i < rows; i++) {
-                Vector element = splat(a[i][at]);
+                Vector element = splat_term(a[i] + at);
                 UNROLLED
                 for (int j = 0; j < vectors; j++) {
-                    sums[i][j] += element * columns[j];
+                    sums[i][j] = add_terms(sums[i][j], element, columns[j]);
                 }
             }
             at += a_step;
@@ -79,7 +80,8 @@ INLINE void add_row_products(const Gemm *gemm, const float *b, int64_t row, cons
             for (int chain = 0; chain < ROW_CHAINS; chain++) {
                 UNROLLED
                 for (int j = 0; j < vectors; j++) {
-                    sums[chain][j] += *a * load(b_row + j * LANES);
+                    sums[chain][j] =
+                        add_terms(sums[chain][j], splat_term(a), load(b_row + j * LANES));
                 }
                 a += gemm->a_step;
                 b_row += gemm->b_step;
@@ -88,7 +90,7 @@ INLINE void add_row_products(const Gemm *gemm, const float *b, int64_t row, cons
         for (; left > 0; left--, a += gemm->a_step, b_row += gemm->b_step) {
             UNROLLED
             for (int j = 0; j < vectors; j++) {
-                sums[0][j] += *a * load(b_row + j * LANES);
+                sums[0][j] = add_terms(sums[0][j], splat_term(a), load(b_row + j * LANES));
             }
         }
     }

@@ -89,6 +89,8 @@ typedef struct {
     int64_t floats;
 } PackedLayout;
 
+typedef struct Bf16Kernels Bf16Kernels;
+
 /* C = A B for plain matrices of any size, packing B piece by piece. */
 typedef struct {
     int64_t rows;
@@ -98,7 +100,8 @@ typedef struct {
     Matrix b;
     float *c; /* (rows, columns), from A (rows, depth) and B (depth, columns) */
     Epilogue epilogue;
-    int64_t c_padding; /* floats between its rows */
+    int64_t c_padding;       /* floats between its rows */
+    const Bf16Kernels *bf16; /* NULL in fp32 */
 } MatrixProduct;
 
 typedef struct {
@@ -148,6 +151,8 @@ typedef struct {
     float *scratch;
     float *sums;
     Epilogue epilogue;
+    const Bf16Kernels *bf16; /* NULL in fp32; only `direct` takes one */
+    float *bf16_scratch;
 } ProductTile;
 
 /* A way to compute a product a few samples at a time. */

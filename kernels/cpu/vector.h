@@ -13,7 +13,7 @@
 #include <immintrin.h>
 #endif
 
-#if defined(__AVX512F__)
+#if defined(__AVX512F__) || defined(BF16_EMULATED)
 #define LANES 16
 #define ZIP_LOW 0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23
 #define ZIP_HIGH 8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13, 29, 14, 30, 15, 31
@@ -35,7 +35,9 @@
 #define IN_THIS_SET(name) EXPAND_NAME(name, KERNEL_SET)
 
 #define INLINE static inline __attribute__((always_inline))
-#ifdef __clang__
+#if defined(BF16_EMULATED)
+#define UNROLLED
+#elif defined(__clang__)
 /* Given a count, clang unrolls before inlining has made the bounds constant, and the sums spill. */
 #define UNROLLED _Pragma("clang loop unroll(full)")
 #else
@@ -88,12 +90,16 @@ INLINE Vector load_some(const float *from, int64_t count)
     if (__builtin_expect(count >= LANES, 1)) {
         return load(from);
     }
-#if LANES == 16
+#if LANES == 16 && !defined(BF16_EMULATED)
     return _mm512_maskz_loadu_ps((__mmask16)((1U << count) - 1), from);
 #elif LANES == 8
     return _mm256_maskload_ps(from, first_lanes(count));
-#else
+#elif LANES == 4
     return (Vector){from[0], count > 1 ? from[1] : 0, count > 2 ? from[2] : 0, 0};
+#else
+    Vector vector = {0};
+    memcpy(&vector, from, (size_t)count * sizeof(float));
+    return vector;
 #endif
 }
 
@@ -103,7 +109,7 @@ INLINE void store_some(float *to, Vector vector, int64_t count)
         store(to, vector);
         return;
     }
-#if LANES == 16
+#if LANES == 16 && !defined(BF16_EMULATED)
     _mm512_mask_storeu_ps(to, (__mmask16)((1U << count) - 1), vector);
 #elif LANES == 8
     _mm256_maskstore_ps(to, first_lanes(count), vector);
@@ -122,7 +128,7 @@ INLINE Vector choose(Integers condition, Vector yes, Vector no)
 
 INLINE Vector at_least(Vector x, float low)
 {
-#if LANES == 16
+#if LANES == 16 && !defined(BF16_EMULATED)
     return _mm512_max_ps(splat(low), x);
 #elif LANES == 8
     return _mm256_max_ps(splat(low), x);
@@ -133,7 +139,7 @@ INLINE Vector at_least(Vector x, float low)
 
 INLINE Vector at_most(Vector x, float high)
 {
-#if LANES == 16
+#if LANES == 16 && !defined(BF16_EMULATED)
     return _mm512_min_ps(splat(high), x);
 #elif LANES == 8
     return _mm256_min_ps(splat(high), x);
@@ -145,7 +151,7 @@ INLINE Vector at_most(Vector x, float high)
 /* ReLU's derivative: the gradient where the output was positive. */
 INLINE Vector gated(Vector gradient, Vector output)
 {
-#if LANES == 16
+#if LANES == 16 && !defined(BF16_EMULATED)
     return _mm512_maskz_mov_ps(_mm512_cmp_ps_mask(output, splat(0), _CMP_NLE_UQ), gradient);
 #else
     return (Vector)(~(output <= 0) & (Integers)gradient);

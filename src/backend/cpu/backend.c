@@ -280,7 +280,8 @@ static bool measure_ceilings(Backend *backend, ProgramKey key, Ceilings *ceiling
 
 static void describe(const Backend *backend, json_t *environment)
 {
-    record_set_text(environment, "cpu_kernels", ((const CpuBackend *)backend)->kernels->name);
+    const CpuKernels *kernels = ((const CpuBackend *)backend)->kernels;
+    record_set_text(environment, "cpu_kernels", processor_kernels_name(kernels).text);
     onednn_describe(environment);
 }
 

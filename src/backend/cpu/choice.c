@@ -1,5 +1,6 @@
 #include "backend/cpu/choice.h"
 
+#include "backend/cpu/bf16_choice.h"
 #include "backend/cpu/team.h"
 #include "ops/ops.h"
 
@@ -37,13 +38,14 @@ Product product_of(const Program *program, const Node *node)
 
 Label choice_name(Choice choice)
 {
+    const char *suffix = choice_suffix(choice.in_bf16);
     switch (choice.method) {
     case METHOD_TILES:
-        return text_label("%s", choice.algorithm->name);
+        return text_label("%s%s", choice.algorithm->name, suffix);
     case METHOD_PANELS:
-        return text_label("panels");
+        return text_label("panels%s", suffix);
     default:
-        return text_label("oneDNN %d", choice.implementation);
+        return text_label("oneDNN %d%s", choice.implementation, suffix);
     }
 }
 
@@ -59,21 +61,21 @@ int choice_candidates(const CpuKernels *kernels, const Program *program, const N
 {
     Product product = product_of(program, node);
     const TileAlgorithm *tiled[] = {kernels->depthwise, kernels->direct, kernels->winograd};
-    bool in_fp32 = program->key.precision != PRECISION_BF16;
     int count = 0;
 
-    for (int i = 0; in_fp32 && i < COUNT_OF(tiled); i++) {
+    for (int i = 0; i < COUNT_OF(tiled); i++) {
         if (tiles_suit(tiled[i], program, &product)) {
             candidates[count++] = (Choice){METHOD_TILES, .algorithm = tiled[i]};
         }
     }
-    if (in_fp32 && window_is_pointwise(product.window) && product.groups == 1) {
+    if (window_is_pointwise(product.window) && product.groups == 1) {
         candidates[count++] = (Choice){.method = METHOD_PANELS};
     }
     for (int i = 0; i < ONEDNN_IMPLEMENTATIONS; i++) {
         candidates[count++] = (Choice){METHOD_ONEDNN, .implementation = i};
     }
-    return count;
+    return bf16_add_candidates(kernels, processor_bf16(kernels, program->key.precision), candidates,
+                               count);
 }
 
 /* Winograd's transforms cost the same for any number of channels, and it works in whole patches. */
@@ -154,9 +156,11 @@ Choice choice_for(const CpuKernels *kernels, const Program *program, const Node 
             return candidates[i];
         }
     }
+    Product product = product_of(program, node);
+    Bf16Support bf16 = processor_bf16(kernels, program->key.precision);
     for (int i = 0; i < count; i++) {
-        if (is_default(kernels, program, node, candidates[i])) {
-            return candidates[i];
+        if (!candidates[i].in_bf16 && is_default(kernels, program, node, candidates[i])) {
+            return bf16_choose(kernels, bf16, &product, candidates[i]);
         }
     }
     return (Choice){.method = METHOD_ONEDNN};

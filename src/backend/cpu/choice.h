@@ -15,14 +15,23 @@ typedef struct {
     Method method;
     int implementation;             /* oneDNN's, counted from its own first choice */
     const TileAlgorithm *algorithm; /* for tiles */
+    bool in_bf16;
+    const Bf16Kernels *bf16; /* for tiles and panels in bf16 */
+    bool needs_rows; /* it goes back to fp32 if its chain's tiles turn out to have too few */
 } Choice;
 
 enum {
-    MAX_CHOICES = 6
+    MAX_CHOICES = 12
 };
 
 Product product_of(const Program *program, const Node *node);
 Label choice_name(Choice choice);
+
+/* What follows a method's name. */
+static inline const char *choice_suffix(bool in_bf16)
+{
+    return in_bf16 ? " in bf16" : "";
+}
 
 /* The one that the program prefers, or else default mode's. These need its `threads` set. */
 Choice choice_for(const CpuKernels *kernels, const Program *program, const Node *node);

@@ -9,6 +9,11 @@ typedef struct {
     OnednnProduct *onednn;
 } OnednnPlan;
 
+typedef struct {
+    Plan plan;
+    const Bf16Kernels *bf16;
+} PanelsPlan;
+
 static int match_method(const Planning *planning, int first, Method method)
 {
     Choice choice = planning->choices[first];
@@ -110,10 +115,12 @@ static int match_panels(const Planning *planning, int first)
 
 static bool plan_panels(const Planning *planning, Region *region)
 {
-    size_t threads = (size_t)((const Plan *)region->plan)->threads;
+    PanelsPlan *plan = region->plan;
+    plan->bf16 = planning->choices[region->first].bf16;
+    size_t threads = (size_t)plan->plan.threads;
     region->workspace_bytes = threads * planning->kernels->matrix->scratch_floats * sizeof(float);
     region->reports->workspace_bytes = region->workspace_bytes;
-    TEXT_COPY(region->reports->algorithm, "panels");
+    TEXT_FORMAT(region->reports->algorithm, "panels%s", choice_suffix(plan->bf16 != NULL));
     return true;
 }
 
@@ -121,6 +128,7 @@ static bool run_panels(Step *step, const Region *region)
 {
     const MatrixKernels *kernels = step->kernels->matrix;
     MatrixProduct product = matrices_of(step, region);
+    product.bf16 = ((const PanelsPlan *)region->plan)->bf16;
     float *scratch = step_workspace(step, region, 0);
 
 #pragma omp parallel num_threads(step_threads(step, region))
@@ -132,7 +140,10 @@ static bool run_panels(Step *step, const Region *region)
     return true;
 }
 
-const Rule cpu_panel_product = {.match = match_panels, .plan = plan_panels, .run = run_panels};
+const Rule cpu_panel_product = {.match = match_panels,
+                                .plan = plan_panels,
+                                .run = run_panels,
+                                .plan_bytes = sizeof(PanelsPlan)};
 
 /* ---- oneDNN ---- */
 
@@ -151,7 +162,7 @@ static bool plan_onednn(const Planning *planning, Region *region)
         .product = product_of(program, node),
         .bias = node_operand(node, OPERAND_BIAS) && node->pass != PASS_BACKWARD && !is_adjoint,
         .relu = region->count > 1 && !is_adjoint,
-        .bf16 = program->key.precision == PRECISION_BF16,
+        .bf16 = planning->choices[region->first].in_bf16,
         .implementation = planning->choices[region->first].implementation,
         .threads = plan->plan.threads,
     };
@@ -166,7 +177,8 @@ static bool plan_onednn(const Planning *planning, Region *region)
     }
     region->workspace_bytes = onednn_workspace_bytes(plan->onednn);
     region->reports->workspace_bytes = region->workspace_bytes;
-    TEXT_FORMAT(region->reports->algorithm, "oneDNN %s", onednn_name(plan->onednn));
+    TEXT_FORMAT(region->reports->algorithm, "oneDNN %s%s", onednn_name(plan->onednn),
+                choice_suffix(request.bf16));
     return true;
 }
 

@@ -275,6 +275,13 @@ bool onednn_run(const OnednnProduct *product, float *const operands[ONEDNN_COUNT
            succeeded(dnnl_stream_wait(product->stream), "finish a convolution", error);
 }
 
+bool onednn_has_amx(void)
+{
+    /* Each instruction set has the bits of those that it includes. */
+    const unsigned amx = dnnl_cpu_isa_avx512_core_amx;
+    return (dnnl_get_effective_cpu_isa() & amx) == amx;
+}
+
 void onednn_describe(json_t *environment)
 {
     const dnnl_version_t *loaded = dnnl_version();

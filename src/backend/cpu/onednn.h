@@ -36,6 +36,9 @@ size_t onednn_workspace_bytes(const OnednnProduct *product);
 bool onednn_run(const OnednnProduct *product, float *const operands[ONEDNN_COUNT], char *workspace,
                 Error *error);
 
+/* Whether it finds AMX's matrix unit, and may use it. */
+bool onednn_has_amx(void);
+
 void onednn_describe(json_t *environment);
 
 #endif

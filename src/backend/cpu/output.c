@@ -14,6 +14,7 @@ enum {
 typedef struct {
     Plan plan;
     OutputFusion fusion;
+    const Bf16Kernels *bf16;
     int64_t chunk_rows;
     size_t places;   /* (R), among the batch's rows */
     size_t labels;   /* (R) */
@@ -48,6 +49,7 @@ static bool plan_output(const Planning *planning, Region *region)
 {
     OutputPlan *plan = region->plan;
     plan->fusion = fusion_of_output(planning->program, region->first);
+    plan->bf16 = planning->choices[region->first].bf16;
     Shape input = region->nodes->inputs[OPERAND_SOURCE]->shape;
     plan->chunk_rows =
         fusion_chunk_rows(planning->program->key.batch * shape_rows(input), MOST_CHUNK_ROWS);
@@ -65,7 +67,8 @@ static bool plan_output(const Planning *planning, Region *region)
         arena_take(bytes, threads * planning->kernels->matrix->scratch_floats * sizeof(float));
     region->reports->workspace_bytes = *bytes;
     for (int i = 0; i < region->count; i++) {
-        TEXT_FORMAT(region->reports[i].algorithm, "panels, %zu rows at a time", rows);
+        TEXT_FORMAT(region->reports[i].algorithm, "panels%s, %zu rows at a time",
+                    choice_suffix(plan->bf16 != NULL), rows);
         region->reports[i].joined = false;
     }
     return true;
@@ -88,6 +91,7 @@ static int64_t fill_chunk(Chunk *chunk, int64_t next, int64_t end, int64_t most)
 static void multiply(const Chunk *chunk, Share share, MatrixProduct product)
 {
     const MatrixKernels *kernels = chunk->step->kernels->matrix;
+    product.bf16 = ((const OutputPlan *)chunk->region->plan)->bf16;
     kernels->multiply(&product, share,
                       chunk->scratch + (size_t)share.index * kernels->scratch_floats);
 }

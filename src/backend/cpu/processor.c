@@ -2,8 +2,10 @@
 #include "backend/cpu/processor.h"
 
 #include "backend/cpu/cpu.h"
+#include "backend/cpu/onednn.h"
 #include "base/cgroup.h"
 #include "base/file.h"
+#include "cpu/bf16.h"
 
 #include <omp.h>
 #include <sched.h>
@@ -13,8 +15,25 @@
 #include <xmmintrin.h>
 #endif
 
+static const char *bf16_request(void)
+{
+    const char *request = getenv("NNTUI_CPU_BF16");
+    return request ? request : "";
+}
+
+static bool wants_emulated_bf16(void)
+{
+    return text_same_name(bf16_request(), "emulated");
+}
+
 const CpuKernels *processor_kernels(Error *error)
 {
+    if (*bf16_request() && !wants_emulated_bf16()) {
+        error_set(error, ERROR_INPUT, "NNTUI_CPU_BF16 cannot be '%s'; its one value is emulated",
+                  bf16_request());
+        return NULL;
+    }
+
     const CpuKernels *usable[3];
     const char *names[COUNT_OF(usable) + 1] = {0};
     int count = 0;
@@ -39,6 +58,50 @@ const CpuKernels *processor_kernels(Error *error)
     error_set(error, ERROR_INPUT, "NNTUI_CPU_KERNELS cannot be '%s' on this processor; %s", wanted,
               text_suggest(names, "").text);
     return NULL;
+}
+
+Label processor_kernels_name(const CpuKernels *kernels)
+{
+    return text_label("%s%s", kernels->name, wants_emulated_bf16() ? " and emulated bf16" : "");
+}
+
+#if defined(__x86_64__)
+static bool onednn_takes_bf16(void)
+{
+    return __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl");
+}
+
+/* AMD's cores start as many dot products of pairs as multiplications, and so do twice the work.
+ * Intel's start so few that they gain nothing, and have AMX instead. */
+static Bf16Support bf16_of_hardware(const CpuKernels *kernels)
+{
+    if (!__builtin_cpu_supports("avx512bf16")) {
+        return (Bf16Support){.has_onednn = onednn_takes_bf16(),
+                             .onednn_emulates = onednn_takes_bf16()};
+    }
+    bool is_quick = __builtin_cpu_is("amd");
+    bool is_allowed = kernels == &cpu_kernels_avx512;
+    return (Bf16Support){.kernels = is_allowed ? &bf16_kernels_avx512bf16 : NULL,
+                         .kernels_gain = is_allowed && is_quick,
+                         .has_onednn = true,
+                         .onednn_gains = is_quick || onednn_has_amx()};
+}
+#endif
+
+Bf16Support processor_bf16(const CpuKernels *kernels __attribute__((unused)), Precision precision)
+{
+    if (precision != PRECISION_BF16) {
+        return (Bf16Support){0};
+    }
+    if (wants_emulated_bf16()) {
+        /* It takes the products that the instructions would take where they are quick. */
+        return (Bf16Support){&bf16_kernels_emulated, .kernels_gain = true};
+    }
+#if defined(__x86_64__)
+    return bf16_of_hardware(kernels);
+#else
+    return (Bf16Support){0};
+#endif
 }
 
 Share processor_join(void)
@@ -71,7 +134,10 @@ void cpu_identify(Device *device)
         TEXT_COPY(device->name, colon + 2);
     }
 #if defined(__x86_64__)
-    device->has_bf16 = __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl");
+    device->has_bf16 = onednn_takes_bf16();
     device->emulates_bf16 = device->has_bf16 && !__builtin_cpu_supports("avx512bf16");
 #endif
+    if (wants_emulated_bf16()) {
+        device->has_bf16 = device->emulates_bf16 = true;
+    }
 }

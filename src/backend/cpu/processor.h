@@ -7,6 +7,21 @@
 
 const CpuKernels *processor_kernels(Error *error);
 
+/* As a run records it: with a mark if bf16 is emulated by request. */
+Label processor_kernels_name(const CpuKernels *kernels);
+
+/* Who can multiply in bf16, and who is then quicker than in fp32. */
+typedef struct {
+    const Bf16Kernels *kernels; /* ours, or NULL */
+    bool kernels_gain;
+    bool has_onednn;
+    bool onednn_gains;
+    bool onednn_emulates; /* and so gives bf16's numbers, but none of its speed */
+} Bf16Support;
+
+/* Empty in any other precision. Nothing is timed, so every run gets the same answer. */
+Bf16Support processor_bf16(const CpuKernels *kernels, Precision precision);
+
 /* Call at the start of every parallel region: flushes denormals and says which thread this is. */
 Share processor_join(void);
 

@@ -15,6 +15,8 @@ typedef struct {
     int64_t least_samples; /* in a tile, to repay fetching its weights */
     const TileAlgorithm *algorithm;
     Product product;
+    const Bf16Kernels *bf16;
+    bool bf16_needs_rows;
 
     ProductNeeds needs;
     size_t packed_offset; /* in the region's workspace */

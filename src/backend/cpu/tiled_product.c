@@ -1,5 +1,7 @@
 /* A product as a stage of a chain. Its sums are the weights' gradient, and then the bias's. */
+#include "backend/cpu/bf16_choice.h"
 #include "backend/cpu/stage.h"
+#include "cpu/bf16.h"
 
 #include <string.h>
 
@@ -28,7 +30,10 @@ static int match_rows(const Planning *planning, int first)
 
 static void plan(const Planning *planning, Stage *stage)
 {
-    stage->algorithm = planning->choices[program_index(planning->program, stage->node)].algorithm;
+    Choice choice = planning->choices[program_index(planning->program, stage->node)];
+    stage->algorithm = choice.algorithm;
+    stage->bf16 = choice.bf16;
+    stage->bf16_needs_rows = choice.needs_rows;
     stage->product = product_of(planning->program, stage->node);
     if (stage->cuts > 1) {
         stage->product.input.height = stage->product.input.width = 1;
@@ -48,13 +53,23 @@ static int bias_floats(const Stage *stage)
     return node_result(stage->node, 0)->shape.channels;
 }
 
+/* They come before the algorithm's own. */
+static size_t bf16_scratch_floats(const Stage *stage)
+{
+    return stage->bf16 ? BF16_SCRATCH_FLOATS : 0;
+}
+
 static ProductNeeds needs(Stage *stage, int tile)
 {
     stage->product.tile = tile;
+    if (stage->bf16_needs_rows && !bf16_has_rows(&stage->product)) {
+        stage->bf16 = NULL;
+    }
     ProductNeeds needed = stage->algorithm->needs(&stage->product);
+    needed.scratch_floats += bf16_scratch_floats(stage);
     needed.sum_floats += needed.sum_floats ? (size_t)bias_floats(stage) : 0;
-    TEXT_FORMAT(stage->report->algorithm, "%s, tiles of %d%s", stage->algorithm->name, tile,
-                stage->cuts > 1 ? " rows" : "");
+    TEXT_FORMAT(stage->report->algorithm, "%s%s, tiles of %d%s", stage->algorithm->name,
+                choice_suffix(stage->bf16 != NULL), tile, stage->cuts > 1 ? " rows" : "");
     return needed;
 }
 
@@ -79,7 +94,9 @@ static void run(const Stage *stage, const Tile *tile)
         .source = source,
         .result = tile_address(tile, last->outputs[0]),
         .packed = (const float *)(tile->workspace + stage->packed_offset),
-        .scratch = tile->scratch,
+        .scratch = tile->scratch + bf16_scratch_floats(stage),
+        .bf16 = stage->bf16,
+        .bf16_scratch = tile->scratch,
         .sums = tile_sums(tile, stage),
     };
     if (node->pass == PASS_FORWARD) {
