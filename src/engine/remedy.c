@@ -222,7 +222,8 @@ static const char *builtin_for(const Dataset *dataset)
 static const char *offer_builtin(const Job *job, const Dataset *dataset, Error *error)
 {
     const char *name = builtin_for(dataset);
-    if (!builtin_find(builtin_models, job->model_name) || !builtin_model_meant(name)) {
+    if (!builtin_find(builtin_models, job->model_name) || !builtin_model_meant(name) ||
+        text_equal(name, job->model_name)) {
         return NULL;
     }
     Job *other = NEW(Job);

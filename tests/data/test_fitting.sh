@@ -78,4 +78,9 @@ test_no_flag_is_named_if_none_would_help() {
     expect_refusal "the model tabular takes this data" show tiny-gpt sales.csv
 }
 
+test_a_model_is_not_offered_in_place_of_itself() {
+    expect_refusal "cross_entropy needs class labels" show mlp --loss cross_entropy
+    expect_no_text err "the model mlp"
+}
+
 run_tests
