@@ -14,6 +14,8 @@
 #define direct_algorithm IN_THIS_SET(direct_algorithm)
 #define winograd_algorithm IN_THIS_SET(winograd_algorithm)
 #define depthwise_algorithm IN_THIS_SET(depthwise_algorithm)
+#define batch_winograd_algorithm IN_THIS_SET(batch_winograd_algorithm)
+#define unfolded_algorithm IN_THIS_SET(unfolded_algorithm)
 #define elementwise_kernels IN_THIS_SET(elementwise_kernels)
 #define map_kernels IN_THIS_SET(map_kernels)
 #define fold_kernels IN_THIS_SET(fold_kernels)
@@ -36,6 +38,8 @@ extern const MatvecKernels matvec_kernels;
 extern const TileAlgorithm direct_algorithm;
 extern const TileAlgorithm winograd_algorithm;
 extern const TileAlgorithm depthwise_algorithm;
+extern const BatchAlgorithm batch_winograd_algorithm;
+extern const BatchAlgorithm unfolded_algorithm;
 extern const ElementwiseKernels elementwise_kernels;
 extern const MapKernels map_kernels;
 extern const FoldKernels fold_kernels;

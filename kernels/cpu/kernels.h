@@ -251,6 +251,7 @@ typedef struct {
 } OptimizerKernels;
 
 /* Families with headers of their own. */
+typedef struct BatchAlgorithm BatchAlgorithm;
 typedef struct BatchnormKernels BatchnormKernels;
 typedef struct LayernormKernels LayernormKernels;
 typedef struct SoftmaxKernels SoftmaxKernels;
@@ -278,6 +279,8 @@ typedef struct {
     const TileAlgorithm *direct;
     const TileAlgorithm *winograd;
     const TileAlgorithm *depthwise;
+    const BatchAlgorithm *batch_winograd;
+    const BatchAlgorithm *unfolded;
     const ElementwiseKernels *elementwise;
     const MapKernels *map;
     const FoldKernels *fold;

@@ -1,35 +1,10 @@
-/* 3x3 convolutions at stride 1 by Winograd's F(4x4, 3x3), with a quarter of the multiplications.
- *
- * A 4x4 patch of output is A'[(G w G') * (B' x B)]A, where x is the 6x6 input under it (Lavin and
- * Gray, "Fast Algorithms for Convolutional Neural Networks", 2015). Over channels, the elementwise
- * product becomes 36 matrix products. The input's gradient is the same with mirrored filters; the
- * weights' gradient is G'[sum of (B' x B) * (A dy A')]G. Vectors run along the channels. */
-#include "cpu/families.h"
+#include "cpu/winograd.h"
 
 enum {
-    TAPS = 3,
-    PATCH = 4,
-    SPAN = PATCH + TAPS - 1,
-    POINTS = SPAN * SPAN,
-    MIN_CHANNELS = 8,
-    COLLIDING_FLOATS = 128,
+    MIN_CHANNELS = 8
 };
 
 typedef Vector Square[SPAN][SPAN];
-
-/* The convolution that a pass amounts to, cut into patches. */
-typedef struct {
-    Shape image;
-    Shape result;
-    int padding;
-    int patches_across;
-    int patches_each;  /* in one sample */
-    int64_t block;     /* patches transformed together */
-    int64_t image_row; /* floats for one patch at one point */
-    int64_t result_row;
-    int64_t image_plane; /* floats for one point of a block */
-    int64_t result_plane;
-} Tiling;
 
 /* The 6x6 or 4x4 pixels of one patch, some of which may lie outside the image. */
 typedef struct {
@@ -134,55 +109,7 @@ INLINE void load_points(Square square, const float *from, int64_t plane)
     }
 }
 
-/* ---- Geometry ---- */
-
-/* The weights' gradient goes down the rows, which must then not all fall into a few of the cache's
- * sets. */
-static int64_t row_floats(const Product *product, int channels)
-{
-    int64_t whole = round_up(channels, LANES);
-    bool collides = product->pass == PASS_WEIGHTS && whole % COLLIDING_FLOATS == 0;
-    return collides ? whole + LINE_FLOATS : whole;
-}
-
-static Tiling tiling_of(const Product *product)
-{
-    bool mirrored = product->pass == PASS_BACKWARD;
-    int padding = product->window.down.before;
-    Tiling tiling = {
-        .image = mirrored ? product->output : product->input,
-        .result = mirrored ? product->input : product->output,
-        .padding = mirrored ? TAPS - 1 - padding : padding,
-    };
-    tiling.patches_across = (int)divide_up(tiling.result.width, PATCH);
-    tiling.patches_each = (int)divide_up(tiling.result.height, PATCH) * tiling.patches_across;
-    tiling.image_row = row_floats(product, tiling.image.channels);
-    tiling.result_row = row_floats(product, tiling.result.channels);
-
-    /* Few channels: everything can stay in cache if the block is small. Many: the transformed
-     * weights stream from further away, and a larger block uses each for longer. */
-    bool weights_stay = POINTS * tiling.image.channels * tiling.result_row <= 160000;
-    int64_t most = weights_stay && product->pass != PASS_WEIGHTS ? 24 : 64;
-    int64_t patches = (int64_t)product->tile * tiling.patches_each;
-    tiling.block = smaller(most, round_up(divide_up(patches, divide_up(patches, most)), 6));
-
-    /* The odd vector keeps the 36 planes out of each other's cache sets. */
-    tiling.image_plane = (tiling.block * tiling.image_row / LANES | 1) * LANES;
-    tiling.result_plane = (tiling.block * tiling.result_row / LANES | 1) * LANES;
-    return tiling;
-}
-
-static PackedLayout weights_layout(const Tiling *tiling)
-{
-    PackedLayout layout = matrix_kernels.layout(tiling->image.channels, tiling->result.channels);
-    layout.floats = (layout.floats / LANES | 1) * LANES;
-    return layout;
-}
-
-static int64_t sum_plane(const Tiling *tiling)
-{
-    return (tiling->result.channels * tiling->image_row / LANES | 1) * LANES;
-}
+/* ---- Patches ---- */
 
 static Patch patch_at(const Tiling *tiling, int64_t index, Shape shape, int side, int padding)
 {
@@ -223,77 +150,53 @@ INLINE void load_patch(Square square, const float *images, Shape shape, const Pa
     }
 }
 
-/* Roughly the pixels of the block after this one, cut into a piece for each point's product to
- * fetch. */
-static Upcoming piece_of_next_block(const Tiling *tiling, const ProductTile *tile,
-                                    const float *images, Shape shape, Range patches)
+static void transform_images(const Tiling *tiling, const float *images, Extent extent, Points to)
 {
-    int64_t count = (int64_t)tile->samples * tiling->patches_each;
-    int64_t row = (int64_t)shape.width * shape.channels;
-    int64_t first = divide_up(patches.end, tiling->patches_across);
-    int64_t last = divide_up(smaller(patches.end + tiling->block, count), tiling->patches_across);
-    int64_t bands = count / tiling->patches_across;
-    int64_t rows = (int64_t)tile->samples * shape.height;
-    return (Upcoming){images + first * rows / bands * row,
-                      (last - first) * rows / bands * row / POINTS};
-}
-
-static void multiply_and_move_on(Gemm *gemm)
-{
-    gemm_kernels.multiply(gemm);
-    for (int i = 0; i < MAX_UPCOMING; i++) {
-        gemm->upcoming[i].start += gemm->upcoming[i].floats;
-    }
-}
-
-/* ---- Blocks of patches ---- */
-
-static void transform_images(const Tiling *tiling, const float *images, Range patches,
-                             float *points)
-{
-    for (int64_t i = patches.begin; i < patches.end; i++, points += tiling->image_row) {
+    const Range channels = extent.columns;
+    for (int64_t i = extent.rows.begin; i < extent.rows.end; i++, to.corner += to.row) {
         Patch patch = patch_at(tiling, i, tiling->image, SPAN, tiling->padding);
-        for (int channel = 0; channel < tiling->image.channels; channel += LANES) {
+        for (int64_t channel = channels.begin; channel < channels.end; channel += LANES) {
             Square square;
             load_patch(square, images + channel, tiling->image, &patch, SPAN);
             transform(square, apply_b_transposed, SPAN, SPAN);
-            store_points(square, points + channel, tiling->image_plane);
+            store_points(square, to.corner + (channel - channels.begin), to.plane);
         }
     }
 }
 
-static void transform_gradients(const Tiling *tiling, const float *gradients, Range patches,
-                                float *points)
+static void transform_gradients(const Tiling *tiling, const float *gradients, Extent extent,
+                                Points to)
 {
-    for (int64_t i = patches.begin; i < patches.end; i++, points += tiling->result_row) {
+    const Range channels = extent.columns;
+    for (int64_t i = extent.rows.begin; i < extent.rows.end; i++, to.corner += to.row) {
         Patch patch = patch_at(tiling, i, tiling->result, PATCH, 0);
-        for (int channel = 0; channel < tiling->result.channels; channel += LANES) {
+        for (int64_t channel = channels.begin; channel < channels.end; channel += LANES) {
             Square square;
             load_patch(square, gradients + channel, tiling->result, &patch, PATCH);
             transform(square, apply_a, PATCH, SPAN);
-            store_points(square, points + channel, tiling->result_plane);
+            store_points(square, to.corner + (channel - channels.begin), to.plane);
         }
     }
 }
 
-static void restore_results(const Tiling *tiling, const float *points, Range patches,
-                            const ProductTile *tile)
+static void restore_results(const Tiling *tiling, Points from, Extent extent,
+                            const Epilogue *shared, float *results)
 {
-    const Epilogue epilogue = tile->epilogue;
-    const int channels = tiling->result.channels;
-    const int64_t row = (int64_t)tiling->result.width * channels;
-    float *results = tile->result;
+    const Epilogue epilogue = *shared; /* a copy that no store can alias */
+    const Range channels = extent.columns;
+    const int64_t pixel = tiling->result.channels;
+    const int64_t row = tiling->result.width * pixel;
 
-    for (int64_t i = patches.begin; i < patches.end; i++, points += tiling->result_row) {
+    for (int64_t i = extent.rows.begin; i < extent.rows.end; i++, from.corner += from.row) {
         Patch patch = patch_at(tiling, i, tiling->result, PATCH, 0);
-        for (int channel = 0; channel < channels; channel += LANES) {
+        for (int64_t channel = channels.begin; channel < channels.end; channel += LANES) {
             Square square;
-            load_points(square, points + channel, tiling->result_plane);
+            load_points(square, from.corner + (channel - channels.begin), from.plane);
             transform(square, apply_a_transposed, SPAN, PATCH);
 
-            int lanes = channels - channel;
+            int64_t lanes = channels.end - channel;
             FOR_EACH_POINT (y, x, PATCH) {
-                int64_t at = patch.corner + y * row + x * channels + channel;
+                int64_t at = patch.corner + y * row + x * pixel + channel;
                 if (y < patch.down.end && x < patch.across.end) {
                     Vector value = epilogue_finish(&epilogue, square[y][x], channel, at, lanes);
                     store_some(results + at, value, lanes);
@@ -303,85 +206,7 @@ static void restore_results(const Tiling *tiling, const float *points, Range pat
     }
 }
 
-static void convolve_block(const Tiling *tiling, const ProductTile *tile, Range patches)
-{
-    float *images = tile->scratch;
-    float *results = images + POINTS * tiling->image_plane;
-    transform_images(tiling, tile->source, patches, images);
-
-    PackedLayout layout = weights_layout(tiling);
-    Gemm gemm = {.rows = patches.end - patches.begin,
-                 .columns = tiling->result_row,
-                 .segments = 1,
-                 .depth = layout.depth,
-                 .a_row = tiling->image_row,
-                 .a_step = 1,
-                 .b_panel = layout.panel,
-                 .b_step = layout.step,
-                 .c_row = tiling->result_row};
-    gemm.upcoming[0] = piece_of_next_block(tiling, tile, tile->source, tiling->image, patches);
-    gemm.upcoming[1] = piece_of_next_block(tiling, tile, tile->result, tiling->result, patches);
-    for (int point = 0; point < POINTS; point++) {
-        gemm.a = images + point * tiling->image_plane;
-        gemm.b = tile->packed + point * layout.floats;
-        gemm.c = results + point * tiling->result_plane;
-        multiply_and_move_on(&gemm);
-    }
-    restore_results(tiling, results, patches, tile);
-}
-
-/* sums[point][filter][channel] += gradient[point][patch][filter] * image[point][patch][channel] */
-static void add_block_gradient(const Tiling *tiling, const ProductTile *tile, Range patches)
-{
-    float *images = tile->scratch;
-    float *gradients = images + POINTS * tiling->image_plane;
-    transform_images(tiling, tile->input, patches, images);
-    transform_gradients(tiling, tile->source, patches, gradients);
-
-    Gemm gemm = {.rows = tiling->result.channels,
-                 .columns = round_up(tiling->image.channels, LANES),
-                 .segments = 1,
-                 .depth = patches.end - patches.begin,
-                 .a_row = 1,
-                 .a_step = tiling->result_row,
-                 .b_panel = PANEL_COLUMNS,
-                 .b_step = tiling->image_row,
-                 .c_row = tiling->image_row,
-                 .epilogue.accumulate = true};
-    gemm.upcoming[0] = piece_of_next_block(tiling, tile, tile->input, tiling->image, patches);
-    gemm.upcoming[1] = piece_of_next_block(tiling, tile, tile->source, tiling->result, patches);
-    for (int point = 0; point < POINTS; point++) {
-        gemm.a = gradients + point * tiling->result_plane;
-        gemm.b = images + point * tiling->image_plane;
-        gemm.c = tile->sums + point * sum_plane(tiling);
-        multiply_and_move_on(&gemm);
-    }
-}
-
-/* ---- The algorithm ---- */
-
-static bool axis_suits(WindowAxis axis)
-{
-    return axis.size == TAPS && axis.stride == 1 && axis.dilation == 1 && axis.before < TAPS;
-}
-
-static bool suits(const Product *product)
-{
-    Window window = product->window;
-    return axis_suits(window.down) && axis_suits(window.across) &&
-           window.down.before == window.across.before && product->groups == 1 &&
-           product->input.channels >= MIN_CHANNELS && product->output.channels >= MIN_CHANNELS;
-}
-
-static ProductNeeds needs(const Product *product)
-{
-    Tiling tiling = tiling_of(product);
-    size_t scratch = (size_t)(POINTS * (tiling.image_plane + tiling.result_plane));
-    if (product->pass == PASS_WEIGHTS) {
-        return (ProductNeeds){0, scratch, (size_t)(POINTS * sum_plane(&tiling))};
-    }
-    return (ProductNeeds){(size_t)(POINTS * weights_layout(&tiling).floats), scratch, 0};
-}
+/* ---- Weights ---- */
 
 /* Gathers the taps for up to LANES x LANES pairs of a row and a column of the packed matrices:
  * taps[tap][row] has the columns in its lanes. */
@@ -407,63 +232,66 @@ static void gather_taps(const Product *product, const float *weights, Range rows
     }
 }
 
-static void pack(const Product *product, const float *weights, float *packed, Share share)
+static void transform_weights(const Product *product, const float *weights, Extent extent,
+                              Points to)
 {
-    if (product->pass == PASS_WEIGHTS) {
-        return;
-    }
-    Tiling tiling = tiling_of(product);
-    PackedLayout layout = weights_layout(&tiling);
-    Range mine = share_of(share, layout.depth, LANES);
-
-    for (int64_t first = mine.begin; first < mine.end; first += LANES) {
-        Range rows = {first, smaller(first + LANES, mine.end)};
-        for (int64_t column = 0; column < layout.columns; column += LANES) {
+    for (int64_t first = extent.rows.begin; first < extent.rows.end; first += LANES) {
+        Range rows = {first, smaller(first + LANES, extent.rows.end)};
+        for (int64_t column = extent.columns.begin; column < extent.columns.end; column += LANES) {
             Vector taps[TAPS * TAPS][LANES];
             gather_taps(product, weights, rows,
-                        (Range){column, smaller(column + LANES, layout.columns)}, taps);
+                        (Range){column, smaller(column + LANES, extent.columns.end)}, taps);
 
-            float *panel = packed + column / PANEL_COLUMNS * layout.panel + column % PANEL_COLUMNS;
+            float *top = to.corner + (column - extent.columns.begin);
             for (int64_t row = rows.begin; row < rows.end; row++) {
                 Square square;
                 FOR_EACH_POINT (y, x, TAPS) {
                     square[y][x] = taps[y * TAPS + x][row - first];
                 }
                 transform(square, apply_g, TAPS, SPAN);
-                store_points(square, panel + row * layout.step, layout.floats);
+                store_points(square, top + (row - extent.rows.begin) * to.row, to.plane);
             }
         }
     }
 }
 
-static void run(const Product *product, const ProductTile *tile)
+static void restore_gradient(const Product *product, Points from, Extent extent, bool accumulate,
+                             float *gradient)
 {
-    Tiling tiling = tiling_of(product);
-    int64_t count = (int64_t)tile->samples * tiling.patches_each;
-    for (int64_t first = 0; first < count; first += tiling.block) {
-        Range patches = {first, smaller(first + tiling.block, count)};
-        (product->pass == PASS_WEIGHTS ? add_block_gradient : convolve_block)(&tiling, tile,
-                                                                              patches);
-    }
-}
-
-static void finish(const Product *product, const float *sums, float *gradient, Share share)
-{
-    Tiling tiling = tiling_of(product);
-    int64_t channels = product->input.channels;
-    Range filters = share_of(share, product->output.channels, 1);
-
-    for (int64_t filter = filters.begin; filter < filters.end; filter++) {
-        for (int64_t channel = 0; channel < channels; channel += LANES) {
+    const Range channels = extent.columns;
+    for (int64_t filter = extent.rows.begin; filter < extent.rows.end; filter++) {
+        for (int64_t channel = channels.begin; channel < channels.end; channel += LANES) {
             Square square;
-            load_points(square, sums + filter * tiling.image_row + channel, sum_plane(&tiling));
+            load_points(square, from.corner + (channel - channels.begin), from.plane);
             transform(square, apply_g_transposed, SPAN, TAPS);
+
+            int64_t lanes = channels.end - channel;
             FOR_EACH_POINT (y, x, TAPS) {
-                float *tap = gradient + ((filter * TAPS + y) * TAPS + x) * channels;
-                store_some(tap + channel, square[y][x], channels - channel);
+                int64_t tap = (filter * TAPS + y) * TAPS + x;
+                float *to = gradient + tap * product->input.channels + channel;
+                store_some(to, accumulate ? square[y][x] + load_some(to, lanes) : square[y][x],
+                           lanes);
             }
         }
+        from.corner += from.row;
     }
 }
 
-const TileAlgorithm winograd_algorithm = {"Winograd", suits, needs, pack, run, finish};
+/* ---- What it suits ---- */
+
+static bool axis_suits(WindowAxis axis)
+{
+    return axis.size == TAPS && axis.stride == 1 && axis.dilation == 1 && axis.before < TAPS;
+}
+
+static bool suits(const Product *product)
+{
+    Window window = product->window;
+    return axis_suits(window.down) && axis_suits(window.across) &&
+           window.down.before == window.across.before && product->groups == 1 &&
+           product->input.channels >= MIN_CHANNELS && product->output.channels >= MIN_CHANNELS;
+}
+
+const WinogradTransforms winograd_transforms = {
+    suits,           transform_images, transform_gradients, transform_weights,
+    restore_results, restore_gradient};

@@ -112,10 +112,9 @@ static Drawn draw_case(uint32_t seed)
     return drawn;
 }
 
-static bool agrees(Setup setup, const char *precision, uint32_t seed)
+static bool case_agrees(Setup setup, const char *precision, Drawn drawn, int batch)
 {
-    Drawn drawn = draw_case(seed);
-    OpCase test = {"random", drawn.layer.text, drawn.input, .batch = 2 + (int)(seed % 2)};
+    OpCase test = {"window", drawn.layer.text, drawn.input, .batch = batch};
     Settings flags = setup_apply(setup);
     SelftestRun run;
     Error error;
@@ -130,6 +129,39 @@ static bool agrees(Setup setup, const char *precision, uint32_t seed)
         return false;
     }
     return true;
+}
+
+static bool agrees(Setup setup, const char *precision, uint32_t seed)
+{
+    return case_agrees(setup, precision, draw_case(seed), 2 + (int)(seed % 2));
+}
+
+/* Each has several chunks, and channels that do not fill their last slice. */
+static void convolutions_by_the_batch_agree(void **state __attribute__((unused)))
+{
+    const struct {
+        Drawn drawn;
+        int batch;
+    } cases[] = {
+        {{&op_conv, {"{type: conv, channels: 51, kernel: 3, padding: 1}, relu"}, IMAGE(5, 5, 67)},
+         67},
+        {{&op_conv_transpose,
+          {"{type: conv_transpose, channels: 19, kernel: 3}, relu"},
+          IMAGE(9, 7, 35)},
+         3},
+        {{&op_conv,
+          {"{type: conv, channels: 5, kernel: 3, stride: 2, padding: [1, 3], dilation: [1, 2]}"},
+          IMAGE(49, 51, 131)},
+         3},
+        {{&op_conv_transpose,
+          {"{type: conv_transpose, channels: 7, kernel: 2, stride: 2}"},
+          IMAGE(5, 6, 9)},
+         3},
+    };
+    for (int i = 0; i < COUNT_OF(cases); i++) {
+        Setup setup = {"cpu", "", "batch", MAX_TEST_THREADS};
+        assert_true(case_agrees(setup, "fp32", cases[i].drawn, cases[i].batch));
+    }
 }
 
 static void random_windows_agree_on_the_cpu(void **state __attribute__((unused)))
@@ -250,6 +282,7 @@ int main(void)
         cmocka_unit_test(operands_that_do_not_fit_are_refused),
         cmocka_unit_test(attributes_that_do_not_fit_are_refused),
         cmocka_unit_test(random_windows_agree_on_the_cpu),
+        cmocka_unit_test(convolutions_by_the_batch_agree),
         cmocka_unit_test(random_windows_agree_on_the_standin),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

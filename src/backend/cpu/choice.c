@@ -2,6 +2,7 @@
 
 #include "backend/cpu/bf16_choice.h"
 #include "backend/cpu/team.h"
+#include "cpu/batch_product.h"
 #include "ops/ops.h"
 
 #include <stdlib.h>
@@ -10,12 +11,16 @@
 enum {
     /* Larger weights no longer stay in a core's cache while tiles of samples pass. */
     MAX_TILED_WEIGHTS = 140000,
-    /* Its weights take four times their size, and their gradient that much for each thread. */
-    MAX_WINOGRAD_WEIGHTS = 2400000,
-    MAX_WINOGRAD_GRADIENT = 600000,
+    /* In tiles its weights take four times their size, and their gradient so for each thread. */
+    MAX_WINOGRAD_WEIGHTS = 600000,
     MIN_WINOGRAD_CHANNELS = 24,
     /* Fewer do not repay a thread's copy of a gradient that is four times the weights' size. */
     MIN_WINOGRAD_PIXELS_EACH = 512,
+    /* By the batch, there must be this much to repay transforming the patches and the weights. */
+    MIN_BATCH_CHANNELS = 96,
+    MIN_BATCH_PIXELS = 256,
+    /* With narrower vectors than these, oneDNN's convolutions are slower than ours at any size. */
+    ONEDNN_LANES = 16,
     MIN_ROWS_EACH = 96,               /* to repay a thread's fetching all of the weights */
     MAX_CACHED_COPY_FLOATS = 1 << 20, /* of one gradient, over all threads */
     PASSES_OVER_COPY = 3,             /* it is cleared, added to, and summed */
@@ -42,6 +47,8 @@ Label choice_name(Choice choice)
     switch (choice.method) {
     case METHOD_TILES:
         return text_label("%s%s", choice.algorithm->name, suffix);
+    case METHOD_BATCH:
+        return text_label("%s", choice.batch_algorithm->name);
     case METHOD_PANELS:
         return text_label("panels%s", suffix);
     default:
@@ -61,11 +68,17 @@ int choice_candidates(const CpuKernels *kernels, const Program *program, const N
 {
     Product product = product_of(program, node);
     const TileAlgorithm *tiled[] = {kernels->depthwise, kernels->direct, kernels->winograd};
+    const BatchAlgorithm *batched[] = {kernels->batch_winograd, kernels->unfolded};
     int count = 0;
 
     for (int i = 0; i < COUNT_OF(tiled); i++) {
         if (tiles_suit(tiled[i], program, &product)) {
             candidates[count++] = (Choice){METHOD_TILES, .algorithm = tiled[i]};
+        }
+    }
+    for (int i = 0; i < COUNT_OF(batched); i++) {
+        if (batched[i]->suits(&product)) {
+            candidates[count++] = (Choice){METHOD_BATCH, .batch_algorithm = batched[i]};
         }
     }
     if (window_is_pointwise(product.window) && product.groups == 1) {
@@ -78,20 +91,39 @@ int choice_candidates(const CpuKernels *kernels, const Program *program, const N
                                count);
 }
 
-/* Winograd's transforms cost the same for any number of channels, and it works in whole patches. */
+/* Winograd's method works in whole patches of 4 x 4. */
+static double covered_pixels(Shape shape)
+{
+    return (double)round_up(shape.height, 4) * (double)round_up(shape.width, 4);
+}
+
+/* Its transforms cost the same for any number of channels. */
 static bool winograd_pays(const Product *product, int64_t weights, int threads)
 {
     Shape output = product->output;
-    double covered = (double)round_up(output.height, 4) * (double)round_up(output.width, 4);
+    double covered = covered_pixels(output);
     if (product->pass == PASS_WEIGHTS &&
         covered * product->tile < (double)MIN_WINOGRAD_PIXELS_EACH * threads) {
         return false;
     }
     return smaller(product->input.channels, output.channels) >= MIN_WINOGRAD_CHANNELS &&
-           (double)shape_rows(output) >= 0.6 * covered &&
-           weights <=
-               (product->pass == PASS_WEIGHTS ? MAX_WINOGRAD_GRADIENT : MAX_WINOGRAD_WEIGHTS) &&
+           (double)shape_rows(output) >= 0.6 * covered && weights <= MAX_WINOGRAD_WEIGHTS &&
            covered * product->tile >= 2048;
+}
+
+static bool batch_pays(const CpuKernels *kernels, const Product *product, int threads,
+                       const BatchAlgorithm *algorithm)
+{
+    Shape output = product->output;
+    if (2 * algorithm->needs(product).parts < threads || output.channels < MIN_BATCH_CHANNELS) {
+        return false;
+    }
+    if (algorithm == kernels->unfolded) {
+        return kernels->lanes < ONEDNN_LANES;
+    }
+    return product->input.channels >= MIN_BATCH_CHANNELS &&
+           (double)shape_rows(output) >= 0.5 * covered_pixels(output) &&
+           covered_pixels(output) * product->tile >= MIN_BATCH_PIXELS;
 }
 
 static bool has_tile_for_each_thread(const Program *program, const Product *product)
@@ -113,11 +145,24 @@ static bool copies_cost_more(const Product *product, int64_t weights, int thread
            PASSES_OVER_COPY * (double)weights > values / sqrt(threads);
 }
 
+/* For a convolution with large weights that has no better method. */
+static bool direct_beats_onednn(const CpuKernels *kernels, const Product *product, int threads)
+{
+    const BatchAlgorithm *winograd = kernels->batch_winograd;
+    return kernels->lanes < ONEDNN_LANES && product->pass != PASS_WEIGHTS &&
+           !window_is_pointwise(product->window) &&
+           product->tile * shape_rows(product->output) >= (int64_t)MIN_ROWS_EACH * threads &&
+           !(winograd->suits(product) && batch_pays(kernels, product, threads, winograd));
+}
+
 static bool is_default(const CpuKernels *kernels, const Program *program, const Node *node,
                        Choice choice)
 {
     Product product = product_of(program, node);
     int64_t weights = shape_size(node_operand(node, OPERAND_WEIGHT)->shape);
+    if (choice.method == METHOD_BATCH) {
+        return batch_pays(kernels, &product, program->threads, choice.batch_algorithm);
+    }
     if (choice.method != METHOD_TILES) {
         return true;
     }
@@ -135,7 +180,8 @@ static bool is_default(const CpuKernels *kernels, const Program *program, const 
     if (choice.algorithm == kernels->winograd) {
         return by_winograd;
     }
-    return !by_winograd && weights / product.groups <= MAX_TILED_WEIGHTS &&
+    bool fits = weights / product.groups <= MAX_TILED_WEIGHTS;
+    return !by_winograd && (fits || direct_beats_onednn(kernels, &product, program->threads)) &&
            !copies_cost_more(&product, weights, program->threads);
 }
 

@@ -7,6 +7,7 @@
 
 typedef enum {
     METHOD_TILES,
+    METHOD_BATCH,
     METHOD_PANELS,
     METHOD_ONEDNN,
 } Method;
@@ -15,13 +16,14 @@ typedef struct {
     Method method;
     int implementation;             /* oneDNN's, counted from its own first choice */
     const TileAlgorithm *algorithm; /* for tiles */
+    const BatchAlgorithm *batch_algorithm;
     bool in_bf16;
     const Bf16Kernels *bf16; /* for tiles and panels in bf16 */
     bool needs_rows; /* it goes back to fp32 if its chain's tiles turn out to have too few */
 } Choice;
 
 enum {
-    MAX_CHOICES = 12
+    MAX_CHOICES = 14
 };
 
 Product product_of(const Program *program, const Node *node);

@@ -5,7 +5,7 @@
 #include "backend/backend.h"
 
 /* NNTUI_CPU_KERNELS (avx512, avx2, baseline) narrows the instruction set, and NNTUI_CPU_ALGORITHM
- * (direct, winograd, panels, onednn) forces an algorithm wherever it applies. NNTUI_CPU_BF16
+ * (direct, winograd, batch, panels, onednn) forces an algorithm wherever it applies. NNTUI_CPU_BF16
  * (emulated) gives any processor the bf16 instructions, slowly. */
 Backend *cpu_open(Error *error);
 

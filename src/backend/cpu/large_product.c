@@ -1,6 +1,8 @@
-/* Products that are regions of their own: large matrices by panels, and anything through oneDNN. */
+/* Products that are regions of their own: large matrices by panels, large convolutions by the
+ * batch, and anything through oneDNN. */
 #include "backend/cpu/onednn.h"
 #include "backend/cpu/rule.h"
+#include "cpu/batch_product.h"
 
 #include <string.h>
 
@@ -144,6 +146,84 @@ const Rule cpu_panel_product = {.match = match_panels,
                                 .plan = plan_panels,
                                 .run = run_panels,
                                 .plan_bytes = sizeof(PanelsPlan)};
+
+/* ---- By the batch ---- */
+
+typedef struct {
+    Plan plan;
+    const BatchAlgorithm *algorithm;
+    int64_t chunks;
+    size_t scratch_offset; /* the shared memory comes first */
+    size_t scratch_bytes;  /* each thread's */
+} BatchPlan;
+
+static int match_batch(const Planning *planning, int first)
+{
+    return match_method(planning, first, METHOD_BATCH);
+}
+
+static bool plan_batch(const Planning *planning, Region *region)
+{
+    BatchPlan *plan = region->plan;
+    Product product = product_of(planning->program, region->nodes);
+    plan->algorithm = planning->choices[region->first].batch_algorithm;
+    BatchNeeds needs = plan->algorithm->needs(&product);
+    plan->chunks = needs.chunks;
+    arena_take(&plan->scratch_offset, needs.shared_floats * sizeof(float));
+    arena_take(&plan->scratch_bytes, needs.scratch_floats * sizeof(float));
+    region->workspace_bytes =
+        plan->scratch_offset + (size_t)plan->plan.threads * plan->scratch_bytes;
+    region->reports->workspace_bytes = region->workspace_bytes;
+    TEXT_COPY(region->reports->algorithm, plan->algorithm->name);
+    return true;
+}
+
+/* All but what is each thread's own. */
+static BatchWork batch_work_of(const Step *step, const Region *region, const Product *product)
+{
+    static const int results[PASS_COUNT] = {[PASS_FORWARD] = ONEDNN_OUTPUT,
+                                            [PASS_BACKWARD] = ONEDNN_INPUT,
+                                            [PASS_WEIGHTS] = ONEDNN_WEIGHTS};
+    float *operands[ONEDNN_COUNT];
+    find_operands(step, region, operands);
+    return (BatchWork){
+        .product = product,
+        .source = operands[product->pass == PASS_FORWARD ? ONEDNN_INPUT : ONEDNN_OUTPUT],
+        .input = operands[ONEDNN_INPUT],
+        .weights = operands[ONEDNN_WEIGHTS],
+        .result = operands[results[product->pass]],
+        .epilogue = epilogue_of(step, region),
+        .shared = step_workspace(step, region, 0),
+    };
+}
+
+static bool run_batch(Step *step, const Region *region)
+{
+    const BatchPlan *plan = region->plan;
+    Product product = product_of(step->program, region->nodes);
+    _Alignas(64) atomic_int claimed = 0;
+
+#pragma omp parallel num_threads(step_threads(step, region))
+    {
+        BatchWork work = batch_work_of(step, region, &product);
+        work.share = processor_join();
+        work.claimed = &claimed;
+        work.scratch = step_workspace(
+            step, region, plan->scratch_offset + (size_t)work.share.index * plan->scratch_bytes);
+        sum_bias_gradient(step, region->nodes, work.share);
+        for (int64_t chunk = 0; chunk < plan->chunks; chunk++) {
+            plan->algorithm->rearrange(&work, chunk);
+            claimed = 0;
+#pragma omp barrier
+            plan->algorithm->multiply(&work, chunk);
+#pragma omp barrier
+        }
+    }
+    return true;
+}
+
+const Rule cpu_batch_product = {
+    .match = match_batch, .plan = plan_batch, .run = run_batch, .plan_bytes = sizeof(BatchPlan)};
 
 /* ---- oneDNN ---- */
 

@@ -11,6 +11,7 @@
     DO(cpu_matvec)                                                                                 \
     DO(cpu_tiled_rows)                                                                             \
     DO(cpu_tiled_product)                                                                          \
+    DO(cpu_batch_product)                                                                          \
     DO(cpu_panel_product)                                                                          \
     DO(cpu_onednn_product)                                                                         \
     DO(cpu_cached_attention)                                                                       \
