@@ -131,9 +131,10 @@ check-language:
 	$(call with_peers,text,compare.py --checker $(BUILD)/tests/text/test_expected)
 	$(call with_peers,language,compare.py $(LANGUAGE_FLAGS))
 
+LANGUAGE_ROWS := tiny-gpt,distilgpt2,smollm2-lora,generate
+
 bench-language:
-	@.make/packages.sh language
-	$(call with_peers,language,speed.py $(LANGUAGE_FLAGS))
+	$(call with_peers,bench,compare.py --models $(LANGUAGE_ROWS) $(BENCH_FLAGS))
 
 gpu-check: all
 	@CHECK_REPORT="$${CHECK_REPORT:-$(BUILD)/gpu-check.txt}" tests/gpu-check.sh $(PROGRAM)

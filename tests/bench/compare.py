@@ -7,18 +7,20 @@ after each peer, and the peer is set against the mean of those two.
 
 import argparse
 import importlib.util
-import json
-import os
 import statistics
 import subprocess
 import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from workloads import LAYOUTS, WORKLOADS, nntui_model
+from ours import prepare, time_nntui
+from process import Record, RunFailed, run_for_event
+from workloads import LAYOUTS, WORKLOADS, Workload
 
-Record = dict[str, Any]
+LABEL = 20
 COLUMN = 14
 
 
@@ -32,6 +34,13 @@ class Peer:
     def is_installed(self) -> bool:
         return all(importlib.util.find_spec(module) for module in self.modules)
 
+    def script_for(self, workload: Workload) -> str | None:
+        if "keras" in self.modules:
+            return self.script if workload.suits_keras else None
+        if workload.generates:
+            return None if self.compiled else "peer_generate.py"
+        return self.script
+
 
 PEERS = {
     "torch": Peer("peer_torch.py", ("torch", "numpy"), compiled=False, layouts=LAYOUTS),
@@ -41,38 +50,10 @@ PEERS = {
 }
 
 
-class RunFailed(Exception):
-    pass
-
-
-def run_for_event(command: list[str], event: str, timeout: float) -> Record:
-    environment = os.environ | {"KERAS_BACKEND": "tensorflow", "TF_CPP_MIN_LOG_LEVEL": "3"}
-    try:
-        done = subprocess.run(
-            command, capture_output=True, text=True, env=environment, timeout=timeout, check=False
-        )
-    except (OSError, subprocess.TimeoutExpired) as error:
-        raise RunFailed(str(error)) from error
-    records = [json.loads(line) for line in done.stdout.splitlines() if line.startswith('{"')]
-    wanted = [record for record in records if record.get("event") == event]
-    if done.returncode != 0 or not wanted:
-        last_words = done.stderr.strip().splitlines()[-1:]
-        raise RunFailed(f"exit status {done.returncode}: {''.join(last_words)}")
-    return wanted[0]
-
-
-def time_nntui(model: str, options: argparse.Namespace) -> Record:
-    source = nntui_model(model)
-    command = [options.nntui, "bench", source, "--json", "--budget", str(options.seconds)]
-    command += ["--device", options.device]
-    command += ["--precision", options.precision] if options.precision else []
-    shown = run_for_event([options.nntui, "show", source, "--json"], "model", options.timeout)
-    return run_for_event(command, "bench", options.timeout) | {"params": shown["params"]}
-
-
 def time_peer(peer: Peer, model: str, ours: Record, options: argparse.Namespace) -> Record:
     """On the device, in the precision and with the threads that nntui took; in its best layout."""
-    command = [sys.executable, str(Path(__file__).with_name(peer.script)), model]
+    script = Path(__file__).with_name(str(peer.script_for(WORKLOADS[model])))
+    command = [sys.executable, "-B", str(script), model]
     command += ["--device", ours["device"], "--precision", ours["precision"]]
     command += ["--threads", str(ours["settings"]["threads"]), "--seconds", str(options.seconds)]
     command += ["--compiled"] if peer.compiled else []
@@ -83,32 +64,51 @@ def time_peer(peer: Peer, model: str, ours: Record, options: argparse.Namespace)
     ]
     theirs = min(tries, key=lambda record: record["step_ms"])
     for key in ("params", "batch_size"):
-        if theirs[key] != ours[key]:
+        if key in ours and theirs[key] != ours[key]:
             raise RunFailed(f"not the same workload: {key} is {theirs[key]}, not {ours[key]}")
     return theirs
 
 
-def time_model(model: str, options: argparse.Namespace) -> dict[str, Record]:
-    """By contender, with medians over the rounds. One that fails is reported and left out."""
-    runs: dict[str, list[Record]] = {}
-    try:
-        runs["nntui"] = [time_nntui(model, options)]
-    except RunFailed as failure:
-        print(f"{model}, nntui: {failure}", file=sys.stderr)
-        return {}
+def peers_of(model: str, options: argparse.Namespace) -> list[str]:
+    return [name for name in options.peers if PEERS[name].script_for(WORKLOADS[model])]
 
-    for name in options.peers * options.rounds:
+
+def take_turns(model: str, words: list[str], options: argparse.Namespace) -> dict[str, Record]:
+    runs = {"nntui": [time_nntui(model, words, options)]}
+    for name in peers_of(model, options) * options.rounds:
         before = runs["nntui"][-1]
         try:
             theirs = time_peer(PEERS[name], model, before, options)
-            after = time_nntui(model, options)
         except RunFailed as failure:
             print(f"{model}, {name}: {failure}", file=sys.stderr)
             continue
+        after = time_nntui(model, words, options)
         theirs["ratio"] = 2 * theirs["step_ms"] / (before["step_ms"] + after["step_ms"])
         runs.setdefault(name, []).append(theirs)
         runs["nntui"].append(after)
     return {name: summarise(records) for name, records in runs.items()}
+
+
+def time_model(model: str, options: argparse.Namespace) -> dict[str, Record]:
+    """By contender, with medians over the rounds. One that fails is reported and left out."""
+    try:
+        with tempfile.TemporaryDirectory() as folder:
+            return take_turns(model, prepare(model, Path(folder), options.timeout), options)
+    except RunFailed as failure:
+        print(f"{model}, nntui: {failure}", file=sys.stderr)
+        return {}
+
+
+@contextmanager
+def steady_load(loops: int) -> Iterator[None]:
+    """Other programs that each keep a core busy, wherever the system puts them."""
+    busy = [subprocess.Popen([sys.executable, "-c", "while True: pass"]) for _ in range(loops)]
+    try:
+        yield
+    finally:
+        for loop in busy:
+            loop.kill()
+            loop.wait()
 
 
 def summarise(records: list[Record]) -> Record:
@@ -118,7 +118,7 @@ def summarise(records: list[Record]) -> Record:
 
 
 def print_row(label: str, cells: list[str]) -> None:
-    print(label.ljust(10) + "".join(cell.rjust(COLUMN) for cell in cells), flush=True)
+    print(label.ljust(LABEL) + "".join(cell.rjust(COLUMN) for cell in cells), flush=True)
 
 
 def speed_cells(results: dict[str, Record], names: list[str]) -> list[str]:
@@ -131,8 +131,9 @@ def speed_cells(results: dict[str, Record], names: list[str]) -> list[str]:
     return cells
 
 
-def memory_cell(result: Record | None) -> str:
-    return f"{(result['memory_bytes'] - result['data_bytes']) / 1e6:,.0f}" if result else "-"
+def memory_cell(result: Record | None, on_cpu: bool) -> str:
+    held = result and result.get("peak_bytes" if on_cpu else "memory_bytes")
+    return f"{(held - result['data_bytes']) / 1e6:,.0f}" if result and held else "-"
 
 
 def parse_options() -> argparse.Namespace:
@@ -147,6 +148,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--peers", type=names, default=list(PEERS), help=",".join(PEERS))
     parser.add_argument("--seconds", type=float, default=5, help="to time each run for")
     parser.add_argument("--rounds", type=int, default=1, help="times to run each peer")
+    parser.add_argument("--load", type=int, default=0, help="busy loops to run beside them all")
     parser.add_argument("--timeout", type=float, default=1200, help="seconds to allow each run")
     options = parser.parse_args()
     for chosen, known in ((options.models, WORKLOADS), (options.peers, PEERS)):
@@ -166,23 +168,26 @@ def main() -> int:
     print("Milliseconds a step; nntui's speed over the fastest peer's; its share of the ceiling")
     print_row("model", [*names, "ratio", "ceiling"])
     table = {}
-    for model in options.models:
-        table[model] = time_model(model, options)
-        print_row(model, speed_cells(table[model], names))
+    with steady_load(options.load):
+        for model in options.models:
+            table[model] = time_model(model, options)
+            print_row(model, speed_cells(table[model], names))
 
     print("\nPeak memory in MB, dataset aside")
     print_row("model", names)
     for model, results in table.items():
-        print_row(model, [memory_cell(results.get(name)) for name in names])
+        on_cpu = results.get("nntui", {}).get("device") == "cpu"
+        print_row(model, [memory_cell(results.get(name), on_cpu) for name in names])
 
     timed = [results["nntui"] for results in table.values() if results]
+    timed = [ours for ours in timed if "environment" in ours]
     if timed:
         ours = timed[0]
         print(
             f"\nOn {ours['device']} in {ours['precision']}, with {ours['settings']['threads']} "
             f"threads of {ours['environment']['processor']}"
         )
-    compared = all(len(results) > bool(options.peers) for results in table.values())
+    compared = all(len(table[model]) > bool(peers_of(model, options)) for model in table)
     return 0 if compared else 1
 
 

@@ -3,7 +3,6 @@
 import argparse
 import json
 import os
-import resource
 import statistics
 import time
 
@@ -39,9 +38,13 @@ class Task:
 
         random = np.random.default_rng(0)
         samples = self.steps * workload.batch
-        self.inputs = random.standard_normal((samples, *workload.inputs), dtype=np.float32)
+        self.inputs = (
+            random.integers(workload.classes, size=(samples, *workload.inputs))
+            if workload.takes_tokens
+            else random.standard_normal((samples, *workload.inputs), dtype=np.float32)
+        )
         self.targets = (
-            random.integers(workload.classes, size=samples)
+            random.integers(workload.classes, size=(samples, *workload.targets))
             if workload.loss == "cross_entropy"
             else random.random((samples, *workload.targets), dtype=np.float32).round()
         )
@@ -52,15 +55,14 @@ class Task:
         timed = self.round_ends[WARM_UP_ROUNDS - 1 :]
         return len(timed) > MIN_TIMED_ROUNDS and timed[-1] - timed[0] >= self.options.seconds
 
-    def report(self, parameters: int, gpu_bytes: int) -> None:
+    def report(self, parameters: int, gpu_bytes: int, steps: int | None = None) -> None:
         """Prints the fields that nntui's `bench` event has, and the parameter count."""
-        step_seconds = np.diff(self.round_ends[WARM_UP_ROUNDS - 1 :]) / self.steps
-        resident_bytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+        step_seconds = np.diff(self.round_ends[WARM_UP_ROUNDS - 1 :]) / (steps or self.steps)
         record = {
             "event": "bench",
             "step_ms": 1000 * statistics.median(step_seconds.tolist()),
             "batch_size": self.workload.batch,
-            "memory_bytes": gpu_bytes if self.on_gpu else resident_bytes,
+            "memory_bytes": gpu_bytes,
             "data_bytes": self.inputs.nbytes + self.targets.nbytes,
             "params": parameters,
         }

@@ -9,16 +9,23 @@ import torch
 from peer import Task
 from torch import Tensor, nn
 from torch.nn import functional
+from torch_language import Gpt, Published
 from workloads import Layer
 
 Step = Callable[[Tensor], None]
 
+
+def cross_entropy(logits: Tensor, classes: Tensor) -> Tensor:
+    return functional.cross_entropy(logits.flatten(0, -2), classes.flatten())
+
+
 LOSSES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
-    "cross_entropy": functional.cross_entropy,
+    "cross_entropy": cross_entropy,
     "bce": functional.binary_cross_entropy_with_logits,
     "mse": functional.mse_loss,
 }
 STEPS_BEFORE_CAPTURE = 3
+LANGUAGE_CLIP_NORM = 1.0
 
 
 class Lstm(nn.Module):
@@ -65,6 +72,15 @@ def build_layer(layer: Layer, example: Tensor) -> nn.Module:
 
 @torch.no_grad()
 def build(layers: list[Layer], example: Tensor) -> nn.Module:
+    match layers:
+        case [("gpt", vocabulary, *sizes)]:
+            return Gpt(vocabulary, example.shape[1], *sizes)
+        case [("published", _, name, rank)]:
+            return Published(name, rank).train()
+        case [("torchvision", classes, name)]:
+            from torchvision import models
+
+            return models.get_model(name, num_classes=classes)
     model = nn.Sequential()
     for layer in layers:
         model.append(build_layer(layer, example))
@@ -72,14 +88,15 @@ def build(layers: list[Layer], example: Tensor) -> nn.Module:
     return model.train()
 
 
-def make_optimizer(task: Task, model: nn.Module) -> torch.optim.Optimizer:
+def make_optimizer(task: Task, trained: list[nn.Parameter]) -> torch.optim.Optimizer:
     rate = task.workload.rate
     captured = task.on_gpu and task.options.compiled
     if task.workload.optimizer == "sgd":
-        return torch.optim.SGD(model.parameters(), rate, momentum=0.9, fused=True)
+        return torch.optim.SGD(trained, rate, momentum=0.9, fused=True)
     if task.workload.optimizer == "rmsprop":
-        return torch.optim.RMSprop(model.parameters(), rate, foreach=True, capturable=captured)
-    return torch.optim.Adam(model.parameters(), rate, fused=True, capturable=captured)
+        return torch.optim.RMSprop(trained, rate, foreach=True, capturable=captured)
+    adam = torch.optim.AdamW if task.workload.optimizer == "adamw" else torch.optim.Adam
+    return adam(trained, rate, fused=True, capturable=captured)
 
 
 def channels_first(batch: Tensor) -> Tensor:
@@ -93,7 +110,8 @@ def make_step(task: Task, model: nn.Module, device: torch.device) -> Step:
     is_planar = task.options.layout == "nchw"
     if is_planar:
         inputs = channels_first(inputs).contiguous()
-    optimizer = make_optimizer(task, model)
+    trained = [parameter for parameter in model.parameters() if parameter.requires_grad]
+    optimizer = make_optimizer(task, trained)
     in_bf16 = task.options.precision == "bf16"
 
     def batch_loss(x: Tensor, y: Tensor) -> Tensor:
@@ -105,6 +123,8 @@ def make_step(task: Task, model: nn.Module, device: torch.device) -> Step:
     def step(indices: Tensor) -> None:
         optimizer.zero_grad()
         loss(inputs.index_select(0, indices), targets.index_select(0, indices)).backward()
+        if task.workload.takes_tokens:
+            nn.utils.clip_grad_norm_(trained, LANGUAGE_CLIP_NORM, foreach=True)
         optimizer.step()
 
     return step

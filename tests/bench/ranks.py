@@ -9,7 +9,7 @@ import statistics
 import sys
 from pathlib import Path
 
-from compare import run_for_event
+from process import run_for_event
 
 TIMEOUT_SECONDS = 600
 

@@ -3,13 +3,16 @@
 compare.py checks each against nntui's own batch size and parameter count.
 """
 
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, replace
 from typing import Any
 
 Layer = tuple[Any, ...]  # a kind, then its sizes
 
 LAYOUTS = ("nhwc", "nchw")  # in which PyTorch may hold images
+
+SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
+PROMPT = "Once upon a time"
+GENERATED_TOKENS = 128
 
 RELU: Layer = ("relu",)
 TANH: Layer = ("tanh",)
@@ -27,6 +30,20 @@ class Workload:
     round_steps: int  # steps that a peer on the CPU takes between looks at the clock
     optimizer: str = "adam"
     rate: float = 1e-3
+    generates: bool = False  # a step is then one new token, and nothing trains
+
+    @property
+    def kind(self) -> str:
+        """Of the first layer, which for some kinds is the whole model."""
+        return str(self.layers[0][0])
+
+    @property
+    def takes_tokens(self) -> bool:
+        return self.kind in ("gpt", "published")
+
+    @property
+    def suits_keras(self) -> bool:
+        return not self.takes_tokens and self.kind != "torchvision"
 
     @property
     def takes_images(self) -> bool:
@@ -82,6 +99,17 @@ def two_convolutions(first: int, second: int, *head: Layer) -> list[Layer]:
     return [conv(first), RELU, POOL, conv(second), RELU, POOL, FLATTEN, *head, linear(10)]
 
 
+def torchvision(name: str, round_steps: int) -> Workload:
+    layers = [("torchvision", 10, name)]
+    return Workload(layers, (96, 96, 3), (), "cross_entropy", 32, round_steps, "adam", 1e-4)
+
+
+def language(model: Layer, batch: int, context: int, round_steps: int = 1) -> Workload:
+    """The model's first size is its vocabulary."""
+    shape = (context,)
+    return Workload([model], shape, shape, "cross_entropy", batch, round_steps, "adamw", 3e-5)
+
+
 WORKLOADS = {
     "event-mlp": Workload(perceptron(128, 64, 64, 64, 32, 1), (8,), (1,), "bce", 5000, 100),
     "bn-mlp": Workload(bn_mlp(), (300,), (3,), "mse", 512, 100),
@@ -101,10 +129,10 @@ WORKLOADS = {
     "deep-lstm": Workload([("lstm", 512, 3), linear(2)], (48, 10), (48, 2), "mse", 64, 4),
     "odd-mlp": Workload(perceptron(37, 90, 11, 3), (300,), (3,), "mse", 250, 200),
     "odd-cnn": Workload(two_convolutions(24, 24), (32, 32, 3), (), "cross_entropy", 64, 30),
+    "mobilenet_v3_small": torchvision("mobilenet_v3_small", 8),
+    "convnext_tiny": torchvision("convnext_tiny", 2),
+    "tiny-gpt": language(("gpt", 256, 4, 128, 4, "none"), 12, 64, 20),
+    "distilgpt2": language(("published", 50257, "distilbert/distilgpt2", 0), 4, 128),
+    "smollm2-lora": language(("published", 49152, SMOLLM2, 8), 4, 128),
+    "generate": replace(language(("published", 49152, SMOLLM2, 0), 1, 1), generates=True),
 }
-
-
-def nntui_model(name: str) -> str:
-    """A YAML file beside this one, or else a built-in's name."""
-    path = Path(__file__).with_name(f"{name}.yaml")
-    return str(path) if path.exists() else name
