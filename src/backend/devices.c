@@ -17,6 +17,9 @@ enum {
     CUDA_ERROR_SYSTEM_DRIVER_MISMATCH = 803,
 };
 
+/* A GPU is taken to be someone else's when less of its memory than this is free. */
+#define FREE_SHARE 0.9
+
 /* A container without the GPU still sees the host's PCI bus, so only device files count. */
 static bool has_device_file(void)
 {
@@ -77,7 +80,7 @@ static bool probe_driver(GpuSurvey *survey, int *version)
                    : "see what nvidia-smi says");
 }
 
-void devices_survey(GpuSurvey *survey)
+void devices_list(GpuSurvey *survey)
 {
     *survey = (GpuSurvey){0};
     int driver_version = 0;
@@ -87,6 +90,11 @@ void devices_survey(GpuSurvey *survey)
     if (survey->plugin && !survey->plugin->list(survey->gpus, &survey->count, &survey->why_none)) {
         survey->count = 0;
     }
+}
+
+void devices_survey(GpuSurvey *survey)
+{
+    devices_list(survey);
     /* A context takes memory, and locks others out of an exclusive GPU. But a lone GPU is about to
      * get one anyway, and only CUDA knows what is free in a MIG slice. */
     for (int i = 0; survey->plugin && i < survey->count; i++) {
@@ -203,6 +211,21 @@ bool gpu_list_parse(const char *text, GpuList *list, Error *error)
         }
     }
     return list->count > 0 || add_to_list(list, text, error);
+}
+
+GpuList gpu_list_of_free(const GpuSurvey *survey)
+{
+    GpuList list = {.count = 0};
+    for (int i = 0; i < survey->count; i++) {
+        const GpuSummary *gpu = &survey->gpus[i];
+        if ((double)gpu->free_bytes >= FREE_SHARE * (double)gpu->total_bytes) {
+            list.indices[list.count++] = i;
+        }
+    }
+    if (list.count == 0) {
+        list.indices[list.count++] = freest_gpu(survey);
+    }
+    return list;
 }
 
 bool gpu_list_settle(GpuList *list, Error *error)

@@ -35,8 +35,11 @@ typedef struct {
     Error why_none; /* when the count is 0: the cause, and the remedy */
 } GpuSurvey;
 
-/* This starts CUDA, which can take seconds, and must not be followed by fork(). */
+/* This starts CUDA, which can take seconds, and which a child of fork() cannot then use. */
 void devices_survey(GpuSurvey *survey);
+
+/* The same but for `free_bytes`, so it leaves no context on any GPU. */
+void devices_list(GpuSurvey *survey);
 
 /* `wanted` is the `device` setting. Under "auto", a GPU that is present but unusable is an error if
  * `insist`, and otherwise a notice. */
@@ -53,6 +56,9 @@ bool gpu_list_parse(const char *text, GpuList *list, Error *error);
 
 /* Replaces "all" by the GPUs that there are, and fails unless all in the list are there. */
 bool gpu_list_settle(GpuList *list, Error *error);
+
+/* Those that nobody else seems to use, or else the freest. The survey must have found some. */
+GpuList gpu_list_of_free(const GpuSurvey *survey);
 
 /* As devices_open(), but where that would take the freest GPU, this takes the nth, going round. */
 Backend *devices_open_nth(const char *wanted, int nth, const Progress *progress, Error *error);

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/memory.h"
+#include "base/own_program.h"
 #include "ranks/signals.h"
 
 #include <errno.h>
@@ -184,11 +185,9 @@ static int start_process(pid_t *child, const Relative *ends, char **environment)
     posix_spawnattr_setsigmask(&attributes, &held);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
 
-    /* By its own name, so that ps and nvidia-smi show it, unless the file has been replaced. */
-    Path program = path_absolute("/proc/self/exe");
     Listing words = own_arguments();
-    int failure = posix_spawn(child, file_exists(program.text) ? program.text : "/proc/self/exe",
-                              &actions, &attributes, words.names, environment);
+    int failure =
+        posix_spawn(child, own_program().text, &actions, &attributes, words.names, environment);
     listing_free(&words);
     posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&actions);

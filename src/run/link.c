@@ -1,6 +1,7 @@
 #include "run/link.h"
 
 #include "base/clock.h"
+#include "base/own_program.h"
 #include "run/control.h"
 #include "run/journal.h"
 #include "run/registry.h"
@@ -55,11 +56,9 @@ pid_t link_spawn(const char *const *words, int socket, Error *error)
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF |
                                               (socket >= 0 ? POSIX_SPAWN_SETSID : 0));
 
-    /* By its own name, so that ps and nvidia-smi show it, unless the file has been replaced. */
-    Path program = path_absolute("/proc/self/exe");
     pid_t child = 0;
-    int failure = posix_spawn(&child, file_exists(program.text) ? program.text : "/proc/self/exe",
-                              &actions, &attributes, (char *const *)words, environ);
+    int failure = posix_spawn(&child, own_program().text, &actions, &attributes,
+                              (char *const *)words, environ);
     posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&actions);
     if (failure) {
