@@ -2,17 +2,13 @@
  * a sequence (B, T, C). Of the attribute `resampling` it uses only `down.size` and `across.size`,
  * which is 1 for a sequence. A tie goes to the first. It saves where each maximum was. */
 #include "base/memory.h"
+#include "ops/maximum_file.h"
 #include "ops/resample_file.h"
 
 static int infer(const Node *node, Type *outputs, Misfit *misfit)
 {
     outputs[1] = type_of_opaque();
     return infer_resized(node, outputs, misfit) ? 2 : 0;
-}
-
-static void differentiate(Tape *tape, const Node *node)
-{
-    tape_derive(tape, (Derivative){PASS_BACKWARD, {0, 1}, .reads = {node_saved(node)}});
 }
 
 static double flops(const Node *node)
@@ -59,16 +55,6 @@ static void forward(Interpreter *interpreter, const Node *node)
         int64_t best = winner(interpreter, node, i);
         winners[i] = (double)best;
         y[i] = x[best];
-    }
-}
-
-static void backward(Interpreter *interpreter, const Node *node)
-{
-    const double *dy = array_of(interpreter, node->inputs[0]);
-    const double *winners = array_of(interpreter, node_saved(node));
-    double *dx = array_of(interpreter, node->outputs[0]);
-    for (int64_t i = 0; i < count_of(interpreter, node->inputs[0]); i++) {
-        dx[(int64_t)winners[i]] += dy[i];
     }
 }
 
@@ -122,9 +108,9 @@ static const OpCase cases[] = {
 const OpType op_adaptive_maxpool = {
     .name = "adaptive_maxpool",
     .infer = infer,
-    .differentiate = differentiate,
+    .differentiate = differentiate_maximum,
     .flops = flops,
-    .reference = {forward, backward},
+    .reference = {forward, backward_to_winners},
     .spellings = spellings,
     .cases = cases,
     .onnx = onnx_spelling,

@@ -63,16 +63,6 @@ static int infer(const Node *node, Type *outputs, Misfit *misfit)
     return count > 0 && statistics_fit(node, misfit) ? count : 0;
 }
 
-/* The bias is for an activation that is fused with it, whose input it then works out again. */
-static void differentiate(Tape *tape, const Node *node)
-{
-    tape_derive(tape,
-                (Derivative){PASS_BACKWARD,
-                             {OPERAND_SOURCE, OPERAND_BIAS + 1},
-                             .reads = {node->inputs[OPERAND_SOURCE], node->inputs[OPERAND_WEIGHT],
-                                       node_saved(node), node->inputs[OPERAND_BIAS]}});
-}
-
 static void describe(const Node *node, Phrase *problem)
 {
     if (!has_running_statistics(node)) {
@@ -336,7 +326,7 @@ const OpType op_batchnorm = {
     .dependence = DEPENDS_ON_BATCH,
     .uses_batch = uses_batch,
     .infer = infer,
-    .differentiate = differentiate,
+    .differentiate = differentiate_norm,
     .describe = describe,
     .flops = flops_of_norm,
     .reference = {forward, backward},

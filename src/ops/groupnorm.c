@@ -22,16 +22,6 @@ static int infer(const Node *node, Type *outputs, Misfit *misfit)
     return infer_norm(node, outputs, misfit);
 }
 
-/* The bias is for an activation that is fused with it, whose input it then works out again. */
-static void differentiate(Tape *tape, const Node *node)
-{
-    tape_derive(tape,
-                (Derivative){PASS_BACKWARD,
-                             {OPERAND_SOURCE, OPERAND_BIAS + 1},
-                             .reads = {node->inputs[OPERAND_SOURCE], node->inputs[OPERAND_WEIGHT],
-                                       node_saved(node), node->inputs[OPERAND_BIAS]}});
-}
-
 static void describe(const Node *node, Phrase *problem)
 {
     TEXT_APPEND(problem->text, ", %d groups", node->attributes.norm.groups);
@@ -203,7 +193,7 @@ static const OpCase cases[] = {
 const OpType op_groupnorm = {
     .name = "groupnorm",
     .infer = infer,
-    .differentiate = differentiate,
+    .differentiate = differentiate_norm,
     .describe = describe,
     .flops = flops_of_norm,
     .reference = {forward, backward},

@@ -2,6 +2,7 @@
  * `ceil_mode`. It takes images, or sequences with the window's `across` at window_axis(1, 1, 0).
  * It ignores the padding, and gives a tie to the first. It saves where each maximum was. */
 #include "graph/window.h"
+#include "ops/maximum_file.h"
 #include "ops/op_file.h"
 
 static int infer(const Node *node, Type *outputs, Misfit *misfit)
@@ -16,11 +17,6 @@ static int infer(const Node *node, Type *outputs, Misfit *misfit)
     }
     outputs[1] = type_of_opaque();
     return 2;
-}
-
-static void differentiate(Tape *tape, const Node *node)
-{
-    tape_derive(tape, (Derivative){PASS_BACKWARD, {0, 1}, .reads = {node_saved(node)}});
 }
 
 static int64_t winner(const Node *node, const double *x, int64_t element)
@@ -53,16 +49,6 @@ static void forward(Interpreter *interpreter, const Node *node)
                 interpreter->margin = fmin(interpreter->margin, y[i] - x[source]);
             }
         }
-    }
-}
-
-static void backward(Interpreter *interpreter, const Node *node)
-{
-    const double *dy = array_of(interpreter, node->inputs[0]);
-    const double *winners = array_of(interpreter, node_saved(node));
-    double *dx = array_of(interpreter, node->outputs[0]);
-    for (int64_t i = 0; i < count_of(interpreter, node->inputs[0]); i++) {
-        dx[(int64_t)winners[i]] += dy[i];
     }
 }
 
@@ -141,10 +127,10 @@ static const OpCase cases[] = {
 const OpType op_maxpool = {
     .name = "maxpool",
     .infer = infer,
-    .differentiate = differentiate,
+    .differentiate = differentiate_maximum,
     .describe = window_describe,
     .flops = window_flops,
-    .reference = {forward, backward},
+    .reference = {forward, backward_to_winners},
     .spellings = spellings,
     .aten = aten,
     .cases = cases,

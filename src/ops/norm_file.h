@@ -46,6 +46,16 @@ static inline int infer_norm(const Node *node, Type *outputs, Misfit *misfit)
     return 2;
 }
 
+/* The bias is for an activation that is fused with it, whose input it then works out again. */
+static inline void differentiate_norm(Tape *tape, const Node *node)
+{
+    tape_derive(tape,
+                (Derivative){PASS_BACKWARD,
+                             {OPERAND_SOURCE, OPERAND_BIAS + 1},
+                             .reads = {node->inputs[OPERAND_SOURCE], node->inputs[OPERAND_WEIGHT],
+                                       node_saved(node), node->inputs[OPERAND_BIAS]}});
+}
+
 static inline double flops_of_norm(const Node *node)
 {
     return 5 * flops_for_each_output(node);
