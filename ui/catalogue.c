@@ -5,6 +5,7 @@
 #include "data/table_names.h"
 #include "diagnose/outline.h"
 #include "engine/remedy.h"
+#include "ui/file_kinds.h"
 
 #include <string.h>
 #include <sys/stat.h>
@@ -16,14 +17,11 @@ enum {
 };
 
 enum {
-    MAX_FILES = 200,
     /* A larger file of the user's is read only once it is selected. */
     LARGEST_UNASKED_FILE = 4 << 20,
 };
 
 #define PROGRESS_SECONDS 0.1
-
-#define PUBLISHED_DESCRIPTION "A Hugging Face model"
 
 #define FIRST_MODEL "small-cnn"
 #define FIRST_DATASET "fashion-mnist"
@@ -41,19 +39,13 @@ static int add_choice(CatalogueList *list, const char *name, const char *descrip
     return list->count - 1;
 }
 
-static const char *description_in(const YamlDocument *document)
-{
-    const YamlNode *node = yaml_get(document->root, "description");
-    return node ? node->text : "";
-}
-
 static void add_builtins(CatalogueList *list, const Builtin *builtins)
 {
     for (const Builtin *builtin = builtins; builtin->name; builtin++) {
         YamlDocument document;
         Error ignored;
         if (builtin_parse(builtin, &document, &ignored)) {
-            add_choice(list, builtin->name, description_in(&document));
+            add_choice(list, builtin->name, file_kind_description(&document));
             yaml_close(&document);
         }
     }
@@ -63,71 +55,6 @@ static void survey_gpus(Channel *answers, const void *context)
 {
     (void)context;
     subprocess_answer(answers, outline_gpus());
-}
-
-static bool is_yaml(const char *path)
-{
-    struct stat status;
-    return yaml_is_file_name(path) && stat(path, &status) == 0 && S_ISREG(status.st_mode);
-}
-
-/* "model" or "dataset" by a YAML file's keys, or NULL. */
-static const char *kind_of_yaml(const char *path, Phrase *description, Error *error)
-{
-    YamlDocument document;
-    if (!yaml_load(&document, path, error)) {
-        return NULL;
-    }
-    bool is_dataset = dataset_is_described_by(&document);
-    const char *kind = yaml_get(document.root, "layers") || yaml_get(document.root, MODEL_TORCH_KEY)
-                           ? "model"
-                       : is_dataset ? "dataset"
-                                    : NULL;
-    TEXT_COPY(description->text, description_in(&document));
-    yaml_close(&document);
-    if (!kind) {
-        error_set(error, ERROR_INPUT, "%s has no 'layers', 'path' or 'generator'", path);
-    }
-    return kind;
-}
-
-/* The same for any file or folder of the current folder. */
-static const char *kind_of_found(const char *name, Phrase *description)
-{
-    Error ignored;
-    if (is_yaml(name)) {
-        return kind_of_yaml(name, description, &ignored);
-    }
-    bool is_torch = text_has_suffix(name, ".pt2");
-    if (is_torch || (file_is_folder(name) && repository_is_meant(name))) {
-        TEXT_COPY(description->text, is_torch ? "A PyTorch model" : PUBLISHED_DESCRIPTION);
-        return "model";
-    }
-    return dataset_looks_like_data(name) ? "dataset" : NULL;
-}
-
-static void find_files(Channel *answers, const void *context)
-{
-    (void)context;
-    Listing listing;
-    Error ignored;
-    file_list(&listing, ".", &ignored);
-    for (int i = 0, found = 0; i < listing.count && found < MAX_FILES; i++) {
-        const char *name = listing.names[i];
-        Phrase description = {""};
-        const char *kind = kind_of_found(name, &description);
-        bool is_ambiguous = *name == '-' || builtin_find(builtin_datasets, name) ||
-                            builtin_find(builtin_models, name);
-        json_t *path = kind ? json_sprintf("%s%s", is_ambiguous ? "./" : "", name) : NULL;
-        if (path) {
-            Event *answer = event_new(EVENT_FOUND);
-            answer->found = (FoundEvent){.is_model = text_equal(kind, "model"), .name = path};
-            schema_set_text(&answer->found.description, description.text);
-            subprocess_answer(answers, answer);
-            found++;
-        }
-    }
-    listing_free(&listing);
 }
 
 typedef struct {
@@ -180,7 +107,7 @@ static bool is_quick(const char *name)
 {
     struct stat status;
     return builtin_find(builtin_datasets, name) ||
-           (stat(name, &status) == 0 && S_ISREG(status.st_mode) && !is_yaml(name) &&
+           (stat(name, &status) == 0 && S_ISREG(status.st_mode) && !yaml_is_file_name(name) &&
             status.st_size <= LARGEST_UNASKED_FILE);
 }
 
@@ -276,7 +203,7 @@ void catalogue_explore(Catalogue *catalogue)
 {
     catalogue->question++;
     ask_for_outlines(catalogue);
-    subprocess_start(&catalogue->subprocesses[FILE_SUBPROCESS], find_files, NULL);
+    subprocess_start(&catalogue->subprocesses[FILE_SUBPROCESS], file_kinds_list, NULL);
     if (!catalogue->gpus) {
         subprocess_start(&catalogue->subprocesses[GPU_SUBPROCESS], survey_gpus, NULL);
     }
@@ -469,22 +396,16 @@ bool catalogue_select_path(Catalogue *catalogue, const char *path, Error *error)
     if (!is_remote(path) && !file_exists(place.text)) {
         return error_input(error, "there is no file or folder called '%s'", path);
     }
-    bool is_published = repository_is_meant(place.text);
-    Phrase description;
-    TEXT_COPY(description.text, is_published ? PUBLISHED_DESCRIPTION : "");
-    const char *kind = is_published          ? "model"
-                       : is_yaml(place.text) ? kind_of_yaml(place.text, &description, error)
-                       : archive_is_meant(place.text) && !dataset_looks_like_data(place.text)
-                           ? "model"
-                           : "dataset";
-    if (kind) {
-        bool is_model = text_equal(kind, "model");
-        add_choice(is_model ? &catalogue->models : &catalogue->datasets, place.text,
-                   description.text);
-        catalogue->question++;
-        (is_model ? catalogue_select_model : catalogue_select_dataset)(catalogue, place.text);
+    Phrase description = {""};
+    FileKind kind = file_kind_of_named(place.text, &description, error);
+    if (kind == FILE_OTHER) {
+        return false;
     }
-    return kind != NULL;
+    bool is_model = kind == FILE_MODEL;
+    add_choice(is_model ? &catalogue->models : &catalogue->datasets, place.text, description.text);
+    catalogue->question++;
+    (is_model ? catalogue_select_model : catalogue_select_dataset)(catalogue, place.text);
+    return true;
 }
 
 static void take_new_flags(Catalogue *catalogue)
