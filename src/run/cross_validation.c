@@ -1,19 +1,32 @@
 #include "run/cross_validation.h"
 
+#include "backend/cpu/cpu.h"
+#include "backend/devices.h"
 #include "base/clock.h"
-#include "run/link.h"
-
-#include <signal.h>
+#include "base/status.h"
+#include "run/child.h"
 
 #define LOOK_SECONDS 0.02
 #define UNEVEN_RATIO 2
 
+/* Where one fold trains at a time. */
+typedef struct {
+    Label device;
+    ChildRun child; /* zeroed while the lane is idle */
+    int number;     /* of its fold, from 1 */
+    double share_done;
+    bool has_stepped;
+} Lane;
+
 typedef struct {
     Launch *launch;
     const Progress *progress;
-    int number; /* from 1 */
-    Path folder;
-} FoldRun;
+    Lane lanes[MAX_GPUS];
+    int lane_count;
+    int count; /* of folds */
+    int taken_up;
+    int finished;
+} Folds;
 
 bool cross_validation_is_due(const Launch *launch)
 {
@@ -22,24 +35,79 @@ bool cross_validation_is_due(const Launch *launch)
            !launch->description->replays;
 }
 
-static bool report(const FoldRun *fold, double share_done, Error *error)
+static Path folder_of(const Folds *folds, int number)
 {
-    int count = (int)fold->launch->job.settings.data.folds;
-    return progress_report(fold->progress,
-                           text_label("training fold %d of %d", fold->number, count).text,
-                           (fold->number - 1 + share_done) / count, error);
+    return path_format("%s/" RUN_FOLDS "/%d", folds->launch->folder.path.text, number);
 }
 
-/* Makes the folder that of a run which has yet to take a step. */
-static bool lay_out(const FoldRun *fold, Error *error)
+static bool is_in_state(const char *folder, const char *state)
 {
-    const Launch *launch = fold->launch;
+    RunInfo run = {0};
+    Error ignored;
+    bool is_so = run_find(&run, folder, &ignored) && text_equal(run.state, state);
+    run_info_free(&run);
+    return is_so;
+}
+
+static bool report(const Folds *folds, Error *error)
+{
+    double done = folds->finished;
+    for (int i = 0; i < folds->lane_count; i++) {
+        done += folds->lanes[i].child.pid ? folds->lanes[i].share_done : 0;
+    }
+    Label doing = folds->lane_count > 1
+                      ? text_label("training %d folds on %d GPUs", folds->count, folds->lane_count)
+                      : text_label("training fold %d of %d", folds->taken_up, folds->count);
+    return progress_report(folds->progress, doing.text, done / folds->count, error);
+}
+
+/* ---- Lanes ---- */
+
+static void spread_over_free_gpus(Folds *folds)
+{
+    GpuSurvey survey;
+    devices_survey(&survey);
+    GpuList gpus = gpu_list_of_free(&survey);
+    folds->lane_count = (int)smaller(gpus.count, folds->count);
+    for (int i = 0; folds->lane_count > 1 && i < folds->lane_count; i++) {
+        folds->lanes[i].device = text_label("cuda:%d", gpus.indices[i]);
+    }
+}
+
+/* A run that names its GPUs has each fold use those, as it will itself. */
+static void choose_lanes(Folds *folds)
+{
+    const Settings *settings = &folds->launch->job.settings;
+    folds->lane_count = 1;
+    folds->lanes[0].device = text_label("%s", settings->device);
+    bool is_auto = text_equal(settings->device, "auto");
+    if (*settings->devices || !(is_auto || text_equal(settings->device, "cuda"))) {
+        return;
+    }
+    GpuSurvey survey;
+    devices_list(&survey);
+    if (survey.count > 1) {
+        spread_over_free_gpus(folds);
+    } else if (is_auto && survey.present && survey.count == 0 && !folds->launch->insist_on_gpu) {
+        folds->lanes[0].device = text_label("cpu");
+    }
+}
+
+/* ---- A fold's start ---- */
+
+/* Makes the folder that of a run which has yet to take a step. */
+static bool lay_out(const Folds *folds, int number, Error *error)
+{
+    const Launch *launch = folds->launch;
     Settings settings = launch->job.settings;
     settings.paused = false;
-    if (!settings_set_named(&settings, "fold", text_label("%d", fold->number).text, error)) {
+    if (folds->lane_count > 1 && settings.threads == 0) {
+        settings.threads = larger(smaller(cpu_cores_allowed() / folds->lane_count, MAX_THREADS), 1);
+    }
+    if (!settings_set_named(&settings, "fold", text_label("%d", number).text, error)) {
         return false;
     }
-    Path name = path_format("%s/" RUN_FOLDS "/%d", launch->folder.name, fold->number);
+    Path name = path_format("%s/" RUN_FOLDS "/%d", launch->folder.name, number);
     RunDescription description = *launch->description;
     description.format = RUN_FORMAT_EXTENDED;
     description.name = name.text;
@@ -48,92 +116,152 @@ static bool lay_out(const FoldRun *fold, Error *error)
     description.preparation = NULL;
     description.settings = settings_to_json(&settings);
 
-    file_remove_tree(fold->folder.text);
-    bool is_laid_out = file_make_folders(fold->folder.text, error) &&
-                       launch_store(&launch->job, &description, fold->folder.text, error);
+    Path folder = folder_of(folds, number);
+    file_remove_tree(folder.text);
+    bool is_laid_out = file_make_folders(folder.text, error) &&
+                       launch_store(&launch->job, &description, folder.text, error);
     json_decref(description.settings);
     return is_laid_out;
 }
 
-static Link *start(const FoldRun *fold, Error *error)
+static bool start(const Folds *folds, Lane *lane, int number, Error *error)
 {
-    const Settings *settings = &fold->launch->job.settings;
-    const char *words[] = {
-        "nntui",           "resume",   fold->folder.text, LINK_SOCKET_FLAG,
-        "--with-parent",   "--device", settings->device,  *settings->devices ? "--devices" : NULL,
-        settings->devices, NULL};
-    return link_start(words, error);
-}
-
-/* Returns when the fold's process has gone; false if it was stopped from here. */
-static bool follow(const FoldRun *fold, Link *link, Error *error)
-{
-    bool is_wanted = true;
-    while (link_is_live(link) || link->child) {
-        if (!link_pump(link)) {
-            clock_sleep(LOOK_SECONDS);
-        }
-        const Latest *latest = &link->history->latest;
-        fold->launch->has_fold_work |= latest->has[EVENT_STEP];
-        if (is_wanted && !report(fold, fmax(latest->step.progress, 0), error)) {
-            is_wanted = false;
-            if (link->child) {
-                kill(link->child, SIGTERM);
-            }
-        }
+    Path folder = folder_of(folds, number);
+    if (checkpoint_last_step(folder.text) == NO_CHECKPOINT && !lay_out(folds, number, error)) {
+        return false;
     }
-    return is_wanted;
+    const char *devices = folds->launch->job.settings.devices;
+    const char *words[] = {"nntui",           "resume",
+                           folder.text,       "--device",
+                           lane->device.text, *devices ? "--devices" : NULL,
+                           devices,           NULL};
+    *lane = (Lane){.device = lane->device, .number = number};
+    return child_run_start(&lane->child,
+                           (ChildCommand){words, folder.text, .saves_if_orphaned = true}, error);
 }
 
-/* Bad input is the same for every fold, and so needs no fold's number. */
-static bool explain_end(const FoldRun *fold, const EndEvent *end, Error *error)
+/* The lane stays idle if the next fold had finished already. */
+static bool take_up_next(Folds *folds, Lane *lane, Error *error)
 {
-    if (end->bad_input.value) {
-        return error_input(error, "%s", end->text);
-    }
-    if (text_equal(end->reason, "diverged")) {
-        return error_failed(error, "fold %d diverged; try a lower lr, or clip_norm", fold->number);
-    }
-    const char *cause = end->text ? end->text : end->unsaved ? end->unsaved : "it was stopped";
-    return error_failed(error, "fold %d did not finish: %s", fold->number, cause);
-}
-
-static bool is_in_state(const FoldRun *fold, const char *state)
-{
-    RunInfo run = {0};
-    Error ignored;
-    bool is_so = run_find(&run, fold->folder.text, &ignored) && text_equal(run.state, state);
-    run_info_free(&run);
-    return is_so;
-}
-
-static bool finish(const FoldRun *fold, Error *error)
-{
+    int number = ++folds->taken_up;
+    Path folder = folder_of(folds, number);
     /* The fold of a run that was killed a moment ago may still be saving. */
-    while (is_in_state(fold, "running")) {
+    while (is_in_state(folder.text, "running")) {
         clock_sleep(LOOK_SECONDS);
-        if (!report(fold, 0, error)) {
+        if (!report(folds, error)) {
             return false;
         }
     }
-    if (is_in_state(fold, "finished")) {
+    if (is_in_state(folder.text, "finished")) {
+        folds->finished++;
         return true;
     }
-    if (checkpoint_last_step(fold->folder.text) == NO_CHECKPOINT && !lay_out(fold, error)) {
-        return false;
-    }
-    Link *link = start(fold, error);
-    bool has_finished =
-        link && follow(fold, link, error) &&
-        (is_in_state(fold, "finished") || explain_end(fold, &link->history->latest.end, error));
-    link_close(link);
-    return has_finished;
+    return start(folds, lane, number, error);
 }
 
-static bool add_scores(const FoldRun *fold, FoldsEvent *folds, Error *error)
+/* Until one fold has taken a step it is alone, so that only it downloads and fills the caches. */
+static bool fill_lanes(Folds *folds, Error *error)
+{
+    int usable = folds->launch->has_fold_work ? folds->lane_count : 1;
+    for (Lane *lane = folds->lanes; lane < folds->lanes + usable; lane++) {
+        while (!lane->child.pid && folds->taken_up < folds->count) {
+            if (!take_up_next(folds, lane, error)) {
+                return false;
+            }
+        }
+    }
+    return true;
+}
+
+/* ---- Its end ---- */
+
+static void take_logged(void *reader, const Event *event)
+{
+    Lane *lane = reader;
+    if (event->kind == EVENT_STEP) {
+        lane->has_stepped = true;
+        lane->share_done = fmax(event->step.progress, 0);
+    }
+}
+
+/* Returns whether the fold's process has ended. */
+static bool follow(Folds *folds, Lane *lane)
+{
+    bool has_ended = child_run_has_ended(&lane->child);
+    child_run_follow(&lane->child, take_logged, lane);
+    folds->launch->has_fold_work |= lane->has_stepped;
+    return has_ended;
+}
+
+/* Bad input is the same for every fold, and so needs no fold's number. */
+static bool explain_end(const Lane *lane, Error *error)
+{
+    int status = child_run_status(&lane->child);
+    Passage complaint = child_run_complaint(&lane->child);
+    if (status == STATUS_USAGE) {
+        return error_input(error, "%s", complaint.text);
+    }
+    if (is_in_state(lane->child.folder.text, "diverged")) {
+        return error_failed(error, "fold %d diverged; try a lower lr, or clip_norm", lane->number);
+    }
+    return error_failed(error, "fold %d did not finish: %s", lane->number,
+                        status == STATUS_FAILED ? complaint.text : "it was stopped");
+}
+
+static bool mind_lanes(Folds *folds, Error *error)
+{
+    for (Lane *lane = folds->lanes; lane < folds->lanes + folds->lane_count; lane++) {
+        if (lane->child.pid && follow(folds, lane)) {
+            bool is_well =
+                is_in_state(lane->child.folder.text, "finished") || explain_end(lane, error);
+            child_run_free(&lane->child);
+            if (!is_well) {
+                return false;
+            }
+            folds->finished++;
+        }
+    }
+    return true;
+}
+
+/* They save, to go on when the run does. */
+static void stop_lanes(Folds *folds)
+{
+    for (Lane *lane = folds->lanes; lane < folds->lanes + folds->lane_count; lane++) {
+        if (lane->child.pid) {
+            child_run_stop(&lane->child);
+        }
+    }
+    for (Lane *lane = folds->lanes; lane < folds->lanes + folds->lane_count; lane++) {
+        if (lane->child.pid) {
+            while (!follow(folds, lane)) {
+                clock_sleep(LOOK_SECONDS);
+            }
+            child_run_free(&lane->child);
+        }
+    }
+}
+
+static bool train(Folds *folds, Error *error)
+{
+    choose_lanes(folds);
+    while (folds->finished < folds->count) {
+        bool is_well = fill_lanes(folds, error) && report(folds, error);
+        clock_sleep(LOOK_SECONDS);
+        if (!is_well || !mind_lanes(folds, error)) {
+            stop_lanes(folds);
+            return false;
+        }
+    }
+    return true;
+}
+
+/* ---- The result ---- */
+
+static bool add_scores(const char *folder, FoldsEvent *folds, Error *error)
 {
     RunInfo run;
-    if (!run_find(&run, fold->folder.text, error)) {
+    if (!run_find(&run, folder, error)) {
         return false;
     }
     const EpochEvent *kept = status_kept_epoch(&run.status);
@@ -177,13 +305,16 @@ static bool check_place(const Launch *launch, Error *error)
 
 Event *cross_validate(Launch *launch, const Progress *progress, Error *error)
 {
+    Folds *folds = NEW(Folds);
+    folds->launch = launch;
+    folds->progress = progress;
+    folds->count = (int)launch->job.settings.data.folds;
     Event *result = event_new(EVENT_FOLDS);
-    bool is_well = check_place(launch, error);
-    for (int number = 1; is_well && number <= launch->job.settings.data.folds; number++) {
-        FoldRun fold = {launch, progress, number,
-                        path_format("%s/" RUN_FOLDS "/%d", launch->folder.path.text, number)};
-        is_well = finish(&fold, error) && add_scores(&fold, &result->folds, error);
+    bool is_well = check_place(launch, error) && train(folds, error);
+    for (int number = 1; is_well && number <= folds->count; number++) {
+        is_well = add_scores(folder_of(folds, number).text, &result->folds, error);
     }
+    free(folds);
     if (!is_well) {
         event_free(result);
         return NULL;

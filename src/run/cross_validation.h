@@ -8,7 +8,8 @@
 /* A fold, a replay and a run that resumes from a checkpoint have no need of it. */
 bool cross_validation_is_due(const Launch *launch);
 
-/* Trains the folds that have not finished, one after another. Gives a `folds` event, or NULL. */
+/* Trains the folds that have not finished: one on each free GPU at a time, unless the run names its
+ * devices. Gives a `folds` event, or NULL. */
 Event *cross_validate(Launch *launch, const Progress *progress, Error *error);
 
 #endif

@@ -2,36 +2,19 @@
 
 #include "engine/estimate.h"
 #include "engine/remedy.h"
-#include "search/child.h"
+#include "run/child.h"
 
+#include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
-
-/* A GPU is taken to be someone else's when less of its memory than this is free. */
-#define FREE_SHARE 0.9
 
 typedef struct {
     Survey survey;
     Error error;
     bool succeeded;
 } SurveyReport;
-
-static void choose_free_gpus(const GpuSurvey *found, GpuList *gpus)
-{
-    int freest = 0;
-    for (int i = 0; i < found->count; i++) {
-        const GpuSummary *gpu = &found->gpus[i];
-        if ((double)gpu->free_bytes >= FREE_SHARE * (double)gpu->total_bytes) {
-            gpus->indices[gpus->count++] = i;
-        }
-        freest = gpu->free_bytes > found->gpus[freest].free_bytes ? i : freest;
-    }
-    if (gpus->count == 0) {
-        gpus->indices[gpus->count++] = freest;
-    }
-}
 
 static bool choose_gpus(const Settings *settings, GpuList *gpus, Error *error)
 {
@@ -46,7 +29,7 @@ static bool choose_gpus(const Settings *settings, GpuList *gpus, Error *error)
     GpuSurvey found;
     devices_survey(&found);
     if (found.count > 0) {
-        choose_free_gpus(&found, gpus);
+        *gpus = gpu_list_of_free(&found);
         return true;
     }
     return (!found.present && text_equal(settings->device, "auto")) ||
@@ -89,7 +72,7 @@ bool survey_take(Survey *survey, const LaunchRequest *request, Progress progress
         return error_failed(error, "cannot share memory with a process: %m");
     }
     error_set(&report->error, ERROR_FAILED, "the process that read the dataset was killed");
-    pid_t child = child_fork(&report->error);
+    pid_t child = child_fork(SIGKILL, &report->error);
     if (child == 0) {
         Job *job = NEW(Job);
         report->succeeded =

@@ -15,8 +15,8 @@ typedef struct {
     GpuList gpus;        /* to use; none on the CPU */
 } Survey;
 
-/* A child process does the work, since the caller is to fork its candidates, and so may start
- * neither CUDA nor OpenMP. */
+/* A child process does the work, so that the caller holds no context on a GPU and none of the
+ * data. The caller must have one thread. */
 bool survey_take(Survey *survey, const LaunchRequest *request, Progress progress, Error *error);
 
 /* ---- usual_tries.c ---- */

@@ -5,11 +5,58 @@
 #include "events/score_remarks.h"
 #include "search/pruning.h"
 
+/* With no name, the value stands by itself. */
+static void add_word(TextList *words, const char *name, const char *value)
+{
+    if (value) {
+        Path word =
+            *name ? path_format("%s=%s", flag_for(name).text, value) : path_format("%s", value);
+        *APPEND(words->items, words->count) = memory_copy_text(word.text);
+    }
+}
+
+/* The caller frees the list and its texts. */
+static TextList words_of(const LaunchRequest *request)
+{
+    TextList words = {0};
+    add_word(&words, "", "nntui");
+    add_word(&words, "", "train");
+    add_word(&words, "", "--continue");
+    add_word(&words, "run-dir", request->run_dir);
+    add_word(&words, "weights", request->weights);
+    for (const Setting *setting = settings_table; setting < settings_table + SETTING_COUNT;
+         setting++) {
+        if (settings_is_given(&request->flags, setting)) {
+            add_word(&words, setting->name, settings_text(&request->flags, setting).text);
+        }
+    }
+    add_word(&words, "", "--");
+    add_word(&words, "", request->model);
+    add_word(&words, "", request->dataset);
+    *APPEND(words.items, words.count) = NULL;
+    return words;
+}
+
+static bool start_child(ChildRun *child, const LaunchRequest *request, Error *error)
+{
+    if (checkpoint_last_step(request->run_dir) == NO_CHECKPOINT) {
+        file_remove_tree(request->run_dir);
+    }
+    TextList words = words_of(request);
+    bool has_started = child_run_start(
+        child, (ChildCommand){.words = words.items, .folder = request->run_dir}, error);
+    for (int i = 0; i < words.count; i++) {
+        free((char *)words.items[i]);
+    }
+    free(words.items);
+    return has_started;
+}
+
 bool worker_start(Worker *worker, const CandidateEvent *candidate, const LaunchRequest *request,
                   Error *error)
 {
     *worker = (Worker){.started_at = clock_now() - candidate->seconds};
-    if (!child_run_start(&worker->child, request, error)) {
+    if (!start_child(&worker->child, request, error)) {
         return false;
     }
     CandidateEvent fresh = {.number = candidate->number,

@@ -3,7 +3,8 @@
 #define SEARCH_WORKER_H
 
 #include "run/board.h"
-#include "search/child.h"
+#include "run/child.h"
+#include "run/launch.h"
 
 /* Idle when zeroed. */
 typedef struct {
@@ -14,7 +15,8 @@ typedef struct {
     EventList notices;        /* from before its first step */
 } Worker;
 
-/* Trains the candidate in `request->run_dir`, from its last checkpoint if it has one there. */
+/* Trains the candidate in `request->run_dir`, from its last checkpoint there. If there is none,
+ * the folder is deleted first, whatever it holds. */
 bool worker_start(Worker *worker, const CandidateEvent *candidate, const LaunchRequest *request,
                   Error *error);
 

@@ -1,9 +1,9 @@
-#include "search/child.h"
+#include "run/child.h"
 
 #include "base/clock.h"
+#include "base/own_program.h"
 #include "base/status.h"
 #include "run/hub.h"
-#include "run/journal.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -15,7 +15,7 @@
 #define COMPLAINT_PREFIX "nntui: "
 #define LOOK_SECONDS 0.05
 
-pid_t child_fork(Error *error)
+pid_t child_fork(int last_signal, Error *error)
 {
     fflush(stdout);
     signal(SIGCHLD, SIG_DFL); /* if it is ignored, children leave no status */
@@ -24,7 +24,7 @@ pid_t child_fork(Error *error)
     if (child < 0) {
         error_set(error, ERROR_FAILED, "cannot start a process: %m");
     }
-    if (child == 0 && (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != parent)) {
+    if (child == 0 && (prctl(PR_SET_PDEATHSIG, last_signal) != 0 || getppid() != parent)) {
         _exit(STATUS_FAILED);
     }
     return child;
@@ -52,43 +52,46 @@ static void await_folder(const char *folder)
     }
 }
 
-static int train(const LaunchRequest *request)
-{
-    Error error;
-    Launch *launch = NEW(Launch);
-    await_folder(request->run_dir);
-    bool launched =
-        launch_continue(launch, request, &error) &&
-        (*launch->folder.path.text || error_failed(&error, "cannot write in %s", request->run_dir));
-    if (!launched) {
-        fprintf(stderr, COMPLAINT_PREFIX "%s\n", error.text);
-        return status_for(&error);
-    }
-    return hub_run(launch, (HubOptions){.console = CONSOLE_TEXT, .screen_socket = -1});
-}
-
 /* ---- In the parent ---- */
 
-bool child_run_start(ChildRun *child, const LaunchRequest *request, Error *error)
+/* A launcher's variables are not meant for the child. The caller frees the list, not its texts. */
+static char **environment_of_child(void)
 {
-    if (checkpoint_last_step(request->run_dir) == NO_CHECKPOINT) {
-        file_remove_tree(request->run_dir);
+    char **variables = NULL;
+    int count = 0;
+    *APPEND(variables, count) = "NNTUI_ALONE=1";
+    for (char **variable = environ; *variable; variable++) {
+        if (!text_starts_with(*variable, "NNTUI_ALONE=")) {
+            *APPEND(variables, count) = *variable;
+        }
     }
+    *APPEND(variables, count) = NULL;
+    return variables;
+}
+
+bool child_run_start(ChildRun *child, ChildCommand command, Error *error)
+{
     int complaints = memfd_create("complaints", MFD_CLOEXEC);
     if (complaints < 0) {
         return error_failed(error, "cannot start a process: %m");
     }
-    pid_t pid = child_fork(error);
+    Path program = own_program();
+    char **variables = environment_of_child();
+    pid_t pid = child_fork(command.saves_if_orphaned ? SIGTERM : SIGKILL, error);
     if (pid == 0) {
         leave_parent(complaints);
-        _exit(train(request));
+        await_folder(command.folder);
+        execve(program.text, (char *const *)command.words, variables);
+        fprintf(stderr, COMPLAINT_PREFIX "cannot start %s: %m\n", program.text);
+        _exit(STATUS_FAILED);
     }
+    free(variables);
     if (pid < 0) {
         close(complaints);
         return false;
     }
     *child = (ChildRun){
-        .pid = pid, .complaints = complaints, .folder = path_format("%s", request->run_dir)};
+        .pid = pid, .complaints = complaints, .folder = path_format("%s", command.folder)};
     return true;
 }
 

@@ -1,14 +1,20 @@
-/* Processes that never outlive their parent, however it ends, and ordinary runs in them. The parent
- * must have one thread, and have started neither CUDA nor OpenMP. */
-#ifndef SEARCH_CHILD_H
-#define SEARCH_CHILD_H
+/* Processes that never outlive their parent, however it ends, and ordinary runs in them: a search's
+ * candidates, and the folds of a cross-validation. */
+#ifndef RUN_CHILD_H
+#define RUN_CHILD_H
 
-#include "run/launch.h"
+#include "run/journal.h"
 
 #include <sys/types.h>
 
-/* As fork(). The child ends with _exit(). */
-pid_t child_fork(Error *error);
+/* As fork(). The child gets `last_signal` when the calling thread ends, and ends with _exit(). */
+pid_t child_fork(int last_signal, Error *error);
+
+typedef struct {
+    const char *const *words; /* "nntui", then a `train` or a `resume`; they end with NULL */
+    const char *folder;       /* that the command trains in */
+    bool saves_if_orphaned;   /* otherwise it is killed */
+} ChildCommand;
 
 /* There is none when it is zeroed. */
 typedef struct {
@@ -19,9 +25,8 @@ typedef struct {
     int wait_status;
 } ChildRun;
 
-/* Trains in `request->run_dir`, from the last checkpoint there. If there is none, the folder is
- * deleted first, whatever it holds. The terminal's signals do not reach the child. */
-bool child_run_start(ChildRun *child, const LaunchRequest *request, Error *error);
+/* The child waits until the folder is free. The terminal's signals do not reach it. */
+bool child_run_start(ChildRun *child, ChildCommand command, Error *error);
 
 /* Hands over what is new in its log, which may leave out epochs that come fast. */
 void child_run_follow(ChildRun *child, EventTaker *take, void *reader);
