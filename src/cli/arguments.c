@@ -49,7 +49,6 @@ const Option options_table[OPTION_COUNT] = {
     [OPTION_CANDIDATES] = {"candidates", "N", "the most candidates to try"},
     [OPTION_YES] = {"yes", NULL, "do not ask first"},
     [OPTION_SCREEN_SOCKET] = {"screen-socket", "NUMBER", NULL},
-    [OPTION_WITH_PARENT] = {"with-parent", NULL, NULL},
 };
 
 _Static_assert(OPTION_COUNT <= CHAR_BIT * sizeof(unsigned), "a command has a bit for each option");

@@ -37,7 +37,6 @@ typedef enum {
     OPTION_CANDIDATES,
     OPTION_YES,
     OPTION_SCREEN_SOCKET,
-    OPTION_WITH_PARENT,
     OPTION_COUNT,
 } OptionKind;
 

@@ -5,7 +5,6 @@
 #include "run/follower.h"
 #include "run/hub.h"
 
-#include <sys/prctl.h>
 #include <unistd.h>
 
 typedef bool Launcher(Launch *launch, const LaunchRequest *request, Error *error);
@@ -39,9 +38,6 @@ static int become_run(const Arguments *arguments, Launcher *launcher)
     };
 
     hub_hold_signals();
-    if (arguments->options[OPTION_WITH_PARENT]) {
-        prctl(PR_SET_PDEATHSIG, SIGTERM);
-    }
     Ranks *ranks = NULL;
     if (!ranks_join(&ranks, &error)) {
         return cli_fail(&error);

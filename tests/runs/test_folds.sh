@@ -86,6 +86,31 @@ test_a_signal_stops_the_fold_and_keeps_the_folder() {
     [[ -f run/run.json && ! -e run/fold-runs/2 ]]
 }
 
+test_folds_use_every_free_card_unless_the_run_names_one() {
+    # shellcheck source=tests/cuda/standin.sh
+    source "$REPOSITORY/tests/cuda/standin.sh"
+    export STANDIN_DEVICES=3 STANDIN_MEMORY_BYTES=4000000000 STANDIN_TAKEN_BYTES=0,2000000000,0
+    make_table
+    local flags=("${PLAIN[@]}" --folds 3 --verify off --json)
+    expect_status 0 train line.yaml "${flags[@]}" --run-dir spread
+    cat spread/fold-runs/*/run.json >places
+    expect_json places 'map(.device) | unique == ["cuda:0", "cuda:2"]'
+    expect_status 0 train line.yaml "${flags[@]}" --run-dir named --device cuda:1
+    cat named/fold-runs/*/run.json >places
+    expect_json places 'all(.device == "cuda:1")'
+    diff <(folds_of spread/events.jsonl | jq .folds) <(folds_of named/events.jsonl | jq .folds)
+
+    # A fold that is stopped takes the other along, and that one saves.
+    "$NNTUI" train line.yaml "${flags[@]}" --epochs 1000000000 --run-dir endless >out 2>err &
+    local job=$! status=0
+    eventually grep -q '"step"' endless/fold-runs/2/events.jsonl
+    expect_status 0 stop endless/fold-runs/2
+    wait $job || status=$?
+    expect_equal $status 1
+    expect_json endless/fold-runs/1/status.json '.[0].state == "stopped"'
+    [[ ! -e endless/fold-runs/3 ]]
+}
+
 test_a_stratified_split_has_each_class_in_proportion() {
     make_table
     local seed
