@@ -178,8 +178,15 @@ INLINE void write_rows(const Normalisation *shared, const Pass pass, const Activ
             Place place = {row * norm.channels + column, column, lanes};
             Vector value = pass == PASS_FORWARD ? output_at(&norm, kind, place)
                                                 : input_gradient_at(&norm, kind, place);
-            store_some(norm.result + place.at, value, lanes);
+            if (norm.streams) {
+                store_streaming(norm.result + place.at, value);
+            } else {
+                store_some(norm.result + place.at, value, lanes);
+            }
         });
+    }
+    if (norm.streams) {
+        end_streaming();
     }
 }
 

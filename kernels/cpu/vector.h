@@ -76,6 +76,26 @@ INLINE void store(float *to, Vector vector)
     memcpy(to, &vector, sizeof vector);
 }
 
+/* Stores past the caches, which saves reading the line first. `to` must be aligned to a vector, and
+ * end_streaming() must come before another thread reads it. */
+INLINE void store_streaming(float *to, Vector vector)
+{
+#if defined(__AVX512F__)
+    _mm512_stream_ps(to, vector);
+#elif defined(__AVX2__) && LANES == 8
+    _mm256_stream_ps(to, vector);
+#else
+    store(to, vector);
+#endif
+}
+
+INLINE void end_streaming(void)
+{
+#if defined(__AVX2__)
+    _mm_sfence();
+#endif
+}
+
 #if LANES == 8
 INLINE __m256i first_lanes(int64_t count)
 {

@@ -117,7 +117,7 @@ WORKLOADS = {
         [("lstm", 40, 1), linear(2)], (242, 10), (242, 2), "mse", 1, 100, "rmsprop", 1e-2
     ),
     "cifar-cnn": Workload(cifar_cnn(), (32, 32, 3), (), "cross_entropy", 64, 10, "sgd", 0.01),
-    "resnet50": Workload(resnet50(), (224, 224, 3), (), "cross_entropy", 32, 2, "adam", 1e-4),
+    "resnet50": Workload(resnet50(), (224, 224, 3), (), "cross_entropy", 32, 1, "adam", 1e-4),
     "small-cnn": Workload(
         two_convolutions(16, 32, linear(128), RELU, ("dropout", 0.25)),
         (28, 28, 1),

@@ -184,6 +184,12 @@ static void every_cpu_path_agrees(void **state __attribute__((unused)))
     printf("measured: the CPU's paths use up to %.3f of an op's tolerance\n", largest_share);
 }
 
+static void a_batchnorm_larger_than_the_caches_agrees(void **state __attribute__((unused)))
+{
+    const OpCase large = {"large", NULL, IMAGE(67, 65, 48), .batch = 31};
+    assert_true(agrees_in((Setup){"cpu", "", "", 2}, &op_batchnorm, &large));
+}
+
 static void every_layer_op_has_an_onnx_spelling(void **state __attribute__((unused)))
 {
     for (const OpType *const *op = ALL_OPS; *op; op++) {
@@ -200,6 +206,7 @@ int main(void)
         cmocka_unit_test(every_layer_op_has_an_onnx_spelling),
         cmocka_unit_test(gradient_rules_match_finite_differences),
         cmocka_unit_test(every_cpu_path_agrees),
+        cmocka_unit_test(a_batchnorm_larger_than_the_caches_agrees),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

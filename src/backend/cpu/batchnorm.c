@@ -5,6 +5,11 @@
 
 #include <string.h>
 
+enum {
+    LEAST_STREAMED_FLOATS = 6 << 20,
+    LINE_FLOATS = 16,
+};
+
 typedef struct {
     Plan plan;
     const Node *node;
@@ -136,6 +141,8 @@ static Normalisation normalisation_of(const Work *work)
                        .kept = step_address(step, values->kept),
                        .passed_gradient = step_address(step, values->passed_gradient)},
         .result = step_address(step, values->result),
+        .streams = work->channels % LINE_FLOATS == 0 &&
+                   work->rows * work->channels >= LEAST_STREAMED_FLOATS,
         .offset = work->offset,
         .slope = work->slope,
     };
