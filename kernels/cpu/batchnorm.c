@@ -55,6 +55,15 @@ INLINE Vector of_rows(const float *rows, Place place)
     return load_some(rows + place.at, place.lanes);
 }
 
+INLINE void put_in_rows(const Normalisation *norm, float *rows, Place place, Vector value)
+{
+    if (norm->streams) {
+        store_streaming(rows + place.at, value);
+    } else {
+        store_some(rows + place.at, value, place.lanes);
+    }
+}
+
 INLINE Vector of_channels(const float *channels, Place place)
 {
     return load_some(channels + place.channel, place.lanes);
@@ -107,7 +116,7 @@ INLINE Pair terms_at(const Normalisation *norm, const Pass pass, const Activatio
     }
     Vector gradient = arriving_gradient(norm, kind, place);
     if (norm->neighbours.passed_gradient) {
-        store_some(norm->neighbours.passed_gradient + place.at, gradient, place.lanes);
+        put_in_rows(norm, norm->neighbours.passed_gradient, place, gradient);
     }
     return (Pair){gradient, gradient * difference};
 }
@@ -167,6 +176,9 @@ INLINE void add_sums(const Normalisation *shared, const Pass pass, const Activat
             add_strip(&norm, pass, kind, strip, channel, sums);
         }
     }
+    if (norm.streams) {
+        end_streaming();
+    }
 }
 
 INLINE void write_rows(const Normalisation *shared, const Pass pass, const Activation kind,
@@ -178,11 +190,7 @@ INLINE void write_rows(const Normalisation *shared, const Pass pass, const Activ
             Place place = {row * norm.channels + column, column, lanes};
             Vector value = pass == PASS_FORWARD ? output_at(&norm, kind, place)
                                                 : input_gradient_at(&norm, kind, place);
-            if (norm.streams) {
-                store_streaming(norm.result + place.at, value);
-            } else {
-                store_some(norm.result + place.at, value, lanes);
-            }
+            put_in_rows(&norm, norm.result, place, value);
         });
     }
     if (norm.streams) {

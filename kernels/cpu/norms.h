@@ -25,7 +25,7 @@ typedef struct {
     const float *bias;  /* (C) */
     NormNeighbours neighbours;
     float *result; /* (R, C) */
-    bool streams;  /* the result is too large for the caches, and its rows are whole lines */
+    bool streams;  /* what it writes is too large for the caches, and rows are whole lines */
 
     /* Backward: result = scale * gradient - offset - slope * (input - mean). */
     const float *offset; /* (C) */
