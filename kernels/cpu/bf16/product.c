@@ -191,24 +191,34 @@ INLINE Vector pairs_of(Vector first, Vector second)
 #endif
 }
 
+/* One pair of each line. Without a second term, `second` is only prefetched from. */
+INLINE void pack_pair(const Bundle *bundles, int count, const float *first, const float *second,
+                      int64_t ahead, float *to, const bool has_second)
+{
+    for (int i = 0; i < count; i++) {
+        Bundle bundle = bundles[i];
+        __builtin_prefetch(first + ahead + bundle.from, 0, SECOND_LEVEL_CACHE);
+        __builtin_prefetch(second + ahead + bundle.from, 0, SECOND_LEVEL_CACHE);
+        Vector lower = load_some(first + bundle.from, bundle.count);
+        Vector upper = has_second ? load_some(second + bundle.from, bundle.count) : splat(0);
+        store_some(to + bundle.to, pairs_of(lower, upper), bundle.count);
+    }
+}
+
 static void pack_across(Operand operand, Range lines, Range terms, Panels panels)
 {
     Bundle bundles[BLOCK_COLUMNS];
-    const Bundle *end = bundles + list_bundles(&operand, lines, &panels, bundles);
+    int count = list_bundles(&operand, lines, &panels, bundles);
     int64_t ahead = TERMS_AHEAD * operand.term_step;
     Cursor cursor = cursor_at(&operand, terms.begin);
     float *to = panels.data;
-    for (int64_t left = length_of(terms); left > 0; left -= 2, to += panels.step) {
+    for (int64_t pair = 0; pair < length_of(terms) / 2; pair++, to += panels.step) {
         const float *first = take_terms(&operand, &cursor, 1);
-        const float *second = left > 1 ? take_terms(&operand, &cursor, 1) : first;
-        for (const Bundle *next = bundles; next < end; next++) {
-            Bundle bundle = *next;
-            __builtin_prefetch(first + bundle.from + ahead, 0, SECOND_LEVEL_CACHE);
-            __builtin_prefetch(second + bundle.from + ahead, 0, SECOND_LEVEL_CACHE);
-            Vector lower = load_some(first + bundle.from, bundle.count);
-            Vector upper = left > 1 ? load_some(second + bundle.from, bundle.count) : splat(0);
-            store_some(to + bundle.to, pairs_of(lower, upper), bundle.count);
-        }
+        pack_pair(bundles, count, first, take_terms(&operand, &cursor, 1), ahead, to, true);
+    }
+    if (length_of(terms) % 2 == 1) {
+        const float *last = take_terms(&operand, &cursor, 1);
+        pack_pair(bundles, count, last, last, ahead, to, false);
     }
 }
 

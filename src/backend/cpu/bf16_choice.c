@@ -73,9 +73,9 @@ Choice bf16_choose(const CpuKernels *kernels, Bf16Support support, const Product
         choice.needs_rows = true;
         return choice;
     }
-    /* A stage would take its chain apart by leaving it. */
-    bool suits_onednn =
-        support.onednn_gains && in_fp32.method != METHOD_TILES && repays_reordering(product);
+    /* A stage would take its chain apart by leaving it, and Winograd saves as much as bf16. */
+    bool is_plain_region = in_fp32.method == METHOD_PANELS || in_fp32.method == METHOD_ONEDNN;
+    bool suits_onednn = support.onednn_gains && is_plain_region && repays_reordering(product);
     return suits_onednn || support.onednn_emulates
                ? narrowed((Choice){.method = METHOD_ONEDNN}, support)
                : in_fp32;
