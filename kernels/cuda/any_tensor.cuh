@@ -36,14 +36,14 @@ __device__ inline int place_of(const AnyTensor &tensor, unsigned index)
 __device__ inline float load_place(const AnyTensor &tensor, unsigned place)
 {
     const unsigned index = index_of(tensor, place);
-    return tensor.narrow ? float(static_cast<const __nv_bfloat16 *>(tensor.data)[index])
+    return tensor.narrow ? float(static_cast<const Narrow *>(tensor.data)[index])
                          : static_cast<const float *>(tensor.data)[index];
 }
 
 __device__ inline void store_index(const AnyTensor &tensor, unsigned index, float value)
 {
     if (tensor.narrow) {
-        static_cast<__nv_bfloat16 *>(tensor.data)[index] = value;
+        static_cast<Narrow *>(tensor.data)[index] = value;
     } else {
         static_cast<float *>(tensor.data)[index] = value;
     }

@@ -118,7 +118,7 @@ struct Query {
                                 ? 0
                                 : element / extent.channels * (extent.stride - extent.channels);
         const size_t place = mask_sample + element + padding;
-        return work.mask_is_narrow ? (float)static_cast<const __nv_bfloat16 *>(work.mask)[place]
+        return work.mask_is_narrow ? (float)static_cast<const Narrow *>(work.mask)[place]
                                    : static_cast<const float *>(work.mask)[place];
     }
 
@@ -252,8 +252,7 @@ __global__ void attention_softmax(const AttentionScores work, int team, unsigned
 template <bool BACKWARD>
 auto softmax_for(Queue queue)
 {
-    return queue.narrow ? attention_softmax<__nv_bfloat16, BACKWARD>
-                        : attention_softmax<float, BACKWARD>;
+    return queue.narrow ? attention_softmax<Narrow, BACKWARD> : attention_softmax<float, BACKWARD>;
 }
 
 } // namespace

@@ -158,7 +158,6 @@ __global__ void __launch_bounds__(BLOCK_THREADS)
 template <template <typename> class Job, typename Work>
 cudaError_t launch_column_sums(Queue queue, const Work &work, Extent extent)
 {
-    using Narrow = __nv_bfloat16;
     const ColumnLayout layout = column_layout(extent, queue.narrow);
     if (queue.narrow) {
         return launch(queue, layout.grid, layout.block, sum_columns<Narrow, Job<Narrow>>,

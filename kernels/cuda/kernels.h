@@ -1,8 +1,8 @@
 /* The launchers of the CUDA kernels. Each queues its work and returns at once.
  *
- * Activations and their gradients are rows of channels, in fp32 or bf16, padded to whole packets of
- * 16 bytes. A kernel writes every lane of its result, and leaves the pad lanes finite. Parameters
- * and their gradients are fp32 and unpadded. Every sum is taken in a fixed order.
+ * Activations and their gradients are rows of channels, of 32 or 16 bits, padded to whole packets
+ * of 16 bytes. A kernel writes every lane of its result, and leaves the pad lanes finite.
+ * Parameters and their gradients are fp32 and unpadded. Every sum is taken in a fixed order.
  *
  * Shapes are row-major: B samples, T time steps, H by W pixels, C channels, S channels with their
  * padding, V ids, U hidden units. R counts all of a batch's rows: B, B T or B H W. */
@@ -27,7 +27,8 @@ enum {
 /* Where a kernel runs, and on what type. */
 typedef struct {
     cudaStream_t stream;
-    bool narrow;     /* activations are bf16 */
+    bool narrow;     /* activations have 16 bits */
+    bool half;       /* which are fp16, and not bf16 */
     bool only_loads; /* a launcher loads its kernels' code, and runs nothing */
 } Queue;
 
@@ -44,6 +45,7 @@ typedef struct {
     StepInputs inputs;
     const void *columns[MAX_COLUMNS]; /* where each one's values are on the device */
     uint32_t position; /* of the batch in its pass; streaming takes it out of `inputs.order` */
+    bool is_rehearsal; /* it leaves no scaler for the next step */
 } StepRequest;
 
 typedef struct {
@@ -55,6 +57,7 @@ typedef struct {
     uint64_t started_at; /* nanoseconds */
     uint64_t finished_at;
     uint64_t waited; /* for the other ranks */
+    Scaler scaler;
 } StepReceipt;
 
 /* In mapped host memory. Step n, counted from 0, uses slot n % STEP_SLOTS. */
@@ -65,7 +68,10 @@ typedef struct {
 
 /* In device memory, and zero at first. */
 typedef struct {
-    StepRequest request;
+    StepRequest request; /* whose inputs an update that scales goes on to change */
+    Scaler carried_scaler;
+    float gradient_factor; /* these two are what such an update has decided */
+    bool skips_update;
     uint64_t started_at;
     uint64_t wait_began_at; /* both are 0 in a step that has no such wait */
     uint64_t wait_ended_at;
@@ -136,6 +142,8 @@ typedef struct {
     StepState *state;
     int count; /* a multiple of four */
     bool clips;
+    bool scales;         /* it is skipped unless all gradients are finite, as base/scaler.h says */
+    bool is_accumulated; /* the gradients are a mean, from which the scale is gone */
     const UpdateSpan *spans; /* (span_count); NULL if the step's rule holds for every parameter */
     int span_count;
     const float *gradients; /* (count) */
@@ -146,9 +154,16 @@ typedef struct {
 
 cudaError_t launch_update(Queue queue, const Update *update);
 
-/* Takes the values into a running mean. `share` is in device memory. */
-cudaError_t launch_accumulate(Queue queue, const float *share, const float *values, float *mean,
-                              int count);
+/* Takes values into a running mean. */
+typedef struct {
+    int count;            /* a multiple of four */
+    const float *share;   /* in device memory */
+    const Scaler *scaler; /* likewise, if the values have its scale; else NULL */
+    const float *values;  /* (count) */
+    float *means;         /* (count) */
+} Accumulation;
+
+cudaError_t launch_accumulate(Queue queue, const Accumulation *accumulation);
 
 /* ---- Copies of the weights ---- */
 

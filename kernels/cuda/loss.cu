@@ -35,13 +35,14 @@ __global__ void score_rows(const LossRows work, int width, unsigned label_blocks
     const float weight =
         loss_divisor(work, labels, objective_loss_terms(work.objective, work.extent.channels));
     const float members = (float)objective_members(work.objective);
+    const float scale = gradient_scale(work, weight * members);
 
     Score sums = {0, 0};
     for (unsigned first = blockIdx.x * block_rows; first < rows; first += gridDim.x * block_rows) {
         const unsigned index = first + threadIdx.x / width;
         const unsigned taken = index < rows ? index : rows - 1;
-        const Score score = score_row<T>(work, Row{taken, taken * columns, threadIdx.x % width,
-                                                   width, index < rows, 1 / (weight * members)});
+        const Score score = score_row<T>(
+            work, Row{taken, taken * columns, threadIdx.x % width, width, index < rows, scale});
         sums = {sums.loss + score.loss, sums.metric + score.metric};
     }
 
@@ -130,8 +131,8 @@ __global__ void score_long_rows(const LossChunk chunk, unsigned label_blocks)
     Score sums = {0, 0};
     for (unsigned index = blockIdx.x; index < (unsigned)chunk.rows; index += gridDim.x) {
         const unsigned start = index * (work.extent.stride / LANES<T>);
-        const Score score = score_long_row<T>(
-            chunk, Row{index, start, threadIdx.x, BLOCK_THREADS, true, 1 / weight});
+        const Score score = score_long_row<T>(chunk, Row{index, start, threadIdx.x, BLOCK_THREADS,
+                                                         true, gradient_scale(work, weight)});
         sums = {sums.loss + score.loss, sums.metric + score.metric};
     }
 

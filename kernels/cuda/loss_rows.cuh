@@ -5,6 +5,7 @@
 #ifndef CUDA_LOSS_ROWS_CUH
 #define CUDA_LOSS_ROWS_CUH
 
+#include "base/scaler.h"
 #include "cuda/activations.cuh"
 
 constexpr int LABELS_FOR_A_THREAD = 16;
@@ -301,6 +302,12 @@ __device__ inline float loss_divisor(const LossRows &work, Labels labels, int te
     const float own =
         is_mean_over_weights(work) ? labels.weight : labels.count * (float)terms_in_a_row;
     return given > 0 ? given : fmaxf(own, LEAST_LOSS_WEIGHT);
+}
+
+/* For a Row, when the sum of the losses is divided by this. */
+__device__ inline float gradient_scale(const LossRows &work, float divisor)
+{
+    return scaler_factor(work.state->request.inputs.scaler) / divisor;
 }
 
 /* For sum_labels(); 0 if every row counts alike. */

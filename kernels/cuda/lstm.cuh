@@ -8,7 +8,7 @@
 /* One of the two is loaded. Nothing waits for that load until the number is widened. */
 struct LoadedActivation {
     float wide;
-    __nv_bfloat16 narrow;
+    Narrow narrow;
 };
 
 __device__ inline LoadedActivation load_activation(const Recurrence &work, const void *tensor,
@@ -16,7 +16,7 @@ __device__ inline LoadedActivation load_activation(const Recurrence &work, const
 {
     LoadedActivation loaded = {};
     if (work.narrow) {
-        loaded.narrow = static_cast<const __nv_bfloat16 *>(tensor)[index];
+        loaded.narrow = static_cast<const Narrow *>(tensor)[index];
     } else {
         loaded.wide = static_cast<const float *>(tensor)[index];
     }
@@ -25,7 +25,7 @@ __device__ inline LoadedActivation load_activation(const Recurrence &work, const
 
 __device__ inline float widened(const Recurrence &work, const LoadedActivation &loaded)
 {
-    return work.narrow ? __bfloat162float(loaded.narrow) : loaded.wide;
+    return work.narrow ? float(loaded.narrow) : loaded.wide;
 }
 
 __device__ inline float input_at(const Recurrence &work, size_t row, int input)
@@ -37,7 +37,7 @@ __device__ inline void store_activation(const Recurrence &work, void *tensor, si
                                         float value)
 {
     if (work.narrow) {
-        static_cast<__nv_bfloat16 *>(tensor)[index] = __float2bfloat16(value);
+        static_cast<Narrow *>(tensor)[index] = value;
     } else {
         static_cast<float *>(tensor)[index] = value;
     }

@@ -1,4 +1,4 @@
-/* A small LSTM: its recurrence, and the products around it. Activations are fp32 or bf16. The
+/* A small LSTM: its recurrence, and the products around it. Activations have 32 or 16 bits. The
  * weights, the state and all that is saved are fp32 in every precision. */
 #ifndef CUDA_LSTM_H
 #define CUDA_LSTM_H

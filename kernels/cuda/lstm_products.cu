@@ -1,5 +1,5 @@
 /* The products of a small LSTM that do not depend on the step before. Unlike a library's, they mix
- * bf16 activations with fp32 weights, and several of them share a launch.
+ * narrow activations with fp32 weights, and several of them share a launch.
  *
  * A block works out one square tile of a result, and each of its threads a patch of that. */
 #include "cuda/columns.cuh"

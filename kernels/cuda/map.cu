@@ -1,6 +1,7 @@
 /* Sweeps. The target, padding included, is cut into slots of one element or of one packet. Each
  * slot works out which turns of the loops reach it, so no two threads write to one place, and what
  * is not reached is cleared by the same launch. */
+#include "base/element.h"
 #include "cuda/activations.cuh"
 #include "cuda/any_tensor.cuh"
 #include "cuda/columns.cuh"
@@ -78,7 +79,7 @@ __device__ inline Turn at_term(const Plan &plan, Turn turn, unsigned term)
 
 /* ---- Loading and storing ---- */
 
-/* A slot is one packet of bf16, or one or two of floats. */
+/* A slot is one narrow packet, or one or two of floats. */
 template <typename T, int WIDTH>
 __device__ inline void load_packets(const void *data, unsigned index, Slot<WIDTH> &slot)
 {
@@ -115,7 +116,7 @@ __device__ inline Slot<WIDTH> load_source(const Plan &plan, int source, const Tu
     if constexpr (WIDTH > 1) {
         if (plan.is_aligned[source]) {
             if (tensor.narrow) {
-                load_packets<__nv_bfloat16>(tensor.data, index_of(tensor, place), slot);
+                load_packets<Narrow>(tensor.data, index_of(tensor, place), slot);
             } else {
                 load_packets<float>(tensor.data, index_of(tensor, place), slot);
             }
@@ -144,7 +145,7 @@ __device__ inline void store_slot(const Plan &plan, unsigned index, Slot<WIDTH> 
     if constexpr (WIDTH == 1) {
         store_index(target, index, slot.lanes[0]);
     } else if (target.narrow) {
-        store_packets<__nv_bfloat16>(target.data, index * WIDTH, slot);
+        store_packets<Narrow>(target.data, index * WIDTH, slot);
     } else {
         store_packets<float>(target.data, index * WIDTH, slot);
     }
@@ -184,11 +185,25 @@ __device__ inline Slot<WIDTH> evaluate(const Plan &plan, const Turn &turn)
 }
 
 template <int WIDTH>
+__device__ inline void saturate(Slot<WIDTH> &slot)
+{
+    UNROLLED
+    for (int lane = 0; lane < WIDTH; lane++) {
+        const float value = slot.lanes[lane];
+        const bool is_too_large = fabsf(value) > FP16_LARGEST && isfinite(value);
+        slot.lanes[lane] = is_too_large ? copysignf(FP16_HUGE, value) : value;
+    }
+}
+
+template <int WIDTH>
 __global__ void fill_slots(const Plan plan, unsigned count)
 {
     for (unsigned index = first_index(); index < count; index += index_stride()) {
         const Turn turn = find_turn<WIDTH>(plan, index);
-        const Slot<WIDTH> slot = turn.lanes > 0 ? evaluate<WIDTH>(plan, turn) : Slot<WIDTH>{};
+        Slot<WIDTH> slot = turn.lanes > 0 ? evaluate<WIDTH>(plan, turn) : Slot<WIDTH>{};
+        if (plan.work.saturates) {
+            saturate(slot);
+        }
         store_slot(plan, index, slot, turn.lanes);
     }
 }
@@ -421,6 +436,6 @@ cudaError_t launch_sweep(Queue queue, const SweepWork *work)
     if (plan.width == 1) {
         return launch_plan<1>(queue, plan);
     }
-    return queue.narrow ? launch_plan<LANES<__nv_bfloat16>>(queue, plan)
+    return queue.narrow ? launch_plan<LANES<Narrow>>(queue, plan)
                         : launch_plan<LANES<float>>(queue, plan);
 }

@@ -20,6 +20,8 @@ typedef struct {
 typedef struct {
     Sweep sweep;
     AnyTensor tensors[SWEEP_TENSORS];
+    bool saturates; /* a finite result beyond fp16 becomes FP16_HUGE, with its sign; but no sum does
+                     */
     ColumnScratch scratch; /* with sweep_scratch_bytes() of partial sums */
 } SweepWork;
 

@@ -18,7 +18,7 @@ typedef struct {
     int inner;
     Extent matrix;       /* each of the result's */
     void *result;        /* (kept, rows, stride) */
-    bool result_is_fp32; /* even when activations are bf16 */
+    bool result_is_fp32; /* even when activations are narrow */
     bool adds;           /* to what the result holds */
 } MatrixSum;
 

@@ -75,7 +75,7 @@ __global__ void follow_directions(const MuonMatrices work, float rate_factor)
     const T *copy =
         static_cast<const T *>(work.copies) + (size_t)blockIdx.y * matrix.rows * work.extent.stride;
     float *values = work.parameters + matrix.offset;
-    const unsigned count = (unsigned)hidden_matrix_size(matrix);
+    const unsigned count = work.state->skips_update ? 0 : (unsigned)hidden_matrix_size(matrix);
 
     for (unsigned index = first_index(); index < count; index += index_stride()) {
         const size_t row = index / matrix.columns;

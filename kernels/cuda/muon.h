@@ -1,5 +1,5 @@
 /* The kernels around the products of Muon's Newton-Schulz steps. Each serves M matrices of one
- * shape, whose shorter side is N. Their copies are fp32 or bf16, as the queue says, and have rows
+ * shape, whose shorter side is N. Their copies are fp32 or narrow, as the queue says, and have rows
  * of whole packets. */
 #ifndef CUDA_MUON_H
 #define CUDA_MUON_H

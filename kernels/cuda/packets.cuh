@@ -5,16 +5,16 @@
 #ifndef CUDA_PACKETS_CUH
 #define CUDA_PACKETS_CUH
 
-#include <cuda_bf16.h>
-#include <cuda_runtime.h>
 #include <string.h>
+#include <type_traits>
 
 #include "cuda/kernels.h"
+#include "cuda/narrow.cuh"
 
 #define UNROLLED _Pragma("unroll")
 
 /* The instance of a kernel template that suits a queue's activations. */
-#define FOR_TYPE(queue, kernel) ((queue).narrow ? kernel<__nv_bfloat16> : kernel<float>)
+#define FOR_TYPE(queue, kernel) ((queue).narrow ? kernel<Narrow> : kernel<float>)
 
 constexpr int WARP_LANES = 32;
 constexpr unsigned WHOLE_WARP = 0xffffffffU;
@@ -40,11 +40,10 @@ struct Packet {
     }
 };
 
-template <typename T>
-__device__ inline Packet<T> load_packet(const void *tensor, size_t index)
+template <typename T, typename Stored>
+__device__ inline Packet<T> packet_of_bits(uint4 bits)
 {
-    const uint4 bits = static_cast<const uint4 *>(tensor)[index];
-    T stored[LANES<T>];
+    Stored stored[LANES<T>];
     memcpy(static_cast<void *>(stored), &bits, sizeof bits);
 
     Packet<T> packet;
@@ -55,10 +54,10 @@ __device__ inline Packet<T> load_packet(const void *tensor, size_t index)
     return packet;
 }
 
-template <typename T>
-__device__ inline void store_packet(void *tensor, size_t index, const Packet<T> &packet)
+template <typename T, typename Stored>
+__device__ inline uint4 bits_of_packet(const Packet<T> &packet)
 {
-    T stored[LANES<T>];
+    Stored stored[LANES<T>];
     UNROLLED
     for (int lane = 0; lane < LANES<T>; lane++) {
         stored[lane] = packet[lane];
@@ -66,7 +65,32 @@ __device__ inline void store_packet(void *tensor, size_t index, const Packet<T> 
 
     uint4 bits;
     memcpy(&bits, stored, sizeof bits);
-    static_cast<uint4 *>(tensor)[index] = bits;
+    return bits;
+}
+
+/* These ask for a narrow format once, and not for each lane. */
+template <typename T>
+__device__ inline Packet<T> load_packet(const void *tensor, size_t index)
+{
+    const uint4 bits = static_cast<const uint4 *>(tensor)[index];
+    if constexpr (std::is_same_v<T, Narrow>) {
+        return narrow_is_half() ? packet_of_bits<T, __half>(bits)
+                                : packet_of_bits<T, __nv_bfloat16>(bits);
+    } else {
+        return packet_of_bits<T, T>(bits);
+    }
+}
+
+template <typename T>
+__device__ inline void store_packet(void *tensor, size_t index, const Packet<T> &packet)
+{
+    uint4 *packets = static_cast<uint4 *>(tensor);
+    if constexpr (std::is_same_v<T, Narrow>) {
+        packets[index] = narrow_is_half() ? bits_of_packet<T, __half>(packet)
+                                          : bits_of_packet<T, __nv_bfloat16>(packet);
+    } else {
+        packets[index] = bits_of_packet<T, T>(packet);
+    }
 }
 
 /* The floats that go with packet `column` of a row, from an array that is padded like the row. */
@@ -140,12 +164,18 @@ __device__ inline float block_sum(float value)
 
 inline int lanes_of(bool narrow)
 {
-    return narrow ? LANES<__nv_bfloat16> : LANES<float>;
+    return narrow ? LANES<Narrow> : LANES<float>;
 }
 
 inline unsigned packets_of(Queue queue, Extent extent)
 {
     return (unsigned)extent.rows * (extent.stride / lanes_of(queue.narrow));
+}
+
+/* What a launch adds to its dynamic shared memory, as narrow.cuh says. */
+inline size_t format_bytes(Queue queue)
+{
+    return queue.half ? SHARED_BYTES_OF_HALF : 0;
 }
 
 inline unsigned blocks_for(int64_t threads, int most = MAX_BLOCKS)
@@ -164,6 +194,7 @@ cudaError_t launch(Queue queue, dim3 grid, dim3 block, void (*kernel)(Parameters
     cudaLaunchConfig_t config = {};
     config.gridDim = grid;
     config.blockDim = block;
+    config.dynamicSmemBytes = format_bytes(queue);
     config.stream = queue.stream;
     return cudaLaunchKernelEx(&config, kernel, arguments...);
 }

@@ -2,6 +2,7 @@
 #ifndef CUDA_RECEIPT_CUH
 #define CUDA_RECEIPT_CUH
 
+#include "base/scaler.h"
 #include "cuda/packets.cuh"
 
 __device__ inline uint64_t nanoseconds_now()
@@ -34,7 +35,14 @@ __device__ inline void write_receipt(StepState *state, StepMailbox *mailbox)
         return;
     }
 
-    volatile StepReceipt *receipt = &mailbox->receipts[state->finished_steps % STEP_SLOTS];
+    const Scaler scaler = state->request.inputs.scaler;
+    if (scaler_is_on(scaler) && !state->request.is_rehearsal) {
+        state->carried_scaler = scaler;
+    }
+    StepReceipt *slot = &mailbox->receipts[state->finished_steps % STEP_SLOTS];
+    slot->scaler = scaler;
+
+    volatile StepReceipt *receipt = slot;
     receipt->loss = state->wait_ended_at ? state->whole_loss : loss / state->loss_weight;
     receipt->metric = metric;
     receipt->weight = state->loss_weight;

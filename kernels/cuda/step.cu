@@ -18,6 +18,7 @@ __global__ void begin_step(const StepMailbox *mailbox, StepState *state)
         state->loss_blocks = 0;
         state->loss_weight = 1;
         state->counted = 1;
+        state->skips_update = false;
     }
 
     const StepRequest *request = &mailbox->requests[state->finished_steps % STEP_SLOTS];
@@ -25,6 +26,10 @@ __global__ void begin_step(const StepMailbox *mailbox, StepState *state)
     auto *to = reinterpret_cast<uint64_t *>(&state->request);
     for (unsigned word = threadIdx.x; word < sizeof *request / sizeof *to; word += blockDim.x) {
         to[word] = from[word];
+    }
+    __syncthreads();
+    if (threadIdx.x == 0 && state->request.inputs.continues_scaler) {
+        state->request.inputs.scaler = state->carried_scaler;
     }
 }
 
@@ -75,7 +80,7 @@ __device__ float value_in(const SampleColumn &source, const SourceRow &row, int 
 __host__ __device__ int piece_of(const GatheredColumn &column)
 {
     if (column.narrow) {
-        return LANES<__nv_bfloat16>;
+        return LANES<Narrow>;
     }
     return column.stride % LANES<float> == 0 ? LANES<float> : 1;
 }
@@ -111,7 +116,7 @@ __global__ void gather_batch(const Gather work)
                 find_row(request, column.source, request.columns[i], index / row_pieces);
             const int channel = index % row_pieces * piece;
             if (column.narrow) {
-                gather_packet<__nv_bfloat16>(column, row, channel, index);
+                gather_packet<Narrow>(column, row, channel, index);
             } else if (piece > 1) {
                 gather_packet<float>(column, row, channel, index);
             } else {

@@ -19,8 +19,14 @@ bool engine_check_settings(const Engine *engine, const Settings *settings, Error
                            device->name);
     }
     if (settings->precision == PRECISION_BF16 && !device_has_precision(device, PRECISION_BF16)) {
-        return error_input(error, "precision bf16 needs %s, which %s lacks; use fp32",
-                           device->is_gpu ? "an Ampere or later GPU" : "AVX-512", device->name);
+        return error_input(error, "precision bf16 needs %s, which %s lacks; use %s",
+                           device->is_gpu ? "an Ampere or later GPU" : "AVX-512", device->name,
+                           device->has_fp16 ? "fp16 or fp32" : "fp32");
+    }
+    if (settings->precision == PRECISION_FP16 && !device_has_precision(device, PRECISION_FP16)) {
+        return error_input(error, "precision fp16 needs a GPU, and this is %s; use %s",
+                           device->name,
+                           device->has_bf16 && !device->emulates_bf16 ? "bf16 or fp32" : "fp32");
     }
     if (device->must_stream && settings->data_path == DATA_RESIDENT) {
         return error_memory(error, "%s is too large to be resident on %s",
@@ -60,6 +66,12 @@ bool engine_open(Engine *engine, Job *job, Progress progress, unsigned flags, Er
 
     const Device *device = &engine->backend->device;
     if (settings->precision == PRECISION_AUTO) {
+        settings->precision = device_usual_precision(device);
+    }
+    if (flags & ENGINE_ADAPTS && !device_has_precision(device, (Precision)settings->precision)) {
+        progress_notice(&progress, "%s lacks %s, so the run goes on in %s", device->name,
+                        precision_names[settings->precision],
+                        precision_names[device_usual_precision(device)]);
         settings->precision = device_usual_precision(device);
     }
     if (settings->threads == 0) {

@@ -28,11 +28,22 @@ typedef struct {
     double epoch_seconds;
     double average_weight; /* the sum of the terms' weights in STATE_AVERAGE; 0 if there is none */
     double best_loss;      /* NaN before the first validation */
+
+    /* As in a Scaler, and all 0 until the run first scales its loss. While it does, these and the
+     * two others that a Scaler has are those of the last step that has finished. */
+    double loss_scale;
+    int64_t calm_updates;
+    int64_t skipped_updates;
 } Position;
 
 static inline bool position_has_average(const Position *position)
 {
     return position->average_weight > 0;
+}
+
+static inline bool position_has_scaled(const Position *position)
+{
+    return position->loss_scale > 0;
 }
 
 /* A finished step. */
@@ -42,6 +53,7 @@ typedef struct {
     int batch;
     double rate;
     double share_done;
+    bool scales_loss;
     bool follows_gap; /* the device was not running steps just before it */
     StepResult result;
     double seconds; /* since the step before it finished */
@@ -92,6 +104,8 @@ typedef struct {
     int queue_count;
     int finished_count;
     bool after_gap;
+    bool pending_is_sound; /* no gradient that awaits its update can have overflowed */
+    double gradient_scale; /* what STATE_GRADIENTS has been multiplied by; 0 means 1 */
     double last_finished_at;
     double typical_seconds;
 } Engine;
@@ -99,6 +113,7 @@ typedef struct {
 enum {
     ENGINE_INSISTS = 1, /* a GPU that is present but unusable is an error, not a notice */
     ENGINE_FORGETS = 2, /* it neither reads nor stores findings in the cache folder */
+    ENGINE_ADAPTS = 4,  /* a precision that the device lacks gives way to its usual one */
 };
 
 /* Opens the device that the settings ask for, and replaces each `auto` among them by its choice. */

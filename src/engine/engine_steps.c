@@ -2,6 +2,7 @@
 #include "engine/engine.h"
 
 #include "engine/orders.h"
+#include "engine/scaling.h"
 #include "engine/schedule.h"
 
 enum {
@@ -33,6 +34,7 @@ static bool collect_one(Engine *engine, bool wait, bool *ready, Error *error)
     }
 
     engine->finished_count++;
+    scaling_note_outcome(engine, outcome);
     const StepResult *result = &outcome->result;
     outcome->seconds = outcome->follows_gap ? result->busy_seconds
                                             : result->finished_at - engine->last_finished_at;
@@ -145,16 +147,49 @@ double engine_scheduled_rate(const Engine *engine, const Settings *settings)
                                           share_done(engine, settings), stride);
 }
 
-/* The average is divided by the sum of its terms' weights, so that it owes nothing to its start. */
+static bool scales_loss(const Engine *engine)
+{
+    return precision_scales_loss(engine->settings->precision);
+}
+
+static bool scaler_is_in_flight(Engine *engine)
+{
+    return in_flight(engine) > 0 && queued(engine, engine->queue_count - 1)->scales_loss;
+}
+
+/* An update that may be skipped is counted by the device. */
 static void add_next_update(Engine *engine, double rate, StepInputs *inputs)
 {
     Position *position = &engine->position;
-    double decay = engine->settings->ema;
     inputs->update =
-        update_rule_of(settings_for_update(engine->settings, rate, ++position->updates));
-    double earlier = position_has_average(position) ? position->average_weight : 0;
-    position->average_weight = decay > 0 ? decay * earlier + (1 - decay) : 0;
-    inputs->average_share = decay > 0 ? (float)((1 - decay) / position->average_weight) : 0;
+        update_rule_of(settings_for_update(engine->settings, rate, position->updates + 1));
+    if (!scales_loss(engine)) {
+        position->updates++;
+        inputs->average_share = average_take_term(&position->average_weight, engine->settings->ema);
+    }
+}
+
+static bool submit_training(Engine *engine, Program *program, StepInputs *inputs, Outcome note,
+                            bool profile, Error *error)
+{
+    note.scales_loss = scales_loss(engine);
+    if (note.scales_loss) {
+        scaling_fill_inputs(engine, scaler_is_in_flight(engine), inputs);
+    }
+    return engine_submit(engine, program, inputs, note, profile, error);
+}
+
+/* A step that does not scale its loss needs the outcome of those that did. */
+static bool leave_scaling(Engine *engine, Error *error)
+{
+    const Position *position = &engine->position;
+    if (scales_loss(engine) || !position_has_scaled(position) || engine->pending_is_sound) {
+        return true;
+    }
+    engine->pending_is_sound =
+        engine_drain(engine, error) &&
+        (position->pending_batches == 0 || scaling_drop_overflow(engine, error));
+    return engine->pending_is_sound;
 }
 
 static bool apply_accumulated(Engine *engine, double rate, Error *error)
@@ -168,7 +203,7 @@ static bool apply_accumulated(Engine *engine, double rate, Error *error)
     add_next_update(engine, rate, &inputs);
     engine->position.pending_batches = 0;
     engine->position.pending_samples = 0;
-    return engine_submit(engine, program, &inputs, (Outcome){0}, false, error);
+    return submit_training(engine, program, &inputs, (Outcome){0}, false, error);
 }
 
 static StepInputs training_inputs(const Engine *engine)
@@ -196,12 +231,16 @@ static StepInputs training_inputs(const Engine *engine)
 
 StepInputs engine_typical_inputs(const Engine *engine, ProgramKey key)
 {
-    if (key.purpose != PURPOSE_TRAIN) {
-        return (StepInputs){0};
+    StepInputs inputs = {0};
+    if (key.purpose == PURPOSE_TRAIN) {
+        inputs = training_inputs(engine);
+        inputs.order.position = 0;
+        inputs.update = update_rule_of(settings_for_update(engine->settings, 0, 1));
     }
-    StepInputs inputs = training_inputs(engine);
-    inputs.order.position = 0;
-    inputs.update = update_rule_of(settings_for_update(engine->settings, 0, 1));
+    bool trains = key.purpose == PURPOSE_TRAIN || key.purpose == PURPOSE_UPDATE;
+    if (trains && precision_scales_loss(key.precision)) {
+        scaling_fill_typical_inputs(engine, &inputs);
+    }
     return inputs;
 }
 
@@ -232,6 +271,9 @@ static float add_to_pending(Engine *engine, const BatchOrder *order, int64_t bat
 
 bool engine_step(Engine *engine, const Program **profiled, Error *error)
 {
+    if (!leave_scaling(engine, error)) {
+        return false;
+    }
     Position *position = &engine->position;
     int64_t left = engine->job->dataset.train.count - position->cursor;
     int64_t batch = smaller(engine->settings->batch_size, left);
@@ -256,7 +298,7 @@ bool engine_step(Engine *engine, const Program **profiled, Error *error)
                     .batch = (int)batch,
                     .rate = rate};
     note.share_done = engine_share_done(engine);
-    if (!engine_submit(engine, program, &inputs, note, profiled != NULL, error)) {
+    if (!submit_training(engine, program, &inputs, note, profiled != NULL, error)) {
         return false;
     }
     if (profiled) {

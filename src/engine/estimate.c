@@ -56,7 +56,7 @@ size_t estimate_memory(const Job *job, const Dataset *dataset)
     MemoryUse use = state_and_data(job, dataset, true);
     ProgramKey key = {.batch = (int)smaller(job->settings.batch_size, dataset->train.count),
                       .recomputes = job->settings.recompute};
-    use.arena = quick_arena(&job->model, key, (Storage){sizeof(float), 1});
+    use.arena = quick_arena(&job->model, key, (Storage){sizeof(float), .channel_multiple = 1});
     return total_of(use) + TYPICAL_PROCESS_BYTES;
 }
 

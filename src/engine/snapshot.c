@@ -95,19 +95,30 @@ bool snapshot_restore(Engine *engine, const Snapshot *snapshot, Error *error)
     }
     bool paused = engine->settings->paused;
     engine->position = snapshot->position;
+    engine->pending_is_sound = false;
     *engine->settings = snapshot->settings;
     engine->settings->paused = paused;
     return engine_share_state(engine, ~(1U << STATE_GRADIENTS), error);
 }
 
-bool snapshot_is_finite(const Snapshot *snapshot)
+bool floats_are_finite(const float *values, int64_t count)
 {
-    const float *values = snapshot->block.data;
-    size_t count = snapshot->block.bytes / sizeof(float);
     float zero_unless_bad = 0;
 #pragma omp simd reduction(+ : zero_unless_bad)
-    for (size_t i = 0; i < count; i++) {
+    for (int64_t i = 0; i < count; i++) {
         zero_unless_bad += values[i] * 0;
     }
     return !isnan(zero_unless_bad);
+}
+
+bool snapshot_is_finite(const Snapshot *snapshot)
+{
+    const float *start = snapshot->block.data;
+    const float *end = start + snapshot->block.bytes / sizeof(float);
+    const float *pending = snapshot->state[STATE_ACCUMULATED];
+    if (!pending || !position_has_scaled(&snapshot->position)) {
+        return floats_are_finite(start, end - start);
+    }
+    const float *rest = snapshot->state[STATE_AVERAGE] ? snapshot->state[STATE_AVERAGE] : end;
+    return floats_are_finite(start, pending - start) && floats_are_finite(rest, end - rest);
 }

@@ -24,6 +24,9 @@ void snapshot_free(Snapshot *snapshot);
 Snapshot *snapshot_take(Engine *engine, Error *error);
 bool snapshot_restore(Engine *engine, const Snapshot *snapshot, Error *error);
 
+bool floats_are_finite(const float *values, int64_t count);
+
+/* With loss scaling, accumulated gradients do not count: their overflow only costs one update. */
 bool snapshot_is_finite(const Snapshot *snapshot);
 
 #endif

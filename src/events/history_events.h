@@ -47,6 +47,8 @@ typedef struct {
     OptionalNumber tokens_per_s; /* for text */
     OptionalInteger memory_bytes;
     double progress;
+    OptionalNumber loss_scale; /* these two only in fp16 */
+    OptionalInteger skipped_updates;
     OptionalInteger count; /* these three only for several */
     OptionalNumber loss_min;
     OptionalNumber loss_max;
@@ -121,9 +123,9 @@ typedef struct {
 typedef struct {
     const char *reason; /* finished, stopped, diverged or error; a reader may conclude crashed */
     int64_t steps;
-    const char *text; /* these two only after an error */
-    OptionalFlag bad_input;
-    const char *unsaved; /* why the last save failed; or NULL */
+    const char *text;       /* after an error, or a divergence whose cause is known */
+    OptionalFlag bad_input; /* after an error */
+    const char *unsaved;    /* why the last save failed; or NULL */
 } EndEvent;
 
 #endif

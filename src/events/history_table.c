@@ -44,6 +44,8 @@ static const Field step_fields[] = {
     {"tokens_per_s", MEMBER(StepEvent, tokens_per_s), FIELD_OPTIONAL_NUMBER},
     {"memory_bytes", MEMBER(StepEvent, memory_bytes), FIELD_OPTIONAL_INTEGER},
     {"progress", MEMBER(StepEvent, progress), FIELD_NUMBER},
+    {"loss_scale", MEMBER(StepEvent, loss_scale), FIELD_OPTIONAL_NUMBER},
+    {"skipped_updates", MEMBER(StepEvent, skipped_updates), FIELD_OPTIONAL_INTEGER},
     {"count", MEMBER(StepEvent, count), FIELD_OPTIONAL_INTEGER},
     {"loss_min", MEMBER(StepEvent, loss_min), FIELD_OPTIONAL_NUMBER},
     {"loss_max", MEMBER(StepEvent, loss_max), FIELD_OPTIONAL_NUMBER},

@@ -70,6 +70,7 @@ typedef struct {
 typedef struct {
     int64_t step;
     int64_t rewinds_to;
+    const char *cause; /* with its remedy, if the precision is to blame; or NULL */
 } DivergedEvent;
 
 /* ---- layers ---- */

@@ -71,6 +71,7 @@ const Schema ranks_schema = {"ranks", sizeof(RanksEvent), ranks_fields};
 static const Field diverged_fields[] = {
     {"step", MEMBER(DivergedEvent, step), FIELD_INTEGER},
     {"rewinds_to", MEMBER(DivergedEvent, rewinds_to), FIELD_INTEGER},
+    {"cause", MEMBER(DivergedEvent, cause), FIELD_OPTIONAL_TEXT},
     {0},
 };
 const Schema diverged_schema = {"diverged", sizeof(DivergedEvent), diverged_fields};

@@ -110,7 +110,9 @@ static bool report(EpochJudge *judge, Event *event, Occasion occasion, Error *er
     Stepper *stepper = judge->stepper;
     EpochEvent *scores = event->kind == EVENT_EPOCH ? &event->epoch : &event->validation;
     double loss = number_or_nan(scores->val_loss);
-    stepper->diverged |= occasion.counts && scores->val_loss.is_present && !isfinite(loss);
+    if (occasion.counts && scores->val_loss.is_present) {
+        stepper_note_loss(stepper, loss);
+    }
     scores->best = occasion.counts && becomes_best(judge, loss);
     if (isfinite(loss) && !show_evaluation(judge, scores, occasion, error)) {
         return false;

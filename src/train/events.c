@@ -37,6 +37,10 @@ Event tally_event(const StepTally *tally)
     if (tally->tokens > 0) {
         step.tokens_per_s = some_number(tally->tokens / tally->seconds);
     }
+    if (tally->loss_scale > 0) {
+        step.loss_scale = some_number(tally->loss_scale);
+        step.skipped_updates = some_integer(tally->skipped_updates);
+    }
     if (tally->count > 1) {
         step.count = some_integer(tally->count);
         step.loss_min = some_number(tally->loss_min);

@@ -32,6 +32,8 @@ typedef struct {
     double loss_max;
     double seconds;
     double busy_seconds;
+    double loss_scale; /* these two are the last step's; 0 unless it scaled its loss */
+    int64_t skipped_updates;
     size_t device_bytes; /* 0 on the CPU, where the hub measures the process */
 } StepTally;
 

@@ -33,9 +33,11 @@ static bool add_norms(Engine *engine, StateKind kind, LayerSummary *rows, Error 
         return false;
     }
     bool read = engine->backend->calls->read_state(engine->backend, kind, copy.data, error);
+    bool is_scaled = kind == STATE_GRADIENTS && engine->gradient_scale > 0;
     for (int i = 0; read && i < model->layer_count; i++) {
-        *(kind == STATE_PARAMETERS ? &rows[i].weight_norm : &rows[i].gradient_norm) =
-            norm_of(model, &model->layers[i], kind, copy.data);
+        OptionalNumber norm = norm_of(model, &model->layers[i], kind, copy.data);
+        norm.value /= is_scaled ? engine->gradient_scale : 1;
+        *(kind == STATE_PARAMETERS ? &rows[i].weight_norm : &rows[i].gradient_norm) = norm;
     }
     block_free(&copy);
     return read;

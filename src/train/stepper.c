@@ -1,6 +1,7 @@
 #include "train/stepper.h"
 
 #include "base/clock.h"
+#include "base/scaler.h"
 #include "engine/crew.h"
 
 void stepper_init(Stepper *stepper, Outbox *outbox, int branch, bool traces)
@@ -39,8 +40,46 @@ static StepTally tally_of(const Outcome *outcome, const Engine *engine)
         .loss_max = outcome->result.loss,
         .seconds = outcome->seconds,
         .busy_seconds = outcome->result.busy_seconds,
+        .loss_scale = outcome->result.scaler.scale,
+        .skipped_updates = outcome->result.scaler.skipped_updates,
         .device_bytes = device_bytes(engine->backend),
     };
+}
+
+void stepper_note_loss(Stepper *stepper, double loss)
+{
+    if (isfinite(loss) || stepper->diverged) {
+        return;
+    }
+    stepper->diverged = true;
+    stepper->cause = stepper->engine.settings->precision == PRECISION_FP16 ? CAUSE_FORWARD_OVERFLOW
+                                                                           : CAUSE_UNKNOWN;
+}
+
+static void note_scaler(Stepper *stepper, Scaler scaler)
+{
+    if (scaler_has_collapsed(scaler) && !stepper->diverged) {
+        stepper->diverged = true;
+        stepper->cause = CAUSE_COLLAPSED_SCALE;
+    }
+}
+
+Phrase stepper_explain_divergence(const Stepper *stepper)
+{
+    const char *wider = stepper->engine.backend->device.has_bf16 ? "bf16" : "fp32";
+    Phrase words = {""};
+    if (stepper->cause == CAUSE_FORWARD_OVERFLOW) {
+        TEXT_FORMAT(words.text,
+                    "the loss is not finite, as happens in fp16 when an input or a layer's output "
+                    "passes 65,504; use precision %s, standardise the inputs, or lower lr",
+                    wider);
+    } else if (stepper->cause == CAUSE_COLLAPSED_SCALE) {
+        TEXT_FORMAT(words.text,
+                    "the loss scale has collapsed, since gradients overflow in fp16 at any scale; "
+                    "use precision %s, or lower lr",
+                    wider);
+    }
+    return words;
 }
 
 static void report_finished_steps(Stepper *stepper)
@@ -52,7 +91,8 @@ static void report_finished_steps(Stepper *stepper)
         engine->position.epoch_weight += outcome.result.weight;
         engine->position.epoch_seconds += outcome.seconds;
         stepper->seconds += outcome.seconds;
-        stepper->diverged |= !isfinite(loss);
+        stepper_note_loss(stepper, loss);
+        note_scaler(stepper, outcome.result.scaler);
         sampler_add_step(&stepper->sampler, &outcome);
 
         StepTally step = tally_of(&outcome, engine);

@@ -6,13 +6,21 @@
 #include "train/outbox.h"
 #include "train/sampler.h"
 
+/* Of a divergence. */
+typedef enum {
+    CAUSE_UNKNOWN,
+    CAUSE_FORWARD_OVERFLOW,
+    CAUSE_COLLAPSED_SCALE,
+} Cause;
+
 typedef struct {
     Engine engine; /* which the caller opens */
     Outbox *outbox;
     Sampler sampler;
-    double seconds;   /* that this process has spent on steps */
-    int branch;       /* how many rewinds and resumes came before */
-    bool diverged;    /* a loss was not finite, and the run has not been rewound since */
+    double seconds; /* that this process has spent on steps */
+    int branch;     /* how many rewinds and resumes came before */
+    bool diverged;  /* training cannot go on, and the run has not been rewound since */
+    Cause cause;
     bool has_stepped; /* since the last epoch was reported, or the run was resumed */
 } Stepper;
 
@@ -24,6 +32,12 @@ bool stepper_step(Stepper *stepper, Error *error);
 
 /* Waits for every step in flight, and reports them. */
 bool stepper_settle(Stepper *stepper, Error *error);
+
+/* A loss that is not finite, of training or of validation, means that the run has diverged. */
+void stepper_note_loss(Stepper *stepper, double loss);
+
+/* The cause of that and its remedy, if the precision may be to blame; else "". */
+Phrase stepper_explain_divergence(const Stepper *stepper);
 
 /* Gives the hub a snapshot to write and free. */
 void stepper_hand_over(Stepper *stepper, Snapshot *snapshot, SaveKind kind);

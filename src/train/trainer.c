@@ -100,8 +100,10 @@ static bool await_rescue(Trainer *trainer, Error *error)
     const Snapshot *point =
         steering->is_watched ? rewinder_recovery_point(&trainer->rewinder) : NULL;
     if (point) {
+        Phrase cause = stepper_explain_divergence(stepper);
         DivergedEvent diverged = {.step = stepper->engine.position.steps,
-                                  .rewinds_to = point->position.steps};
+                                  .rewinds_to = point->position.steps,
+                                  .cause = *cause.text ? cause.text : NULL};
         outbox_send(&trainer->outbox, &(Event){EVENT_DIVERGED, .diverged = diverged});
     }
     while (point && stepper->diverged && steering->is_watched && !steering->is_stopping) {
@@ -313,6 +315,10 @@ static void *run(void *argument)
     if (text_equal(reason, "error")) {
         end.text = error.text;
         end.bad_input = some_flag(status_for(&error) == STATUS_USAGE);
+    } else if (text_equal(reason, "diverged") && trainer->stepper.cause != CAUSE_UNKNOWN) {
+        error_failed(&error, "training diverged: %s",
+                     stepper_explain_divergence(&trainer->stepper).text);
+        end.text = error.text;
     }
 
     writer_close(&trainer->writer);

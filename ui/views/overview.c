@@ -149,6 +149,15 @@ static const char *speed_unit(const App *app)
     return app_is_on_text(app) ? "tokens/s" : "samples/s";
 }
 
+/* A scale below 1 makes small gradients vanish sooner than none would. */
+static void draw_loss_scale(Pen *pen, const StepEvent *step)
+{
+    double scale = step->loss_scale.value;
+    Label number = scale >= 1 ? text_count((int64_t)fmin(scale, INT32_MAX)) : label_measure(scale);
+    pen_offer(pen, scale >= 1 ? INK_DIM : INK_WARNING, " scale %s, %s skipped ", number.text,
+              text_count(step->skipped_updates.value).text);
+}
+
 static void draw_loss(Canvas *canvas, Rect area, const App *app, bool shows_speed)
 {
     const History *history = app->link->history;
@@ -172,6 +181,9 @@ static void draw_loss(Canvas *canvas, Rect area, const App *app, bool shows_spee
             &panel.foot, INK_SPEED, " %s %s ",
             label_speed(reading(app, SERIES_SPEED, stretch_speed(history->recent))).text,
             speed_unit(app));
+    }
+    if (app_latest(app)->step.loss_scale.is_present) {
+        draw_loss_scale(&panel.foot, &app_latest(app)->step);
     }
     if (basis->is_standardised && !pen_offer(&panel.foot, INK_DIM, " of standardised targets ")) {
         pen_offer(&panel.foot, INK_DIM, " standardised ");

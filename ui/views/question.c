@@ -32,10 +32,16 @@ static Question ask_about_divergence(const App *app)
 {
     const DivergedEvent *diverged = &app_latest(app)->diverged;
     Question question = {"Training diverged", INK_BAD, {""}};
-    TEXT_FORMAT(question.text.text,
-                "The loss stopped being finite by step %s, and training is on hold. Rewind to step "
-                "%s and go on with a lower learning rate?",
-                text_count(diverged->step).text, text_count(diverged->rewinds_to).text);
+    Label step = text_count(diverged->step);
+    if (diverged->cause) {
+        TEXT_FORMAT(question.text.text, "On hold at step %s: %s.", step.text, diverged->cause);
+    } else {
+        TEXT_FORMAT(question.text.text,
+                    "The loss stopped being finite by step %s, and training is on hold.",
+                    step.text);
+    }
+    TEXT_APPEND(question.text.text, " Rewind to step %s and go on with a lower learning rate?",
+                text_count(diverged->rewinds_to).text);
     return question;
 }
 

@@ -20,13 +20,37 @@ bool gpu_arena_reserve(GpuArena *arena, const Program *program, Error *error)
     return arena->memory != NULL;
 }
 
+ValueSamples gpu_samples_of(const Program *program, const Value *value, Range samples)
+{
+    return (ValueSamples){program_buffer(program, value), value->shape, samples,
+                          program->key.precision};
+}
+
+static float read_element(const ValueSamples *part, const void *stored, int64_t index)
+{
+    if (part->buffer->element_bytes == sizeof(float)) {
+        return ((const float *)stored)[index];
+    }
+    uint16_t narrow = ((const uint16_t *)stored)[index];
+    return part->precision == PRECISION_FP16 ? fp16_widen(narrow) : bf16_widen(narrow);
+}
+
+static void write_element(const ValueSamples *part, void *stored, int64_t index, float value)
+{
+    if (part->buffer->element_bytes == sizeof(float)) {
+        ((float *)stored)[index] = value;
+    } else {
+        ((uint16_t *)stored)[index] =
+            part->precision == PRECISION_FP16 ? fp16_truncate(value) : bf16_truncate(value);
+    }
+}
+
 /* Some samples of a buffer as the device stores them, on their way to or from it. */
 typedef struct {
     Block host;
     char *device;
     size_t bytes;
     int64_t rows;
-    bool narrow;
 } Stretch;
 
 static bool open_stretch(Stretch *stretch, const GpuArena *arena, ValueSamples part, Error *error)
@@ -38,7 +62,6 @@ static bool open_stretch(Stretch *stretch, const GpuArena *arena, ValueSamples p
         .device = arena->memory + buffer->offset + (size_t)samples.begin * sample_bytes,
         .bytes = (size_t)(samples.end - samples.begin) * sample_bytes,
         .rows = (samples.end - samples.begin) * shape_rows(part.shape),
-        .narrow = buffer->element_bytes < (int)sizeof(float),
     };
     return block_allocate(&stretch->host, stretch->bytes, "a copy of a layer's output", error);
 }
@@ -47,15 +70,13 @@ void gpu_unpack(ValueSamples part, const void *stored, float *values)
 {
     const Buffer *buffer = part.buffer;
     int64_t rows = (part.samples.end - part.samples.begin) * shape_rows(part.shape);
-    bool is_narrow = buffer->element_bytes < (int)sizeof(float);
     for (int64_t row = 0; row < rows; row++) {
-        const float *wide = (const float *)stored + row * buffer->stride;
-        const uint16_t *narrow = (const uint16_t *)stored + row * buffer->stride;
+        int64_t start = row * buffer->stride;
         for (int channel = 0; channel < part.shape.channels; channel++) {
-            *values++ = is_narrow ? bf16_widen(narrow[channel]) : wide[channel];
+            *values++ = read_element(&part, stored, start + channel);
         }
         for (int lane = part.shape.channels; lane < buffer->stride; lane++) {
-            bool is_finite = isfinite(is_narrow ? bf16_widen(narrow[lane]) : wide[lane]);
+            bool is_finite = isfinite(read_element(&part, stored, start + lane));
             values[-1] = is_finite ? values[-1] : NAN;
         }
     }
@@ -84,14 +105,8 @@ bool gpu_arena_write(const GpuArena *arena, const Gpu *gpu, ValueSamples part, c
         return false;
     }
     for (int64_t row = 0; row < stretch.rows; row++) {
-        float *wide = (float *)stretch.host.data + row * buffer->stride;
-        uint16_t *narrow = (uint16_t *)stretch.host.data + row * buffer->stride;
-        for (int channel = 0; channel < part.shape.channels; channel++, values++) {
-            if (stretch.narrow) {
-                narrow[channel] = bf16_truncate(*values);
-            } else {
-                wide[channel] = *values;
-            }
+        for (int channel = 0; channel < part.shape.channels; channel++) {
+            write_element(&part, stretch.host.data, row * buffer->stride + channel, *values++);
         }
     }
     bool copied = gpu_copy(gpu, stretch.device, stretch.host.data, stretch.bytes,

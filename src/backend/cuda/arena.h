@@ -20,7 +20,10 @@ typedef struct {
     const Buffer *buffer;
     Shape shape;
     Range samples;
+    Precision precision;
 } ValueSamples;
+
+ValueSamples gpu_samples_of(const Program *program, const Value *value, Range samples);
 
 /* From a copy of them as the device stores them, to floats without padding. */
 void gpu_unpack(ValueSamples part, const void *stored, float *values);

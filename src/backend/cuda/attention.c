@@ -33,7 +33,7 @@ static bool suits_fusion(const Context *context, const Node *node)
     const Device *device = context->gpu->device;
     ProgramKey key = context->program->key;
     int lanes = context->program->storage.channel_multiple;
-    bool suits = key.precision == PRECISION_BF16 && device->architecture >= FIRST_ARCHITECTURE &&
+    bool suits = precision_is_narrow(key.precision) && device->architecture >= FIRST_ARCHITECTURE &&
                  device->cudnn_version >= FIRST_CUDNN && attention_rate(node) == 0 &&
                  !node_operand(node, ATTENTION_MASK) &&
                  !(key.mode == MODE_DETERMINISTIC && key.purpose == PURPOSE_TRAIN);
@@ -50,7 +50,7 @@ static bool suits_fusion(const Context *context, const Node *node)
 static FusedProblem problem_of(const Context *context, const Node *node)
 {
     ProgramKey key = context->program->key;
-    FusedProblem problem = {node->attributes.attention, key.batch,
+    FusedProblem problem = {node->attributes.attention, key.batch, key.precision,
                             .trains = key.purpose == PURPOSE_TRAIN};
     for (int part = 0; part < ATTENTION_PARTS; part++) {
         problem.strides[part] = context_extent(context, node_operand(node, part)).stride;

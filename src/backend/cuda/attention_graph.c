@@ -4,7 +4,6 @@
 
 #include "backend/cuda/fused_graph.h"
 
-#define NARROW CUDNN_DATA_BFLOAT16
 #define WIDE CUDNN_DATA_FLOAT
 
 enum {
@@ -30,6 +29,11 @@ typedef struct {
 } Description;
 
 /* ---- Tensors ---- */
+
+static cudnnDataType_t narrow_type(const Description *it)
+{
+    return gpu_cudnn_type(it->problem->precision);
+}
 
 /* A matrix for each head. */
 static TensorLayout matrices(const Description *it, cudnnDataType_t type, int rows, int columns)
@@ -67,7 +71,7 @@ static TensorLayout in_rows(TensorLayout layout, int64_t stride, FusedTensor id)
 /* `first` is the ID of the query, or of its gradient. */
 static TensorLayout part_layout(const Description *it, int part, FusedTensor first)
 {
-    TensorLayout layout = matrices(it, NARROW, attention_rows(it->attention, part),
+    TensorLayout layout = matrices(it, narrow_type(it), attention_rows(it->attention, part),
                                    attention_width(it->attention, part));
     layout.sizes[1] = attention_heads(it->attention, part);
     return in_rows(layout, it->problem->strides[part], first + part);
@@ -76,7 +80,7 @@ static TensorLayout part_layout(const Description *it, int part, FusedTensor fir
 static TensorLayout output_layout(const Description *it, FusedTensor id)
 {
     const Attention *attention = it->attention;
-    return in_rows(matrices(it, NARROW, attention->queries, attention->value_width),
+    return in_rows(matrices(it, narrow_type(it), attention->queries, attention->value_width),
                    (int64_t)attention->heads * attention->value_width, id);
 }
 
@@ -142,7 +146,8 @@ static void describe_forward(Description *it)
     Tensor sum = fused_reduce(graph, CUDNN_REDUCE_TENSOR_ADD, terms, each_query(it));
     apply_into(it, CUDNN_POINTWISE_ADD, peak, apply(it, CUDNN_POINTWISE_LOG, sum, none),
                it->problem->trains ? on_device(each_query(it), FUSED_STATISTICS) : each_query(it));
-    Tensor shares = apply_into(it, CUDNN_POINTWISE_DIV, terms, sum, scores_layout(it, NARROW));
+    Tensor shares =
+        apply_into(it, CUDNN_POINTWISE_DIV, terms, sum, scores_layout(it, narrow_type(it)));
 
     Tensor value = fused_input(graph, part_layout(it, ATTENTION_VALUE, FUSED_QUERY));
     fused_product(graph, shares, value, output_layout(it, FUSED_OUTPUT));
@@ -165,13 +170,13 @@ static void sum_over_queries(Description *it, int part, Tensor weights, Tensor r
 {
     FusedGraph *graph = &it->graph;
     TensorLayout gradient = part_layout(it, part, FUSED_QUERY_GRADIENT);
-    Tensor transposed = fused_transpose(graph, weights, NARROW);
+    Tensor transposed = fused_transpose(graph, weights, narrow_type(it));
     if (attention_sharers(it->attention) == 1) {
         fused_product(graph, transposed, rows, gradient);
         return;
     }
     TensorLayout each_head =
-        matrices(it, NARROW, it->attention->keys, attention_width(it->attention, part));
+        matrices(it, narrow_type(it), it->attention->keys, attention_width(it->attention, part));
     fused_reduce(graph, CUDNN_REDUCE_TENSOR_ADD, fused_product(graph, transposed, rows, each_head),
                  gradient);
 }
@@ -213,8 +218,9 @@ static bool plan_pass(FusedAttention *fused, const Gpu *gpu, Pass pass)
 {
     Error refusal;
     EngineSearch *search = &fused->searches[pass];
-    *search = (EngineSearch){gpu, .problem = {.key.precision = PRECISION_BF16, .pass = pass},
-                             .error = &refusal};
+    *search =
+        (EngineSearch){gpu, .problem = {.key.precision = fused->problem.precision, .pass = pass},
+                       .error = &refusal};
     Description description = {{.search = search}, &fused->problem, &fused->problem.attention};
     (pass == PASS_FORWARD ? describe_forward : describe_backward)(&description);
     fused_finish(&description.graph);
@@ -228,7 +234,8 @@ static bool same_problem(const FusedProblem *a, const FusedProblem *b)
     const Attention *one = &a->attention;
     const Attention *other = &b->attention;
     bool same = a->batch * one->groups == b->batch * other->groups && a->trains == b->trains &&
-                one->scale == other->scale && one->causal == other->causal;
+                a->precision == b->precision && one->scale == other->scale &&
+                one->causal == other->causal;
     for (int part = 0; part < ATTENTION_PARTS; part++) {
         same = same && a->strides[part] == b->strides[part] &&
                attention_rows(one, part) == attention_rows(other, part) &&

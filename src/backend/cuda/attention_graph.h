@@ -1,4 +1,4 @@
-/* Attention in bf16 as the graphs that cuDNN's fused engines recognise, and their plans. */
+/* Attention in 16 bits as the graphs that cuDNN's fused engines recognise, and their plans. */
 #ifndef BACKEND_CUDA_ATTENTION_GRAPH_H
 #define BACKEND_CUDA_ATTENTION_GRAPH_H
 
@@ -28,6 +28,7 @@ typedef enum {
 typedef struct {
     Attention attention;
     int batch;
+    Precision precision;
     int strides[ATTENTION_PARTS]; /* of the rows that hold each */
     bool trains;
 } FusedProblem;

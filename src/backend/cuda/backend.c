@@ -36,7 +36,9 @@ static Context context_of(Backend *backend, const Program *program, Error *error
         .attentions = &cuda->attentions,
         .collective = &cuda->collective,
         .program = program,
-        .queue = {.stream = cuda->gpu.stream, .narrow = program->key.precision == PRECISION_BF16},
+        .queue = {.stream = cuda->gpu.stream,
+                  .narrow = precision_is_narrow(program->key.precision),
+                  .half = program->key.precision == PRECISION_FP16},
         .error = error,
     };
 }
@@ -96,8 +98,8 @@ static bool join(Backend *backend, Ranks *ranks, Error *error)
 static Storage storage(const Backend *backend, Precision precision)
 {
     (void)backend;
-    int element_bytes = precision == PRECISION_BF16 ? sizeof(uint16_t) : sizeof(float);
-    return (Storage){element_bytes, PACKET_BYTES / element_bytes};
+    int element_bytes = (int)gpu_element_bytes(precision);
+    return (Storage){element_bytes, PACKET_BYTES / element_bytes, .pairs_norms = true};
 }
 
 static bool prepare(Backend *backend, Program *program, Error *error)
@@ -166,7 +168,8 @@ static bool submit(Backend *backend, Program *program, const StepInputs *inputs,
         return false;
     }
     uint32_t position = options.rehearsal ? MAX_PREDICTIONS : inputs->order.position;
-    *request = (StepRequest){.inputs = *inputs, .position = position};
+    *request =
+        (StepRequest){.inputs = *inputs, .position = position, .is_rehearsal = options.rehearsal};
     if (!feed_batch(&cuda->feed, &program->key, &cuda->flight, request, error) ||
         !steps_launch(&context, options)) {
         return context.communicates && collective_abandon(&cuda->collective, error);
@@ -213,7 +216,7 @@ static bool read_buffer(Backend *backend, const Program *program, const Value *v
                         float *values, Error *error)
 {
     const CudaBackend *cuda = (const CudaBackend *)backend;
-    ValueSamples part = {program_buffer(program, value), value->shape, samples};
+    ValueSamples part = gpu_samples_of(program, value, samples);
     return gpu_arena_read(&cuda->arena, &cuda->gpu, part, values, error);
 }
 
@@ -221,7 +224,7 @@ static bool write_buffer(Backend *backend, const Program *program, const Value *
                          Range samples, const float *values, Error *error)
 {
     const CudaBackend *cuda = (const CudaBackend *)backend;
-    ValueSamples part = {program_buffer(program, value), value->shape, samples};
+    ValueSamples part = gpu_samples_of(program, value, samples);
     return gpu_arena_write(&cuda->arena, &cuda->gpu, part, values, error);
 }
 
@@ -241,8 +244,8 @@ static bool spool_output(Backend *backend, const Program *program, int64_t first
                          Error *error)
 {
     CudaBackend *cuda = (CudaBackend *)backend;
-    const Value *output = program->model->output;
-    ValueSamples part = {program_buffer(program, output), output->shape, {0, program->key.batch}};
+    ValueSamples part =
+        gpu_samples_of(program, program->model->output, (Range){0, program->key.batch});
     return flight_await_sums(&cuda->flight, error) &&
            output_spool_add(&cuda->spool, &cuda->arena, &cuda->gpu, part, (Range){first, room},
                             error);

@@ -28,7 +28,7 @@ typedef struct {
     Error *error;
 } Context;
 
-/* A padded or bf16 copy of part of a value that lies in the arena. */
+/* A padded or narrow copy of part of a value that lies in the arena. */
 typedef struct {
     Packing packing;
     const Value *value;
@@ -55,8 +55,8 @@ typedef struct {
     cudaGraphExec_t timed; /* the same with an event after each region, for profiles */
 } StepGraphs;
 
-/* Padded or bf16 copies of weights and of their gradients lie at the start of the arena, after the
- * graph's inputs. */
+/* Padded or narrow copies of weights and of their gradients lie at the start of the arena, after
+ * the graph's inputs. */
 typedef struct {
     size_t copy_bytes;
     Packing *packings;

@@ -158,6 +158,7 @@ static StepResult take_result(Flight *flight)
         .finished_at = 1e-9 * (double)(int64_t)(receipt->finished_at - flight->clock_origin),
         .busy_seconds = 1e-9 * (double)(int64_t)(receipt->finished_at - receipt->started_at),
         .waiting_seconds = 1e-9 * (double)receipt->waited,
+        .scaler = receipt->scaler,
     };
 }
 

@@ -272,14 +272,30 @@ void gpu_note_failure(const Gpu *gpu, Phrase problem, const char *engine)
     *gpu->blame = (Ruling){problem, text_label("%s", engine)};
 }
 
+size_t gpu_element_bytes(Precision precision)
+{
+    return precision_is_narrow(precision) ? sizeof(uint16_t) : sizeof(float);
+}
+
+cudaDataType_t gpu_cuda_type(Precision precision)
+{
+    if (!precision_is_narrow(precision)) {
+        return CUDA_R_32F;
+    }
+    return precision == PRECISION_FP16 ? CUDA_R_16F : CUDA_R_16BF;
+}
+
+cudnnDataType_t gpu_cudnn_type(Precision precision)
+{
+    if (!precision_is_narrow(precision)) {
+        return CUDNN_DATA_FLOAT;
+    }
+    return precision == PRECISION_FP16 ? CUDNN_DATA_HALF : CUDNN_DATA_BFLOAT16;
+}
+
 static cublasOperation_t operation_on(Matrix matrix)
 {
     return matrix.transposed ? CUBLAS_OP_T : CUBLAS_OP_N;
-}
-
-static cudaDataType factor_type(const Gemm *gemm)
-{
-    return gemm->precision == PRECISION_BF16 ? CUDA_R_16BF : CUDA_R_32F;
 }
 
 static cublasComputeType_t compute_type(const Gemm *gemm)
@@ -292,7 +308,7 @@ bool gpu_multiply(const Gpu *gpu, const Gemm *gemm, Error *error)
 {
     const float one = 1;
     const float kept = gemm->accumulates ? 1 : 0;
-    cudaDataType type = factor_type(gemm);
+    cudaDataType type = gpu_cuda_type(gemm->precision);
     return CUBLAS_CALL(
         error, cublasGemmEx(gpu->cublas, operation_on(gemm->right), operation_on(gemm->left),
                             gemm->columns, gemm->rows, gemm->depth, &one, gemm->right.data, type,
@@ -308,7 +324,7 @@ bool gpu_multiply_batch(const Gpu *gpu, const Gemm *gemm, GemmBatch batch, Error
     }
     const float one = 1;
     const float kept = gemm->accumulates ? 1 : 0;
-    cudaDataType type = factor_type(gemm);
+    cudaDataType type = gpu_cuda_type(gemm->precision);
     return CUBLAS_CALL(error, cublasGemmStridedBatchedEx(
                                   gpu->cublas, operation_on(gemm->right), operation_on(gemm->left),
                                   gemm->columns, gemm->rows, gemm->depth, &one, gemm->right.data,

@@ -65,7 +65,7 @@ void *gpu_allocate(size_t bytes, const char *purpose, Error *error);
 void *gpu_allocate_pinned(size_t bytes, const char *purpose, Error *error);
 void *gpu_allocate_zeroed(const Gpu *gpu, size_t bytes, const char *purpose, Error *error);
 
-/* Memory to time things on, full of numbers that are small in both fp32 and bf16. */
+/* Memory to time things on, full of numbers that are small in every precision. */
 void *gpu_allocate_scratch(const Gpu *gpu, size_t bytes, const char *purpose, Error *error);
 
 /* Copies in either direction, and waits for it. */
@@ -88,6 +88,11 @@ bool gpu_time(const Gpu *gpu, Trial trial, float *milliseconds, Error *error);
  * the device. */
 void gpu_note_failure(const Gpu *gpu, Phrase problem, const char *engine);
 
+/* How a precision stores activations, and the copies of weights that go with them. */
+size_t gpu_element_bytes(Precision precision);
+cudaDataType_t gpu_cuda_type(Precision precision);
+cudnnDataType_t gpu_cudnn_type(Precision precision);
+
 /* A row-major matrix. */
 typedef struct {
     const void *data;
@@ -105,7 +110,7 @@ typedef struct {
     Matrix right;
     void *result;
     int result_stride;
-    bool result_is_fp32; /* even when the operands are bf16 */
+    bool result_is_fp32; /* even when the operands are narrow */
     bool accumulates;    /* it is added to what the result holds */
 } Gemm;
 

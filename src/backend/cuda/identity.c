@@ -28,6 +28,7 @@ bool identity_read(int index, Device *device, Error *error)
     device->can_be_checked = true;
     device->has_tf32 = capability >= AMPERE_CAPABILITY;
     device->has_bf16 = capability >= AMPERE_CAPABILITY;
+    device->has_fp16 = true;
     device->favours_bf16 = device->has_bf16;
     device->lacks_bf16_recurrence = device->cudnn_version < FIRST_CUDNN_WITH_BF16_RNN;
     return capability >= OLDEST_CAPABILITY ||

@@ -38,7 +38,7 @@ static size_t bytes_of(const RecurrentLayer *layer, int runs)
     return (size_t)runs * layer->output.rows * layer->output.channels * sizeof(float);
 }
 
-/* cuBLAS cannot multiply bf16 by fp32. */
+/* cuBLAS cannot multiply a narrow matrix by one in fp32. */
 static bool takes_own_gradients(const RecurrentLayer *layer)
 {
     Extent gates = gates_of(layer);

@@ -1,6 +1,7 @@
 /* Map, reduce and noise, with or without a batch. Each node is one launch. */
 #include "cuda/map.h"
 #include "backend/cuda/rule.h"
+#include "base/element.h"
 #include "ops/ops.h"
 #include "ops/sweeps.h"
 
@@ -51,10 +52,23 @@ static bool plan_sweep(const Context *context, Region *region)
     return true;
 }
 
+/* Masks are made with numbers such as -1e9. As infinities, they would make NaN of the softmax of a
+ * row that is hidden altogether. Any other overflow is left to show. */
+static bool has_huge_constant(const SweepWork *work)
+{
+    bool found = false;
+    for (int i = 0; i < SWEEP_SOURCES; i++) {
+        found |= !work->tensors[i].data && fabsf(work->sweep.constants[i]) > FP16_LARGEST;
+    }
+    return found;
+}
+
 static bool run_sweep(const Context *context, const Region *region)
 {
     SweepWork work = work_of(context, region, tensor_of);
     work.scratch = context_column_scratch(context, region);
+    work.saturates = context->queue.half && work.tensors[SWEEP_TARGET].narrow &&
+                     region->nodes->pass == PASS_FORWARD && has_huge_constant(&work);
     return CUDA_CALL(context->error, launch_sweep(context->queue, &work));
 }
 

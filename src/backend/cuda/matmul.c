@@ -1,7 +1,7 @@
 /* Matrix products of two values, by cuBLAS's batched products.
  *
- * In bf16, a factor that has no batch is first narrowed into the workspace. Products that are to be
- * summed go there too, in fp32 and for some samples at a time, and a kernel adds them up. */
+ * In 16 bits, a factor that has no batch is first narrowed into the workspace. Products that are to
+ * be summed go there too, in fp32 and for some samples at a time, and a kernel adds them up. */
 #include "cuda/matmul.h"
 
 #include "backend/cuda/rule.h"
@@ -55,7 +55,7 @@ static int stored_rows(const Matrices *matrices)
 static Side plan_factor(const Context *context, Region *region, const Matrices *matrices)
 {
     const MatmulPlan *plan = region->plan;
-    if (plan->precision != PRECISION_BF16 || value_has_batch(matrices->value)) {
+    if (!precision_is_narrow(plan->precision) || value_has_batch(matrices->value)) {
         return side_in_place(context, matrices);
     }
     Storage storage = context->program->storage;

@@ -31,6 +31,7 @@ bool output_spool_add(OutputSpool *spool, const GpuArena *arena, const Gpu *gpu,
     }
     spool->form = *part.buffer;
     spool->shape = part.shape;
+    spool->precision = part.precision;
     return CUDA_CALL(error, cudaMemcpyAsync(spool->memory + (size_t)room.begin * sample_bytes,
                                             arena->memory + part.buffer->offset,
                                             (size_t)part.samples.end * sample_bytes,
@@ -43,6 +44,7 @@ bool output_spool_read(const OutputSpool *spool, const Gpu *gpu, int64_t samples
     if (!gpu_finish(gpu, error)) {
         return false;
     }
-    gpu_unpack((ValueSamples){&spool->form, spool->shape, {0, samples}}, spool->memory, values);
+    gpu_unpack((ValueSamples){&spool->form, spool->shape, {0, samples}, spool->precision},
+               spool->memory, values);
     return true;
 }

@@ -9,6 +9,7 @@ typedef struct {
     char *memory;
     size_t bytes;
     Buffer form; /* of what it holds */
+    Precision precision;
     Shape shape;
 } OutputSpool;
 

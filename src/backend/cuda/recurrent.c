@@ -109,7 +109,7 @@ static bool adopt(RecurrentLayer *layer, const RecurrentMethod *method, Error *e
 {
     recurrent_forget_descriptors(layer);
     layer->method = method;
-    if (layer->queue.narrow && layer->gpu->device->lacks_bf16_recurrence) {
+    if (layer->key.precision == PRECISION_BF16 && layer->gpu->device->lacks_bf16_recurrence) {
         return error_input(
             error, "%s in bf16 needs cuDNN 9.13 or later; use --precision tf32, or update cuDNN",
             layer->cell == CELL_LSTM  ? "an LSTM"

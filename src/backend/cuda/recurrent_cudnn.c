@@ -21,14 +21,14 @@ static bool always_applies(const RecurrentLayer *layer)
 /* cuDNN has no bf16 kernels for it. */
 static bool persistent_applies(const RecurrentLayer *layer)
 {
-    return layer->element_bytes == sizeof(float) &&
+    return layer->key.precision != PRECISION_BF16 &&
            layer->output.stride <=
                (layer->goes_backward ? PERSISTENT_BACKWARD_HIDDEN : PERSISTENT_FORWARD_HIDDEN);
 }
 
 static cudnnDataType_t data_type(const RecurrentLayer *layer)
 {
-    return layer->queue.narrow ? CUDNN_DATA_BFLOAT16 : CUDNN_DATA_FLOAT;
+    return gpu_cudnn_type(layer->key.precision);
 }
 
 static cudnnForwardMode_t forward_mode(const RecurrentLayer *layer)
@@ -42,6 +42,7 @@ static bool describe_network(RecurrentLayer *layer, cudnnRNNAlgo_t algorithm, Er
         [PRECISION_FP32] = CUDNN_FMA_MATH,
         [PRECISION_TF32] = CUDNN_DEFAULT_MATH,
         [PRECISION_BF16] = CUDNN_TENSOR_OP_MATH,
+        [PRECISION_FP16] = CUDNN_TENSOR_OP_MATH,
     };
     static const cudnnRNNMode_t cells[CELL_KINDS] = {
         [CELL_LSTM] = CUDNN_LSTM,

@@ -1,4 +1,5 @@
-/* Work on whole gradients: accumulating them, or clipping them and updating the parameters. */
+/* Work on whole gradients: accumulating them, or unscaling and clipping them and updating the
+ * parameters. */
 #include "backend/cuda/update.h"
 
 #include "backend/cuda/muon.h"
@@ -23,12 +24,16 @@ static bool run_accumulate(const Context *context, const Region *region)
 {
     (void)region;
     float *const *buffers = context->state->buffers;
-    int count = (int)context->program->model->store.trainable_floats;
-    const float *share = &context->step_state->request.inputs.batch_share;
+    const StepInputs *inputs = &context->step_state->request.inputs;
+    Accumulation accumulation = {
+        .count = (int)context->program->model->store.trainable_floats,
+        .share = &inputs->batch_share,
+        .scaler = &inputs->scaler,
+        .values = buffers[STATE_GRADIENTS],
+        .means = buffers[STATE_ACCUMULATED],
+    };
     return context_unpack_gradients(context) &&
-           CUDA_CALL(context->error,
-                     launch_accumulate(context->queue, share, buffers[STATE_GRADIENTS],
-                                       buffers[STATE_ACCUMULATED], count));
+           CUDA_CALL(context->error, launch_accumulate(context->queue, &accumulation));
 }
 
 static bool plan_update(const Context *context, Region *region)
@@ -90,26 +95,28 @@ static bool run_update(const Context *context, const Region *region)
     const UpdatePlan *plan = region->plan;
     float *const *buffers = context->state->buffers;
     const ProgramKey *key = &context->program->key;
-    const float *average_share = &context->step_state->request.inputs.average_share;
+    bool is_accumulated = key->purpose == PURPOSE_UPDATE;
     Update update = {
         .state = context->step_state,
         .count = (int)context->program->model->store.trainable_floats,
         .clips = key->clips,
+        .scales = precision_scales_loss(key->precision),
+        .is_accumulated = is_accumulated,
         .spans = plan->spans,
         .span_count = plan->layout.span_count,
-        .gradients = buffers[key->purpose == PURPOSE_UPDATE ? STATE_ACCUMULATED : STATE_GRADIENTS],
+        .gradients = buffers[is_accumulated ? STATE_ACCUMULATED : STATE_GRADIENTS],
         .parameters = buffers[STATE_PARAMETERS],
         .moments = buffers[STATE_OPTIMIZER],
         .mailbox = update_ends_step(context->program, region) ? context->mailbox : NULL,
     };
+    Accumulation average = {update.count, &context->step_state->request.inputs.average_share,
+                            .values = update.parameters, .means = buffers[STATE_AVERAGE]};
     return context_unpack_gradients(context) &&
            CUDA_CALL(context->error, launch_update(context->queue, &update)) &&
            muon_queue_moves(context, &plan->layout, plan->matrices,
                             context_workspace(context, region)) &&
            (!key->averages ||
-            CUDA_CALL(context->error,
-                      launch_accumulate(context->queue, average_share, update.parameters,
-                                        buffers[STATE_AVERAGE], update.count)));
+            CUDA_CALL(context->error, launch_accumulate(context->queue, &average)));
 }
 
 static void release_update(const Context *context, void *any_plan)
