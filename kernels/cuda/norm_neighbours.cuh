@@ -16,8 +16,8 @@ inline bool needs_any_curve(const NormNeighbours &neighbours)
 /* The instance of a kernel template that suits a queue's activations and a norm's neighbours. */
 #define FOR_NEIGHBOURS(queue, neighbours, kernel)                                                  \
     (needs_any_curve(neighbours)                                                                   \
-         ? ((queue).narrow ? kernel<__nv_bfloat16, true> : kernel<float, true>)                    \
-         : ((queue).narrow ? kernel<__nv_bfloat16, false> : kernel<float, false>))
+         ? ((queue).narrow ? kernel<Narrow, true> : kernel<float, true>)                           \
+         : ((queue).narrow ? kernel<Narrow, false> : kernel<float, false>))
 
 /* What turns one packet of a norm's input into its output. Its padding gives zeros. */
 template <typename T>

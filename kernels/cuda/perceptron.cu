@@ -235,10 +235,10 @@ __device__ float score_tile(const Perceptron &work, const Tile &tile, float divi
     for (int first = 0; first + warp_start / width < tile.rows; first += BLOCK_THREADS / width) {
         const int index = first + threadIdx.x / width;
         const unsigned taken = min(index, tile.rows - 1);
-        sum +=
-            score_row<float>(loss, Row{tile.first + taken, taken * tile.row_floats / FLOATS,
-                                       threadIdx.x % width, width, index < tile.rows, 1 / divisor})
-                .loss;
+        sum += score_row<float>(loss, Row{tile.first + taken, taken * tile.row_floats / FLOATS,
+                                          threadIdx.x % width, width, index < tile.rows,
+                                          gradient_scale(work.loss, divisor)})
+                   .loss;
     }
     __syncthreads();
     return sum;
@@ -314,7 +314,7 @@ __device__ void go_backward(const Perceptron &work, int index, const Tile &tile,
         if (index > 0) {
             keep_gradient(work.layers[index - 1], tile, row, packet, sums);
         } else if (narrow) {
-            store_input_gradient<__nv_bfloat16>(work, tile.first + row, packet, sums);
+            store_input_gradient<Narrow>(work, tile.first + row, packet, sums);
         } else {
             store_input_gradient<float>(work, tile.first + row, packet, sums);
         }
@@ -326,7 +326,7 @@ __device__ float train_on_tile(const Perceptron &work, const Tile &tile, float d
 {
     alignas(PACKET_BYTES) __shared__ float panel[PANEL_FLOATS];
     if (narrow) {
-        load_input<__nv_bfloat16>(work, tile);
+        load_input<Narrow>(work, tile);
     } else {
         load_input<float>(work, tile);
     }

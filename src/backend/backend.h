@@ -13,7 +13,7 @@
 #include "ranks/ranks.h"
 
 enum {
-    BACKEND_INTERFACE = 7,
+    BACKEND_INTERFACE = 8,
     MAX_STEPS_IN_FLIGHT = 64,
     MAX_PREDICTIONS = 65536,
 };
@@ -43,6 +43,7 @@ typedef struct {
     bool uses_host_threads; /* as many as a program's key says */
     bool has_tf32;
     bool has_bf16;
+    bool has_fp16; /* with loss scaling */
     bool lacks_bf16_recurrence;
     bool emulates_bf16;  /* it works, but slower than fp32 */
     bool favours_bf16;   /* it is never worth leaving for fp32 */
@@ -53,7 +54,8 @@ typedef struct {
 static inline bool device_has_precision(const Device *device, Precision precision)
 {
     return precision == PRECISION_FP32 || (precision == PRECISION_TF32 && device->has_tf32) ||
-           (precision == PRECISION_BF16 && device->has_bf16);
+           (precision == PRECISION_BF16 && device->has_bf16) ||
+           (precision == PRECISION_FP16 && device->has_fp16);
 }
 
 static inline bool device_runs(const Device *device, const Model *model, Precision precision)

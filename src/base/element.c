@@ -12,16 +12,41 @@ uint64_t element_bits(const uint8_t *bytes, int count, bool big_endian)
     return bits;
 }
 
-static double from_half(uint64_t bits)
+enum {
+    FP16_SIGN = 0x8000,
+    FP16_INFINITY = 0x7c00,
+    FP16_NAN = 0x7e00,
+    FP16_FIRST_NORMAL = 0x0400,
+    FP16_MISSING_BITS = 13,           /* of a float's fraction */
+    FP16_BIAS_GAP = (127 - 15) << 23, /* between a float's exponent and its own */
+};
+
+#define FP16_SMALLEST 0x1p-24f
+
+float fp16_widen(uint16_t narrow)
 {
-    int exponent = (int)(bits >> 10 & 0x1f);
-    int fraction = (int)(bits & 0x3ff);
-    double magnitude =
-        exponent == 0 ? ldexp(fraction, -24) : ldexp(0x400 + fraction, exponent - 25);
-    if (exponent == 0x1f) {
-        magnitude = fraction ? NAN : INFINITY;
+    uint32_t rest = narrow & (FP16_SIGN - 1);
+    float magnitude = (float)rest * FP16_SMALLEST;
+    if (rest >= FP16_INFINITY) {
+        magnitude = rest > FP16_INFINITY ? NAN : INFINITY;
+    } else if (rest >= FP16_FIRST_NORMAL) {
+        uint32_t bits = (rest << FP16_MISSING_BITS) + FP16_BIAS_GAP;
+        memcpy(&magnitude, &bits, sizeof magnitude);
     }
-    return bits & 0x8000 ? -magnitude : magnitude;
+    return narrow & FP16_SIGN ? -magnitude : magnitude;
+}
+
+uint16_t fp16_truncate(float value)
+{
+    float magnitude = fabsf(value);
+    uint32_t rest = isnan(value) ? FP16_NAN : FP16_INFINITY;
+    if (magnitude < FP16_FIRST_NORMAL * FP16_SMALLEST) {
+        rest = (uint32_t)(magnitude / FP16_SMALLEST);
+    } else if (magnitude <= FP16_LARGEST) {
+        memcpy(&rest, &magnitude, sizeof rest);
+        rest = (rest - FP16_BIAS_GAP) >> FP16_MISSING_BITS;
+    }
+    return (uint16_t)(signbit(value) ? rest | FP16_SIGN : rest);
 }
 
 static double from_single(uint32_t bits)
@@ -64,7 +89,7 @@ double element_read(ElementFormat format, const uint8_t *array, int64_t index)
         return bf16_widen((uint16_t)bits);
     default:
         if (format.bytes == 2) {
-            return from_half(bits);
+            return fp16_widen((uint16_t)bits);
         }
         return format.bytes == 4 ? from_single((uint32_t)bits) : from_double(bits);
     }

@@ -40,4 +40,14 @@ static inline uint16_t bf16_truncate(float value)
     return (uint16_t)(bits >> 16);
 }
 
+#define FP16_LARGEST 65504.0f
+
+/* Stands for a constant that is only meant to be huge, and leaves room to add something to it. */
+#define FP16_HUGE 32768.0f
+
+float fp16_widen(uint16_t narrow);
+
+/* Towards zero, but a number beyond FP16_LARGEST becomes infinite. */
+uint16_t fp16_truncate(float value);
+
 #endif

@@ -118,6 +118,25 @@ static inline UpdateRule update_rule_of(UpdateSettings settings)
     return rule;
 }
 
+/* Adds a term to a running average, and returns its share of that. The average is divided by the
+ * sum of its terms' weights, so that it owes nothing to its start. A decay of 0 means none. */
+PORTABLE float average_take_term(double *weight, double decay)
+{
+    double earlier = *weight > 0 ? *weight : 0;
+    *weight = decay > 0 ? decay * earlier + (1 - decay) : 0;
+    return decay > 0 ? (float)((1 - decay) / *weight) : 0;
+}
+
+/* Loss scaling, with all else that depends on which updates were skipped. Only the device knows
+ * that in time, so it carries this from step to step; base/scaler.h says how. */
+typedef struct {
+    float scale;          /* of the loss's gradient; 0 where nothing is scaled */
+    int32_t calm_updates; /* since the scale last changed */
+    int64_t skipped_updates;
+    int64_t updates; /* these two are as in a run's Position */
+    double average_weight;
+} Scaler;
+
 typedef struct {
     BatchOrder order;
     Augmentation augmentation;
@@ -134,6 +153,11 @@ typedef struct {
     float average_share;   /* of the updated weights, in their running average */
     int32_t cached_tokens; /* in generation: how many came before this step's */
     bool tallies; /* an evaluation adds its predictions to the tally, if the model has one */
+
+    /* With a scale, the device works out the update's corrections and `average_share` itself. */
+    bool continues_scaler; /* the step takes the one that the step before it left, and not this */
+    Scaler scaler;
+    double average_decay;
 } StepInputs;
 
 typedef struct {
@@ -144,6 +168,7 @@ typedef struct {
     double finished_at; /* seconds on the device's clock */
     double busy_seconds;
     double waiting_seconds; /* of those, in await_ranks */
+    Scaler scaler;          /* as the step left it */
 } StepResult;
 
 /* One dropout layer's mask in one step. */

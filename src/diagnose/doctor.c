@@ -91,6 +91,9 @@ static void propose_all(Doctor *doctor)
         propose(doctor, "precision",
                 settings->precision == PRECISION_BF16 && !device->favours_bf16 ? "fp32" : "bf16");
     }
+    if (!device->has_bf16) {
+        propose(doctor, "precision", "fp16");
+    }
     if (settings->mode == MODE_DETERMINISTIC) {
         propose(doctor, "mode", "default");
     }

@@ -10,6 +10,10 @@ typedef struct {
     double strain;    /* its error over its limit */
     double tolerance; /* of its yardstick */
     Phrase account;
+
+    /* For its owner to set, before comparing. */
+    double scale;    /* that the values found from then on have been multiplied by; 0 means 1 */
+    bool is_in_fp16; /* so a value beyond that range may have overflowed, or been held within it */
 } Agreement;
 
 static inline bool agreement_holds(const Agreement *agreement)

@@ -1,6 +1,7 @@
 /* A probe's samples, and moving them to and from the device. */
 #include "prepare/probe.h"
 
+#include "base/scaler.h"
 #include "ops/ops.h"
 #include "prepare/tolerance.h"
 #include "program/fusions.h"
@@ -13,6 +14,8 @@ enum {
     BATCHNORM_ROWS = 4096,
     WORK_PER_VALUE = 50,
     ARRAYS_PER_OP = 5,
+    /* A sum over this many rows of products of random numbers stays within fp16. */
+    ROWS_WITHIN_FP16 = 1 << 13,
 };
 
 /* In floating-point operations: some hundredths of a second on the plain path. */
@@ -145,6 +148,32 @@ static void shrink_matrix(Probe *probe, const Value *value, double *numbers)
     }
 }
 
+double probe_gradient_size(const Probe *probe, const Value *value)
+{
+    int64_t rows = samples_of(probe, value) * shape_rows(value->shape);
+    if (probe->program->key.precision != PRECISION_FP16 || rows <= ROWS_WITHIN_FP16) {
+        return 1;
+    }
+    return ldexp(1, ilogb((double)ROWS_WITHIN_FP16 / (double)rows));
+}
+
+static bool is_arriving_gradient(const Node *node, const Value *value)
+{
+    bool found = false;
+    for (int i = 0; node->primal && i < node_result_count(node); i++) {
+        found |= node->inputs[i] == value;
+    }
+    return found && value_has_batch(value);
+}
+
+static void shrink_gradient(Probe *probe, const Value *value, double *numbers)
+{
+    double size = probe_gradient_size(probe, value);
+    for (int64_t i = 0; size < 1 && i < count_of(&probe->plain, value); i++) {
+        numbers[i] = agreement_round((float)(size * numbers[i]), probe->program->key.precision);
+    }
+}
+
 static bool provide(Probe *probe, const Node *node, const Value *value)
 {
     double *known = array_of(&probe->plain, home_of(probe, value));
@@ -156,6 +185,8 @@ static bool provide(Probe *probe, const Node *node, const Value *value)
         double *numbers = random_numbers(probe, value);
         if (node->op->is_recurrent && !value_has_batch(value) && value->type.rank == 2) {
             shrink_matrix(probe, value, numbers);
+        } else if (is_arriving_gradient(node, value)) {
+            shrink_gradient(probe, value, numbers);
         }
         return probe_write(probe, value, numbers);
     }
@@ -181,6 +212,11 @@ bool probe_run(const Probe *probe, const Region *region, const StepInputs *input
 {
     return rehearsal_step(probe->rehearsal, probe->program, inputs, (RunOptions){.only = region},
                           result);
+}
+
+void probe_expect_scaled_gradients(Probe *probe)
+{
+    probe->agreement.scale = scaler_factor(probe->plain.step.scaler);
 }
 
 double probe_tolerance(const Probe *probe, Precision precision)
@@ -305,7 +341,7 @@ bool probe_region(Probe *probe, const Region *region)
     Error *error = probe->rehearsal->error;
     int batch = probe->program->key.batch;
     Needs needs = needs_of(probe->program, region);
-    probe->agreement = (Agreement){0};
+    probe->agreement = (Agreement){.is_in_fp16 = probe->program->key.precision == PRECISION_FP16};
     probe->region = region;
     probe->distinct = distinct_samples(batch, needs);
     probe->order =

@@ -40,6 +40,12 @@ double *probe_array(Probe *probe, int64_t count);
 /* Of ordinary size, and exact in the precision. */
 double *probe_random_numbers(Probe *probe, int64_t count);
 
+/* The size of a random gradient for this value: 1, unless the sums over its rows would overflow. */
+double probe_gradient_size(const Probe *probe, const Value *value);
+
+/* For a region that has the loss: what is compared from now on has been scaled with it. */
+void probe_expect_scaled_gradients(Probe *probe);
+
 /* Runs a node as if each of its rows were a sample. */
 void probe_follow_by_rows(Interpreter *plain, const Node *node);
 

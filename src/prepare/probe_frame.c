@@ -77,6 +77,7 @@ bool probe_loss(Probe *probe, const Region *region)
         compare_number(probe, "the metric", result.metric, probe->plain.metric);
         return true;
     }
+    probe_expect_scaled_gradients(probe);
     return probe_compare(probe, gradient, "the outputs' gradient",
                          1 / (double)count_of(&probe->plain, gradient));
 }

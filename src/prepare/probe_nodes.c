@@ -189,7 +189,8 @@ bool probe_compare_gradient(Probe *probe, const Node *node, int index, bool foll
 
     /* Each is a sum over the rows, and a few such sums may all be small by chance. */
     double rows = (double)rows_of(&probe->plain, node_result(node, 0));
-    double natural = probe_repeats(probe, 0) * sqrt(rows);
+    double natural =
+        probe_repeats(probe, 0) * sqrt(rows) * probe_gradient_size(probe, node_result(node, 0));
     double typical = root_mean_square(array_of(&probe->plain, gradient), size);
     return probe_compare_whole(probe, gradient,
                                (Yardstick){name.text, probe_tolerance(probe, precision),

@@ -133,6 +133,7 @@ bool probe_output(Probe *probe, const Region *region)
         Yardstick yardstick = {"the loss", probe_tolerance(probe, program->key.precision), 1};
         agreement_compare(&probe->agreement, yardstick, &result.loss, &rows.plain.loss,
                           (Range){0, 1});
+        probe_expect_scaled_gradients(probe);
         going = compare_gradients(&rows, fusion);
     }
     interpreter_close(&rows.plain);

@@ -217,6 +217,7 @@ bool probe_perceptron(Probe *probe, const Region *region)
         Yardstick yardstick = {"the loss", probe_tolerance(probe, PRECISION_FP32), 1};
         agreement_compare(&probe->agreement, yardstick, &result.loss, &probe->plain.loss,
                           (Range){0, 1});
+        probe_expect_scaled_gradients(probe);
         going = compare_gradients(&rows);
     }
     interpreter_close(&rows.few);

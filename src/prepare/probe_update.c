@@ -2,6 +2,7 @@
  * and the accumulation of gradients. */
 #include "prepare/probe.h"
 
+#include "base/scaler.h"
 #include "graph/update_layout.h"
 #include "ops/update.h"
 #include "prepare/probe_muon.h"
@@ -15,6 +16,7 @@ enum {
 };
 
 #define MEAN_SHARE 0.25f /* of what a running mean takes in */
+#define SMALL_SCALE 1.5f
 
 /* Each of Muon's steps rounds three products, and later steps magnify that several times over. A
  * card that truncates to TF32 is then off by up to 5%, and one in bf16 by up to 8%. */
@@ -79,6 +81,19 @@ static void compare(Probe *probe, const char *name, const Block *found, const do
                       wanted, positions);
 }
 
+/* With a small scale, since the gradients and their copies are of ordinary size with it. */
+static Scaler scaler_of(const Probe *probe)
+{
+    bool scales = precision_scales_loss(probe->program->key.precision);
+    return (Scaler){scales ? SMALL_SCALE : 0, .updates = UPDATE_NUMBER - 1, .average_weight = 1};
+}
+
+/* What the gradients in this part of the state have been multiplied by. */
+static double scale_of(const Probe *probe, StateKind kind)
+{
+    return kind == STATE_GRADIENTS ? scaler_factor(scaler_of(probe)) : 1;
+}
+
 static void compare_mean(Probe *probe, const Transition *transition, StateKind of, StateKind mean)
 {
     const char *name = of == STATE_GRADIENTS ? "the mean gradient" : "the average of the weights";
@@ -89,7 +104,8 @@ static void compare_mean(Probe *probe, const Transition *transition, StateKind o
     for (int64_t first = 0; first < count; first += PIECE_VALUES) {
         Range piece = {first, smaller(first + PIECE_VALUES, count)};
         for (int64_t i = piece.begin; i < piece.end; i++) {
-            wanted[i - first] = (1.0 - MEAN_SHARE) * means[i] + (double)MEAN_SHARE * values[i];
+            wanted[i - first] =
+                (1.0 - MEAN_SHARE) * means[i] + MEAN_SHARE * (values[i] / scale_of(probe, of));
         }
         compare(probe, name, &transition->after[mean], wanted, piece);
     }
@@ -101,20 +117,24 @@ typedef struct {
     const Transition *transition;
     UpdateSettings settings;
     const float *gradients; /* as the device had them */
-    double clipping;
+    double factor;          /* that unscales and clips them */
 } Comparison;
+
+static StateKind followed_kind(const Probe *probe)
+{
+    return probe->program->key.purpose == PURPOSE_UPDATE ? STATE_ACCUMULATED : STATE_GRADIENTS;
+}
 
 static Comparison comparison_of(Probe *probe, const Transition *transition, UpdateSettings settings)
 {
-    bool accumulated = probe->program->key.purpose == PURPOSE_UPDATE;
-    const float *gradients =
-        transition->after[accumulated ? STATE_ACCUMULATED : STATE_GRADIENTS].data;
+    const float *gradients = transition->after[followed_kind(probe)].data;
+    double scale = scale_of(probe, followed_kind(probe));
     double squares = 0;
     for (int64_t i = 0; i < probe->program->model->store.trainable_floats; i++) {
         squares += (double)gradients[i] * gradients[i];
     }
     return (Comparison){probe, transition, settings, gradients,
-                        update_plain_clipping(&settings, squares)};
+                        update_plain_clipping(&settings, squares / (scale * scale)) / scale};
 }
 
 static double muon_step_size(const Comparison *comparison)
@@ -131,7 +151,7 @@ static void plant_direction(const Comparison *comparison, HiddenMatrix matrix)
     double kept = pow(comparison->settings.momentum, 2);
     KnownMatrix known = known_matrix_make(matrix);
     for (int64_t i = 0; i < hidden_matrix_size(matrix); i++) {
-        double slope = comparison->clipping * comparison->gradients[matrix.offset + i];
+        double slope = comparison->factor * comparison->gradients[matrix.offset + i];
         first[i] = (float)((known_matrix_at(&known, i) - (1 - kept) * slope) / kept);
         values[i] *= (float)muon_step_size(comparison);
     }
@@ -178,7 +198,7 @@ static void compare_piece(const Comparison *comparison, const Parameter *paramet
         first[i - piece.begin] = moments[i];
         second[i - piece.begin] = moments[floats + i];
     }
-    update_plain_values(&comparison->settings, parameter, comparison->clipping,
+    update_plain_values(&comparison->settings, parameter, comparison->factor,
                         (PlainValues){values, gradient, first, second, piece.end - piece.begin});
 
     const Block *state = &transition->after[STATE_OPTIMIZER];
@@ -227,22 +247,36 @@ static bool plant_directions(Probe *probe, const StepInputs *inputs, UpdateSetti
     return true;
 }
 
-static bool try_optimizer(Probe *probe, Optimizer optimizer, Transition *transition)
+static UpdateSettings settings_for(const Probe *probe, Optimizer optimizer)
 {
-    const ParameterStore *store = &probe->program->model->store;
     /* About half of the norm that the gradient has. */
-    double clip_norm = 0.3 * sqrt((double)store->trainable_floats);
-    UpdateSettings settings = {optimizer,
-                               .rate = 0.5,
-                               .momentum = 0.8,
-                               .beta2 = 0.95,
-                               .epsilon = 0.1,
-                               .weight_decay = 0.1,
-                               .clip_norm = probe->program->key.clips ? clip_norm : 0,
-                               .number = UPDATE_NUMBER};
+    double clip_norm = 0.3 * sqrt((double)probe->program->model->store.trainable_floats);
+    return (UpdateSettings){optimizer,
+                            .rate = 0.5,
+                            .momentum = 0.8,
+                            .beta2 = 0.95,
+                            .epsilon = 0.1,
+                            .weight_decay = 0.1,
+                            .clip_norm = probe->program->key.clips ? clip_norm : 0,
+                            .number = UPDATE_NUMBER};
+}
+
+/* With a scale, the device works the same out from the scaler. */
+static StepInputs inputs_for(const Probe *probe, UpdateSettings settings)
+{
     StepInputs inputs = probe->rehearsal->inputs;
     inputs.update = update_rule_of(settings);
     inputs.average_share = MEAN_SHARE;
+    inputs.scaler = scaler_of(probe);
+    inputs.average_decay = 1 - MEAN_SHARE;
+    return inputs;
+}
+
+static bool try_optimizer(Probe *probe, Optimizer optimizer, Transition *transition)
+{
+    const ParameterStore *store = &probe->program->model->store;
+    UpdateSettings settings = settings_for(probe, optimizer);
+    StepInputs inputs = inputs_for(probe, settings);
     if ((optimizer == OPTIMIZER_MUON && !plant_directions(probe, &inputs, settings, transition)) ||
         !run(probe, probe->region, &inputs, transition)) {
         return false;
@@ -259,6 +293,37 @@ static bool try_optimizer(Probe *probe, Optimizer optimizer, Transition *transit
     return true;
 }
 
+static void compare_unchanged(Probe *probe, const Transition *transition, StateKind kind)
+{
+    const float *before = transition->before[kind].data;
+    int64_t count = (int64_t)(transition->before[kind].bytes / sizeof *before);
+    double wanted[PIECE_VALUES];
+    for (int64_t first = 0; first < count; first += PIECE_VALUES) {
+        Range piece = {first, smaller(first + PIECE_VALUES, count)};
+        for (int64_t i = piece.begin; i < piece.end; i++) {
+            wanted[i - first] = before[i];
+        }
+        compare(probe, "the state after an overflow", &transition->after[kind], wanted, piece);
+    }
+}
+
+/* The copies of gradients become NaN, and one that has no copy is made infinite. */
+static bool try_overflow(Probe *probe, Transition *transition)
+{
+    const Rehearsal *rehearsal = probe->rehearsal;
+    Optimizer optimizer = probe->program->key.orthogonalises ? OPTIMIZER_MUON : OPTIMIZER_ADAMW;
+    StepInputs inputs = inputs_for(probe, settings_for(probe, optimizer));
+    *(float *)transition->before[followed_kind(probe)].data = INFINITY;
+    if (!rehearsal->backend->calls->fill_arena(rehearsal->backend, NAN_BYTE, rehearsal->error) ||
+        !run(probe, probe->region, &inputs, transition)) {
+        return false;
+    }
+    compare_unchanged(probe, transition, STATE_PARAMETERS);
+    compare_unchanged(probe, transition, STATE_OPTIMIZER);
+    compare_unchanged(probe, transition, STATE_AVERAGE);
+    return true;
+}
+
 bool probe_update(Probe *probe, const Region *region)
 {
     const Rehearsal *rehearsal = probe->rehearsal;
@@ -269,6 +334,7 @@ bool probe_update(Probe *probe, const Region *region)
     if (probe->program->key.accumulates) {
         StepInputs inputs = rehearsal->inputs;
         inputs.batch_share = MEAN_SHARE;
+        inputs.scaler = scaler_of(probe);
         going = going && run(probe, region, &inputs, &transition);
         if (going) {
             compare_mean(probe, &transition, STATE_GRADIENTS, STATE_ACCUMULATED);
@@ -279,6 +345,9 @@ bool probe_update(Probe *probe, const Region *region)
         for (Optimizer optimizer = 0; going && optimizer <= OPTIMIZER_RMSPROP; optimizer++) {
             going = try_optimizer(probe, optimizer, &transition);
         }
+    }
+    if (scaler_is_on(scaler_of(probe)) && !probe->program->key.accumulates) {
+        going = going && try_overflow(probe, &transition);
     }
     for (int kind = 0; kind < STATE_KIND_COUNT; kind++) {
         block_free(&transition.before[kind]);

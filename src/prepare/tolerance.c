@@ -24,6 +24,7 @@ static const double unit_roundoffs[] = {
     [PRECISION_FP32] = 0,       /* already counted, as arithmetic */
     [PRECISION_TF32] = 0x1p-10, /* a whole last place, since a card may truncate to it */
     [PRECISION_BF16] = 0x1p-8,  /* half of one, since it is rounded to nearest */
+    [PRECISION_FP16] = 0x1p-11, /* likewise */
 };
 
 /* These are for the worst of millions of values, and must allow for engines that transform their
@@ -32,6 +33,7 @@ static const double first_use_tolerances[] = {
     [PRECISION_FP32] = 1e-3,
     [PRECISION_TF32] = 1.0 / 64,
     [PRECISION_BF16] = 1.0 / 16,
+    [PRECISION_FP16] = 1.0 / 64,
 };
 
 double tolerance_at_first_use(Precision precision)

@@ -19,8 +19,21 @@ typedef enum {
     PRECISION_FP32,
     PRECISION_TF32,
     PRECISION_BF16,
+    PRECISION_FP16,
     PRECISION_AUTO, /* only in settings, until a device is chosen */
 } Precision;
+
+/* Whether a GPU stores its activations in 16 bits. */
+static inline bool precision_is_narrow(Precision precision)
+{
+    return precision == PRECISION_BF16 || precision == PRECISION_FP16;
+}
+
+/* Whether small gradients would vanish in it, were the loss not scaled. */
+static inline bool precision_scales_loss(Precision precision)
+{
+    return precision == PRECISION_FP16;
+}
 
 typedef enum {
     PURPOSE_TRAIN,
@@ -54,6 +67,8 @@ typedef struct {
 typedef struct {
     int element_bytes;
     int channel_multiple;
+    bool pairs_norms; /* two batchnorms that are added to each other are to be neighbours in either
+                         pass */
 } Storage;
 
 /* In bytes. */

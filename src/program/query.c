@@ -5,7 +5,7 @@
 #include "ops/ops.h"
 
 const char *const mode_names[] = {"default", "benchmark", "deterministic", NULL};
-const char *const precision_names[] = {"fp32", "tf32", "bf16", "auto", NULL};
+const char *const precision_names[] = {"fp32", "tf32", "bf16", "fp16", "auto", NULL};
 const char *const pass_names[] = {"forward", "backward", "weights", NULL};
 
 bool program_key_equal(ProgramKey a, ProgramKey b)

@@ -17,7 +17,8 @@
 
 enum {
     KEPT_LATEST = 3,
-    KEPT_BEST = 1
+    KEPT_BEST = 1,
+    SCALER_FIELDS = 3, /* the last of a position's; stored once the run has scaled its loss */
 };
 
 /* The optimizer's file holds these for every trainable tensor: the third only if it is pending, and
@@ -41,8 +42,14 @@ static const struct {
     FIELD(epoch_loss, false),     FIELD(epoch_weight, false),
     FIELD(epoch_seconds, false),  FIELD(best_loss, false),
     FIELD(stopped_early, true),   FIELD(owes_validation, true),
-    FIELD(average_weight, false),
+    FIELD(average_weight, false), FIELD(loss_scale, false),
+    FIELD(calm_updates, true),    FIELD(skipped_updates, true),
 };
+
+static int stored_field_count(bool has_scaled)
+{
+    return COUNT_OF(position_fields) - (has_scaled ? 0 : SCALER_FIELDS);
+}
 
 static float *moment_values(const Model *model, const Snapshot *snapshot, int moment,
                             const Parameter *tensor)
@@ -138,7 +145,7 @@ static json_t *checksums_of(const char *folder, const json_t *state)
 static bool write_state(const char *folder, int format, const Snapshot *snapshot, Error *error)
 {
     json_t *position = json_object();
-    for (int i = 0; i < COUNT_OF(position_fields); i++) {
+    for (int i = 0; i < stored_field_count(position_has_scaled(&snapshot->position)); i++) {
         const void *field = (const char *)&snapshot->position + position_fields[i].offset;
         json_object_set_new(position, position_fields[i].name,
                             position_fields[i].is_count
@@ -176,7 +183,8 @@ static bool read_state(CheckpointInfo *info, Error *error)
     info->branch = json_object_get(position, "branch")
                        ? (int)clamped(record_integer(position, "branch"), 0, INT_MAX - 2)
                        : UNKNOWN_BRANCH;
-    for (int i = 0; intact && i < COUNT_OF(position_fields); i++) {
+    int field_count = stored_field_count(json_object_get(position, "loss_scale") != NULL);
+    for (int i = 0; intact && i < field_count; i++) {
         void *field = (char *)&info->position + position_fields[i].offset;
         if (!position_fields[i].is_count) {
             *(double *)field = record_number(position, position_fields[i].name);

@@ -222,7 +222,7 @@ static void finish_saving(Hub *hub, EndEvent *end)
 
 static void record_end(Hub *hub, const EndEvent *end)
 {
-    if (text_equal(end->reason, "error")) {
+    if (end->text) {
         warn(hub, "error", end->text);
     } else if (text_equal(end->reason, "diverged")) {
         warn(hub, "error",

@@ -27,8 +27,9 @@ typedef struct {
     TrainerPlan plan;
     bool insist_on_gpu;
     bool resumes;
-    bool has_fold_work; /* its folder is worth keeping, even if the run never starts */
-    bool checks_data;   /* against the fingerprint in the description */
+    bool adapts_precision; /* it was told where to resume, and not in what precision */
+    bool has_fold_work;    /* its folder is worth keeping, even if the run never starts */
+    bool checks_data;      /* against the fingerprint in the description */
     CheckpointInfo checkpoint;
     FrozenCopy frozen;
     EventList script;       /* for a replay, or on resuming the edits that its flags amount to */

@@ -64,6 +64,8 @@ static bool script_flags(Launch *launch, const Settings *flags, Error *error)
 {
     Settings *settings = &launch->job.settings;
     change_device(settings, flags);
+    launch->adapts_precision =
+        settings_given(flags, "device") && !settings_given(flags, "precision");
     for (const Setting *setting = settings_table; setting < settings_table + SETTING_COUNT;
          setting++) {
         bool is_length = text_equal(setting->name, "steps");

@@ -289,9 +289,10 @@ static bool choose_settings(const Launch *launch, Engine *engine, Error *error)
 
 static bool load(Launch *launch, Engine *engine, Progress progress, Error *error)
 {
+    unsigned flags = (launch->insist_on_gpu ? ENGINE_INSISTS : 0) |
+                     (launch->adapts_precision ? ENGINE_ADAPTS : 0);
     if (!crew_gather(&launch->job, launch->stored_run.text, error) ||
-        !engine_open(engine, &launch->job, progress, launch->insist_on_gpu ? ENGINE_INSISTS : 0,
-                     error) ||
+        !engine_open(engine, &launch->job, progress, flags, error) ||
         !launch_load_data(&launch->job, launch->description->preparation, progress, error) ||
         !check_data(launch, error) || !crew_compare(engine, error) ||
         !progress_report(&progress, "preparing the model", 0, error)) {

@@ -98,7 +98,7 @@ void exported_try(const char *path, Choices *choices)
     if (job_open(&job, path, "unread.npz", &flags, &error) && choose_task(&job, choices) &&
         job_build(&job, &job.dataset, &(Progress){0}, &error) &&
         program_compile(&program, &job.model, (ProgramKey){.batch = SAMPLES},
-                        (Storage){sizeof(float), 4}, &error)) {
+                        (Storage){sizeof(float), .channel_multiple = 4}, &error)) {
         program_free(&program);
         if (is_small(&job.model)) {
             train_one_step(&job);

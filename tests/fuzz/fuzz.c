@@ -29,7 +29,7 @@ static void read_model(const char *path)
         if (job_open(&job, path, datasets[i], &flags, &error) &&
             job_load(&job, (Progress){0}, true, &error) &&
             program_compile(&program, &job.model, (ProgramKey){.batch = 2},
-                            (Storage){sizeof(float), 4}, &error)) {
+                            (Storage){sizeof(float), .channel_multiple = 4}, &error)) {
             program_free(&program);
         }
         job_free(&job);

@@ -106,7 +106,7 @@ void language_try_config(const char *folder)
         if (job_task_for_text(&job, &job.dataset.task, &error) &&
             job_build(&job, &job.dataset, &(Progress){0}, &error) &&
             program_compile(&program, &job.model, (ProgramKey){.batch = 2},
-                            (Storage){sizeof(float), 4}, &error)) {
+                            (Storage){sizeof(float), .channel_multiple = 4}, &error)) {
             program_free(&program);
         }
     }

@@ -145,9 +145,10 @@ static void the_first_use_check_has_room_for_rounding(void **state __attribute__
                      precision_names[precision], strain, test->layers);
         }
     }
-    printf("measured: the first-use check's limits are used to %.3f in fp32, %.3f in tf32 and %.3f "
-           "in bf16\n",
-           strains[PRECISION_FP32], strains[PRECISION_TF32], strains[PRECISION_BF16]);
+    printf("measured: the first-use check's limits are used to %.3f in fp32, %.3f in tf32, %.3f "
+           "in bf16 and %.3f in fp16\n",
+           strains[PRECISION_FP32], strains[PRECISION_TF32], strains[PRECISION_BF16],
+           strains[PRECISION_FP16]);
 }
 
 static void train_deterministically(SelftestRun *run, const SelftestCase *test, Setup setup)

@@ -16,6 +16,7 @@ test_flags_narrow_the_table() {
 
 test_missing_precision_is_refused() {
     expect_refusal "tf32 needs a GPU" selftest --device cpu --precision tf32
+    expect_refusal "fp16 needs a GPU" selftest --device cpu --precision fp16
 }
 
 # Benchmark mode is left out: it has the real cuDNN compile kernels, which takes minutes.
@@ -23,7 +24,7 @@ expect_standin_passes() {
     # shellcheck source=tests/cuda/standin.sh
     . "$REPOSITORY/tests/cuda/standin.sh"
     expect_status 0 selftest --device cuda --mode "$1" --json
-    expect_json out 'all(.passed) and (map(.precision) | unique | length) == 3'
+    expect_json out 'all(.passed) and (map(.precision) | unique | length) == 4'
     # A real card sums in other orders, and needs room for that.
     expect_json out 'all(.error <= .tolerance / 2)'
 }

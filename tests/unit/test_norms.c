@@ -66,10 +66,10 @@ TEST(norms_take_in_their_neighbours)
         Program program;
         Error error;
         ProgramKey key = {.purpose = PURPOSE_TRAIN, .batch = 4};
-        expect_success(
-            build(&subject, patterns[i][0], &error) &&
-                program_compile(&program, &subject.model, key, (Storage){sizeof(float), 1}, &error),
-            &error);
+        expect_success(build(&subject, patterns[i][0], &error) &&
+                           program_compile(&program, &subject.model, key,
+                                           (Storage){sizeof(float), .channel_multiple = 1}, &error),
+                       &error);
         assert_string_equal(runs_of(&program).text, patterns[i][1]);
         program_free(&program);
         discard(&subject);

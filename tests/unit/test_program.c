@@ -18,12 +18,13 @@ static void compile(Subject *subject, const char *layers, const char *freeze, Pu
     TEXT_FORMAT(text.text, "layers: [%s]", layers);
     ModelRequest request = {
         {shape_sequence(3, 6), shape_vector(2), .classes = 0}, LOSS_MSE, freeze, .dataset = "data"};
-    expect_success(yaml_parse(&subject->document, "m.yaml", text.text, strlen(text.text), &error) &&
-                       model_build(&subject->model, &subject->document, &request, &error) &&
-                       program_compile(&subject->program, &subject->model,
-                                       (ProgramKey){.purpose = purpose, .batch = 4},
-                                       (Storage){sizeof(float), channel_multiple}, &error),
-                   &error);
+    expect_success(
+        yaml_parse(&subject->document, "m.yaml", text.text, strlen(text.text), &error) &&
+            model_build(&subject->model, &subject->document, &request, &error) &&
+            program_compile(&subject->program, &subject->model,
+                            (ProgramKey){.purpose = purpose, .batch = 4},
+                            (Storage){sizeof(float), .channel_multiple = channel_multiple}, &error),
+        &error);
 }
 
 static void discard(Subject *subject)

@@ -74,7 +74,7 @@ static Storage storage(const Backend *backend, Precision precision)
 {
     (void)backend;
     (void)precision; /* in bf16 only the products' operands are narrowed */
-    return (Storage){sizeof(float), 1};
+    return (Storage){sizeof(float), .channel_multiple = 1};
 }
 
 static Step step_of(const CpuBackend *cpu, const Program *program)

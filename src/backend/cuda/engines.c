@@ -57,8 +57,7 @@ static Images images_of(const ConvolutionProblem *problem, Role role)
 size_t engines_tensor_bytes(const ConvolutionProblem *problem, Role role)
 {
     Images images = images_of(problem, role);
-    size_t element_bytes =
-        problem->key.precision == PRECISION_BF16 ? sizeof(uint16_t) : sizeof(float);
+    size_t element_bytes = gpu_element_bytes(problem->key.precision);
     return (size_t)(images.count * shape_size(images.shape)) * element_bytes;
 }
 
@@ -69,8 +68,7 @@ static Descriptor describe_tensor(EngineSearch *search, Role role)
     int64_t sizes[RANK] = {images.count, shape.channels, shape.height, shape.width};
     int64_t strides[RANK] = {shape_size(shape), 1, (int64_t)shape.width * shape.channels,
                              shape.channels};
-    cudnnDataType_t type =
-        search->problem.key.precision == PRECISION_BF16 ? CUDNN_DATA_BFLOAT16 : CUDNN_DATA_FLOAT;
+    cudnnDataType_t type = gpu_cudnn_type(search->problem.key.precision);
 
     Descriptor tensor = create(search, CUDNN_BACKEND_TENSOR_DESCRIPTOR);
     set(search, tensor, CUDNN_ATTR_TENSOR_DATA_TYPE, CUDNN_TYPE_DATA_TYPE, 1, &type);

@@ -23,6 +23,9 @@ struct __nv_bfloat16 {
 
   private:
     uint16_t bits;
+
+    friend unsigned short __bfloat16_as_ushort(__nv_bfloat16 value);
+    friend __nv_bfloat16 __ushort_as_bfloat16(unsigned short bits);
 };
 
 struct alignas(4) __nv_bfloat162 {
@@ -42,6 +45,18 @@ inline __nv_bfloat16 __float2bfloat16_rn(float value)
 
 inline float __bfloat162float(__nv_bfloat16 value)
 {
+    return value;
+}
+
+inline unsigned short __bfloat16_as_ushort(__nv_bfloat16 value)
+{
+    return value.bits;
+}
+
+inline __nv_bfloat16 __ushort_as_bfloat16(unsigned short bits)
+{
+    __nv_bfloat16 value;
+    value.bits = bits;
     return value;
 }
 

@@ -30,6 +30,12 @@ static constexpr const uint3 &threadIdx = standin_position.thread;
 static constexpr const uint3 &blockIdx = standin_position.block;
 static constexpr const dim3 &blockDim = standin_position.block_size;
 static constexpr const dim3 &gridDim = standin_position.grid_size;
+
+/* PTX's special register %dynamic_smem_size, for which CUDA has no name. */
+inline unsigned dynamic_shared_bytes()
+{
+    return standin_position.dynamic_shared_bytes;
+}
 static constexpr int warpSize = STANDIN_WARP_SIZE;
 
 namespace standin

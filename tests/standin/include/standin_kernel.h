@@ -25,6 +25,7 @@ struct standin_position {
     uint3 block;
     dim3 block_size;
     dim3 grid_size;
+    unsigned dynamic_shared_bytes;
 };
 
 extern struct standin_position standin_position;

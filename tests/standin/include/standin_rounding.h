@@ -24,6 +24,18 @@ static inline float standin_from_bf16(uint16_t narrow)
     return value;
 }
 
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* To the nearest, with ties to even, subnormal numbers, and infinity from 65,520 on. */
+uint16_t standin_to_fp16(float value);
+float standin_from_fp16(uint16_t narrow);
+
+#ifdef __cplusplus
+}
+#endif
+
 /* To ten bits of fraction: to the nearest, with ties away from zero. */
 static inline float standin_round_to_tf32(float value)
 {

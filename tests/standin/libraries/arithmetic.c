@@ -12,9 +12,29 @@ enum {
     PANEL_ROWS = 64,  /* rows of `right` kept in the cache while every result row uses them */
 };
 
+bool number_is_narrow(enum number_type type)
+{
+    return type != NUMBER_FP32;
+}
+
 size_t number_bytes(enum number_type type)
 {
-    return type == NUMBER_BF16 ? sizeof(uint16_t) : sizeof(float);
+    return number_is_narrow(type) ? sizeof(uint16_t) : sizeof(float);
+}
+
+static uint16_t to_narrow(enum number_type type, float value)
+{
+    return type == NUMBER_BF16 ? standin_to_bf16(value) : standin_to_fp16(value);
+}
+
+static float from_narrow(enum number_type type, uint16_t narrow)
+{
+    return type == NUMBER_BF16 ? standin_from_bf16(narrow) : standin_from_fp16(narrow);
+}
+
+float number_rounded(enum number_type type, float value)
+{
+    return number_is_narrow(type) ? from_narrow(type, to_narrow(type, value)) : value;
 }
 
 int64_t tensor_count(const struct tensor *tensor)
@@ -47,16 +67,16 @@ static int64_t row_offset(const struct tensor *tensor, int64_t row)
 
 static float read_number(const struct tensor *tensor, int64_t offset)
 {
-    if (tensor->type == NUMBER_BF16) {
-        return standin_from_bf16(((const uint16_t *)tensor->data)[offset]);
+    if (number_is_narrow(tensor->type)) {
+        return from_narrow(tensor->type, ((const uint16_t *)tensor->data)[offset]);
     }
     return ((const float *)tensor->data)[offset];
 }
 
 static void write_number(const struct tensor *tensor, int64_t offset, float value)
 {
-    if (tensor->type == NUMBER_BF16) {
-        ((uint16_t *)tensor->data)[offset] = standin_to_bf16(value);
+    if (number_is_narrow(tensor->type)) {
+        ((uint16_t *)tensor->data)[offset] = to_narrow(tensor->type, value);
     } else {
         ((float *)tensor->data)[offset] = value;
     }

@@ -16,6 +16,7 @@ enum {
 enum number_type {
     NUMBER_FP32,
     NUMBER_BF16,
+    NUMBER_FP16,
 };
 
 /* Packed, its last dimension varies fastest. Strides are in elements. */
@@ -35,7 +36,12 @@ struct matrix {
     int64_t column_stride;
 };
 
+bool number_is_narrow(enum number_type type);
 size_t number_bytes(enum number_type type);
+
+/* What it becomes by being stored in that type. */
+float number_rounded(enum number_type type, float value);
+
 int64_t tensor_count(const struct tensor *tensor);
 struct tensor tensor_flat(void *data, enum number_type type, int64_t count);
 

@@ -164,8 +164,9 @@ static cublasStatus_t describe(const char *call, struct argument argument, int c
 {
     REQUIRE(argument.operation <= CUBLAS_OP_C && argument.rows >= 0 && argument.columns >= 0,
             CUBLAS_STATUS_INVALID_VALUE, "%s: %s has a bad operation or size", call, argument.name);
-    REQUIRE(argument.type == CUDA_R_32F || argument.type == CUDA_R_16BF,
-            CUBLAS_STATUS_NOT_SUPPORTED, "%s: only fp32 and bf16 are modelled", call);
+    REQUIRE(argument.type == CUDA_R_32F || argument.type == CUDA_R_16BF ||
+                argument.type == CUDA_R_16F,
+            CUBLAS_STATUS_NOT_SUPPORTED, "%s: only fp32, bf16 and fp16 are modelled", call);
     REQUIRE(argument.stride >= 0, CUBLAS_STATUS_NOT_SUPPORTED,
             "%s: negative strides are not modelled", call);
 
@@ -177,7 +178,9 @@ static cublasStatus_t describe(const char *call, struct argument argument, int c
 
     *tensor = (struct tensor){
         .data = (void *)argument.data,
-        .type = argument.type == CUDA_R_16BF ? NUMBER_BF16 : NUMBER_FP32,
+        .type = argument.type == CUDA_R_16BF  ? NUMBER_BF16
+                : argument.type == CUDA_R_16F ? NUMBER_FP16
+                                              : NUMBER_FP32,
         .sizes = {1, count, argument.columns, argument.rows},
         .strides = {0, argument.stride, transposed ? 1 : argument.leading,
                     transposed ? argument.leading : 1},
@@ -191,14 +194,15 @@ static cublasStatus_t choose_precision(struct product *product, cublasComputeTyp
 {
     const bool fp32_inputs = product->a.type == NUMBER_FP32;
     const bool fast = compute == CUBLAS_COMPUTE_32F_FAST_TF32;
-    REQUIRE(product->a.type == product->b.type && (!fp32_inputs || product->c.type == NUMBER_FP32),
+    REQUIRE(product->a.type == product->b.type &&
+                (product->c.type == product->a.type || product->c.type == NUMBER_FP32),
             CUBLAS_STATUS_NOT_SUPPORTED, "%s: A, B and C cannot have these types", product->call);
     REQUIRE(compute == CUBLAS_COMPUTE_32F || compute == CUBLAS_COMPUTE_32F_PEDANTIC ||
                 (fast && fp32_inputs),
             CUBLAS_STATUS_NOT_SUPPORTED, "%s: compute type %d does not go with these inputs",
             product->call, compute);
-    REQUIRE(fp32_inputs || state.card.has_bf16, CUBLAS_STATUS_NOT_SUPPORTED, "%s: %s has no bf16",
-            product->call, state.card.name);
+    REQUIRE(product->a.type != NUMBER_BF16 || state.card.has_bf16, CUBLAS_STATUS_NOT_SUPPORTED,
+            "%s: %s has no bf16", product->call, state.card.name);
 
     /* TF32 is only ever a permission, which a card without it leaves unused. */
     const bool permitted =

@@ -129,12 +129,20 @@ cudnnStatus_t submit_on_branches(cudnnHandle_t handle, const struct task tasks[B
     return failed ? CUDNN_STATUS_EXECUTION_FAILED_CUDART : CUDNN_STATUS_SUCCESS;
 }
 
+enum number_type number_type_for(cudnnDataType_t type)
+{
+    if (type == CUDNN_DATA_HALF) {
+        return NUMBER_FP16;
+    }
+    return type == CUDNN_DATA_BFLOAT16 ? NUMBER_BF16 : NUMBER_FP32;
+}
+
 cudnnStatus_t number_type_of(cudnnDataType_t type, enum number_type *result)
 {
-    REQUIRE(type == CUDNN_DATA_FLOAT || type == CUDNN_DATA_BFLOAT16,
-            CUDNN_STATUS_NOT_SUPPORTED_DATA_TYPE, "cuDNN: only fp32 and bf16 are modelled");
-    REQUIRE(type == CUDNN_DATA_FLOAT || state.card.has_bf16,
+    REQUIRE(type == CUDNN_DATA_FLOAT || number_is_narrow(number_type_for(type)),
+            CUDNN_STATUS_NOT_SUPPORTED_DATA_TYPE, "cuDNN: only fp32, bf16 and fp16 are modelled");
+    REQUIRE(type != CUDNN_DATA_BFLOAT16 || state.card.has_bf16,
             CUDNN_STATUS_NOT_SUPPORTED_ARCH_MISMATCH, "cuDNN: %s has no bf16", state.card.name);
-    *result = type == CUDNN_DATA_FLOAT ? NUMBER_FP32 : NUMBER_BF16;
+    *result = number_type_for(type);
     return CUDNN_STATUS_SUCCESS;
 }

@@ -33,7 +33,10 @@ cudnnStatus_t handle_open_branches(cudnnHandle_t handle);
  */
 cudnnStatus_t submit_on_branches(cudnnHandle_t handle, const struct task tasks[BRANCH_COUNT]);
 
-/* Refuses all but fp32, and bf16 on a card that has it. */
+/* In which the stand-in holds numbers of this type. */
+enum number_type number_type_for(cudnnDataType_t type);
+
+/* The same, but it refuses all but fp32, fp16, and bf16 on a card that has it. */
 cudnnStatus_t number_type_of(cudnnDataType_t type, enum number_type *result);
 
 #endif

@@ -1,8 +1,8 @@
 /* Every tensor's numbers are held as packed floats, rounded to its type. See fusion.h. */
 #include "fusion.h"
 
-#include "../include/standin_rounding.h"
 #include "../runtime/state.h"
+#include "cudnn_handle.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -59,10 +59,11 @@ static int64_t shared_element(const struct described_tensor *whole,
     return place;
 }
 
-static void round_to_bf16(float *values, int64_t count)
+static void round_to(cudnnDataType_t data_type, float *values, int64_t count)
 {
-    for (int64_t index = 0; index < count; index++) {
-        values[index] = standin_from_bf16(standin_to_bf16(values[index]));
+    const enum number_type type = number_type_for(data_type);
+    for (int64_t index = 0; number_is_narrow(type) && index < count; index++) {
+        values[index] = number_rounded(type, values[index]);
     }
 }
 
@@ -89,15 +90,13 @@ static float *load_input(const struct run *run, const struct described_tensor *i
 
 /* ---- The four kinds of operation ---- */
 
-/* Tensor cores multiply like with like, so a factor in bf16 narrows the other. */
+/* Tensor cores multiply like with like, so a narrow factor narrows the other. */
 static void multiply(const struct operation *operation, float **inputs, float *result)
 {
     const struct described_tensor *left = &operation->inputs[0];
     const struct described_tensor *right = &operation->inputs[1];
-    if (left->type == CUDNN_DATA_BFLOAT16 || right->type == CUDNN_DATA_BFLOAT16) {
-        round_to_bf16(inputs[0], count_of(left));
-        round_to_bf16(inputs[1], count_of(right));
-    }
+    round_to(right->type, inputs[0], count_of(left));
+    round_to(left->type, inputs[1], count_of(right));
     const struct described_tensor *output = &operation->output;
     const int64_t rows = output->sizes[AXIS_ROW];
     const int64_t columns = output->sizes[AXIS_COLUMN];
@@ -273,9 +272,7 @@ static float *compute(const struct run *run, const struct operation *operation)
         reshape(operation, inputs[0], result);
         break;
     }
-    if (operation->output.type == CUDNN_DATA_BFLOAT16) {
-        round_to_bf16(result, count_of(&operation->output));
-    }
+    round_to(operation->output.type, result, count_of(&operation->output));
     for (int index = 0; index < FUSION_INPUTS; index++) {
         free(inputs[index]);
     }

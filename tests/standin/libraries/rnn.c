@@ -146,7 +146,7 @@ static double duration_of(const struct network *network)
     const struct rnn_shape *shape = &network->shape;
     const bool persistent = network->algorithm != CUDNN_RNN_ALGO_STANDARD;
     const double multiply_adds = (double)dense_weight_count(shape) * shape->steps * shape->batch;
-    return library_nanoseconds(multiply_adds, network->tf32 || network->type == NUMBER_BF16) +
+    return library_nanoseconds(multiply_adds, network->tf32 || number_is_narrow(network->type)) +
            shape->steps * shape->layers *
                (persistent ? PERSISTENT_STEP_NANOSECONDS : STANDARD_STEP_NANOSECONDS);
 }

@@ -1,7 +1,6 @@
 /* An RNN's forward pass. See rnn_passes.h. */
 #include "rnn_cells.h"
 
-#include "../include/standin_rounding.h"
 #include "../runtime/state.h"
 
 #include <math.h>
@@ -19,8 +18,7 @@ static void forward_cells(const struct rnn_call *call, struct layer layer, int64
         }
         const struct unit_state after = cell_forward(shape, unit_of(shape, layer, step, unit),
                                                      (struct unit_state){h[unit], c[unit]});
-        const bool narrow = call->y.stored.type == NUMBER_BF16;
-        h[unit] = narrow ? standin_from_bf16(standin_to_bf16(after.h)) : after.h;
+        h[unit] = number_rounded(call->y.stored.type, after.h);
         c[unit] = after.c;
     }
 }
@@ -75,8 +73,8 @@ static void spoil_outputs(const struct rnn_call *call, float *outputs)
     const int64_t step = call->lengths[sample] > 0 ? call->lengths[sample] - 1 : 0;
     float *row = outputs + (step * shape->batch + sample) * shape->hidden;
     floats_spoil(row, shape->hidden, floats_magnitude(outputs, rnn_sequence_size(shape)));
-    for (int64_t unit = 0; call->y.stored.type == NUMBER_BF16 && unit < shape->hidden; unit++) {
-        row[unit] = standin_from_bf16(standin_to_bf16(row[unit]));
+    for (int64_t unit = 0; unit < shape->hidden; unit++) {
+        row[unit] = number_rounded(call->y.stored.type, row[unit]);
     }
 }
 

@@ -270,6 +270,7 @@ void grid_run(const struct grid *grid, const void *closure, uint64_t first, uint
 {
     standin_position.grid_size = grid->size;
     standin_position.block_size = grid->block_size;
+    standin_position.dynamic_shared_bytes = grid->dynamic_shared_bytes;
     launch.run_thread = grid->run_thread;
     launch.closure = closure;
     launch.block_count = count;

@@ -14,6 +14,7 @@ struct grid {
     dim3 size;
     dim3 block_size;
     void (*run_thread)(const void *closure);
+    unsigned dynamic_shared_bytes;
 };
 
 uint64_t grid_block_count(const struct grid *grid);

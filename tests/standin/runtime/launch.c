@@ -68,8 +68,11 @@ static cudaError_t check_config(const cudaLaunchConfig_t *config)
                     block.y, block.z);
     RUNTIME_REQUIRE(fits(grid, state.card.grid_size), cudaErrorInvalidConfiguration,
                     "a grid cannot be %u x %u x %u", grid.x, grid.y, grid.z);
-    RUNTIME_REQUIRE(config->dynamicSmemBytes == 0 && config->numAttrs == 0, cudaErrorNotSupported,
-                    "dynamic shared memory and launch attributes are not modelled");
+    RUNTIME_REQUIRE(config->dynamicSmemBytes <= (size_t)state.card.block_shared_bytes,
+                    cudaErrorInvalidValue, "a block cannot have %zu bytes of shared memory",
+                    config->dynamicSmemBytes);
+    RUNTIME_REQUIRE(config->numAttrs == 0, cudaErrorNotSupported,
+                    "launch attributes are not modelled");
     return cudaSuccess;
 }
 
@@ -100,7 +103,8 @@ cudaError_t standin_launch(const cudaLaunchConfig_t *config, const struct standi
     TRY(loading_for_stream(config->stream, code_of(kernel->function)));
 
     launch.function = kernel->function;
-    launch.grid = (struct grid){config->gridDim, config->blockDim, kernel->run_thread};
+    launch.grid = (struct grid){config->gridDim, config->blockDim, kernel->run_thread,
+                                (unsigned)config->dynamicSmemBytes};
     launch.closure_bytes = kernel->closure_bytes;
     memcpy(launch.closure, kernel->closure, kernel->closure_bytes);
 

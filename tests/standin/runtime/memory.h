@@ -11,7 +11,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-/* A byte that makes NaN of an fp32 or bf16 number, and -1 of an integer. */
+/* A byte that makes NaN of an fp32, bf16 or fp16 number, and -1 of an integer. */
 enum {
     POISON = 0xff
 };
