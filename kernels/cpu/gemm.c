@@ -8,7 +8,9 @@
 
 enum {
     MAX_TILE_ROWS = 8,
-    WIDE_TILE_ROWS = 6,
+    WIDE_TILE_ROWS = 6, /* in a tile as wide as a panel */
+    /* With so few terms, a product's time goes in writing C, which is best done along its rows. */
+    SHALLOW_DEPTH = 32,
     /* A single row has too few sums to hide the multiplier's latency, so it keeps several. */
     ROW_CHAINS = 3,
 };
@@ -122,9 +124,10 @@ INLINE void store_sums(const Gemm *gemm, const Panel *panel, int64_t first_row, 
         lanes[j] = j + 1 < vectors ? LANES : panel->last_lanes;
     }
 
-    if (epilogue.accumulate) {
+    if (epilogue.accumulate || epilogue.addend) {
+        const float *addend = epilogue.accumulate ? c : epilogue.addend + corner;
         FOR_EACH_SUM (i, j) {
-            sums[i][j] += load_some(c + i * c_row + j * LANES, lanes[j]);
+            sums[i][j] += load_some(addend + i * c_row + j * LANES, lanes[j]);
         }
     }
     if (epilogue.bias) {
@@ -148,11 +151,12 @@ INLINE void store_sums(const Gemm *gemm, const Panel *panel, int64_t first_row, 
     }
 }
 
-/* Multiplies as many whole tiles as fit from `row` on, and returns the first row left over. */
-INLINE int64_t multiply_tiles(const Gemm *gemm, const Panel *panel, int64_t row, const int rows,
+/* Multiplies as many whole tiles as fit in a span of rows, and returns the first row left over. */
+INLINE int64_t multiply_tiles(const Gemm *gemm, const Panel *panel, Range span, const int rows,
                               const int vectors)
 {
-    for (; row + rows <= gemm->rows; row += rows) {
+    int64_t row = span.begin;
+    for (; row + rows <= span.end; row += rows) {
         const int sum_rows = rows == 1 ? ROW_CHAINS : rows;
         lookahead_advance(panel->lookahead);
         Sums sums;
@@ -173,19 +177,32 @@ INLINE int64_t multiply_tiles(const Gemm *gemm, const Panel *panel, int64_t row,
     return row;
 }
 
-INLINE void multiply_panel(const Gemm *gemm, const Panel *panel, const int vectors)
+/* Two rows have too few sums to keep the multiplier busy, so 6 and 2 are taken as 4 and 4. */
+INLINE int64_t rows_in_wide_tiles(int64_t rows)
 {
-    const int tallest = vectors == PANEL_VECTORS ? WIDE_TILE_ROWS : MAX_TILE_ROWS;
-    int64_t row = multiply_tiles(gemm, panel, 0, tallest, vectors);
-    row = multiply_tiles(gemm, panel, row, 4, vectors);
-    row = multiply_tiles(gemm, panel, row, 2, vectors);
-    multiply_tiles(gemm, panel, row, 1, vectors);
+    int64_t left = rows % WIDE_TILE_ROWS;
+    return rows - left - (left == 2 && rows > left ? WIDE_TILE_ROWS : 0);
+}
+
+/* The rows from `row` on. */
+INLINE void multiply_panel(const Gemm *gemm, const Panel *panel, int64_t row, const int vectors)
+{
+    const int64_t end = gemm->rows;
+    if (vectors == PANEL_VECTORS) {
+        Range wide = {row, rows_in_wide_tiles(end)};
+        row = multiply_tiles(gemm, panel, wide, WIDE_TILE_ROWS, vectors);
+    } else {
+        row = multiply_tiles(gemm, panel, (Range){row, end}, MAX_TILE_ROWS, vectors);
+    }
+    row = multiply_tiles(gemm, panel, (Range){row, end}, 4, vectors);
+    row = multiply_tiles(gemm, panel, (Range){row, end}, 2, vectors);
+    multiply_tiles(gemm, panel, (Range){row, end}, 1, vectors);
 }
 
 #define DEFINE_PANEL(vectors)                                                                      \
-    static void multiply_panel_##vectors(const Gemm *gemm, const Panel *panel)                     \
+    static void multiply_panel_##vectors(const Gemm *gemm, const Panel *panel, int64_t row)        \
     {                                                                                              \
-        multiply_panel(gemm, panel, (vectors) < PANEL_VECTORS ? (vectors) : PANEL_VECTORS);        \
+        multiply_panel(gemm, panel, row, (vectors) < PANEL_VECTORS ? (vectors) : PANEL_VECTORS);   \
     }
 
 DEFINE_PANEL(1)
@@ -193,19 +210,68 @@ DEFINE_PANEL(2)
 DEFINE_PANEL(3)
 DEFINE_PANEL(4)
 
-static void multiply(const Gemm *gemm)
+/* A panel at a time, but for so many first rows of the whole panels. */
+static void multiply_panels(const Gemm *gemm, int64_t rows_done, Lookahead *lookahead)
 {
-    static void (*const by_width[])(const Gemm *, const Panel *) = {
+    static void (*const by_width[])(const Gemm *, const Panel *, int64_t) = {
         multiply_panel_1, multiply_panel_2, multiply_panel_3, multiply_panel_4};
 
-    Lookahead lookahead = lookahead_over(
-        gemm->upcoming, gemm->rows / WIDE_TILE_ROWS * divide_up(gemm->columns, PANEL_COLUMNS));
     const float *b = gemm->b;
     for (int64_t column = 0; column < gemm->columns; column += PANEL_COLUMNS, b += gemm->b_panel) {
         int64_t width = smaller(PANEL_COLUMNS, gemm->columns - column);
         int64_t whole_vectors = (width - 1) / LANES;
-        Panel panel = {b, column, width - whole_vectors * LANES, &lookahead};
-        by_width[whole_vectors](gemm, &panel);
+        Panel panel = {b, column, width - whole_vectors * LANES, lookahead};
+        int64_t row = width == PANEL_COLUMNS ? rows_done : 0;
+        if (row < gemm->rows) {
+            by_width[whole_vectors](gemm, &panel, row);
+        }
+    }
+}
+
+INLINE Lookahead lookahead_of(const Gemm *gemm)
+{
+    return lookahead_over(gemm->upcoming,
+                          gemm->rows / WIDE_TILE_ROWS * divide_up(gemm->columns, PANEL_COLUMNS));
+}
+
+/* A strip's rows of A stay in the first-level cache while B streams past, and C is written in
+ * order.
+ */
+static void multiply_strips(const Gemm *given)
+{
+    /* A copy that no store can alias, and whose form the compiler knows. */
+    Gemm gemm = *given;
+    gemm.a_rows = gemm.a_segments = NULL;
+    gemm.segments = gemm.a_step = 1;
+    gemm.b_step = PANEL_COLUMNS;
+
+    Lookahead lookahead = lookahead_of(given);
+    int64_t rows = rows_in_wide_tiles(gemm.rows);
+    for (int64_t row = 0; row < rows; row += WIDE_TILE_ROWS) {
+        Range strip = {row, row + WIDE_TILE_ROWS};
+        Panel panel = {gemm.b, 0, LANES, &lookahead};
+        for (; panel.first_column + PANEL_COLUMNS <= gemm.columns;
+             panel.first_column += PANEL_COLUMNS, panel.b += gemm.b_panel) {
+            multiply_tiles(&gemm, &panel, strip, WIDE_TILE_ROWS, PANEL_VECTORS);
+        }
+    }
+    multiply_panels(given, rows, &lookahead);
+}
+
+static bool is_shallow(const Gemm *gemm)
+{
+    return gemm->depth <= SHALLOW_DEPTH && gemm->columns > 4 * PANEL_COLUMNS &&
+           gemm->segments == 1 && !gemm->a_rows && !gemm->a_segments && gemm->a_step == 1 &&
+           gemm->b_step == PANEL_COLUMNS;
+}
+
+static void multiply(const Gemm *gemm)
+{
+    if (is_shallow(gemm)) {
+        multiply_strips(gemm);
+    } else {
+        Lookahead lookahead = lookahead_of(gemm);
+        multiply_panels(gemm, 0, &lookahead);
     }
 }
 
@@ -235,4 +301,4 @@ static double exercise(int repeats)
     return 2.0 * repeats * ROWS * PANEL_COLUMNS * SEGMENTS * DEPTH;
 }
 
-const GemmKernels gemm_kernels = {PANEL_COLUMNS, multiply, exercise};
+const GemmKernels gemm_kernels = {PANEL_COLUMNS, multiply, multiply_strips, exercise};

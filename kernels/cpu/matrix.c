@@ -1,5 +1,7 @@
 /* Whole matrices: packing, transposing, and products too large to pack in one piece. */
+#include "cpu/bf16.h"
 #include "cpu/families.h"
+#include "cpu/parts.h"
 
 #include <math.h>
 
@@ -7,15 +9,15 @@ enum {
     /* A packed block of B stays in the second-level cache, which is larger where vectors are. */
     BLOCK_DEPTH = 320,
     BLOCK_COLUMNS = LANES == 16 ? 512 : 256,
-    BLOCK_ROWS = 96, /* and so do this many rows of A, while the block's panels pass */
     /* A transposed A is copied for each block, which costs more than a larger one's misses. */
-    WIDE_BLOCK_COLUMNS = 768,
+    WIDE_BLOCK_COLUMNS = 512,
+    TRANSPOSED_ROWS = 96, /* at a time */
+    TRANSPOSED_STEP = BLOCK_DEPTH + LANES,
+    SCRATCH_FLOATS = BLOCK_DEPTH * WIDE_BLOCK_COLUMNS + TRANSPOSED_ROWS * TRANSPOSED_STEP,
     PACKED_STRIP = 8,
-    READING_COST = 64, /* of an element of A or B, in multiplications */
-    /* A thread with fewer grains of rows than this has them counted in the usual register tiles. */
-    FEW_GRAINS = 4,
-    FINE_GRAIN = 6,
 };
+
+_Static_assert((int)BF16_SCRATCH_FLOATS <= (int)SCRATCH_FLOATS, "bf16 takes the same scratch");
 
 static PackedLayout layout_for(int64_t depth, int64_t columns)
 {
@@ -41,6 +43,38 @@ INLINE void transpose_square(const float *from, int64_t from_row, int64_t rows, 
     }
 }
 
+#if LANES == 8
+/* Shuffles between a vector's halves are slow, so loads fill each half from a row of its own. */
+INLINE void transpose_whole_square(const float *from, int64_t from_row, float *to, int64_t to_row)
+{
+    enum {
+        HALF = LANES / 2
+    };
+    UNROLLED
+    for (int column = 0; column < LANES; column += HALF) {
+        Vector rows[HALF];
+        UNROLLED
+        for (int i = 0; i < HALF; i++) {
+            const float *upper = from + i * from_row + column;
+            rows[i] = _mm256_loadu2_m128(upper + HALF * from_row, upper);
+        }
+        Vector even[] = {_mm256_unpacklo_ps(rows[0], rows[2]),
+                         _mm256_unpackhi_ps(rows[0], rows[2])};
+        Vector odd[] = {_mm256_unpacklo_ps(rows[1], rows[3]), _mm256_unpackhi_ps(rows[1], rows[3])};
+        UNROLLED
+        for (int i = 0; i < 2; i++) {
+            store(to + (column + 2 * i) * to_row, _mm256_unpacklo_ps(even[i], odd[i]));
+            store(to + (column + 2 * i + 1) * to_row, _mm256_unpackhi_ps(even[i], odd[i]));
+        }
+    }
+}
+#else
+INLINE void transpose_whole_square(const float *from, int64_t from_row, float *to, int64_t to_row)
+{
+    transpose_square(from, from_row, LANES, LANES, to, to_row);
+}
+#endif
+
 static void transpose(const float *from, int64_t from_row, int64_t rows, int64_t columns, float *to,
                       int64_t to_row)
 {
@@ -49,7 +83,7 @@ static void transpose(const float *from, int64_t from_row, int64_t rows, int64_t
             const float *square = from + row * from_row + column;
             float *target = to + column * to_row + row;
             if (row + LANES <= rows && column + LANES <= columns) {
-                transpose_square(square, from_row, LANES, LANES, target, to_row);
+                transpose_whole_square(square, from_row, target, to_row);
             } else {
                 transpose_square(square, from_row, rows - row, columns - column, target, to_row);
             }
@@ -118,56 +152,25 @@ static void multiply_block(const MatrixProduct *product, Range rows, Range colum
     gemm.epilogue.bias = last && wanted->bias ? wanted->bias + column : NULL;
     gemm.epilogue.relu = last && wanted->relu;
 
-    for (int64_t row = rows.begin; row < rows.end; row += BLOCK_ROWS) {
+    int64_t height = a.column_step == 1 ? rows.end - rows.begin : TRANSPOSED_ROWS;
+    for (int64_t row = rows.begin; row < rows.end; row += height) {
         int64_t corner = row * c_row + column;
-        gemm.rows = smaller(BLOCK_ROWS, rows.end - row);
+        gemm.rows = smaller(height, rows.end - row);
         gemm.a = a.data + row * a.row_step + term * a.column_step;
         gemm.c = product->c + corner;
+        gemm.epilogue.addend = wanted->addend ? wanted->addend + corner : NULL;
         gemm.epilogue.gate = last && wanted->gate ? wanted->gate + corner : NULL;
 
         /* Down the columns of a transposed A, each term would be another cache line and page. */
         if (a.column_step != 1 && layout.columns > PANEL_COLUMNS) {
             float *copy = scratch + BLOCK_DEPTH * WIDE_BLOCK_COLUMNS;
-            gemm.a_row = BLOCK_DEPTH + LANES;
+            gemm.a_row = TRANSPOSED_STEP;
             gemm.a_step = 1;
             transpose(gemm.a, a.column_step, layout.depth, gemm.rows, copy, gemm.a_row);
             gemm.a = copy;
         }
-        gemm_kernels.multiply(&gemm);
+        (gemm.a_step == 1 ? gemm_kernels.multiply_strips : gemm_kernels.multiply)(&gemm);
     }
-}
-
-/* How a team divides C. Threads past the last row of the grid get nothing. */
-typedef struct {
-    int down;
-    int across;
-    int64_t row_grain;
-} Grid;
-
-static int64_t largest_share(int64_t total, int shares, int64_t grain)
-{
-    return smaller(divide_up(divide_up(total, grain), shares) * grain, total);
-}
-
-/* The team waits for its largest part. Each thread also reads all of its rows of A and its columns
- * of B, so that part should be square. */
-static Grid grid_for(const MatrixProduct *product, int threads)
-{
-    Grid best = {threads, 1, TILE_GRAIN};
-    int64_t least = INT64_MAX;
-    for (int across = 1; across <= smaller(threads, divide_up(product->columns, PANEL_COLUMNS));
-         across++) {
-        int down = threads / across;
-        int64_t grain = product->rows >= FEW_GRAINS * TILE_GRAIN * down ? TILE_GRAIN : FINE_GRAIN;
-        int64_t rows = largest_share(product->rows, down, grain);
-        int64_t columns = largest_share(product->columns, across, PANEL_COLUMNS);
-        int64_t cost = rows * columns + READING_COST * (rows + columns);
-        if (cost < least) {
-            least = cost;
-            best = (Grid){down, across, grain};
-        }
-    }
-    return best;
 }
 
 /* The size of the fewest equal parts of at most `most`, which is a multiple of the grain. */
@@ -176,14 +179,15 @@ static int64_t even_part(int64_t total, int64_t most, int64_t grain)
     return round_up(divide_up(total, larger(divide_up(total, most), 1)), grain);
 }
 
-static void multiply(const MatrixProduct *product, Share share, float *scratch)
+/* Blocks are even, since a thin last one would cost a whole pass over C, or over A. */
+static void multiply_part(const MatrixProduct *product, ResultPart part, float *scratch)
 {
-    Grid grid = grid_for(product, share.count);
-    Range columns =
-        range_share(product->columns, share.index % grid.across, grid.across, PANEL_COLUMNS);
-    Range rows = range_share(product->rows, share.index / grid.across, grid.down, grid.row_grain);
-
-    /* Blocks are even, since a thin last one would cost a whole pass over C, or over A. */
+    Range rows = part.rows;
+    Range columns = part.columns;
+    if (product->bf16) {
+        product->bf16->multiply_part(product, rows, columns, scratch);
+        return;
+    }
     int64_t widest = product->a.column_step != 1 ? WIDE_BLOCK_COLUMNS : BLOCK_COLUMNS;
     int64_t width = even_part(columns.end - columns.begin, widest, PANEL_COLUMNS);
     int64_t depth = even_part(product->depth, BLOCK_DEPTH, LANES);
@@ -193,6 +197,14 @@ static void multiply(const MatrixProduct *product, Share share, float *scratch)
             multiply_block(product, rows, (Range){column, smaller(column + width, columns.end)},
                            (Range){term, smaller(term + depth, product->depth)}, scratch);
         }
+    }
+}
+
+static void multiply(const MatrixProduct *product, Share share, float *scratch)
+{
+    Parts parts = parts_of(product, share.count);
+    for (int part = share.index; part < parts_count(&parts); part = parts_claim(&parts)) {
+        multiply_part(product, parts_at(&parts, part), scratch);
     }
 }
 
@@ -243,7 +255,7 @@ const MatrixKernels matrix_kernels = {
     .layout = layout_for,
     .pack = pack,
     .transpose = transpose,
-    .scratch_floats = BLOCK_DEPTH * WIDE_BLOCK_COLUMNS + BLOCK_ROWS * (BLOCK_DEPTH + LANES),
+    .scratch_floats = SCRATCH_FLOATS,
     .multiply = multiply,
     .add_column_sums = add_column_sums,
     .finish_rows = finish_rows,

@@ -22,7 +22,7 @@ static int match_method(const Planning *planning, int first, Method method)
     return choice.method == method ? choice_fusion(planning->program, first, choice).length : 0;
 }
 
-/* The ReLU, if one is absorbed; or else the product. */
+/* The ReLU or the addition, if one is absorbed; or else the product. */
 static const Node *last_of(const Region *region)
 {
     return &region->nodes[region->count - 1];
@@ -51,10 +51,15 @@ static Epilogue epilogue_of(const Step *step, const Region *region)
 {
     const Node *node = region->nodes;
     const Node *last = last_of(region);
+    bool activates = last->op == &op_activation;
+    Epilogue epilogue = {.addend = step_address(step, fusion_addend(step->program, node, last))};
     if (node->pass == PASS_FORWARD) {
-        return (Epilogue){.bias = step_operand(step, node, OPERAND_BIAS), .relu = last != node};
+        epilogue.bias = step_operand(step, node, OPERAND_BIAS);
+        epilogue.relu = activates;
+    } else if (activates) {
+        epilogue.gate = step_address(step, op_activation_kept(last));
     }
-    return (Epilogue){.gate = last != node ? step_address(step, op_activation_kept(last)) : NULL};
+    return epilogue;
 }
 
 /* One thread's share of the bias's gradient, if the node gives that. */
@@ -132,6 +137,8 @@ static bool run_panels(Step *step, const Region *region)
     MatrixProduct product = matrices_of(step, region);
     product.bf16 = ((const PanelsPlan *)region->plan)->bf16;
     float *scratch = step_workspace(step, region, 0);
+    atomic_int claimed = 0;
+    product.claimed = &claimed;
 
 #pragma omp parallel num_threads(step_threads(step, region))
     {

@@ -38,6 +38,7 @@ typedef struct {
     float *logits;
     LossSums *sums;
     float *scratch;
+    atomic_int *claimed; /* of the running part's product */
 } Chunk;
 
 static int match(const Planning *planning, int first)
@@ -92,6 +93,7 @@ static void multiply(const Chunk *chunk, Share share, MatrixProduct product)
 {
     const MatrixKernels *kernels = chunk->step->kernels->matrix;
     product.bf16 = ((const OutputPlan *)chunk->region->plan)->bf16;
+    product.claimed = chunk->claimed;
     kernels->multiply(&product, share,
                       chunk->scratch + (size_t)share.index * kernels->scratch_floats);
 }
@@ -183,6 +185,7 @@ static void run_part(const Chunk *chunk, const Node *node, void (*part)(const Ch
     if (!node) {
         return;
     }
+    *chunk->claimed = 0;
     double started = chunk->step->profile ? clock_now() : 0;
 #pragma omp parallel num_threads(step_threads(chunk->step, chunk->region))
     part(chunk, processor_join());
@@ -208,6 +211,7 @@ static bool run_output(Step *step, const Region *region)
     const OutputPlan *plan = region->plan;
     OutputFusion fusion = plan->fusion;
     Shape input = fusion.forward->inputs[OPERAND_SOURCE]->shape;
+    atomic_int claimed = 0;
     Chunk chunk = {
         .step = step,
         .region = region,
@@ -221,6 +225,7 @@ static bool run_output(Step *step, const Region *region)
         .logits = step_workspace(step, region, plan->logits),
         .sums = step_workspace(step, region, plan->sums),
         .scratch = step_workspace(step, region, plan->scratch),
+        .claimed = &claimed,
     };
     memset(chunk.sums, 0, (size_t)plan->plan.threads * sizeof *chunk.sums);
 
