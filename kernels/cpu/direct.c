@@ -15,6 +15,11 @@ enum {
     STREAMED_TERMS = 64,    /* likewise, while the next are fetched */
     MIN_ROWS_TO_PACK = 256, /* of sums, to repay packing the operand that they all read */
     LONGEST_ROW = 512,      /* of pixels that is summed whole, even so */
+    /* A thin gradient uses each element of its wide operand only a few times, so memory sets the
+     * pace. The processor fetches ahead along this many rows at once. */
+    THIN_TERMS = 16,
+    THIN_SIDE = 16,
+    LONG_SIDE = 256,
 };
 
 /* A window sliding over an image that has a border added. */
@@ -325,6 +330,7 @@ static void convolve(const Product *product, const ProductTile *tile)
             gemm.c = tile->result + corner;
             gemm.epilogue = *epilogue;
             gemm.epilogue.bias = epilogue->bias ? epilogue->bias + column : NULL;
+            gemm.epilogue.addend = epilogue->addend ? epilogue->addend + corner : NULL;
             gemm.epilogue.gate = epilogue->gate ? epilogue->gate + corner : NULL;
             multiply(tile, &gemm);
         }
@@ -418,6 +424,15 @@ static Gemm with_packed_terms(Gemm gemm, float *packed)
     return gemm;
 }
 
+static int64_t most_terms(const Gemm *gemm, int64_t pixels)
+{
+    if (smaller(gemm->rows, gemm->columns) <= THIN_SIDE &&
+        larger(gemm->rows, gemm->columns) >= LONG_SIDE) {
+        return THIN_TERMS;
+    }
+    return pixels > BLOCK_TERMS ? STREAMED_TERMS : BLOCK_TERMS;
+}
+
 /* Each group's sums gain the product of one operand's transpose with the other. */
 static void add_pointwise_gradient(const Product *product, const ProductTile *tile)
 {
@@ -434,7 +449,7 @@ static void add_pointwise_gradient(const Product *product, const ProductTile *ti
     gemm.b_step = product->groups * gemm.columns;
 
     int64_t pixels = tile->samples * shape_rows(product->output);
-    int64_t most = pixels > BLOCK_TERMS && !tile->bf16 ? STREAMED_TERMS : BLOCK_TERMS;
+    int64_t most = tile->bf16 ? BLOCK_TERMS : most_terms(&gemm, pixels);
     int64_t block = divide_up(pixels, divide_up(pixels, most));
     for (int64_t first = 0; first < pixels; first += block) {
         gemm.depth = smaller(block, pixels - first);

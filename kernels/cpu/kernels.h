@@ -13,6 +13,8 @@
 
 #include "base/step.h"
 
+#include <stdatomic.h>
+
 enum {
     TILE_GRAIN = 24 /* a multiple of every register tile's height */
 };
@@ -34,6 +36,9 @@ typedef struct {
     const float *bias; /* add one value for each column */
     bool relu;
     const float *gate; /* zero it where this, laid out like the result, is not positive */
+    /* Laid out like the result, and added first, unless that accumulates. Only pointwise products
+     * have one. */
+    const float *addend;
 } Epilogue;
 
 /* Element (i, j) is data[i * row_step + j * column_step]. One of the steps is 1. */
@@ -102,11 +107,15 @@ typedef struct {
     Epilogue epilogue;
     int64_t c_padding;       /* floats between its rows */
     const Bf16Kernels *bf16; /* NULL in fp32 */
+    atomic_int *claimed;     /* counts from 0 as threads claim parts of C; NULL for fixed shares */
 } MatrixProduct;
 
 typedef struct {
     int panel_columns;
     void (*multiply)(const Gemm *gemm);
+    /* The same, a strip of rows at a time, for a packed B that fits in the second-level cache. A
+     * has one segment, no tables, and a step of 1. */
+    void (*multiply_strips)(const Gemm *gemm);
     /* Runs the multiplier on registers and the first-level cache alone; returns the operations. */
     double (*exercise)(int repeats);
 } GemmKernels;

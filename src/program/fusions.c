@@ -93,7 +93,7 @@ static const Node *if_gentle(const Node *activation)
  */
 static const Node *only_adder_of(const Program *program, const Node *node)
 {
-    const Node *add = node_at(program, program_index(program, node) + 1, &op_add, PASS_FORWARD);
+    const Node *add = node_at(program, program_index(program, node) + 1, &op_add, node->pass);
     const Value *result = node->outputs[0];
     const Buffer *buffer = program_buffer(program, result);
     bool adds_it = add && (are_same_bytes(program, add->inputs[0], result) ||
@@ -175,6 +175,26 @@ Fusion fusion_of_product(const Program *program, int first)
     bool joins = activation && op_activation_is_gentle(activation) &&
                  fusion_of_norm(program, first + 1).length == 0;
     return with_length((Fusion){.main = product, .activation = joins ? activation : NULL});
+}
+
+Fusion fusion_of_sum(const Program *program, int first)
+{
+    const Node *product = &program->graph->nodes[first];
+    if (!node_is_product(product) || product->pass == PASS_WEIGHTS) {
+        return (Fusion){0};
+    }
+    const Node *add = only_adder_of(program, product);
+    bool joins =
+        add && value_has_batch(add->outputs[0]) && fusion_of_norm(program, first + 1).length == 0;
+    return with_length((Fusion){.main = product, .add = joins ? add : NULL});
+}
+
+const Value *fusion_addend(const Program *program, const Node *product, const Node *last)
+{
+    if (last->op != &op_add) {
+        return NULL;
+    }
+    return last->inputs[are_same_bytes(program, last->inputs[0], product->outputs[0]) ? 1 : 0];
 }
 
 Fusion fusion_of_bias_gradient(const Program *program, int first)

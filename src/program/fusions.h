@@ -52,6 +52,13 @@ bool fusion_recomputes_at(const Program *program, int first);
  * activation's derivative, unless a norm would take it. */
 Fusion fusion_of_product(const Program *program, int first);
 
+/* A product, and perhaps the addition that alone takes its result, unless a norm would take that.
+ */
+Fusion fusion_of_sum(const Program *program, int first);
+
+/* What the last node of a product's run adds to its result; NULL if that is no addition. */
+const Value *fusion_addend(const Program *program, const Node *product, const Node *last);
+
 /* An activation's derivative, and then the gradients of a product's weights and bias. */
 Fusion fusion_of_bias_gradient(const Program *program, int first);
 

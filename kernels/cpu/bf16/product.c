@@ -293,6 +293,7 @@ static void multiply_block(const Multiplication *whole, Range columns, Range ter
         gemm.c = whole->c + corner;
         gemm.epilogue = epilogue;
         gemm.epilogue.bias = epilogue.bias ? epilogue.bias + columns.begin : NULL;
+        gemm.epilogue.addend = whole->epilogue.addend ? whole->epilogue.addend + corner : NULL;
         gemm.epilogue.gate = epilogue.gate ? epilogue.gate + corner : NULL;
         if (whole->upcoming && terms.end == whole->terms && columns.end == whole->columns.end) {
             share_upcoming(whole, row, &gemm);

@@ -212,8 +212,20 @@ Choice choice_for(const CpuKernels *kernels, const Program *program, const Node 
     return (Choice){.method = METHOD_ONEDNN};
 }
 
+/* Of the methods by tiles, only `direct` suits a pointwise product with one group. */
+static bool takes_addend(const Program *program, const Node *node, Choice choice)
+{
+    Product product = product_of(program, node);
+    return (choice.method == METHOD_TILES || choice.method == METHOD_PANELS) &&
+           window_is_pointwise(product.window) && product.groups == 1;
+}
+
 Fusion choice_fusion(const Program *program, int first, Choice choice)
 {
+    Fusion sum = fusion_of_sum(program, first);
+    if (sum.add && takes_addend(program, sum.main, choice)) {
+        return sum;
+    }
     Fusion fusion = fusion_of_product(program, first);
     bool absorbs = fusion.activation &&
                    fusion.activation->attributes.activation == ACTIVATION_RELU &&

@@ -40,7 +40,7 @@ Choice choice_for(const CpuKernels *kernels, const Program *program, const Node 
 int choice_candidates(const CpuKernels *kernels, const Program *program, const Node *node,
                       Choice candidates[MAX_CHOICES]);
 
-/* A product, with the ReLU or its derivative after it if this method can absorb that. */
+/* A product, with the addition, ReLU or ReLU's derivative after it if the method absorbs that. */
 Fusion choice_fusion(const Program *program, int first, Choice choice);
 
 #endif

@@ -87,7 +87,7 @@ static void pack(const Stage *stage, const Step *step, float *packed, Share shar
 static void run(const Stage *stage, const Tile *tile)
 {
     const Node *node = stage->node;
-    const Node *last = node + stage->length - 1; /* the ReLU, if one is absorbed */
+    const Node *last = node + stage->length - 1; /* the ReLU or addition, if one is absorbed */
     const float *source = tile_address(tile, node->inputs[0]);
     ProductTile work = {
         .samples = tile_samples(tile),
@@ -98,16 +98,17 @@ static void run(const Stage *stage, const Tile *tile)
         .bf16 = stage->bf16,
         .bf16_scratch = tile->scratch,
         .sums = tile_sums(tile, stage),
+        .epilogue.addend = tile_address(tile, fusion_addend(tile->step->program, node, last)),
     };
     if (node->pass == PASS_FORWARD) {
         work.epilogue.bias = step_operand(tile->step, node, OPERAND_BIAS);
-        work.epilogue.relu = last != node;
+        work.epilogue.relu = last->op == &op_activation;
     } else if (node->pass == PASS_WEIGHTS) {
         const float *operand = tile_address(tile, node_operand(node, OPERAND_SOURCE));
         bool is_adjoint = product_geometry(node).is_adjoint;
         work.input = is_adjoint ? source : operand;
         work.source = is_adjoint ? operand : source;
-    } else if (last != node) {
+    } else if (last->op == &op_activation) {
         work.epilogue.gate = tile_address(tile, op_activation_kept(last));
     }
     stage->algorithm->run(&stage->product, &work);
