@@ -24,9 +24,13 @@ static_assert(CAPACITY_STEP % SLAB == 0, "the hidden weights are whole slabs");
  */
 constexpr int REGISTERS = 65536;
 constexpr int REGISTERS_BESIDE_WEIGHTS = 64;
+constexpr int REGISTERS_FOR_INPUTS = 2 * SLAB; /* a line of their weights, and one being fetched */
 template <int CAPACITY>
-constexpr int BLOCKS_AT_ONCE = REGISTERS /
-                               (LSTM_GATES * CAPACITY * (CAPACITY + REGISTERS_BESIDE_WEIGHTS));
+constexpr int THREAD_REGISTERS = REGISTERS_BESIDE_WEIGHTS + (CAPACITY > REGISTERS_FOR_INPUTS
+                                                                 ? CAPACITY
+                                                                 : REGISTERS_FOR_INPUTS);
+template <int CAPACITY>
+constexpr int BLOCKS_AT_ONCE = REGISTERS / (LSTM_GATES * CAPACITY * THREAD_REGISTERS<CAPACITY>);
 
 enum Gate {
     INPUT_GATE,

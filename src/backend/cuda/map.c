@@ -52,8 +52,8 @@ static bool plan_sweep(const Context *context, Region *region)
     return true;
 }
 
-/* Masks are made with numbers such as -1e9. As infinities, they would make NaN of the softmax of a
- * row that is hidden altogether. Any other overflow is left to show. */
+/* Masks are made with numbers such as -1e9. As infinities, they would make NaN of a product
+ * with zero or of a difference. Any other overflow is left to show. */
 static bool has_huge_constant(const SweepWork *work)
 {
     bool found = false;

@@ -1,18 +1,12 @@
-/* A recurrent layer's regions, and the choice of the method that both of them use.
+/* A recurrent layer's regions, which both use the method that recurrent_choice.h gives it.
  *
  * Every method runs forward through time. For the other direction, sequences are turned round on
  * their way in and out. A region has one node, or the levels of a stack that one method runs. */
 #include "backend/cuda/recurrent.h"
 
+#include "backend/cuda/recurrent_choice.h"
 #include "backend/cuda/rule.h"
 #include "cuda/reversal.h"
-
-/* In order of preference. The last one always applies. */
-static const RecurrentMethod *const methods[] = {&lstm_on_chip, &recurrent_persistent,
-                                                 &recurrent_standard};
-
-/* For rulings: a stack in one call, whichever its method. */
-#define STACKED_ENGINE "lstm-stacked"
 
 /* A method's copies of the weights and of their gradients. */
 typedef struct {
@@ -43,14 +37,9 @@ typedef struct {
 
 extern const Rule cuda_recurrent;
 
-static size_t bytes_of(const RecurrentLayer *layer, Extent extent)
-{
-    return (size_t)extent.rows * extent.stride * layer->element_bytes;
-}
-
 static size_t state_bytes(const RecurrentLayer *layer)
 {
-    return bytes_of(layer, layer->output) / (size_t)layer->steps;
+    return recurrent_bytes(layer, layer->output) / (size_t)layer->steps;
 }
 
 static bool is_turned_round(const Node *node)
@@ -74,213 +63,20 @@ static const Region *forward_region_of(const Program *program, const Node *node)
     return program_region_of(program, program_buffer(program, node_saved(node))->first_node);
 }
 
-/* One level, as yet on no device. */
-static RecurrentLayer layer_of(const Program *program, const Node *node)
-{
-    const Node *last_reader =
-        &program->graph->nodes[program_buffer(program, node_saved(node))->last_node];
-    const Context outline = {.program = program};
-    return (RecurrentLayer){
-        .cell = node->attributes.cell,
-        .levels = 1,
-        .steps = node->outputs[0]->shape.height,
-        .key = program->key,
-        .element_bytes = (size_t)program->storage.element_bytes,
-        .input = context_extent(&outline, node->inputs[OPERAND_SOURCE]),
-        .output = context_extent(&outline, node->outputs[0]),
-        .has_bias = node->inputs[OPERAND_INPUT_BIAS],
-        .has_states = node->inputs[OPERAND_FIRST_HIDDEN] || node->inputs[OPERAND_FIRST_CELL] ||
-                      node->attributes.gives_cell,
-        .goes_backward = last_reader != node,
-        .trains = last_reader != node && last_reader->outputs[OPERAND_INPUT_WEIGHT],
-    };
-}
-
-/* ---- Choosing a method ---- */
-
-/* A layer on scratch memory. */
-typedef struct {
-    const RecurrentLayer *layer;
-    RecurrentOperands operands;
-} ScratchLayer;
-
-/* Our own kernel needs no cuDNN, but would have nothing to fall back on. */
-static bool adopt(RecurrentLayer *layer, const RecurrentMethod *method, Error *error)
-{
-    recurrent_forget_descriptors(layer);
-    layer->method = method;
-    if (layer->key.precision == PRECISION_BF16 && layer->gpu->device->lacks_bf16_recurrence) {
-        return error_input(
-            error, "%s in bf16 needs cuDNN 9.13 or later; use --precision tf32, or update cuDNN",
-            layer->cell == CELL_LSTM  ? "an LSTM"
-            : layer->cell == CELL_GRU ? "a GRU"
-                                      : "an RNN");
-    }
-    return method->describe(layer, error);
-}
-
-static bool run_on_scratch(const void *subject, Error *error)
-{
-    const ScratchLayer *scratch = subject;
-    const RecurrentLayer *layer = scratch->layer;
-    return layer->method->forward(layer, &scratch->operands, error) &&
-           (!layer->goes_backward || layer->method->backward(layer, &scratch->operands, error));
-}
-
-/* Times the adopted method on scratch memory. */
-static bool time_method(const RecurrentLayer *layer, float *milliseconds, Error *error)
-{
-    size_t output_bytes = bytes_of(layer, layer->output);
-    size_t bytes = 0;
-    size_t input = arena_take(&bytes, bytes_of(layer, layer->input));
-    size_t output = arena_take(&bytes, output_bytes);
-    size_t output_gradient = arena_take(&bytes, output_bytes);
-    size_t weights = arena_take(&bytes, layer->weight_bytes);
-    size_t weight_gradients = arena_take(&bytes, layer->weight_bytes);
-    size_t saved = arena_take(&bytes, layer->saved_bytes);
-    size_t workspace = arena_take(&bytes, layer->backward_workspace_bytes);
-
-    Label purpose = text_label("timing batch size %s", text_count(layer->key.batch).text);
-    char *scratch = gpu_allocate_scratch(layer->gpu, bytes, purpose.text, error);
-    if (!scratch) {
-        return false;
-    }
-    ScratchLayer trial = {layer,
-                          {scratch + input, scratch + output, NULL, scratch + output_gradient,
-                           scratch + weights, scratch + weight_gradients, scratch + saved,
-                           .workspace = scratch + workspace}};
-    for (int i = 0; i < RECURRENT_OPERANDS; i++) {
-        trial.operands.parameters[i] = trial.operands.weights;
-        trial.operands.gradients[i] = trial.operands.weight_gradients;
-    }
-    bool ran = gpu_time(layer->gpu, (Trial){run_on_scratch, &trial}, milliseconds, error);
-    cudaFree(scratch);
-    return ran;
-}
-
-static bool is_barred(const Program *program, const Node *node, const char *engine)
-{
-    return rulings_hold(program->barred, node_problem(program, node).text, engine);
-}
-
-static bool is_allowed(const Program *program, const Node *node, const RecurrentMethod *method)
-{
-    RecurrentLayer layer = layer_of(program, node);
-    return method->applies(&layer) && !is_barred(program, node, method->engine);
-}
-
-/* NULL if all are barred. */
-static const RecurrentMethod *method_for(const Program *program, const Node *node)
-{
-    const char *preferred = rulings_find(program->preferred, node_problem(program, node).text);
-    const RecurrentMethod *chosen = NULL;
-    for (int i = 0; i < COUNT_OF(methods); i++) {
-        if (is_allowed(program, node, methods[i]) &&
-            (!chosen || text_equal(methods[i]->engine, preferred))) {
-            chosen = methods[i];
-        }
-    }
-    return chosen;
-}
-
-/* Of so many levels, those that the bottom one's method would take in one call, if stacks were not
- * barred. A level that has a better method by itself keeps it. */
-static int levels_for_one_call(const Program *program, const Node *bottom, int levels)
-{
-    const RecurrentMethod *method = method_for(program, bottom);
-    for (int level = 1; level < levels; level++) {
-        const RecurrentMethod *own = method_for(program, &bottom[level]);
-        if (!method || !method->stacks || !own || !own->stacks ||
-            !is_allowed(program, &bottom[level], method)) {
-            return level;
-        }
-    }
-    return levels;
-}
-
 static int match(const Program *program, int first)
 {
     const Node *node = &program->graph->nodes[first];
     if (node->op != &op_recurrent) {
         return 0;
     }
-    if (node->pass != PASS_FORWARD) {
-        return forward_region_of(program, node)->count;
-    }
-    int levels = levels_for_one_call(program, node, fusion_of_levels(program, first));
-    for (int level = 0; level < levels; level++) {
-        if (is_barred(program, &node[level], STACKED_ENGINE)) {
-            return (int)larger(level, 1);
-        }
-    }
-    return levels;
-}
-
-static const char *engine_of(const RecurrentLayer *layer)
-{
-    return layer->levels > 1 ? STACKED_ENGINE : layer->method->engine;
-}
-
-static const char *passed_over(const Program *program, const Region *forward)
-{
-    const Node *node = forward->nodes;
-    const RecurrentLayer *layer = ((const RecurrentPlan *)forward->plan)->layer;
-    for (int i = 0; i < COUNT_OF(methods) && methods[i] != layer->method; i++) {
-        if (methods[i]->applies(layer) && is_barred(program, node, methods[i]->engine)) {
-            return methods[i]->engine;
-        }
-    }
-    int levels = levels_for_one_call(program, node, fusion_of_levels(program, forward->first));
-    return levels > forward->count ? STACKED_ENGINE : "";
-}
-
-static bool choose_method(const Context *context, const Node *node, RecurrentLayer *layer)
-{
-    Phrase problem = node_problem(context->program, node);
-    const RecurrentMethod *chosen = method_for(context->program, node);
-    if (!chosen) {
-        return error_input(context->error, "every engine for %s is " LEFT_OUT_AS_FAULTY,
-                           problem.text);
-    }
-    if (!adopt(layer, chosen, context->error)) {
-        gpu_note_failure(context->gpu, problem, engine_of(layer));
-        return false;
-    }
-    return true;
-}
-
-/* A method that does not fit or run is passed over, and its time is infinite. */
-static bool time_as(const Context *context, const Node *node, RecurrentLayer trial,
-                    const RecurrentMethod *method, float *milliseconds)
-{
-    trial.descriptors = (RecurrentDescriptors){0};
-    if (!adopt(&trial, method, context->error) ||
-        !time_method(&trial, milliseconds, context->error)) {
-        gpu_note_failure(context->gpu, node_problem(context->program, node), engine_of(&trial));
-        *milliseconds = INFINITY;
-    }
-    recurrent_forget_descriptors(&trial);
-    return !*context->gpu->is_lost;
+    return node->pass == PASS_FORWARD ? recurrent_levels_to_stack(program, first)
+                                      : forward_region_of(program, node)->count;
 }
 
 static bool nominate(const Context *context, const Region *region, Nominee *nominee)
 {
     const Node *node = forward_region_of(context->program, region->nodes)->nodes;
-    const RecurrentLayer *layer = ((const RecurrentPlan *)region->plan)->layer;
-    float present = 0;
-    bool going = time_as(context, node, *layer, layer->method, &present);
-    for (int i = 0; going && isfinite(present) && i < COUNT_OF(methods); i++) {
-        float milliseconds = INFINITY;
-        if (methods[i] != layer->method && (layer->levels == 1 || methods[i]->stacks) &&
-            is_allowed(context->program, node, methods[i])) {
-            going = time_as(context, node, *layer, methods[i], &milliseconds);
-        }
-        double saved = 1e-3 * (present - milliseconds);
-        if (saved > nominee->seconds_saved) {
-            *nominee = (Nominee){text_label("%s", methods[i]->engine), saved};
-        }
-    }
-    return going;
+    return recurrent_nominate(context, node, ((const RecurrentPlan *)region->plan)->layer, nominee);
 }
 
 /* ---- Planning ---- */
@@ -383,20 +179,20 @@ static bool plan_forward(const Context *context, Region *region)
     RecurrentPlan *plan = region->plan;
     RecurrentLayer *layer = plan->layer = NEW(RecurrentLayer);
     plan->owns_layer = true;
-    *layer = layer_of(context->program, node);
+    *layer = recurrent_layer_of(context->program, node);
     layer->levels = region->count;
     layer->gpu = context->gpu;
     layer->tickets = context->step_state->tickets;
     layer->queue = context->queue;
-    if (!choose_method(context, node, layer)) {
+    if (!recurrent_choose_method(context, node, layer)) {
         return false;
     }
 
     size_t *saved = &region->reports->saved.fixed;
     *saved = layer->saved_bytes;
     if (is_turned_round(node)) {
-        plan->kept.input = take_after(saved, bytes_of(layer, layer->input));
-        plan->kept.output = take_after(saved, bytes_of(layer, layer->output));
+        plan->kept.input = take_after(saved, recurrent_bytes(layer, layer->input));
+        plan->kept.output = take_after(saved, recurrent_bytes(layer, layer->output));
     }
     if (node->inputs[OPERAND_FIRST_CELL] && layer->goes_backward) {
         plan->kept.first_cell = take_after(saved, state_bytes(layer));
@@ -417,10 +213,10 @@ static bool plan_backward(const Context *context, Region *region)
     size_t *used = &region->workspace_bytes;
     *used = layer->backward_workspace_bytes;
     if (is_turned_round(node) || !node->inputs[0]) {
-        plan->output_gradient_offset = take_after(used, bytes_of(layer, layer->output));
+        plan->output_gradient_offset = take_after(used, recurrent_bytes(layer, layer->output));
     }
     if (is_turned_round(node) && node->outputs[OPERAND_SOURCE]) {
-        plan->input_gradient_offset = take_after(used, bytes_of(layer, layer->input));
+        plan->input_gradient_offset = take_after(used, recurrent_bytes(layer, layer->input));
     }
     return plan_gradient_copy(context, region);
 }
@@ -433,13 +229,13 @@ static bool plan_recurrent(const Context *context, Region *region)
     }
     const RecurrentLayer *layer = ((const RecurrentPlan *)region->plan)->layer;
     const Program *program = context->program;
-    const char *barred = passed_over(program, forward_region_of(program, node));
+    const char *barred = recurrent_passed_over(program, forward_region_of(program, node), layer);
     region_report(region, layer->method->name);
     for (NodeReport *report = region->reports; report < region->reports + region->count; report++) {
         if (layer->levels > 1) {
             TEXT_APPEND(report->algorithm, ", %d levels in one call", layer->levels);
         }
-        TEXT_COPY(report->engine, engine_of(layer));
+        TEXT_COPY(report->engine, recurrent_engine(layer));
         TEXT_COPY(report->passed_over, barred);
         report->tensor_cores =
             layer->key.precision != PRECISION_FP32 && layer->method != &lstm_on_chip;
@@ -530,9 +326,9 @@ static bool run_backward(const Context *context, const Region *region)
 
     bool has_gradient =
         dy ? turn_round(context, layer, layer->output, dy, operands.output_gradient)
-           : CUDA_CALL(context->error,
-                       cudaMemsetAsync(operands.output_gradient, 0, bytes_of(layer, layer->output),
-                                       context->queue.stream));
+           : CUDA_CALL(context->error, cudaMemsetAsync(operands.output_gradient, 0,
+                                                       recurrent_bytes(layer, layer->output),
+                                                       context->queue.stream));
     return has_gradient && layer->method->backward(layer, &operands, context->error) &&
            turn_round(context, layer, layer->input, operands.input_gradient, dx);
 }

@@ -92,6 +92,11 @@ struct RecurrentLayer {
     RecurrentDescriptors descriptors;
 };
 
+static inline size_t recurrent_bytes(const RecurrentLayer *layer, Extent extent)
+{
+    return (size_t)extent.rows * extent.stride * layer->element_bytes;
+}
+
 extern const RecurrentMethod lstm_on_chip;
 extern const RecurrentMethod recurrent_persistent;
 extern const RecurrentMethod recurrent_standard;
