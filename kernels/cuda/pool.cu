@@ -28,7 +28,7 @@ __global__ void take_averages(const Movement pool, unsigned count)
         const float divisor = divisor_of(pool, pixel_at(index, pool.output, columns));
         Packet<T> sum = {};
         visit_window<T>(pool, index,
-                        [&](const Packet<T> &values, int) { add_packet(sum, values); });
+                        [&](const Packet<T> &values, int, int) { add_packet(sum, values); });
         UNROLLED
         for (int lane = 0; lane < LANES<T>; lane++) {
             sum[lane] /= divisor;

@@ -36,7 +36,8 @@ __device__ inline int tap_position(WindowAxis axis, int output, int tap)
     return window_start(axis, output) + tap * axis.dilation;
 }
 
-/* Calls `visit(packet, place)` for the part of an output pixel's window that lies in the image. */
+/* Calls `visit(packet, row, tap)` for the part of an output pixel's window that lies in the image.
+ */
 template <typename T, typename Visit>
 __device__ void visit_window(const Movement &pool, unsigned index, Visit visit)
 {
@@ -51,7 +52,7 @@ __device__ void visit_window(const Movement &pool, unsigned index, Visit visit)
         for (int tap = (int)across.begin; tap < (int)across.end; tap++) {
             const int x = tap_position(window.across, output.x, tap);
             const unsigned at = index_of({output.sample, y, x, output.column}, pool.input, columns);
-            visit(load_packet<T>(pool.source, at), row * window.across.size + tap);
+            visit(load_packet<T>(pool.source, at), row, tap);
         }
     }
 }
@@ -63,12 +64,12 @@ __device__ inline Packet<T> take_maximum(const Movement &pool, unsigned index)
     Packet<T> best = {};
     Places<T> places = {};
     bool is_first = true;
-    visit_window<T>(pool, index, [&](const Packet<T> &values, int place) {
+    visit_window<T>(pool, index, [&](const Packet<T> &values, int row, int tap) {
         UNROLLED
         for (int lane = 0; lane < LANES<T>; lane++) {
             if (is_first || values[lane] > best[lane] || isnan(values[lane])) {
                 best[lane] = values[lane];
-                places.lanes[lane] = (uint16_t)place;
+                places.lanes[lane] = (uint16_t)(row * pool.window.across.size + tap);
             }
         }
         is_first = false;

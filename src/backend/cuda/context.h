@@ -47,7 +47,8 @@ typedef struct {
     Transfers unpackings;  /* of gradients that a later node reads */
     cudaEvent_t finished;  /* for the profile */
     bool may_fork;         /* it ends with fork_run() */
-    bool joins;            /* it is the last that runs beside such work */
+    bool fills_card; /* its kernel needs every multiprocessor at once, so nothing runs beside it */
+    bool joins;      /* it is the last that runs beside such work */
 } RegionPlan;
 
 typedef struct {

@@ -13,7 +13,8 @@ static RegionPlan *plan_of(const Region *region)
 /* Sums over ranks and the update read gradients. */
 static bool can_run_beside(const Region *region)
 {
-    return region->nodes->op->role == ROLE_LAYER && !plan_of(region)->may_fork;
+    return region->nodes->op->role == ROLE_LAYER && !plan_of(region)->may_fork &&
+           !plan_of(region)->fills_card;
 }
 
 void fork_plan(Program *program)

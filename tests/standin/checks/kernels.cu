@@ -1,6 +1,7 @@
 /* Ordinary CUDA, with flaws that can be switched on. See kernels.h. */
 #include "kernels.h"
 
+#include <cooperative_groups.h>
 #include <cuda_bf16.h>
 #include <cuda_runtime.h>
 
@@ -111,7 +112,36 @@ cudaLaunchConfig_t configure(cudaStream_t stream, dim3 grid, dim3 block)
     return config;
 }
 
+__global__ void rotate(float *values, float *sums, bool first_block_leaves)
+{
+    __shared__ float own;
+    unsigned *index = &dynamic_shared_packets()->x;
+    own = values[blockIdx.x] += 1;
+    *index = blockIdx.x;
+    if (first_block_leaves && blockIdx.x == 0) {
+        return;
+    }
+    cooperative_groups::this_grid().sync();
+    sums[*index] = own + values[(blockIdx.x + 1) % gridDim.x];
+}
+
 } // namespace
+
+cudaError_t launch_rotation(cudaStream_t stream, struct rotation rotation, float *values,
+                            float *sums)
+{
+    cudaLaunchAttribute cooperative = {};
+    cooperative.id = cudaLaunchAttributeCooperative;
+    cooperative.val.cooperative = 1;
+    const cudaLaunchConfig_t config = {
+        rotation.blocks,    1, (size_t)rotation.shared_bytes, stream, &cooperative,
+        rotation.cooperates};
+    const cudaError_t status = cudaFuncSetAttribute(
+        rotate, cudaFuncAttributeMaxDynamicSharedMemorySize, rotation.allowed_bytes);
+    return status != cudaSuccess
+               ? status
+               : cudaLaunchKernelEx(&config, rotate, values, sums, rotation.first_block_leaves);
+}
 
 cudaError_t launch_add(cudaStream_t stream, dim3 grid, dim3 block, float *values, float amount)
 {

@@ -3,6 +3,7 @@
 #define STANDIN_CHECKS_KERNELS_H
 
 #include <cuda_runtime_api.h>
+#include <stdbool.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -42,6 +43,19 @@ cudaError_t launch_take_tickets(cudaStream_t stream, unsigned blocks, unsigned *
  * whichever of the two end blocks finishes second takes all those between them for finished too.
  */
 cudaError_t launch_hasty_total(cudaStream_t stream, unsigned blocks, float *values, float *total);
+
+struct rotation {
+    unsigned blocks;
+    int shared_bytes; /* dynamic ones */
+    int allowed_bytes;
+    bool cooperates;
+    bool first_block_leaves; /* before the barrier */
+};
+
+/* Each block keeps its value in shared memory past the grid's barrier, and adds the next block's.
+ */
+cudaError_t launch_rotation(cudaStream_t stream, struct rotation rotation, float *values,
+                            float *sums);
 
 /* cudaFuncGetAttributes, for the kernel of launch_add. */
 cudaError_t describe_add(struct cudaFuncAttributes *attributes);

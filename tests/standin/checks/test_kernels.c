@@ -230,6 +230,56 @@ static void stray_accesses_are_fatal(void **state)
 #endif
 }
 
+enum {
+    LARGE_SHARE = 200 * 1024, /* of an H100's 227 KB */
+    MULTIPROCESSORS = 132,
+};
+
+static cudaError_t rotate(struct rotation rotation, float *sums)
+{
+    float values[MULTIPROCESSORS + 1];
+    for (int index = 0; index <= MULTIPROCESSORS; index++) {
+        values[index] = index;
+    }
+    float *on_device = device_floats(values, MULTIPROCESSORS + 1);
+    const cudaError_t status = launch_rotation(
+        test_stream, rotation, device_floats(values, MULTIPROCESSORS + 1), on_device);
+    download(sums, on_device, BLOCKS);
+    return status;
+}
+
+static void wait_in_an_ordinary_launch(void)
+{
+    rotate((struct rotation){BLOCKS, LARGE_SHARE, LARGE_SHARE, false, false}, (float[BLOCKS]){0});
+}
+
+static void leave_before_the_grid_waits(void)
+{
+    rotate((struct rotation){BLOCKS, LARGE_SHARE, LARGE_SHARE, true, true}, (float[BLOCKS]){0});
+}
+
+static void a_cooperative_grid_waits_and_keeps_its_shared_memory(void **state)
+{
+    (void)state;
+    float sums[BLOCKS];
+    assert_ok(rotate((struct rotation){BLOCKS, LARGE_SHARE, LARGE_SHARE, true, false}, sums));
+    assert_memory_equal(sums, ((float[]){1 + 2, 2 + 3, 3 + 1}), sizeof sums);
+    assert_dies(wait_in_an_ordinary_launch, "not cooperative");
+    assert_dies(leave_before_the_grid_waits, "divergent barrier");
+}
+
+static void a_cooperative_grid_must_fit_the_card(void **state)
+{
+    (void)state;
+    float sums[BLOCKS];
+    assert_int_equal(rotate((struct rotation){MULTIPROCESSORS + 1, 16, 16, true, false}, sums),
+                     cudaErrorCooperativeLaunchTooLarge);
+    assert_int_equal(rotate((struct rotation){BLOCKS, LARGE_SHARE, 16, true, false}, sums),
+                     cudaErrorInvalidValue);
+    assert_int_equal(rotate((struct rotation){BLOCKS, 16, 2 * LARGE_SHARE, true, false}, sums),
+                     cudaErrorInvalidValue);
+}
+
 int main(void)
 {
     const struct CMUnitTest checks[] = {
@@ -244,6 +294,8 @@ int main(void)
         CHECK(shuffles_stay_within_their_width),
         CHECK(launch_limits_hold),
         CHECK(divergence_is_fatal),
+        CHECK(a_cooperative_grid_waits_and_keeps_its_shared_memory),
+        CHECK(a_cooperative_grid_must_fit_the_card),
         CHECK(stray_accesses_are_fatal),
     };
     return cmocka_run_group_tests_name("stand-in kernels", checks, NULL, NULL);

@@ -31,6 +31,12 @@ static constexpr const uint3 &blockIdx = standin_position.block;
 static constexpr const dim3 &blockDim = standin_position.block_size;
 static constexpr const dim3 &gridDim = standin_position.grid_size;
 
+/* In place of an `extern __shared__` array, which no macro could give a meaning here. */
+inline uint4 *dynamic_shared_packets()
+{
+    return static_cast<uint4 *>(standin_position.dynamic_shared);
+}
+
 /* PTX's special register %dynamic_smem_size, for which CUDA has no name. */
 inline unsigned dynamic_shared_bytes()
 {
@@ -86,6 +92,12 @@ cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t *config, void (*kernel)(
                                Arguments &&...arguments)
 {
     return standin::launch<Parameters...>(config, kernel, std::forward<Arguments>(arguments)...);
+}
+
+template <typename Kernel>
+cudaError_t cudaFuncSetAttribute(Kernel *kernel, cudaFuncAttribute attribute, int value)
+{
+    return ::cudaFuncSetAttribute(reinterpret_cast<const void *>(kernel), attribute, value);
 }
 
 template <typename Kernel>

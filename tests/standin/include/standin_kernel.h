@@ -26,6 +26,7 @@ struct standin_position {
     dim3 block_size;
     dim3 grid_size;
     unsigned dynamic_shared_bytes;
+    void *dynamic_shared;
 };
 
 extern struct standin_position standin_position;
@@ -51,6 +52,9 @@ cudaError_t standin_launch(const cudaLaunchConfig_t *config, const struct standi
 
 /* Waits for the whole block, every thread of which must arrive from the same line. */
 void standin_block_barrier(const char *file, int line);
+
+/* Likewise for every block of a cooperative launch. */
+void standin_grid_barrier(const char *file, int line);
 
 /* Waits for the lanes in `mask`, then returns the value offered by the lane that `operand` picks.
  */

@@ -82,6 +82,7 @@ static struct cudaDeviceProp properties_of(const struct card *card)
         .asyncEngineCount = 1,
         .canMapHostMemory = 1,
         .concurrentKernels = 1,
+        .cooperativeLaunch = 1,
         .unifiedAddressing = 1,
     };
     memcpy(properties.name, card->name, sizeof properties.name);
@@ -135,6 +136,7 @@ cudaError_t cudaDeviceGetAttribute(int *value, enum cudaDeviceAttr attr, int dev
         {cudaDevAttrL2CacheSize, properties.l2CacheSize},
         {cudaDevAttrGlobalMemoryBusWidth, properties.memoryBusWidth},
         {cudaDevAttrCanMapHostMemory, properties.canMapHostMemory},
+        {cudaDevAttrCooperativeLaunch, properties.cooperativeLaunch},
         {cudaDevAttrUnifiedAddressing, properties.unifiedAddressing},
         {cudaDevAttrEccEnabled, properties.ECCEnabled},
         {cudaDevAttrPciBusId, properties.pciBusID},

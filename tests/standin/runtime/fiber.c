@@ -14,6 +14,9 @@
 enum {
     STACK_BYTES = 256 * 1024,
     GUARD_BYTES = 64 * 1024,
+    /* A guard splits the mappings, of which Linux allows fewer than a cooperative grid has threads.
+     */
+    GUARDED_FIBERS = 4096,
     SAVED_REGISTERS = 6,
     /* Stacks start at different offsets, or their tops would all compete for one cache set. */
     STAGGER_BYTES = 320,
@@ -64,11 +67,13 @@ struct fiber *fiber_create(void (*entry)(void))
 {
     static unsigned created;
 
-    unsigned char *guard = mmap(NULL, GUARD_BYTES + STACK_BYTES, PROT_NONE,
+    unsigned char *guard = mmap(NULL, GUARD_BYTES + STACK_BYTES, PROT_READ | PROT_WRITE,
                                 MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (guard == MAP_FAILED || mprotect(guard + GUARD_BYTES, STACK_BYTES, PROT_READ | PROT_WRITE)) {
+    if (guard == MAP_FAILED ||
+        (created < GUARDED_FIBERS && mprotect(guard, GUARD_BYTES, PROT_NONE))) {
         violation("the host has no room for a fiber's stack");
     }
+    madvise(guard, GUARD_BYTES + STACK_BYTES, MADV_NOHUGEPAGE); /* little of a stack is used */
     unsigned char *stack = guard + GUARD_BYTES;
     unsigned char *top = stack + STACK_BYTES - created++ % STAGGER_STEPS * STAGGER_BYTES;
     struct first_frame *frame = (struct first_frame *)top - 1;

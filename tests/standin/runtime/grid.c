@@ -7,7 +7,7 @@
 #include "grid.h"
 
 #include "fiber.h"
-#include "memory.h"
+#include "shared_memory.h"
 #include "state.h"
 #include "warp.h"
 
@@ -20,9 +20,11 @@ enum {
 
 struct standin_position standin_position;
 
-/* Defined by shared.ld. */
-extern unsigned char standin_shared_start[] __attribute__((visibility("hidden")));
-extern unsigned char standin_shared_end[] __attribute__((visibility("hidden")));
+/* A block that waits for the rest of its grid. */
+struct parked_block {
+    void *shared_memory;
+    struct fiber *threads[CARD_MAX_BLOCK_THREADS];
+};
 
 static struct {
     void (*run_thread)(const void *closure);
@@ -32,11 +34,15 @@ static struct {
     uint64_t block_count;
     uint64_t blocks_started;
     uint64_t *block_order;
-    bool threads_reversed; /* at the start of the first block */
+    struct parked_block *parked; /* by block, in a cooperative launch; else null */
+    uint64_t parked_count;       /* at the present barrier */
+    bool threads_reversed;       /* at the start of the first block */
     uint3 thread_index[CARD_MAX_BLOCK_THREADS];
 } launch;
 
 static struct {
+    uint64_t index;
+    bool waits_for_grid;
     bool reversed;
     bool has_waited;
     int warps_started; /* since the last barrier */
@@ -58,12 +64,21 @@ static struct fiber *running_fiber = &host_fiber;
 static struct fiber *spare_fibers;
 static struct fiber *suspended[CARD_MAX_BLOCK_THREADS];
 
-/* Not memset, since ASan keeps red zones between the variables. */
-static void poison_shared_memory(void)
+static void park_block(void)
 {
-    unsigned char *start = standin_shared_start;
-    size_t bytes = (uintptr_t)standin_shared_end - (uintptr_t)standin_shared_start;
-    __asm__ volatile("rep stosb" : "+D"(start), "+c"(bytes) : "a"(POISON) : "memory");
+    struct parked_block *parked = &launch.parked[block.index];
+    parked->shared_memory = shared_memory_save();
+    memcpy(parked->threads, suspended, sizeof suspended);
+    memset(suspended, 0, sizeof suspended);
+    block.waits_for_grid = false;
+    launch.parked_count++;
+}
+
+static void resume_block(struct parked_block *parked)
+{
+    shared_memory_restore(parked->shared_memory);
+    parked->shared_memory = NULL;
+    memcpy(suspended, parked->threads, sizeof suspended);
 }
 
 static bool start_block(void)
@@ -71,13 +86,15 @@ static bool start_block(void)
     if (launch.blocks_started == launch.block_count) {
         return false;
     }
-    /* A kernel with no barrier seldom has shared memory, and may have a great many blocks. */
-    if (launch.blocks_started == 0 || block.has_waited) {
-        poison_shared_memory();
+    const uint64_t turn = launch.blocks_started++;
+    const uint64_t index = block.index = launch.block_order[turn];
+    if (launch.parked && launch.parked[index].shared_memory) {
+        resume_block(&launch.parked[index]);
+    } else if (turn == 0 || block.has_waited) {
+        /* A kernel with no barrier seldom has shared memory, and may have a great many blocks. */
+        shared_memory_poison();
     }
 
-    const uint64_t turn = launch.blocks_started++;
-    const uint64_t index = launch.block_order[turn];
     const dim3 size = standin_position.grid_size;
     standin_position.block =
         (uint3){index % size.x, index / size.x % size.y, index / size.x / size.y};
@@ -119,9 +136,15 @@ static bool find_runnable_lanes(void)
         return true;
     }
     if (block.warps_started == launch.warp_count) {
-        if (block.at_barrier > 0) {
+        bool goes_on = block.at_barrier > 0;
+        if (goes_on) {
             open_barrier();
-        } else if (!start_block()) {
+        }
+        if (block.waits_for_grid) {
+            park_block();
+            goes_on = false;
+        }
+        if (!goes_on && !start_block()) {
             return false;
         }
     }
@@ -213,6 +236,15 @@ void standin_block_barrier(const char *file, int line)
     suspend();
 }
 
+void standin_grid_barrier(const char *file, int line)
+{
+    if (!launch.parked) {
+        violation("a grid waits at %s:%d, in a launch that is not cooperative", file, line);
+    }
+    block.waits_for_grid = true;
+    standin_block_barrier(file, line);
+}
+
 uint64_t standin_warp_exchange(enum standin_exchange kind, unsigned mask, uint64_t value,
                                int operand, int width)
 {
@@ -266,17 +298,13 @@ uint64_t grid_block_count(const struct grid *grid)
     return (uint64_t)grid->size.x * grid->size.y * grid->size.z;
 }
 
-void grid_run(const struct grid *grid, const void *closure, uint64_t first, uint64_t count)
+/* Runs each block as far as the grid's next barrier. Returns whether there was one. */
+static bool run_blocks(uint64_t first, uint64_t count)
 {
-    standin_position.grid_size = grid->size;
-    standin_position.block_size = grid->block_size;
-    standin_position.dynamic_shared_bytes = grid->dynamic_shared_bytes;
-    launch.run_thread = grid->run_thread;
-    launch.closure = closure;
     launch.block_count = count;
     launch.blocks_started = 0;
+    launch.parked_count = 0;
     launch.block_order = shuffle(first, count);
-    number_threads(grid->block_size);
     choose_direction();
 
     if (start_block()) {
@@ -284,4 +312,27 @@ void grid_run(const struct grid *grid, const void *closure, uint64_t first, uint
         switch_to_chosen();
     }
     free(launch.block_order);
+    if (launch.parked_count != 0 && launch.parked_count != count) {
+        violation("divergent barrier: only %lu of a grid's %lu blocks reached it",
+                  launch.parked_count, count);
+    }
+    return launch.parked_count > 0;
+}
+
+void grid_run(const struct grid *grid, const void *closure, uint64_t first, uint64_t count)
+{
+    standin_position.grid_size = grid->size;
+    standin_position.block_size = grid->block_size;
+    launch.run_thread = grid->run_thread;
+    launch.closure = closure;
+    launch.parked =
+        grid->is_cooperative ? host_allocate(grid_block_count(grid) * sizeof *launch.parked) : NULL;
+    number_threads(grid->block_size);
+    shared_memory_open(grid->dynamic_shared_bytes);
+
+    for (bool waits = true; waits;) {
+        waits = run_blocks(first, count);
+    }
+    shared_memory_close();
+    free(launch.parked);
 }

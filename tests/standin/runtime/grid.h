@@ -10,11 +10,14 @@
 
 #include "../include/standin_kernel.h"
 
+#include <stdbool.h>
+
 struct grid {
     dim3 size;
     dim3 block_size;
     void (*run_thread)(const void *closure);
     unsigned dynamic_shared_bytes;
+    bool is_cooperative; /* its blocks take turns from one of the grid's barriers to the next */
 };
 
 uint64_t grid_block_count(const struct grid *grid);

@@ -12,6 +12,7 @@
 enum {
     MAX_ARGUMENT_BYTES = 4096, /* the limit that holds for every CUDA 12 driver */
     LARGE_KERNEL_THREADS = 16384,
+    MAX_SHARED_LIMITS = 64,
 };
 
 static const double LAUNCH_NANOSECONDS = 2000;
@@ -25,6 +26,24 @@ struct launch {
     _Alignas(STANDIN_CLOSURE_ALIGNMENT) unsigned char closure[MAX_ARGUMENT_BYTES +
                                                               STANDIN_CLOSURE_ALIGNMENT];
 };
+
+/* The dynamic shared memory that kernels have been allowed, in place of the card's usual limit. */
+static struct shared_limit {
+    const void *function;
+    int bytes;
+} shared_limits[MAX_SHARED_LIMITS];
+
+/* A free one, if the kernel has none. */
+static struct shared_limit *shared_limit_of(const void *function)
+{
+    for (struct shared_limit *limit = shared_limits; limit < shared_limits + MAX_SHARED_LIMITS;
+         limit++) {
+        if (!limit->function || limit->function == function) {
+            return limit;
+        }
+    }
+    violation("more than %d kernels have a limit of shared memory", MAX_SHARED_LIMITS);
+}
 
 static double volume(dim3 size)
 {
@@ -57,7 +76,13 @@ static bool fits(dim3 size, const int *limits)
            size.z <= (unsigned)limits[2];
 }
 
-static cudaError_t check_config(const cudaLaunchConfig_t *config)
+static bool is_cooperative(const cudaLaunchConfig_t *config)
+{
+    return config->numAttrs == 1 && config->attrs[0].id == cudaLaunchAttributeCooperative &&
+           config->attrs[0].val.cooperative;
+}
+
+static cudaError_t check_config(const cudaLaunchConfig_t *config, const void *function)
 {
     RUNTIME_REQUIRE(config, cudaErrorInvalidValue, "a launch has no configuration");
     const dim3 grid = config->gridDim;
@@ -68,11 +93,17 @@ static cudaError_t check_config(const cudaLaunchConfig_t *config)
                     block.y, block.z);
     RUNTIME_REQUIRE(fits(grid, state.card.grid_size), cudaErrorInvalidConfiguration,
                     "a grid cannot be %u x %u x %u", grid.x, grid.y, grid.z);
-    RUNTIME_REQUIRE(config->dynamicSmemBytes <= (size_t)state.card.block_shared_bytes,
-                    cudaErrorInvalidValue, "a block cannot have %zu bytes of shared memory",
-                    config->dynamicSmemBytes);
-    RUNTIME_REQUIRE(config->numAttrs == 0, cudaErrorNotSupported,
-                    "launch attributes are not modelled");
+
+    const struct shared_limit *limit = shared_limit_of(function);
+    const size_t shared_bytes = limit->function ? limit->bytes : state.card.block_shared_bytes;
+    RUNTIME_REQUIRE(config->dynamicSmemBytes <= shared_bytes, cudaErrorInvalidValue,
+                    "a block cannot have %zu bytes of shared memory", config->dynamicSmemBytes);
+    RUNTIME_REQUIRE(config->numAttrs == 0 || is_cooperative(config), cudaErrorNotSupported,
+                    "no launch attribute is modelled but cooperation");
+    /* A kernel's registers are unknown here, so a multiprocessor is sure to hold only one block. */
+    RUNTIME_REQUIRE(!is_cooperative(config) || volume(grid) <= state.card.multiprocessors,
+                    cudaErrorCooperativeLaunchTooLarge, "%.0f blocks cannot all run at once",
+                    volume(grid));
     return cudaSuccess;
 }
 
@@ -95,7 +126,7 @@ static struct code code_of(const void *function)
 cudaError_t standin_launch(const cudaLaunchConfig_t *config, const struct standin_kernel *kernel)
 {
     ENTER();
-    TRY(check_config(config));
+    TRY(check_config(config, kernel->function));
     struct launch launch;
     RUNTIME_REQUIRE(kernel->closure_bytes <= sizeof launch.closure, cudaErrorInvalidValue,
                     "a kernel's arguments take more than %d bytes", MAX_ARGUMENT_BYTES);
@@ -104,7 +135,7 @@ cudaError_t standin_launch(const cudaLaunchConfig_t *config, const struct standi
 
     launch.function = kernel->function;
     launch.grid = (struct grid){config->gridDim, config->blockDim, kernel->run_thread,
-                                (unsigned)config->dynamicSmemBytes};
+                                (unsigned)config->dynamicSmemBytes, is_cooperative(config)};
     launch.closure_bytes = kernel->closure_bytes;
     memcpy(launch.closure, kernel->closure, kernel->closure_bytes);
 
@@ -134,6 +165,20 @@ cudaError_t cudaFuncGetAttributes(struct cudaFuncAttributes *attr, const void *f
         .ptxVersion = version,
         .binaryVersion = version,
     };
+    return cudaSuccess;
+}
+
+cudaError_t cudaFuncSetAttribute(const void *func, enum cudaFuncAttribute attr, int value)
+{
+    ENTER();
+    RUNTIME_REQUIRE(symbol_holds(func, ""), cudaErrorInvalidDeviceFunction, "%p is not a kernel",
+                    func);
+    RUNTIME_REQUIRE(attr == cudaFuncAttributeMaxDynamicSharedMemorySize, cudaErrorNotSupported,
+                    "a kernel's attribute %d is not modelled", attr);
+    RUNTIME_REQUIRE(value >= 0 && value <= state.card.block_opt_in_shared_bytes,
+                    cudaErrorInvalidValue, "a block cannot have %d bytes of shared memory", value);
+    TRY(loading_ahead(code_of(func)));
+    *shared_limit_of(func) = (struct shared_limit){func, value};
     return cudaSuccess;
 }
 

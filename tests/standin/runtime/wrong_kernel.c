@@ -99,9 +99,10 @@ static void spoil_changes(const struct snapshot *snapshot)
 
 void wrong_kernel_run(const struct grid *grid, const void *closure, size_t closure_bytes)
 {
-    grid_run(grid, closure, 1, grid_block_count(grid) - 1);
+    const uint64_t wrong_blocks = grid->is_cooperative ? grid_block_count(grid) : 1;
+    grid_run(grid, closure, wrong_blocks, grid_block_count(grid) - wrong_blocks);
     struct snapshot *snapshots = take_snapshots(closure, closure_bytes);
-    grid_run(grid, closure, 0, 1);
+    grid_run(grid, closure, 0, wrong_blocks);
     while (snapshots) {
         struct snapshot *next = snapshots->next;
         spoil_changes(snapshots);
