@@ -1,8 +1,9 @@
-/* Convolutions through cuDNN's graph API: choosing a plan, timing others, and running it. */
+/* Convolutions through cuDNN's graph API: choosing a plan, timing others, and running it. In fp32 a
+ * plan may run on copies of the tensors in NCHW. */
 #ifndef BACKEND_CUDA_CONVOLUTION_H
 #define BACKEND_CUDA_CONVOLUTION_H
 
-#include "backend/cuda/engines.h"
+#include "backend/cuda/planes.h"
 
 typedef struct Convolution Convolution;
 
@@ -27,11 +28,19 @@ typedef struct {
     void *output;
 } ProductOperands;
 
-/* Returns NULL on failure, which engines_unbind() accepts. */
-Descriptor convolution_bind(ProductOperands operands, void *workspace, Error *error);
+/* It starts zeroed. engines_unbind() frees the pack, even after a failure. */
+typedef struct {
+    Descriptor pack;
+    StoredTensors stored;
+} BoundOperands;
 
-bool convolution_run(const Gpu *gpu, const Convolution *convolution, Descriptor operands,
-                     Error *error);
+/* The workspace is as large as the report says. */
+bool convolution_bind(const Convolution *convolution, ProductOperands operands, void *workspace,
+                      BoundOperands *bound, Error *error);
+
+/* cuDNN must be on the queue's stream. */
+bool convolution_run(const Gpu *gpu, Queue queue, const Convolution *convolution,
+                     const BoundOperands *operands, Error *error);
 
 /* Times the heuristics' first few engines on scratch memory. */
 bool convolution_nominate(const Gpu *gpu, const Convolution *convolution, Nominee *nominee,

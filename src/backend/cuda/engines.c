@@ -38,13 +38,7 @@ static const Direction directions[] = {
                       NAMED(BWD_FILTER_BETA)},
 };
 
-/* In memory: `count` images of the shape. */
-typedef struct {
-    int64_t count;
-    Shape shape;
-} Images;
-
-static Images images_of(const ConvolutionProblem *problem, Role role)
+Images engines_images(const ConvolutionProblem *problem, Role role)
 {
     if (role == ROLE_WEIGHTS) {
         Shape filter = shape_image(problem->window.down.size, problem->window.across.size,
@@ -56,18 +50,20 @@ static Images images_of(const ConvolutionProblem *problem, Role role)
 
 size_t engines_tensor_bytes(const ConvolutionProblem *problem, Role role)
 {
-    Images images = images_of(problem, role);
+    Images images = engines_images(problem, role);
     size_t element_bytes = gpu_element_bytes(problem->key.precision);
     return (size_t)(images.count * shape_size(images.shape)) * element_bytes;
 }
 
 static Descriptor describe_tensor(EngineSearch *search, Role role)
 {
-    Images images = images_of(&search->problem, role);
+    Images images = engines_images(&search->problem, role);
     Shape shape = images.shape;
     int64_t sizes[RANK] = {images.count, shape.channels, shape.height, shape.width};
-    int64_t strides[RANK] = {shape_size(shape), 1, (int64_t)shape.width * shape.channels,
+    int64_t in_rows[RANK] = {shape_size(shape), 1, (int64_t)shape.width * shape.channels,
                              shape.channels};
+    int64_t in_planes[RANK] = {shape_size(shape), shape_rows(shape), shape.width, 1};
+    const int64_t *strides = search->problem.is_planar ? in_planes : in_rows;
     cudnnDataType_t type = gpu_cudnn_type(search->problem.key.precision);
 
     Descriptor tensor = create(search, CUDNN_BACKEND_TENSOR_DESCRIPTOR);
@@ -193,6 +189,7 @@ static bool examine_engine(EngineSearch *search, Descriptor configuration, Candi
     for (int i = 0; i < count; i++) {
         allowed = allowed && !forbids(problem->key, notes[i]);
         candidate->report.tensor_cores |= notes[i] == CUDNN_NUMERICAL_NOTE_TENSOR_CORE;
+        candidate->is_winograd |= notes[i] == CUDNN_NUMERICAL_NOTE_WINOGRAD;
         candidate->report.nondeterministic |= notes[i] == CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC;
     }
 

@@ -22,13 +22,15 @@ typedef struct {
     Pass pass;
     Shape input;
     Shape output;
-    Window window; /* with the same padding at both ends */
-    int groups;    /* which cuDNN infers from the channels of the input and of a filter */
+    Window window;  /* with the same padding at both ends */
+    int groups;     /* which cuDNN infers from the channels of the input and of a filter */
+    bool is_planar; /* its tensors are NCHW, and not NHWC */
 } ConvolutionProblem;
 
 typedef struct {
     Descriptor plan;
     NodeReport report; /* its variant is its place among all that the heuristics offer */
+    bool is_winograd;
 } Candidate;
 
 /* Owns every descriptor that it makes, the candidates' plans included. */
@@ -56,6 +58,13 @@ void engines_open(EngineSearch *search, const Gpu *gpu, const ConvolutionProblem
 bool engines_next(EngineSearch *search, Candidate *candidate);
 void engines_close(EngineSearch *search);
 
+/* In memory: `count` images of the shape. */
+typedef struct {
+    int64_t count;
+    Shape shape;
+} Images;
+
+Images engines_images(const ConvolutionProblem *problem, Role role);
 size_t engines_tensor_bytes(const ConvolutionProblem *problem, Role role);
 
 /* Gives tensors their addresses. Returns NULL on failure, which engines_unbind() accepts. */
