@@ -77,6 +77,16 @@ __device__ inline uint8_t gates_of(const Packet<T> &outputs)
     return (uint8_t)gates;
 }
 
+template <typename T>
+__device__ inline Packet<T> through_gates(Packet<T> gradient, unsigned gates)
+{
+    UNROLLED
+    for (int lane = 0; lane < LANES<T>; lane++) {
+        gradient[lane] = gates & (1U << lane) ? gradient[lane] : 0.0f;
+    }
+    return gradient;
+}
+
 /* Takes packet `index` of the norm's output through the addition and the activation. */
 template <typename T, bool ANY_CURVE>
 __device__ inline Packet<T> after_neighbours(const NormNeighbours &neighbours, Extent extent,
@@ -115,11 +125,7 @@ __device__ inline Packet<T> arriving_gradient(const NormNeighbours &neighbours, 
         }
         gradient = through_derivative(neighbours.curve, gradient, kept);
     } else if (neighbours.gates) {
-        const unsigned gates = neighbours.gates[index];
-        UNROLLED
-        for (int lane = 0; lane < LANES<T>; lane++) {
-            gradient[lane] = gates & (1U << lane) ? gradient[lane] : 0.0f;
-        }
+        gradient = through_gates(gradient, neighbours.gates[index]);
     } else if (neighbours.curve.kind == ACTIVATION_RELU) {
         UNROLLED
         for (int lane = 0; lane < LANES<T>; lane++) {
@@ -130,6 +136,17 @@ __device__ inline Packet<T> arriving_gradient(const NormNeighbours &neighbours, 
 }
 
 /* Adds a packet's part to the sums of that gradient, and of it times (input - mean). */
+template <typename T, typename Sums>
+__device__ inline void add_centred_terms(const Packet<T> &gradient, const Packet<T> &input,
+                                         const Packet<T> &mean, Sums &sums)
+{
+    UNROLLED
+    for (int lane = 0; lane < LANES<T>; lane++) {
+        sums.first[lane] += gradient[lane];
+        sums.second[lane] += gradient[lane] * (input[lane] - mean[lane]);
+    }
+}
+
 template <typename T, bool ANY_CURVE, typename Sums>
 __device__ inline void add_gradient_terms(const NormNeighbours &neighbours, const Affine<T> &affine,
                                           unsigned index, const Packet<T> &input, Sums &sums)
@@ -138,28 +155,34 @@ __device__ inline void add_gradient_terms(const NormNeighbours &neighbours, cons
     if (neighbours.passed_gradient) {
         store_packet(neighbours.passed_gradient, index, gradient);
     }
-    UNROLLED
-    for (int lane = 0; lane < LANES<T>; lane++) {
-        sums.first[lane] += gradient[lane];
-        sums.second[lane] += gradient[lane] * (input[lane] - affine.mean[lane]);
-    }
+    add_centred_terms(gradient, input, affine.mean, sums);
 }
 
-/* Once the sums are taken: the input's gradient, given what passes through the moments. */
+/* Once the sums are taken: the input's gradient from the output's, given what passes through the
+ * moments. */
+template <typename T>
+__device__ inline Packet<T> through_norm(Packet<T> gradient, const Affine<T> &affine,
+                                         const Packet<T> &input, const Packet<T> &offset,
+                                         const Packet<T> &slope)
+{
+    UNROLLED
+    for (int lane = 0; lane < LANES<T>; lane++) {
+        const float centred = input[lane] - affine.mean[lane];
+        gradient[lane] = gradient[lane] * affine.scale[lane] - offset[lane] - slope[lane] * centred;
+    }
+    return gradient;
+}
+
 template <typename T, bool ANY_CURVE>
 __device__ inline Packet<T>
 gradient_of_input(const NormNeighbours &neighbours, const Affine<T> &affine, unsigned index,
                   const Packet<T> &input, const Packet<T> &offset, const Packet<T> &slope)
 {
-    Packet<T> values = neighbours.passed_gradient
-                           ? load_packet<T>(neighbours.passed_gradient, index)
-                           : arriving_gradient<T, ANY_CURVE>(neighbours, index, affine.of(input));
-    UNROLLED
-    for (int lane = 0; lane < LANES<T>; lane++) {
-        const float centred = input[lane] - affine.mean[lane];
-        values[lane] = values[lane] * affine.scale[lane] - offset[lane] - slope[lane] * centred;
-    }
-    return values;
+    const Packet<T> gradient =
+        neighbours.passed_gradient
+            ? load_packet<T>(neighbours.passed_gradient, index)
+            : arriving_gradient<T, ANY_CURVE>(neighbours, index, affine.of(input));
+    return through_norm(gradient, affine, input, offset, slope);
 }
 
 #endif

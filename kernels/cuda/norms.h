@@ -72,6 +72,19 @@ typedef struct {
 cudaError_t launch_batchnorm_forward(Queue queue, const Batchnorm *norm);
 cudaError_t launch_batchnorm_backward(Queue queue, const Batchnorm *norm);
 
+/* Max pooling after a batchnorm, whose windows leave no pixel out and have no dilation. The norm's
+ * neighbours, which have no curve but ReLU, are the pooling's, and so is its result going forward.
+ * Going backward, there is always a `passed_gradient`. */
+typedef struct {
+    Batchnorm norm;
+    Movement pool; /* whose source is the norm's input; it has no result */
+    Extent pooled;
+    void *winners; /* like the pooled tensor: the inputs that give the maxima */
+    ColumnScratch scratch;
+} PooledBatchnorm;
+
+cudaError_t launch_pooled_batchnorm(Queue queue, const PooledBatchnorm *work);
+
 typedef struct {
     float mean;
     float inverse_deviation;

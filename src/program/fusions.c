@@ -295,15 +295,23 @@ TailFusion fusion_of_tail(const Program *program, int first)
                                                                                   : (TailFusion){0};
 }
 
+static bool has_few_rows(const Program *program, const Node *norm)
+{
+    return program->key.batch * shape_rows(node_operand(norm, 0)->shape) <= MOST_ROWS_AT_ONCE;
+}
+
+static bool has_no_curve_but_relu(Fusion norm)
+{
+    return !norm.activation || op_is_relu(norm.activation);
+}
+
 static BatchnormFusion batchnorm_at(const Program *program, int first)
 {
     Fusion norm = fusion_of_norm(program, first);
     if (!norm.main || norm.main->op != &op_batchnorm) {
         return (BatchnormFusion){0};
     }
-    int64_t rows = program->key.batch * shape_rows(node_operand(norm.main, 0)->shape);
-    bool is_at_once = rows <= MOST_ROWS_AT_ONCE &&
-                      (!norm.activation || op_is_relu(norm.activation)) &&
+    bool is_at_once = has_few_rows(program, norm.main) && has_no_curve_but_relu(norm) &&
                       !is_barred(program, first, norm.length, BATCHNORM_AT_ONCE_ENGINE);
     return (BatchnormFusion){norm.length, is_at_once, .norm = norm};
 }
@@ -356,6 +364,103 @@ bool fusion_lends_bias(const Program *program, const Node *product)
     }
     return fusion_of_tail(program, beside).lender == product ||
            fusion_of_batchnorm(program, beside).lender == product;
+}
+
+/* ---- Batchnorms of many rows ---- */
+
+bool fusion_is_long_batchnorm(const Program *program, const Node *node)
+{
+    return node && node->op == &op_batchnorm && !has_few_rows(program, node);
+}
+
+static bool reads_twice(const Program *program, const Node *norm)
+{
+    return fusion_is_long_batchnorm(program, norm) && norm->outputs[0] &&
+           op_batchnorm_is_by_batch(norm, program->key.batch);
+}
+
+static const Node *partner_of(const Program *program, Fusion norm)
+{
+    Pass pass = norm.main->pass;
+    bool forward = pass == PASS_FORWARD;
+    int index = program_index(program, norm.main) + (forward ? -1 : 1);
+    const Node *other = node_at(program, index, &op_batchnorm, pass);
+    if (!reads_twice(program, other) ||
+        !shape_equal(node_operand(other, 0)->shape, node_operand(norm.main, 0)->shape)) {
+        return NULL;
+    }
+    if (!forward) {
+        return are_same_bytes(program, other->inputs[0], norm.main->inputs[0]) ? other : NULL;
+    }
+    const Value *addend = fusion_norm_values(program, norm).addend;
+    const Buffer *output = program_buffer(program, other->outputs[0]);
+    bool is_addend = addend && are_same_bytes(program, addend, other->outputs[0]);
+    return is_addend && output->reads == 1 && !output->kept ? other : NULL;
+}
+
+BatchnormFusion fusion_of_batchnorm_on_chip(const Program *program, int first, bool has_partner)
+{
+    bool follows_partner = has_partner && node_at(program, first, &op_batchnorm, PASS_FORWARD);
+    Fusion norm = fusion_of_norm(program, first + follows_partner);
+    if (!reads_twice(program, norm.main) || !has_no_curve_but_relu(norm) ||
+        (has_partner && follows_partner != (norm.main->pass == PASS_FORWARD))) {
+        return (BatchnormFusion){0};
+    }
+    BatchnormFusion run = {norm.length + has_partner, .norm = norm,
+                           .partner = has_partner ? partner_of(program, norm) : NULL};
+    bool is_whole = run.partner || !has_partner;
+    return is_whole && !is_barred(program, first, run.length, BATCHNORM_ON_CHIP_ENGINE)
+               ? run
+               : (BatchnormFusion){0};
+}
+
+static bool leaves_nothing_out(WindowAxis axis, int length, int positions)
+{
+    return axis.dilation == 1 && axis.stride <= axis.size &&
+           window_start(axis, positions - 1) + axis.size >= length;
+}
+
+static bool covers_every_pixel(const Node *pool)
+{
+    Sliding sliding = window_sliding(pool);
+    return leaves_nothing_out(sliding.window.down, sliding.input.height, sliding.output.height) &&
+           leaves_nothing_out(sliding.window.across, sliding.input.width, sliding.output.width);
+}
+
+static BatchnormFusion pooled_forward(const Program *program, const Node *norm)
+{
+    const Node *activation = only_reader_of(program, norm, &op_activation, PASS_FORWARD);
+    return (BatchnormFusion){
+        .norm = {.main = norm, .activation = activation},
+        .pool = only_reader_of(program, activation ? activation : norm, &op_maxpool, PASS_FORWARD)};
+}
+
+static BatchnormFusion pooled_backward(const Program *program, int first)
+{
+    const Node *add = node_at(program, first, &op_add, PASS_BACKWARD);
+    const Node *pool = add ? only_reader_of(program, add, &op_maxpool, PASS_BACKWARD)
+                           : node_at(program, first, &op_maxpool, PASS_BACKWARD);
+    if (!pool) {
+        return (BatchnormFusion){0};
+    }
+    const Node *activation = only_reader_of(program, pool, &op_activation, PASS_BACKWARD);
+    const Node *norm =
+        only_reader_of(program, activation ? activation : pool, &op_batchnorm, PASS_BACKWARD);
+    return (BatchnormFusion){.norm = {.main = norm, .add = add, .activation = activation},
+                             .pool = pool};
+}
+
+BatchnormFusion fusion_of_pooled_batchnorm(const Program *program, int first)
+{
+    const Node *norm = node_at(program, first, &op_batchnorm, PASS_FORWARD);
+    BatchnormFusion run = norm ? pooled_forward(program, norm) : pooled_backward(program, first);
+    run.length = run.norm.length = with_length(run.norm).length + 1;
+    bool fits = run.pool && fusion_is_long_batchnorm(program, run.norm.main) &&
+                has_no_curve_but_relu(run.norm) && covers_every_pixel(run.pool) &&
+                shape_equal(node_operand(run.pool, 0)->shape, node_result(run.norm.main, 0)->shape);
+    return fits && !is_barred(program, first, run.length, BATCHNORM_POOLED_ENGINE)
+               ? run
+               : (BatchnormFusion){0};
 }
 
 bool fusion_suits_output(const Model *model)

@@ -90,6 +90,8 @@ typedef struct {
     const Node *lender;
     const Node *earlier_activation;
     Fusion norm;
+    const Node *partner; /* these two are for the runs further down */
+    const Node *pool;
 } BatchnormFusion;
 
 BatchnormFusion fusion_of_batchnorm(const Program *program, int first);
@@ -97,6 +99,25 @@ BatchnormFusion fusion_of_batchnorm(const Program *program, int first);
 /* Whether a product is to leave out its bias, or that bias's gradient, and any activation. While a
  * back end is grouping nodes, this holds it to running the two runs above. */
 bool fusion_lends_bias(const Program *program, const Node *product);
+
+/* ---- Runs of a batchnorm of many rows, with no activation but ReLU, that move fewer bytes ----
+ *
+ * These are engines too. */
+
+#define BATCHNORM_ON_CHIP_ENGINE "batchnorm-on-chip"
+#define BATCHNORM_POOLED_ENGINE "batchnorm-pooled"
+
+/* Whether a node is a batchnorm with too many rows to be done at once. */
+bool fusion_is_long_batchnorm(const Program *program, const Node *node);
+
+/* One that would read its tensors twice, by itself or else with a partner. That is a batchnorm just
+ * before it, whose output is its addend; going backward, one just after it with the same gradient.
+ */
+BatchnormFusion fusion_of_batchnorm_on_chip(const Program *program, int first, bool has_partner);
+
+/* One that ends in max pooling whose windows leave no pixel out. Going backward, a sum of gradients
+ * may come first. The length of its `norm` includes the pooling. */
+BatchnormFusion fusion_of_pooled_batchnorm(const Program *program, int first);
 
 /* A linear layer that gives a class of many for each position, and its cross-entropy; in training
  * also that layer's backward nodes. A back end runs them a chunk of rows at a time, so that the

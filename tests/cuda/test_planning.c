@@ -3,6 +3,7 @@
 #include "tests/cuda/rig.h"
 
 #include "base/builtin.h"
+#include "program/fusions.h"
 
 #include <dlfcn.h>
 #include <stdlib.h>
@@ -12,10 +13,19 @@ enum {
     FIRST_BF16_LSTM_VERSION = 91300
 };
 
+/* What a step of resnet50 moves, as in docs/performance.md. */
+typedef struct {
+    double wide;
+    double narrow;
+} Gigabytes;
+
+static const Gigabytes plain_gigabytes = {23.27, 12.20};
+
 typedef struct {
     const char *choice;
     const char *name;
     Precision last_precision;
+    Gigabytes gigabytes;
 } Card;
 
 /* A layer each as in ResNeXt, ShuffleNet, ConvNeXt, DeepLab and a U-Net; then groups that the pad
@@ -87,17 +97,38 @@ static int plan(Rig *rig, Precision precision, Mode mode)
     return on_tensor_cores;
 }
 
-/* The figures of docs/performance.md, in gigabytes. */
-static void check_resnet_bytes(Rig *rig, Precision precision)
+/* Copies in NCHW are left out, since they depend on the release of cuDNN. */
+static void check_bytes(const Program *program, Gigabytes wanted)
 {
-    const Program *program =
-        engine_plan(&rig->engine, key_of(rig, precision, MODE_DEFAULT), &rig->error);
-    rig_expect(rig, program != NULL);
     double bytes = 0;
-    for (int i = 0; program && i < program->region_count; i++) {
-        bytes += program_bytes(program, region_leader(&program->regions[i]));
+    for (int i = 0; i < program->region_count; i++) {
+        const Region *region = &program->regions[i];
+        bytes += text_equal(region->reports->engine, "conv-nchw")
+                     ? region_bytes(program, region)
+                     : program_bytes(program, region_leader(region));
     }
-    assert_float_equal(bytes / 1e9, precision == PRECISION_BF16 ? 12.2 : 23.3, 0.05);
+    bool is_narrow = precision_is_narrow(program->key.precision);
+    assert_float_equal(bytes / 1e9, is_narrow ? wanted.narrow : wanted.wide, 0.01);
+}
+
+static void check_resnet_bytes(Rig *rig, const Card *card, Precision precision)
+{
+    ProgramKey key = key_of(rig, precision, MODE_DEFAULT);
+    const Program *program = engine_plan(&rig->engine, key, &rig->error);
+    rig_expect(rig, program != NULL);
+    if (program) {
+        check_bytes(program, card->gigabytes);
+    }
+
+    Preparer *preparer = &rig->engine.preparer;
+    int earlier_bars = preparer->barred.count;
+    rulings_add(&preparer->barred, "", BATCHNORM_ON_CHIP_ENGINE);
+    rulings_add(&preparer->barred, "", BATCHNORM_POOLED_ENGINE);
+    PreparedProgram plain = {0};
+    rig_expect(rig, preparer_plan(preparer, &plain, key, &rig->error));
+    check_bytes(&plain.program, plain_gigabytes);
+    preparer_release(preparer, &plain);
+    preparer->barred.count = earlier_bars;
 }
 
 /* `text` is the model's YAML. */
@@ -118,13 +149,16 @@ static void plan_model(const Card *card, Subject subject, const char *text)
         }
         plan(rig, precision, MODE_DEFAULT);
         if (text_equal(subject.model, "resnet50")) {
-            check_resnet_bytes(rig, precision);
+            check_resnet_bytes(rig, card, precision);
         }
         int on_tensor_cores = plan(rig, precision, MODE_DETERMINISTIC);
         /* cuDNN also runs linear layers with groups, for which it may prefer plain cores. */
         if (convolves) {
             assert_int_equal(on_tensor_cores > 0, precision != PRECISION_FP32);
         }
+    }
+    if (text_equal(subject.model, "resnet50") && !device->has_bf16) {
+        check_resnet_bytes(rig, card, PRECISION_FP16);
     }
     rig_close(rig);
 }
@@ -150,25 +184,25 @@ static void plan_every_model(Card card)
 static void every_model_is_planned_for_a_t4(void **state)
 {
     (void)state;
-    plan_every_model((Card){"t4", "T4", PRECISION_FP32});
+    plan_every_model((Card){"t4", "T4", PRECISION_FP32, {21.10, 11.11}});
 }
 
 static void every_model_is_planned_for_an_a100(void **state)
 {
     (void)state;
-    plan_every_model((Card){"a100", "A100", PRECISION_BF16});
+    plan_every_model((Card){"a100", "A100", PRECISION_BF16, {18.10, 9.61}});
 }
 
 static void every_model_is_planned_for_an_h100(void **state)
 {
     (void)state;
-    plan_every_model((Card){"h100", "H100", PRECISION_BF16});
+    plan_every_model((Card){"h100", "H100", PRECISION_BF16, {17.89, 9.51}});
 }
 
 static void every_model_is_planned_for_an_rtx5090(void **state)
 {
     (void)state;
-    plan_every_model((Card){"rtx5090", "RTX 5090", PRECISION_BF16});
+    plan_every_model((Card){"rtx5090", "RTX 5090", PRECISION_BF16, {18.10, 9.61}});
 }
 
 static void a_depthwise_layer_is_planned_with_the_engines_that_compile(void **state)
