@@ -301,6 +301,13 @@ static const OpCase cases[] = {
     {"with ReLU", "relu", IMAGE(13, 11, 19), .batch = 5},
     {"residual", "relu, {type: residual, body: [batchnorm]}, relu", IMAGE(5, 3, 130), .batch = 3},
     {"many rows", "relu, {type: residual, body: [batchnorm]}, relu", IMAGE(23, 15, 5), .batch = 3},
+    {"pairs",
+     "relu, {type: residual, body: [batchnorm], shortcut: [tanh, batchnorm]}, relu, "
+     "{type: residual, body: [batchnorm], shortcut: [batchnorm]}",
+     IMAGE(23, 15, 5), .batch = 3},
+    {"pooled",
+     "relu, {type: maxpool, kernel: 3, stride: 2, padding: 1}, {type: residual, body: [tanh]}",
+     IMAGE(23, 15, 5), .batch = 3},
     {"after activations",
      "{type: linear, units: 19}, tanh, batchnorm, {type: linear, units: 9}, relu, batchnorm, relu, "
      "{type: linear, units: 5}, gelu, batchnorm",

@@ -50,17 +50,49 @@ static bool make_saved(Probe *probe, const Node *node, const StepInputs *inputs)
            (!node->op->is_recurrent || probe_read(probe, forward->outputs[0]));
 }
 
+static bool is_near_a_corner(const Node *activation, double input)
+{
+    return fabs(curve_margin(node_curve(activation), input)) < NEAR_A_CORNER;
+}
+
 /* The device may find a value on the other side of a corner, so it is given no gradient there. */
 static bool avoid_corners(Probe *probe, const Node *activation, const Value *gradient)
 {
     const double *input = array_of(&probe->plain, node_operand(activation, 0));
     double *numbers = array_of(&probe->plain, gradient);
     for (int64_t i = 0; i < count_of(&probe->plain, gradient); i++) {
-        if (fabs(curve_margin(node_curve(activation), input[i])) < NEAR_A_CORNER) {
+        if (is_near_a_corner(activation, input[i])) {
             numbers[i] = 0;
         }
     }
     return probe_write(probe, gradient, numbers);
+}
+
+/* Likewise for the gradient of a pooling after the activation, and each value under a window. */
+static bool avoid_pooled_corners(Probe *probe, BatchnormFusion run, const Value *gradient)
+{
+    const Node *activation = run.norm.activation;
+    const double *input = array_of(&probe->plain, node_operand(activation, 0));
+    double *numbers = array_of(&probe->plain, gradient);
+    for (int64_t i = 0; i < count_of(&probe->plain, gradient); i++) {
+        for (int tap = 0; tap < window_taps(run.pool->attributes.window); tap++) {
+            int64_t under = window_element_under(run.pool, i, tap);
+            numbers[i] = under >= 0 && is_near_a_corner(activation, input[under]) ? 0 : numbers[i];
+        }
+    }
+    return probe_write(probe, gradient, numbers);
+}
+
+static bool follow_pooled(Probe *probe, const Region *region)
+{
+    BatchnormFusion run = fusion_of_pooled_batchnorm(probe->program, region->first);
+    if (run.length != region->count || !run.norm.activation || run.pool->pass == PASS_FORWARD) {
+        return true;
+    }
+    NormValues values = fusion_norm_values(probe->program, run.norm);
+    return probe_provide_inputs(probe, region->nodes) &&
+           avoid_pooled_corners(probe, run, values.gradient) &&
+           (!values.addend || avoid_pooled_corners(probe, run, values.addend));
 }
 
 /* For a region that works an activation's input out again, after its norm's forward pass has run.
@@ -249,7 +281,8 @@ bool probe_nodes(Probe *probe, const Region *region)
     for (const Node *node = region->nodes; going && node < end; node++) {
         going = make_saved(probe, node, inputs);
     }
-    going = going && follow_recomputed(probe, region) && probe_add_borrowed_bias(probe, region);
+    going = going && follow_recomputed(probe, region) && follow_pooled(probe, region) &&
+            probe_add_borrowed_bias(probe, region);
     for (const Node *node = region->nodes; going && node < end; node++) {
         going = follow(probe, node) && adopt_rounding(probe, node);
     }

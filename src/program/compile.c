@@ -7,6 +7,7 @@
 #include "program/arena.h"
 #include "program/buckets.h"
 #include "program/fusions.h"
+#include "program/pairs.h"
 #include "program/recompute.h"
 
 #include <string.h>
@@ -212,6 +213,9 @@ static void adopt_graph(Program *program, Graph given)
     program->buffers = new_buffers(graph, program->storage);
     remove_views(graph, program->buffers, program->storage);
     remove_recomputed_reads(program, graph);
+    if (program->storage.pairs_norms) {
+        pairs_bring_together(program, graph);
+    }
     keep_what_is_read_afterwards(program->model, program->key, program->buffers);
     place_inputs(program);
     find_lifetimes(graph, program->buffers);

@@ -15,7 +15,7 @@ typedef struct {
     Framing framing;
     size_t library_offset; /* of cuDNN's part of the workspace */
     Convolution *convolution;
-    cudnnBackendDescriptor_t operands; /* the convolution's, made at activation */
+    BoundOperands operands; /* the convolution's, made at activation */
 } ProductPlan;
 
 static Fusion fusion_at(const Program *program, int first)
@@ -101,7 +101,8 @@ static bool multiply(const Context *context, const Region *region)
     if (plan->convolution) {
         char *workspace = context_workspace(context, region);
         return framing_copy_in(context, &plan->framing, operands, workspace) &&
-               convolution_run(context->gpu, plan->convolution, plan->operands, context->error) &&
+               convolution_run(context->gpu, context->queue, plan->convolution, &plan->operands,
+                               context->error) &&
                framing_copy_out(context, &plan->framing, operands, workspace);
     }
     const Node *node = plan->fusion.main;
@@ -273,12 +274,12 @@ static bool bind(const Context *context, const Region *region)
     if (!plan->convolution) {
         return true;
     }
-    engines_unbind(plan->operands);
+    engines_unbind(plan->operands.pack);
     char *workspace = context_workspace(context, region);
     ProductOperands shown =
         framing_operands(&plan->framing, operands_of(context, region), workspace);
-    plan->operands = convolution_bind(shown, workspace + plan->library_offset, context->error);
-    return plan->operands != NULL;
+    return convolution_bind(plan->convolution, shown, workspace + plan->library_offset,
+                            &plan->operands, context->error);
 }
 
 static bool nominate(const Context *context, const Region *region, Nominee *nominee)
@@ -291,7 +292,7 @@ static bool nominate(const Context *context, const Region *region, Nominee *nomi
 static void release(const Context *context, void *region_plan)
 {
     ProductPlan *plan = region_plan;
-    engines_unbind(plan->operands);
+    engines_unbind(plan->operands.pack);
     convolution_release(context->convolutions, plan->convolution);
 }
 

@@ -7,6 +7,8 @@
 #define EACH_RULE(DO)                                                                              \
     DO(cuda_output)                                                                                \
     DO(cuda_perceptron)                                                                            \
+    DO(cuda_pooled_batchnorm)                                                                      \
+    DO(cuda_batchnorm_on_chip)                                                                     \
     DO(cuda_batchnorm)                                                                             \
     DO(cuda_tail)                                                                                  \
     DO(cuda_product)                                                                               \
