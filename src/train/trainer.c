@@ -316,8 +316,7 @@ static void *run(void *argument)
         end.text = error.text;
         end.bad_input = some_flag(status_for(&error) == STATUS_USAGE);
     } else if (text_equal(reason, "diverged") && trainer->stepper.cause != CAUSE_UNKNOWN) {
-        error_failed(&error, "training diverged: %s",
-                     stepper_explain_divergence(&trainer->stepper).text);
+        TEXT_COPY(error.text, stepper_explain_divergence(&trainer->stepper).text);
         end.text = error.text;
     }
 

@@ -2,6 +2,7 @@
  * batches, however many steps are in flight. */
 #include "tests/cuda/rig.h"
 
+#include "base/element.h"
 #include "base/scaler.h"
 #include "engine/snapshot.h"
 
@@ -197,6 +198,45 @@ static void scaling_waits_for_nothing_and_shares_its_launch_with_clipping(void *
                      kernels_in_a_step("bf16", "clip_norm=1"));
 }
 
+/* As in an imported `mask * -1e9`, for which YAML has no spelling. */
+static void multiply_by_huge_constant(Graph *graph)
+{
+    for (Node *node = graph->nodes; node < graph->nodes + graph->node_count; node++) {
+        if (node->op == &op_map && node->attributes.function == FUNCTION_MULTIPLY) {
+            node->inputs[1] = NULL;
+            node->attributes.loops.operands[1] = (Access){0};
+            node->attributes.constants[1] = -1e9f;
+        }
+    }
+}
+
+static void a_huge_constant_stays_finite(void **state)
+{
+    (void)state;
+    Subject cancelling = {
+        "layers: [{type: linear, units: 9, name: a}, {type: multiply, name: b, from: [a, a]},\n"
+        "  {type: subtract, name: c, from: [b, b]}, {type: add, from: [a, c]},\n"
+        "  {type: linear, units: auto}]\n",
+        subject.dataset};
+    Rig *rig = rig_new(cancelling, "precision=fp16 batch_size=8", false);
+    multiply_by_huge_constant(&rig->job.model.graph);
+    rig_expect(rig, rig_start(rig) && rig_train(rig, 1));
+    assert_true(isfinite(rig->losses[0]));
+    rig_close(rig);
+}
+
+static void the_host_converts_every_number_both_ways(void **state)
+{
+    (void)state;
+    for (uint32_t bits = 0; bits <= UINT16_MAX; bits++) {
+        float value = fp16_widen((uint16_t)bits);
+        assert_true(isnan(value) ? isnan(fp16_widen(fp16_truncate(value)))
+                                 : fp16_truncate(value) == bits);
+    }
+    assert_true(fp16_widen(0x7bff) == FP16_LARGEST && fp16_widen(1) == 0x1p-24f);
+    assert_true(isinf(fp16_widen(fp16_truncate(2 * FP16_LARGEST))));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -204,6 +244,8 @@ int main(void)
         RIG_TEST(the_scale_doubles_after_an_interval_without_overflow),
         RIG_TEST(an_overflow_that_is_pending_does_not_reach_another_precision),
         RIG_TEST(scaling_waits_for_nothing_and_shares_its_launch_with_clipping),
+        RIG_TEST(a_huge_constant_stays_finite),
+        cmocka_unit_test(the_host_converts_every_number_both_ways),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
