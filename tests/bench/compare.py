@@ -143,7 +143,9 @@ def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--nntui", default="build/nntui", help="the program")
     parser.add_argument("--device", default="auto", help="auto, cpu, cuda or cuda:N")
-    parser.add_argument("--precision", choices=("fp32", "tf32", "bf16"), help="default: nntui's")
+    parser.add_argument(
+        "--precision", choices=("fp32", "tf32", "bf16", "fp16"), help="default: nntui's"
+    )
     parser.add_argument("--models", type=names, default=list(WORKLOADS), help=",".join(WORKLOADS))
     parser.add_argument("--peers", type=names, default=list(PEERS), help=",".join(PEERS))
     parser.add_argument("--seconds", type=float, default=5, help="to time each run for")

@@ -61,6 +61,8 @@ def configure(task: Task) -> None:
     tf.config.experimental.enable_tensor_float_32_execution(task.options.precision != "fp32")
     if task.options.precision == "bf16":
         keras.mixed_precision.set_global_policy("mixed_bfloat16")
+    elif task.options.precision == "fp16":
+        keras.mixed_precision.set_global_policy("mixed_float16")
 
 
 def build(task: Task) -> Any:

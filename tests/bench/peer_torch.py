@@ -112,20 +112,24 @@ def make_step(task: Task, model: nn.Module, device: torch.device) -> Step:
         inputs = channels_first(inputs).contiguous()
     trained = [parameter for parameter in model.parameters() if parameter.requires_grad]
     optimizer = make_optimizer(task, trained)
-    in_bf16 = task.options.precision == "bf16"
+    narrow = {"bf16": torch.bfloat16, "fp16": torch.float16}.get(task.options.precision)
+    scaler = torch.GradScaler(device.type, enabled=narrow is torch.float16)
 
     def batch_loss(x: Tensor, y: Tensor) -> Tensor:
-        with torch.autocast(device.type, torch.bfloat16, in_bf16, cache_enabled=False):
+        with torch.autocast(device.type, narrow, narrow is not None, cache_enabled=False):
             return LOSSES[task.workload.loss](model(x if is_planar else channels_first(x)), y)
 
     loss: Any = torch.compile(batch_loss) if task.options.compiled else batch_loss
 
     def step(indices: Tensor) -> None:
         optimizer.zero_grad()
-        loss(inputs.index_select(0, indices), targets.index_select(0, indices)).backward()
+        mean = loss(inputs.index_select(0, indices), targets.index_select(0, indices))
+        scaler.scale(mean).backward()
         if task.workload.takes_tokens:
+            scaler.unscale_(optimizer)
             nn.utils.clip_grad_norm_(trained, LANGUAGE_CLIP_NORM, foreach=True)
-        optimizer.step()
+        scaler.step(optimizer)
+        scaler.update()
 
     return step
 
@@ -167,7 +171,9 @@ def main() -> None:
     layouts = {"nhwc": torch.channels_last, "nchw": torch.contiguous_format}
     model.to(device, memory_format=layouts[task.options.layout])
     step = make_step(task, model, device)
-    if task.on_gpu and task.options.compiled:
+    # Around an optimizer that is not fused, GradScaler waits for the GPU, which no graph can.
+    waits = task.options.precision == "fp16" and task.workload.optimizer == "rmsprop"
+    if task.on_gpu and task.options.compiled and not waits:
         step = as_cuda_graph(step, torch.arange(task.workload.batch, device=device))
 
     done = False

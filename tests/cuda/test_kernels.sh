@@ -21,6 +21,13 @@ test_no_kernel_spills_for_sm_90() {
     fi
 }
 
+# A launch in fp16 takes 16 bytes of the 48 KiB that a block may have without asking.
+test_shared_memory_has_room_for_the_mark_of_fp16() {
+    local most
+    most=$(grep -ohE '[0-9]+ bytes smem' "$reports"/*.ptxas | sort -n | tail -n 1)
+    ((${most%% *} <= 48 * 1024 - 16)) || fail "a kernel has $most"
+}
+
 # Sums of floats would depend on their order.
 test_the_only_atomics_are_a_ticket_and_a_tally_of_integers() {
     grep -hE 'atomic[A-Z]' "$REPOSITORY"/kernels/cuda/* | grep -v 'atomicAdd(.*, TallyCount{1})' >others
