@@ -10,6 +10,9 @@
 cudaError_t launch_batchnorm_normalise(Queue queue, const Batchnorm &norm);
 cudaError_t launch_batchnorm_gradient_sums(Queue queue, const Batchnorm &norm, Extent summed);
 
+inline namespace nntui_kernels
+{
+
 enum SavedRow {
     MEAN,
     INVERSE_DEVIATION,
@@ -179,5 +182,7 @@ struct GradientSums {
         settle(norm, channel, conclude(channel, sum, centred_sum, true));
     }
 };
+
+} // namespace nntui_kernels
 
 #endif

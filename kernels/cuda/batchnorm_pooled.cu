@@ -22,21 +22,25 @@ template <typename T>
 struct PooledMoments {
     PooledBatchnorm work;
 
+    /* With a bit for each lane. Where the weight is 0, all outputs tie. */
     struct Origin {
         Packet<T> middle;
-        Packet<T> signs; /* with 0 for a weight of 0, whose outputs all tie */
+        unsigned rising;
+        unsigned falling;
     };
 
     __device__ Origin origin(unsigned column) const
     {
         const Batchnorm &norm = work.norm;
-        Packet<T> signs =
+        const Packet<T> weights =
             load_unpadded<T>(norm.weight, column, norm.weight ? norm.extent.channels : 0);
+        Origin found = {Moments<T>{norm}.origin(column), 0, 0};
         UNROLLED
         for (int lane = 0; lane < LANES<T>; lane++) {
-            signs[lane] = norm.weight ? (float)((signs[lane] > 0) - (signs[lane] < 0)) : 1.0f;
+            found.rising |= !norm.weight || weights[lane] > 0 ? 1U << lane : 0;
+            found.falling |= weights[lane] < 0 ? 1U << lane : 0;
         }
-        return {Moments<T>{norm}.origin(column), signs};
+        return found;
     }
 
     __device__ void add(unsigned index, const Origin &origin, ColumnSums<T> &sums) const
@@ -54,8 +58,9 @@ struct PooledMoments {
             }
             UNROLLED
             for (int lane = 0; lane < LANES<T>; lane++) {
-                const float sign = origin.signs[lane];
-                if (is_first || sign * values[lane] > sign * best[lane] || isnan(values[lane])) {
+                const bool wins = (origin.rising & (1U << lane) && values[lane] > best[lane]) ||
+                                  (origin.falling & (1U << lane) && values[lane] < best[lane]);
+                if (is_first || wins || isnan(values[lane])) {
                     best[lane] = values[lane];
                     places.lanes[lane] = (uint16_t)(row * window.across.size + tap);
                 }
