@@ -8,6 +8,7 @@ typedef struct {
     int64_t inputs;       /* I */
     const float *source;  /* (I) */
     const float *weights; /* (O, I) */
+    int64_t row;          /* floats from one of their rows to the next */
     const float *bias;    /* (O), or NULL */
     float *result;        /* (O) */
 } Matvec;

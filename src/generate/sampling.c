@@ -13,13 +13,17 @@ typedef struct {
 static int32_t likeliest(const float *logits, int32_t count)
 {
     int32_t best = 0;
+    float top = logits[0];
     for (int32_t id = 0; id < count; id++) {
         if (isnan(logits[id])) {
             return -1;
         }
-        best = logits[id] > logits[best] ? id : best;
+        if (logits[id] > top) {
+            best = id;
+            top = logits[id];
+        }
     }
-    return isfinite(logits[best]) ? best : -1;
+    return isfinite(top) ? best : -1;
 }
 
 static bool comes_before(TokenChance a, TokenChance b)

@@ -2,6 +2,8 @@
  * the heads each. The workspace is their scratch. */
 #include "backend/cpu/rule.h"
 #include "cpu/attention.h"
+#include "cpu/matvec.h"
+#include "cpu/softmax.h"
 #include "ops/attention.h"
 
 #include <string.h>
@@ -12,17 +14,30 @@ static int match(const Planning *planning, int first)
     return node->op == &op_attention && node_operand(node, ATTENTION_CACHE);
 }
 
+static bool has_one_query(const Node *node)
+{
+    return node->attributes.attention.queries == 1;
+}
+
+/* One query needs room for itself, its scores and their softmax. */
 static size_t scratch_floats(const CpuKernels *kernels, const Region *region)
 {
-    return kernels->attention->scratch_floats(&region->nodes->attributes.attention);
+    const Node *node = region->nodes;
+    const Attention *attention = &node->attributes.attention;
+    int64_t alone = attention->key_width + 2 * (int64_t)attention_cache_rows(node);
+    return has_one_query(node) ? (size_t)round_up(alone, PARAMETER_ALIGNMENT)
+                               : kernels->attention->scratch_floats(attention);
 }
 
 static bool plan(const Planning *planning, Region *region)
 {
-    size_t threads = (size_t)((const Plan *)region->plan)->threads;
+    /* Its work is the cache's, of which the node's count of operations knows nothing. */
+    ((Plan *)region->plan)->threads = planning->program->threads;
+    size_t threads = (size_t)planning->program->threads;
     region->workspace_bytes = threads * scratch_floats(planning->kernels, region) * sizeof(float);
     region->reports->workspace_bytes = region->workspace_bytes;
-    TEXT_COPY(region->reports->algorithm, "blocks, from the cache");
+    TEXT_FORMAT(region->reports->algorithm, "%s, from the cache",
+                has_one_query(region->nodes) ? "one query" : "blocks");
     return true;
 }
 
@@ -57,6 +72,38 @@ static void append(const Step *step, const Node *node, int part)
     }
 }
 
+/* Blocks have a query in each lane, so one query would leave the other lanes idle. */
+static void attend_alone(const CpuKernels *kernels, const AttentionHead *head)
+{
+    const Attention *attention = head->attention;
+    HeadRows keys = head->parts[ATTENTION_KEY];
+    HeadRows values = head->parts[ATTENTION_VALUE];
+    float *query = head->scratch;
+    float *scores = query + attention->key_width;
+    float *shares = scores + attention->keys;
+    for (int i = 0; i < attention->key_width; i++) {
+        query[i] = attention->scale * head->parts[ATTENTION_QUERY].first[i];
+    }
+    kernels->matvec->multiply(&(Matvec){.inputs = attention->key_width,
+                                        .source = query,
+                                        .weights = keys.first,
+                                        .row = keys.stride,
+                                        .result = scores},
+                              (Range){0, attention->keys});
+    kernels->softmax->forward(
+        &(SoftmaxRows){.rows = 1, .width = attention->keys, .source = scores, .result = shares});
+    kernels->gemm->multiply(&(Gemm){.rows = 1,
+                                    .columns = attention->value_width,
+                                    .segments = 1,
+                                    .depth = attention->keys,
+                                    .a = shares,
+                                    .a_step = 1,
+                                    .b = values.first,
+                                    .b_panel = kernels->gemm->panel_columns,
+                                    .b_step = values.stride,
+                                    .c = head->output.first});
+}
+
 static void attend(const Step *step, const Node *node, int index, float *scratch)
 {
     int earlier = step->inputs->cached_tokens;
@@ -72,7 +119,11 @@ static void attend(const Step *step, const Node *node, int index, float *scratch
         .scratch = scratch,
         .earlier_queries = earlier,
     };
-    step->kernels->attention->forward(&head, (Range){earlier, whole.queries});
+    if (has_one_query(node)) {
+        attend_alone(step->kernels, &head);
+    } else {
+        step->kernels->attention->forward(&head, (Range){earlier, whole.queries});
+    }
 }
 
 static bool run(Step *step, const Region *region)

@@ -21,10 +21,12 @@ static bool plan(const Planning *planning, Region *region)
 static bool run(Step *step, const Region *region)
 {
     const Node *node = region->nodes;
+    int64_t inputs = node->inputs[OPERAND_SOURCE]->shape.channels;
     Matvec product = {
-        .inputs = node->inputs[OPERAND_SOURCE]->shape.channels,
+        .inputs = inputs,
         .source = step_operand(step, node, OPERAND_SOURCE),
         .weights = step_operand(step, node, OPERAND_WEIGHT),
+        .row = inputs,
         .bias = step_operand(step, node, OPERAND_BIAS),
         .result = step_address(step, node->outputs[0]),
     };

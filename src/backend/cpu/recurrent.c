@@ -33,6 +33,16 @@ typedef struct {
     size_t previous_offset;
 } RecurrentPlan;
 
+/* Threads go from one of a pass's large products to the next without meeting, so each has its own
+ * count of claimed parts. */
+typedef enum {
+    OF_INPUTS, /* their share of the gates, or their gradient */
+    TO_INPUT_WEIGHTS,
+    TO_HIDDEN_WEIGHTS,
+    TO_LAST_HIDDEN_WEIGHTS, /* of a cell that keeps the sums apart */
+    LARGE_PRODUCTS,
+} LargeProduct;
+
 /* Some floats for each sample. */
 typedef struct {
     float *first; /* NULL for zeros */
@@ -64,10 +74,11 @@ typedef struct {
     /* Forward: the two biases' sum. Backward: the gradients (B, H) of the hidden state and of the
      * cell, and then H zeros. */
     float *carried;
-    float *previous; /* backward: (B, T, H), the output before each step */
+    float *previous;     /* backward: (B, T, H), the output before each step */
+    atomic_int *claimed; /* (LARGE_PRODUCTS) */
 } Work;
 
-static Work work_of(const Step *step, const Region *region)
+static Work work_of(const Step *step, const Region *region, atomic_int *claimed)
 {
     const RecurrentPlan *plan = region->plan;
     const Node *node = region->nodes;
@@ -90,7 +101,8 @@ static Work work_of(const Step *step, const Region *region)
                  .scratch = step_workspace(step, region, plan->scratch_offset),
                  .hidden_sums = {step_workspace(step, region, plan->sums_offset), plan->sums_row},
                  .carried = step_workspace(step, region, plan->carried_offset),
-                 .previous = step_workspace(step, region, plan->previous_offset)};
+                 .previous = step_workspace(step, region, plan->previous_offset),
+                 .claimed = claimed};
     int64_t rows = work.batch * work.steps;
     work.cells = work.cell->has_cell ? work.gates + rows * plan->gate_row : NULL;
     if (node_operand(node, OPERAND_FIRST_CELL)) {
@@ -181,9 +193,10 @@ static CellStep step_of(const Work *work, const Turn *turn, int64_t sample)
 
 /* ---- Products ---- */
 
-static void multiply(const Work *work, Share share, MatrixProduct product)
+static void multiply(const Work *work, Share share, LargeProduct which, MatrixProduct product)
 {
     const MatrixKernels *kernels = work->kernels->matrix;
+    product.claimed = &work->claimed[which];
     kernels->multiply(&product, share,
                       work->scratch + (size_t)share.index * kernels->scratch_floats);
 }
@@ -275,7 +288,8 @@ static const float *input_bias(const Work *work)
 
 static bool run_forward(Step *step, const Region *region)
 {
-    Work work = work_of(step, region);
+    atomic_int claimed[LARGE_PRODUCTS] = {0};
+    Work work = work_of(step, region, claimed);
     const PackedLayout *layout = &work.plan->layout;
     MatrixProduct from_inputs = {.rows = work.batch * work.steps,
                                  .columns = work.width,
@@ -292,7 +306,7 @@ static bool run_forward(Step *step, const Region *region)
         Matrix recurrent = {operand(&work, OPERAND_HIDDEN_WEIGHT), 1, work.hidden};
         work.kernels->matrix->pack(
             layout, recurrent, share_of(share, layout->depth, PARAMETER_ALIGNMENT), work.packed);
-        multiply(&work, share, from_inputs);
+        multiply(&work, share, OF_INPUTS, from_inputs);
 #pragma omp barrier
         recur_forward(&work, share);
     }
@@ -351,13 +365,14 @@ static void shift_outputs(const Work *work, Share share)
 typedef struct {
     Range lines;
     const float *slopes;
+    LargeProduct product; /* that gives the weight's gradient */
 } Lines;
 
 /* `factors` holds what the weights multiplied: `count` values for each sample and step. */
 static void find_weight_gradient(const Work *work, Share share, Lines part, const float *factors,
                                  int64_t count, float *weights)
 {
-    multiply(work, share,
+    multiply(work, share, part.product,
              (MatrixProduct){.rows = part.lines.end - part.lines.begin,
                              .columns = count,
                              .depth = work->batch * work->steps,
@@ -385,10 +400,10 @@ static void find_parameter_gradients(const Work *work, Share share)
 {
     bool apart = work->cell->keeps_sums_apart;
     int64_t alike = apart ? work->width - work->hidden : work->width;
-    Lines all = {{0, work->width}, work->gates};
-    Lines common = {{0, alike}, work->gates};
-    Lines of_input = {{alike, work->width}, work->gates + alike};
-    Lines of_hidden = {{alike, work->width}, work->gates + work->width};
+    Lines all = {{0, work->width}, work->gates, TO_INPUT_WEIGHTS};
+    Lines common = {{0, alike}, work->gates, TO_HIDDEN_WEIGHTS};
+    Lines of_input = {{alike, work->width}, work->gates + alike, TO_INPUT_WEIGHTS};
+    Lines of_hidden = {{alike, work->width}, work->gates + work->width, TO_LAST_HIDDEN_WEIGHTS};
 
     float *recurrent = gradient(work, OPERAND_HIDDEN_WEIGHT);
     find_weight_gradient(work, share, all, operand(work, OPERAND_SOURCE), work->inputs,
@@ -411,7 +426,8 @@ static void find_parameter_gradients(const Work *work, Share share)
 
 static bool run_backward(Step *step, const Region *region)
 {
-    Work work = work_of(step, region);
+    atomic_int claimed[LARGE_PRODUCTS] = {0};
+    Work work = work_of(step, region, claimed);
     const PackedLayout *layout = &work.plan->layout;
     bool trains = work.node->outputs[OPERAND_INPUT_WEIGHT];
     memset(work.carried + 2 * work.batch * work.hidden, 0, (size_t)work.hidden * sizeof(float));
@@ -438,7 +454,7 @@ static bool run_backward(Step *step, const Region *region)
             find_parameter_gradients(&work, share);
         }
         if (to_inputs.c) {
-            multiply(&work, share, to_inputs);
+            multiply(&work, share, OF_INPUTS, to_inputs);
         }
     }
     return true;
