@@ -254,6 +254,11 @@ static const OpCase cases[] = {
      "{type: linear, units: 37}, relu, {type: linear, units: 16}, tanh, "
      "{type: linear, units: 9}, gelu",
      VECTOR(21), .batch = 13},
+    {"with epilogues",
+     "{type: linear, units: 37}, {type: relu, name: a}, {type: linear, units: 48}, "
+     "{type: gelu, approximate: tanh}, {type: linear, name: b, units: 37}, "
+     "{type: add, from: [a, b]}",
+     VECTOR(36), .batch = 33},
     {0},
 };
 

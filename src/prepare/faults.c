@@ -39,19 +39,11 @@ static void add_if_it_applies(const Device *device, Fault fault, Rulings *barred
 
 static bool is_engine_name(const char *name)
 {
-    static const char *const named[] = {"attention-fused",
-                                        "attention-batched",
-                                        "batchnorm-at-once",
-                                        "batchnorm-on-chip",
-                                        "batchnorm-pooled",
-                                        "conv-nchw",
-                                        "fused-tail",
-                                        "lstm-on-chip",
-                                        "lstm-persistent",
-                                        "lstm-standard",
-                                        "lstm-stacked",
-                                        "perceptron-on-chip",
-                                        NULL};
+    static const char *const named[] = {
+        "attention-fused",  "attention-batched", "batchnorm-at-once",  "batchnorm-on-chip",
+        "batchnorm-pooled", "conv-nchw",         "epilogue-backward",  "epilogue-forward",
+        "epilogue-weights", "fused-tail",        "lstm-on-chip",       "lstm-persistent",
+        "lstm-standard",    "lstm-stacked",      "perceptron-on-chip", NULL};
     const char *digits = name + strlen(name);
     while (digits > name && isdigit((unsigned char)digits[-1])) {
         digits--;

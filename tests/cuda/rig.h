@@ -54,6 +54,7 @@ typedef struct {
     void (*wrong_persistent)(bool enabled);
     void (*fail_persistent)(bool enabled);
     void (*wrong_graph)(bool enabled);
+    void (*wrong_epilogue)(bool enabled);
     void (*skip_work)(enum standin_skip level);
 } Standin;
 

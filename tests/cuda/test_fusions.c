@@ -137,7 +137,7 @@ static void weight_gradients_beside_the_chain_change_no_number(void **state)
         for (int region = 0; region < program->region_count; region++) {
             forks += program->regions[region].overlaps > 0;
         }
-        assert_int_equal(forks, 3); /* nothing comes after the first layer's */
+        assert_int_equal(forks, 4); /* nothing comes after the first layer's */
 
         float *got = rig_read(forked, STATE_PARAMETERS);
         float *wanted = rig_read(eager, STATE_PARAMETERS);

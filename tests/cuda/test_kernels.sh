@@ -54,7 +54,7 @@ test_a_plugin_that_wants_an_unknown_op_is_of_another_version() {
 
 test_the_plugin_uses_shared_libraries() {
     readelf -d "$plugin" >needs
-    expect_text needs libcudart.so libcublas.so libcudnn.so.9
+    expect_text needs libcudart.so libcublas.so libcublasLt.so libcudnn.so.9
 }
 
 test_racecheck_takes_all_our_kernels_and_none_of_the_libraries() {

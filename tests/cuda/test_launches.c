@@ -1,6 +1,11 @@
 /* The launches in a training step of the built-in models: our kernels, and the libraries' calls. */
 #include "tests/cuda/rig.h"
 
+#include "base/file.h"
+
+#include <stdlib.h>
+#include <string.h>
+
 static long launches_in_a_step(Subject subject, const char *settings)
 {
     standin.skip_work(STANDIN_SKIP_LARGE_KERNELS);
@@ -43,6 +48,17 @@ static void a_small_convolutional_network_takes_thirty_three(void **state)
     assert_int_equal(launches_in_a_step(images, ""), 33);
 }
 
+static void a_small_transformer_has_no_kernel_for_a_bias(void **state)
+{
+    (void)state;
+    char letters[2048];
+    memset(letters, 'a', sizeof letters);
+    Path text = path_join(getenv("XDG_CACHE_HOME"), "letters.txt");
+    Error error;
+    assert_true(file_write(text.text, letters, sizeof letters, &error));
+    assert_int_equal(launches_in_a_step((Subject){"tiny-gpt", text.text}, ""), 157);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -50,6 +66,7 @@ int main(void)
         RIG_TEST(a_small_lstm_takes_seven),
         RIG_TEST(one_with_two_batchnorms_takes_fourteen),
         RIG_TEST(a_small_convolutional_network_takes_thirty_three),
+        RIG_TEST(a_small_transformer_has_no_kernel_for_a_bias),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

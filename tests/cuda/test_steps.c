@@ -144,7 +144,7 @@ static void the_device_describes_and_measures_itself(void **state)
     json_t *environment = json_object();
     backend->calls->describe(backend, environment);
     assert_contains(record_text(environment, "gpu"), "H100");
-    assert_int_equal(json_object_size(json_object_get(environment, "libraries")), 3);
+    assert_int_equal(json_object_size(json_object_get(environment, "libraries")), 4);
     json_decref(environment);
 
     Ceilings ceilings;

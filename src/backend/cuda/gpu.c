@@ -293,12 +293,12 @@ cudnnDataType_t gpu_cudnn_type(Precision precision)
     return precision == PRECISION_FP16 ? CUDNN_DATA_HALF : CUDNN_DATA_BFLOAT16;
 }
 
-static cublasOperation_t operation_on(Matrix matrix)
+cublasOperation_t gpu_operation_on(Matrix matrix)
 {
     return matrix.transposed ? CUBLAS_OP_T : CUBLAS_OP_N;
 }
 
-static cublasComputeType_t compute_type(const Gemm *gemm)
+cublasComputeType_t gpu_compute_type(const Gemm *gemm)
 {
     return gemm->precision == PRECISION_TF32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F;
 }
@@ -309,12 +309,13 @@ bool gpu_multiply(const Gpu *gpu, const Gemm *gemm, Error *error)
     const float one = 1;
     const float kept = gemm->accumulates ? 1 : 0;
     cudaDataType type = gpu_cuda_type(gemm->precision);
-    return CUBLAS_CALL(
-        error, cublasGemmEx(gpu->cublas, operation_on(gemm->right), operation_on(gemm->left),
-                            gemm->columns, gemm->rows, gemm->depth, &one, gemm->right.data, type,
-                            gemm->right.stride, gemm->left.data, type, gemm->left.stride, &kept,
-                            gemm->result, gemm->result_is_fp32 ? CUDA_R_32F : type,
-                            gemm->result_stride, compute_type(gemm), CUBLAS_GEMM_DEFAULT));
+    return CUBLAS_CALL(error,
+                       cublasGemmEx(gpu->cublas, gpu_operation_on(gemm->right),
+                                    gpu_operation_on(gemm->left), gemm->columns, gemm->rows,
+                                    gemm->depth, &one, gemm->right.data, type, gemm->right.stride,
+                                    gemm->left.data, type, gemm->left.stride, &kept, gemm->result,
+                                    gemm->result_is_fp32 ? CUDA_R_32F : type, gemm->result_stride,
+                                    gpu_compute_type(gemm), CUBLAS_GEMM_DEFAULT));
 }
 
 bool gpu_multiply_batch(const Gpu *gpu, const Gemm *gemm, GemmBatch batch, Error *error)
@@ -325,12 +326,12 @@ bool gpu_multiply_batch(const Gpu *gpu, const Gemm *gemm, GemmBatch batch, Error
     const float one = 1;
     const float kept = gemm->accumulates ? 1 : 0;
     cudaDataType type = gpu_cuda_type(gemm->precision);
-    return CUBLAS_CALL(error, cublasGemmStridedBatchedEx(
-                                  gpu->cublas, operation_on(gemm->right), operation_on(gemm->left),
-                                  gemm->columns, gemm->rows, gemm->depth, &one, gemm->right.data,
-                                  type, gemm->right.stride, batch.right_step, gemm->left.data, type,
-                                  gemm->left.stride, batch.left_step, &kept, gemm->result,
-                                  gemm->result_is_fp32 ? CUDA_R_32F : type, gemm->result_stride,
-                                  batch.result_step, batch.count, compute_type(gemm),
-                                  CUBLAS_GEMM_DEFAULT));
+    return CUBLAS_CALL(
+        error,
+        cublasGemmStridedBatchedEx(
+            gpu->cublas, gpu_operation_on(gemm->right), gpu_operation_on(gemm->left), gemm->columns,
+            gemm->rows, gemm->depth, &one, gemm->right.data, type, gemm->right.stride,
+            batch.right_step, gemm->left.data, type, gemm->left.stride, batch.left_step, &kept,
+            gemm->result, gemm->result_is_fp32 ? CUDA_R_32F : type, gemm->result_stride,
+            batch.result_step, batch.count, gpu_compute_type(gemm), CUBLAS_GEMM_DEFAULT));
 }

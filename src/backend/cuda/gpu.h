@@ -114,6 +114,9 @@ typedef struct {
     bool accumulates;    /* it is added to what the result holds */
 } Gemm;
 
+cublasOperation_t gpu_operation_on(Matrix matrix);
+cublasComputeType_t gpu_compute_type(const Gemm *gemm);
+
 bool gpu_multiply(const Gpu *gpu, const Gemm *gemm, Error *error);
 
 /* So many products, and the elements from each matrix to the next. A factor's step may be 0. */

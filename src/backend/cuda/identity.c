@@ -2,6 +2,10 @@
 
 #include "backend/cuda/gpu.h"
 #include "backend/library.h"
+#include "base/file.h"
+
+#include <cublasLt.h>
+#include <dlfcn.h>
 
 enum {
     OLDEST_CAPABILITY = 75,
@@ -43,6 +47,20 @@ static LibraryVersion cuda_version(int number)
     return (LibraryVersion){number / 1000, number % 1000 / 10, 0};
 }
 
+/* The file is the one that answers our calls; cuDNN may open another cuBLASLt for itself. */
+static void describe_cublas(json_t *environment, const char *name,
+                            cublasStatus_t (*get)(libraryPropertyType, int *))
+{
+    LibraryVersion built = {CUBLAS_VER_MAJOR, CUBLAS_VER_MINOR, CUBLAS_VER_PATCH};
+    LibraryVersion loaded = {0, 0, 0};
+    get(MAJOR_VERSION, &loaded.major);
+    get(MINOR_VERSION, &loaded.minor);
+    get(PATCH_LEVEL, &loaded.patch);
+    Dl_info origin = {.dli_fname = ""};
+    dladdr((void *)get, &origin);
+    library_describe(environment, name, built, loaded, path_name(origin.dli_fname));
+}
+
 void identity_describe(const Backend *backend, json_t *environment)
 {
     int runtime = 0;
@@ -56,13 +74,8 @@ void identity_describe(const Backend *backend, json_t *environment)
     library_describe(environment, "CUDA", cuda_version(CUDART_VERSION), cuda_version(runtime),
                      "libcudart.so");
 
-    LibraryVersion cublas = {0, 0, 0};
-    cublasGetProperty(MAJOR_VERSION, &cublas.major);
-    cublasGetProperty(MINOR_VERSION, &cublas.minor);
-    cublasGetProperty(PATCH_LEVEL, &cublas.patch);
-    library_describe(environment, "cuBLAS",
-                     (LibraryVersion){CUBLAS_VER_MAJOR, CUBLAS_VER_MINOR, CUBLAS_VER_PATCH}, cublas,
-                     "libcublas.so");
+    describe_cublas(environment, "cuBLAS", cublasGetProperty);
+    describe_cublas(environment, "cuBLASLt", cublasLtGetProperty);
 
     int cudnn = (int)cudnnGetVersion();
     library_describe(

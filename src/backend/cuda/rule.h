@@ -6,11 +6,14 @@
 #include "program/arena.h"
 #include "program/fusions.h"
 
-/* Only `run`, and `op` or `match`, are needed. */
+/* Only `run`, and one of `op`, `match` and `claim`, are needed. */
 struct Rule {
     /* It matches any one node of `op`; or with `match`, as many nodes as that returns. */
     const OpType *op;
     int (*match)(const Program *program, int first);
+
+    /* In place of `match`, where a library has a say. */
+    int (*claim)(const Context *context, int first);
 
     /* The region's zeroed plan starts with a RegionPlan, and has `plan_bytes` if that is more. */
     bool (*plan)(const Context *context, Region *region);

@@ -11,6 +11,7 @@
     DO(cuda_batchnorm_on_chip)                                                                     \
     DO(cuda_batchnorm)                                                                             \
     DO(cuda_tail)                                                                                  \
+    DO(cuda_epilogue)                                                                              \
     DO(cuda_product)                                                                               \
     DO(cuda_groupnorm)                                                                             \
     DO(cuda_softmax)                                                                               \
@@ -62,12 +63,20 @@ static bool plan_region(const Context *context, Region *region, const Rule *rule
     return false;
 }
 
+static int matched_nodes(const Context *context, const Rule *rule, int first)
+{
+    const Program *program = context->program;
+    return rule->claim   ? rule->claim(context, first)
+           : rule->match ? rule->match(program, first)
+                         : program->graph->nodes[first].op == rule->op;
+}
+
 static bool plan_next_region(const Context *context, Program *program)
 {
     int first = program_grouped_nodes(program);
     const Node *node = &program->graph->nodes[first];
     for (int i = 0; i < COUNT_OF(rules); i++) {
-        int length = rules[i]->match ? rules[i]->match(program, first) : node->op == rules[i]->op;
+        int length = matched_nodes(context, rules[i], first);
         if (length > 0) {
             return plan_region(context, program_add_region(program, length), rules[i]);
         }
