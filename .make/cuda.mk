@@ -40,7 +40,7 @@ override CPPFLAGS += -DNNTUI_CUDA_MAJOR=$(CUDA_MAJOR)
 # Naming /usr/include as a system folder would hide the C++ library's own headers.
 CUDA_INCLUDES := $(addprefix -isystem ,$(filter-out /usr/include/%,$(dir $(cuda_headers))))
 CUDNN_LIBS := -L$(dir $(cudnn_library)) -l:libcudnn.so.9
-CUDA_LIBS := $(CUDNN_LIBS) -L$(dir $(call cuda_library,libcudart.so)) -lcudart -lcublas
+CUDA_LIBS := $(CUDNN_LIBS) -L$(dir $(call cuda_library,libcudart.so)) -lcudart -lcublas -lcublasLt
 
 # Otherwise another cuDNN on the loader's path would be tested in place of the one that was named.
 ifdef CUDNN_HOME

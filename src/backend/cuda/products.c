@@ -3,6 +3,7 @@
  * tail or a batchnorm beside the product may do that in its place. */
 #include "backend/cuda/products.h"
 
+#include "backend/cuda/epilogue.h"
 #include "backend/cuda/fork.h"
 #include "backend/cuda/framing.h"
 #include "backend/cuda/perceptron.h"
@@ -49,11 +50,9 @@ static void *result_address(const Context *context, const Region *region)
     return context_address(context, region->nodes[region->count - 1].outputs[0]);
 }
 
-/* Those of the convolution that the product amounts to. */
-static ProductOperands operands_of(const Context *context, const Region *region)
+ProductOperands product_operands(const Context *context, const Region *region, const Node *node,
+                                 WeightCopy copy)
 {
-    const ProductPlan *plan = region->plan;
-    const Node *node = plan->fusion.main;
     void *source = context_address(context, node->inputs[0]);
     void *result = result_address(context, region);
     void *x = node->pass == PASS_FORWARD    ? source
@@ -61,8 +60,14 @@ static ProductOperands operands_of(const Context *context, const Region *region)
                                             : context_operand(context, node, OPERAND_SOURCE);
     void *y = node->pass == PASS_FORWARD ? result : source;
     bool is_adjoint = product_geometry(node).is_adjoint;
-    return (ProductOperands){is_adjoint ? y : x, product_weights(context, node, plan->copy),
+    return (ProductOperands){is_adjoint ? y : x, product_weights(context, node, copy),
                              is_adjoint ? x : y};
+}
+
+static ProductOperands operands_of(const Context *context, const Region *region)
+{
+    const ProductPlan *plan = region->plan;
+    return product_operands(context, region, plan->fusion.main, plan->copy);
 }
 
 Gemm linear_gemm(const Context *context, const Node *node, ProductOperands operands, int rows)
@@ -182,28 +187,47 @@ static Packing packing_of(const Context *context, const Node *node, const Framin
                      .padded_columns = (int)round_up(shown, multiple)};
 }
 
-/* cuBLAS writes an fp32 gradient of any size straight to its place; cuDNN cannot. */
-static WeightCopy plan_copy(const Context *context, const Region *region, const Node *node,
-                            const Framing *framing)
+static WeightCopy plan_packing(const Context *context, const Region *region, const Node *node,
+                               int operand, Packing packing)
 {
-    Packing packing = packing_of(context, node, framing);
     bool differs = context->queue.narrow || packing.rows != packing.padded_rows ||
                    packing.columns != packing.padded_columns;
-    if (!differs || node_is(node, &op_linear, PASS_WEIGHTS)) {
+    if (!differs) {
         return (WeightCopy){0};
     }
 
-    const Value *weights = node_operand(node, OPERAND_WEIGHT);
+    const Value *weights = node_operand(node, operand);
     size_t bytes = (size_t)packing.padded_rows * packing.taps * packing.padded_columns *
                    context->program->storage.element_bytes;
     if (node->pass == PASS_WEIGHTS) {
         packing.copy_offset = context_take_copy(context, bytes);
-        context_add_unpacking(context, region, node->outputs[OPERAND_WEIGHT], packing);
+        context_add_unpacking(context, region, node->outputs[operand], packing);
     } else if (!context_find_packing(context, weights, &packing)) {
         packing.copy_offset = context_take_copy(context, bytes);
         context_add_packing(context, region, weights, packing);
     }
     return (WeightCopy){true, packing.copy_offset};
+}
+
+/* cuBLAS writes an fp32 gradient of any size straight to its place; cuDNN cannot. */
+static WeightCopy plan_copy(const Context *context, const Region *region, const Node *node,
+                            const Framing *framing)
+{
+    return node_is(node, &op_linear, PASS_WEIGHTS)
+               ? (WeightCopy){0}
+               : plan_packing(context, region, node, OPERAND_WEIGHT,
+                              packing_of(context, node, framing));
+}
+
+WeightCopy linear_plan_bias_copy(const Context *context, const Region *region, const Node *node)
+{
+    Extent output = context_extent(context, node->outputs[0]);
+    Packing row = {.rows = 1,
+                   .taps = 1,
+                   .columns = output.channels,
+                   .padded_rows = 1,
+                   .padded_columns = output.stride};
+    return plan_packing(context, region, node, OPERAND_BIAS, row);
 }
 
 WeightCopy linear_plan_copy(const Context *context, const Region *region, const Node *node)
@@ -243,6 +267,28 @@ static bool plan_convolution(const Context *context, Region *region, NodeReport 
     return true;
 }
 
+/* Going forward our kernel reads and writes the product's result. Going backward the library reads
+ * the gradient that the kernel has summed. */
+static void report_kernel_bytes(const Program *program, const Region *region, Fusion fusion)
+{
+    const Node *node = fusion.main;
+    bool forward = node->pass == PASS_FORWARD;
+    bool has_bias = (forward ? node->inputs : node->outputs)[OPERAND_BIAS] != NULL;
+    if (fusion.activation || (has_bias && !fusion_lends_bias(program, node))) {
+        Size size = program_value_size(program, forward ? node->outputs[0] : node->inputs[0]);
+        double pass = (double)program->key.batch * (double)size.per_sample;
+        double bytes =
+            fmax(program_report(program, node)->moved_bytes, region_bytes(program, region));
+        region_report_bytes(region, bytes + (forward ? 2 : 1) * pass);
+    }
+}
+
+static const char *passed_over(const Context *context, const Region *region, const Node *node)
+{
+    const char *perceptron = perceptron_passed_over(context->program, region->first);
+    return *perceptron || node != region->nodes ? perceptron : epilogue_passed_over(context, node);
+}
+
 static bool plan_product(const Context *context, Region *region)
 {
     const Program *program = context->program;
@@ -253,12 +299,13 @@ static bool plan_product(const Context *context, Region *region)
     region_report(region, "own kernel, with the bias");
     NodeReport *report = program_report(program, node);
     TEXT_COPY(report->algorithm, "cuBLAS");
-    TEXT_COPY(report->passed_over, perceptron_passed_over(program, region->first));
+    TEXT_COPY(report->passed_over, passed_over(context, region, node));
     report->tensor_cores = program->key.precision != PRECISION_FP32;
     if (node_is_convolution(node) && !plan_convolution(context, region, report)) {
         return false;
     }
     plan->copy = plan_copy(context, region, node, &plan->framing);
+    report_kernel_bytes(program, region, plan->fusion);
 
     if (node->pass == PASS_WEIGHTS) {
         context_plan_column_sums(context, region, context_extent(context, node_result(node, 0)));

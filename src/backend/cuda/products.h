@@ -1,4 +1,4 @@
-/* What the output layer's rule shares with the rule for other products. */
+/* What the rules for output layers, perceptrons and epilogues share with that for products. */
 #ifndef BACKEND_CUDA_PRODUCTS_H
 #define BACKEND_CUDA_PRODUCTS_H
 
@@ -12,6 +12,13 @@ typedef struct {
 
 WeightCopy linear_plan_copy(const Context *context, const Region *region, const Node *node);
 void *product_weights(const Context *context, const Node *node, WeightCopy copy);
+
+/* The same for the bias of a forward pass, as one row of its output. */
+WeightCopy linear_plan_bias_copy(const Context *context, const Region *region, const Node *node);
+
+/* Those of the convolution that the product amounts to. Its result is the region's. */
+ProductOperands product_operands(const Context *context, const Region *region, const Node *node,
+                                 WeightCopy copy);
 
 /* The product of one pass of a linear layer, over so many rows. */
 Gemm linear_gemm(const Context *context, const Node *node, ProductOperands operands, int rows);
