@@ -34,7 +34,13 @@
 #define EXPAND_NAME(name, set) PASTE_NAME(name, set)
 #define IN_THIS_SET(name) EXPAND_NAME(name, KERNEL_SET)
 
+#ifdef BF16_EMULATED
+/* Its speed does not matter, and so it compiles in a fraction of the time. */
+#define INLINE static inline
+#else
 #define INLINE static inline __attribute__((always_inline))
+#endif
+
 #if defined(BF16_EMULATED)
 #define UNROLLED
 #elif defined(__clang__)

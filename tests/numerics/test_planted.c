@@ -201,6 +201,14 @@ static void a_dropped_term_is_caught_on_the_cpu(void **state __attribute__((unus
     expect_dropped_terms_caught((Setup){"cpu", "", "", 1});
 }
 
+static void a_dropped_term_is_caught_in_emulated_bf16(void **state __attribute__((unused)))
+{
+    setenv("NNTUI_CPU_BF16", "emulated", 1);
+    expect_dropped_term_caught((Setup){"cpu", "", "", 1}, &op_linear,
+                               case_named(&op_linear, "wide enough for bf16"));
+    unsetenv("NNTUI_CPU_BF16");
+}
+
 static void a_dropped_term_is_caught_on_the_standin(void **state __attribute__((unused)))
 {
     expect_dropped_terms_caught(setup_of_standin());
@@ -214,6 +222,7 @@ int main(void)
         cmocka_unit_test(wrong_inputs_are_caught),
         cmocka_unit_test(wrong_gradients_are_caught),
         cmocka_unit_test(a_dropped_term_is_caught_on_the_cpu),
+        cmocka_unit_test(a_dropped_term_is_caught_in_emulated_bf16),
         cmocka_unit_test(a_dropped_term_is_caught_on_the_standin),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

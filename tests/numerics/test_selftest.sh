@@ -19,6 +19,12 @@ test_missing_precision_is_refused() {
     expect_refusal "fp16 needs a GPU" selftest --device cpu --precision fp16
 }
 
+test_emulated_bf16_passes_in_every_mode() {
+    NNTUI_CPU_BF16=emulated expect_status 0 selftest "for bf16" --device cpu --precision bf16 --json
+    expect_json out 'length == 9 and all(.passed)'
+    NNTUI_CPU_BF16=yes expect_refusal "NNTUI_CPU_BF16 cannot be 'yes'" selftest --device cpu
+}
+
 # Benchmark mode is left out: it has the real cuDNN compile kernels, which takes minutes.
 expect_standin_passes() {
     # shellcheck source=tests/cuda/standin.sh

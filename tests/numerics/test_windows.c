@@ -175,6 +175,17 @@ static void random_windows_agree_on_the_cpu(void **state __attribute__((unused))
     assert_int_equal(failures, 0);
 }
 
+static void random_windows_agree_in_emulated_bf16(void **state __attribute__((unused)))
+{
+    setenv("NNTUI_CPU_BF16", "emulated", 1);
+    int failures = 0;
+    for (int i = 0; i < CASES_FOR_EACH_SETUP; i++) {
+        failures += !agrees((Setup){"cpu", "", "direct", 1 + i % 2}, "bf16", (uint32_t)i);
+    }
+    unsetenv("NNTUI_CPU_BF16");
+    assert_int_equal(failures, 0);
+}
+
 static void random_windows_agree_on_the_standin(void **state __attribute__((unused)))
 {
     static const char *const precisions[] = {"fp32", "tf32", "bf16"};
@@ -283,6 +294,7 @@ int main(void)
         cmocka_unit_test(attributes_that_do_not_fit_are_refused),
         cmocka_unit_test(random_windows_agree_on_the_cpu),
         cmocka_unit_test(convolutions_by_the_batch_agree),
+        cmocka_unit_test(random_windows_agree_in_emulated_bf16),
         cmocka_unit_test(random_windows_agree_on_the_standin),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
