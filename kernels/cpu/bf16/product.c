@@ -71,7 +71,8 @@ INLINE const float *take_terms(const Operand *operand, Cursor *cursor, int64_t c
 
 /* ---- Where a line's terms follow one another ---- */
 
-/* It writes up to a vector past the last one. */
+/* It fills its last vector up with zeros. Those complete an odd last pair: only a product's last
+ * block can have one, and its last run is then odd too. */
 INLINE void narrow_run(const float *from, int64_t count, int64_t ahead, char *to)
 {
     for (; count >= 2 * LANES; count -= 2 * LANES, from += 2 * LANES, to += sizeof(Halves)) {
@@ -102,9 +103,6 @@ static int64_t pack_along(Operand operand, Range lines, Range terms, float *pack
                        (char *)(packed + i * row) + done * sizeof(uint16_t));
         }
         done += run;
-    }
-    for (int64_t i = 0; count % 2 == 1 && i < length_of(lines); i++) {
-        memset((char *)(packed + i * row) + count * sizeof(uint16_t), 0, sizeof(uint16_t));
     }
     return row;
 }
@@ -299,7 +297,7 @@ static void multiply_block(const Multiplication *whole, Range columns, Range ter
             share_upcoming(whole, row, &gemm);
         }
         pack_a(whole, (Range){row, row + gemm.rows}, terms, scratch, &gemm);
-        gemm_kernels.multiply(&gemm);
+        (gemm.a_step == 1 ? gemm_kernels.multiply_strips : gemm_kernels.multiply)(&gemm);
     }
 }
 
