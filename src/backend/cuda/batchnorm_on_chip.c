@@ -28,12 +28,16 @@ static int norm_count(BatchnormFusion fusion)
     return fusion.partner ? 2 : 1;
 }
 
+/* It has no width if there is no such run, or if that does not fit. */
 static ChipLayout layout_of(const Program *program, BatchnormFusion fusion)
 {
+    const Node *node = fusion.norm.main;
+    if (!node) {
+        return (ChipLayout){0};
+    }
     Chip chip = {attribute(cudaDevAttrCooperativeLaunch) ? attribute(cudaDevAttrMultiProcessorCount)
                                                          : 0,
                  attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin)};
-    const Node *node = fusion.norm.main;
     const Value *input = node_operand(node, OPERAND_SOURCE);
     Extent extent = {(int)(program->key.batch * shape_rows(input->shape)), input->shape.channels,
                      program_buffer(program, input)->stride};
@@ -45,14 +49,13 @@ static ChipLayout layout_of(const Program *program, BatchnormFusion fusion)
  * them during the backward pass. */
 static bool is_wanted(const Program *program, BatchnormFusion fusion)
 {
-    if (fusion.length == 0) {
+    if (layout_of(program, fusion).width == 0) {
         return false;
     }
     const Node *node = fusion.norm.main;
     bool meets_sums = program->key.ranks > 0 && node->pass != PASS_FORWARD;
     const char *preferred = rulings_find(program->preferred, node_problem(program, node).text);
-    return !meets_sums && !text_equal(preferred, IN_TWO_PASSES) &&
-           layout_of(program, fusion).width > 0;
+    return !meets_sums && !text_equal(preferred, IN_TWO_PASSES);
 }
 
 static BatchnormFusion fusion_at(const Program *program, int first)
@@ -90,8 +93,8 @@ static double moved_bytes(const Context *context, const Region *region)
 static bool plan_on_chip(const Context *context, Region *region)
 {
     OnChipPlan *plan = region->plan;
-    BatchnormFusion fusion = fusion_at(context->program, region->first);
-    batchnorm_plan(context, region, fusion);
+    batchnorm_plan(context, region, fusion_at(context->program, region->first));
+    BatchnormFusion fusion = plan->common.fusion;
     plan->common.region.fills_card = true;
     plan->layout = layout_of(context->program, fusion);
     Extent extent = context_extent(context, node_operand(fusion.norm.main, OPERAND_SOURCE));
