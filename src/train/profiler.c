@@ -107,6 +107,13 @@ const char *node_source(const Program *program, const Node *node)
     return node->layer == NO_LAYER ? "" : text_or_empty(program->model->layers[node->layer].source);
 }
 
+/* Of like nodes the earliest layer leads, so that their two passes share a row. */
+static bool outranks(const Node *node, const Node *leader)
+{
+    double more = node_flops(node) - node_flops(leader);
+    return more > 0 || (more == 0 && node->op == leader->op && node->layer < leader->layer);
+}
+
 const Node *group_leader(const Program *program, int first, int *length)
 {
     Region group = {.nodes = &program->graph->nodes[first], .count = 1};
@@ -117,8 +124,7 @@ const Node *group_leader(const Program *program, int first, int *length)
     *length = group.count;
     const Node *leader = region_leader(&group);
     for (const Node *node = group.nodes; node < group.nodes + group.count; node++) {
-        if (leader->layer != NO_LAYER && node->layer != NO_LAYER &&
-            node_flops(node) > node_flops(leader)) {
+        if (leader->layer != NO_LAYER && node->layer != NO_LAYER && outranks(node, leader)) {
             leader = node;
         }
     }
