@@ -59,10 +59,12 @@ static void change_device(Settings *settings, const Settings *flags)
     }
 }
 
-/* Flags given on resuming are edits before the next step, so that a replay makes them too. */
+/* Flags given on resuming are edits before the next step, so that a replay makes them too. A
+ * precision takes effect at once, since the device may lack the old one, which its edit records. */
 static bool script_flags(Launch *launch, const Settings *flags, Error *error)
 {
     Settings *settings = &launch->job.settings;
+    const Settings stored = *settings;
     change_device(settings, flags);
     launch->adapts_precision =
         settings_given(flags, "device") && !settings_given(flags, "precision");
@@ -81,8 +83,12 @@ static bool script_flags(Launch *launch, const Settings *flags, Error *error)
         }
         if (setting->live || is_length) {
             EditEvent edit = {.key = setting->name, .value = settings_value(flags, setting)};
+            if (text_equal(setting->name, "precision")) {
+                edit.previous = settings_value(&stored, setting);
+            }
             event_list_add(&launch->script, &(Event){EVENT_EDIT, .edit = edit});
             json_decref(edit.value);
+            json_decref(edit.previous);
         }
     }
     return true;

@@ -156,6 +156,16 @@ bool edit_apply(Stepper *stepper, Rewinder *rewinder, Edit edit, Error *error)
     Engine *engine = &stepper->engine;
     const Setting *setting = edit.setting;
     Settings before = *engine->settings;
+    if (edit.was) {
+        if (!settings_set(&before, setting, edit.was, error)) {
+            return false;
+        }
+        if (settings_differ(&before, engine->settings, setting)) {
+            log_edit(stepper, setting, &before, NULL);
+        }
+        return true;
+    }
+
     Settings wanted = before;
     if (!work_out(&engine->backend->device, edit, &wanted, error)) {
         return false;

@@ -8,6 +8,7 @@ typedef struct {
     const Setting *setting;
     const char *value;
     bool is_rewindable; /* keep the state before it */
+    const char *was;    /* if the run was set up with the edit already made, so it is only logged */
 } Edit;
 
 /* Makes the edit and any that follow from it, and reports each. After a survivable failure the run

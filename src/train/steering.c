@@ -130,7 +130,10 @@ bool steering_follow_script(Steering *steering, Error *error)
         }
         bool applies = setting_applies(setting, &stepper->engine.backend->device);
         SettingText value = setting_text_of_value(next->value);
-        Edit edit = {.setting = setting, .value = value.text};
+        SettingText was = setting_text_of_value(next->previous);
+        bool is_made =
+            next->step == 0 && next->previous; /* by resuming, and not by a logged step */
+        Edit edit = {.setting = setting, .value = value.text, .was = is_made ? was.text : NULL};
         if (applies && !edit_apply(stepper, steering->rewinder, edit, error)) {
             return false;
         }

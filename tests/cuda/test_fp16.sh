@@ -70,6 +70,15 @@ test_a_run_that_changes_to_fp16_is_replayed() {
     expect_same_checkpoints run again
 }
 
+test_a_precision_given_on_resuming_is_replayed() {
+    write_model "$SHRINKING"
+    train run --device cuda --steps 3
+    expect_status 0 resume run --steps 6 --precision fp16 --json
+    expect_json out 'map(select(.key == "precision") | [.step, .previous, .value]) == [[4, "fp32", "fp16"]]'
+    expect_status 0 replay run --run-dir again
+    expect_same_checkpoints run again
+}
+
 test_the_cpu_refuses_fp16_but_takes_over_its_runs() {
     write_model "$SHRINKING"
     expect_refusal "precision fp16 needs a GPU" train model.yaml --device cpu --precision fp16
