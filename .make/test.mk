@@ -57,7 +57,7 @@ $(BUILD)/tests/export/write_cases: \
 	@echo "  LD  $@"
 	@$(CC) $(SANITIZE) $(LDFLAGS) $^ -Wl,--as-needed $(LIBS) -o $@
 
-.PHONY: test check test-sanitized test-threads lint lint-installed bench bench-ranks check-torch \
+.PHONY: test check test-sanitized test-threads lint lint-installed bench bench-gpu bench-ranks check-torch \
         bench-torch check-language bench-language bench-quality gpu-check capture soak fuzz
 
 test:
@@ -111,6 +111,9 @@ endef
 
 bench:
 	$(call with_peers,bench,compare.py $(BENCH_FLAGS))
+
+bench-gpu:
+	$(call with_peers,bench,gpu_goals.py $(BENCH_FLAGS))
 
 bench-ranks:
 	@.make/packages.sh test

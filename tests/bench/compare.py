@@ -30,6 +30,7 @@ class Peer:
     modules: tuple[str, ...]
     compiled: bool
     layouts: tuple[str, ...] = LAYOUTS[:1]
+    captured: bool = False  # as a CUDA graph, so that only a GPU has a use for it
 
     def is_installed(self) -> bool:
         return all(importlib.util.find_spec(module) for module in self.modules)
@@ -38,12 +39,13 @@ class Peer:
         if "keras" in self.modules:
             return self.script if workload.suits_keras else None
         if workload.generates:
-            return None if self.compiled else "peer_generate.py"
+            return None if self.compiled or self.captured else "peer_generate.py"
         return self.script
 
 
 PEERS = {
     "torch": Peer("peer_torch.py", ("torch", "numpy"), compiled=False, layouts=LAYOUTS),
+    "torch-graph": Peer("peer_torch.py", ("torch", "numpy"), False, LAYOUTS, captured=True),
     "torch-compile": Peer("peer_torch.py", ("torch", "numpy"), compiled=True, layouts=LAYOUTS),
     "keras": Peer("peer_keras.py", ("keras", "tensorflow"), compiled=False),
     "keras-xla": Peer("peer_keras.py", ("keras", "tensorflow"), compiled=True),
@@ -57,6 +59,7 @@ def time_peer(peer: Peer, model: str, ours: Record, options: argparse.Namespace)
     command += ["--device", ours["device"], "--precision", ours["precision"]]
     command += ["--threads", str(ours["settings"]["threads"]), "--seconds", str(options.seconds)]
     command += ["--compiled"] if peer.compiled else []
+    command += ["--captured"] if peer.captured else []
     layouts = peer.layouts if WORKLOADS[model].takes_images else LAYOUTS[:1]
     tries = [
         run_for_event([*command, "--layout", layout], "bench", options.timeout)
@@ -140,14 +143,16 @@ def parse_options() -> argparse.Namespace:
     def names(text: str) -> list[str]:
         return [name for name in text.split(",") if name]
 
+    models = [name for name, workload in WORKLOADS.items() if not workload.wants_gpu]
+    peers = [name for name, peer in PEERS.items() if not peer.captured]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--nntui", default="build/nntui", help="the program")
     parser.add_argument("--device", default="auto", help="auto, cpu, cuda or cuda:N")
     parser.add_argument(
         "--precision", choices=("fp32", "tf32", "bf16", "fp16"), help="default: nntui's"
     )
-    parser.add_argument("--models", type=names, default=list(WORKLOADS), help=",".join(WORKLOADS))
-    parser.add_argument("--peers", type=names, default=list(PEERS), help=",".join(PEERS))
+    parser.add_argument("--models", type=names, default=models, help=",".join(WORKLOADS))
+    parser.add_argument("--peers", type=names, default=peers, help=",".join(PEERS))
     parser.add_argument("--seconds", type=float, default=5, help="to time each run for")
     parser.add_argument("--rounds", type=int, default=1, help="times to run each peer")
     parser.add_argument("--load", type=int, default=0, help="busy loops to run beside them all")

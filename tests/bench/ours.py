@@ -2,6 +2,7 @@
 
 import argparse
 import itertools
+import json
 import os
 import random
 import statistics
@@ -13,12 +14,24 @@ from workloads import GENERATED_TOKENS, PROMPT, WORKLOADS
 
 HERE = Path(__file__).resolve().parent
 TEXT_NUMBERS = 100_000
+BYTES = 256
 
 
 def write_text(path: Path) -> Path:
     """What it says makes no difference to a step's time."""
     numbers = random.Random(0).choices(range(1000), k=TEXT_NUMBERS)
     path.write_text(" ".join(map(str, numbers)))
+    return path
+
+
+def write_tokenizer(path: Path, vocabulary: int) -> Path:
+    """It spells a text in bytes, and has a published tokenizer's size with no download."""
+    printable = [*range(ord("!"), ord("~") + 1), *range(0xA1, 0xAD), *range(0xAE, BYTES)]
+    tokens = [chr(code) for code in (*printable, *range(BYTES, 2 * BYTES - len(printable)))]
+    tokens += [f"unused{number}" for number in range(BYTES, vocabulary)]
+    in_bytes = {"type": "ByteLevel", "add_prefix_space": False}
+    model = {"type": "BPE", "vocab": {token: at for at, token in enumerate(tokens)}, "merges": []}
+    path.write_text(json.dumps({"pre_tokenizer": in_bytes, "decoder": in_bytes, "model": model}))
     return path
 
 
@@ -38,6 +51,8 @@ def prepare(model: str, folder: Path, timeout: float) -> list[str]:
         _, _, name, rank = workload.layers[0]
         model = f"hf:{name}"
         flags.append(f"--lora={rank}")
+    elif workload.classes > BYTES:
+        flags.append(f"--tokenizer={write_tokenizer(folder / 'tokenizer.json', workload.classes)}")
     if workload.generates:
         return [model]
     text = write_text(folder / "numbers.txt")

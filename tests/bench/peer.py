@@ -25,6 +25,7 @@ class Task:
         parser = argparse.ArgumentParser()
         parser.add_argument("model", choices=WORKLOADS)
         parser.add_argument("--compiled", action="store_true")
+        parser.add_argument("--captured", action="store_true")
         parser.add_argument("--layout", choices=LAYOUTS, default=LAYOUTS[0], help="of images")
         parser.add_argument("--device", default="cpu")
         parser.add_argument("--precision", default="fp32")
@@ -33,6 +34,7 @@ class Task:
         self.options = parser.parse_args()
         self.workload = workload = WORKLOADS[self.options.model]
         self.on_gpu = self.options.device != "cpu"
+        self.is_captured = self.on_gpu and (self.options.compiled or self.options.captured)
         self.steps = workload.round_steps * (GPU_ROUND_FACTOR if self.on_gpu else 1)
         self.round_ends: list[float] = []
 

@@ -1,6 +1,6 @@
 """Times PyTorch, tuned: data on the device, index batching, a fused optimizer, channels-last,
-denormals flushed and no wait for the loss. --compiled adds torch.compile, and on a GPU records the
-whole step as a CUDA graph."""
+denormals flushed and no wait for the loss. On a GPU, --captured records the whole step as a CUDA
+graph. --compiled does so too, and adds torch.compile."""
 
 from collections.abc import Callable
 from typing import Any
@@ -90,7 +90,7 @@ def build(layers: list[Layer], example: Tensor) -> nn.Module:
 
 def make_optimizer(task: Task, trained: list[nn.Parameter]) -> torch.optim.Optimizer:
     rate = task.workload.rate
-    captured = task.on_gpu and task.options.compiled
+    captured = task.is_captured
     if task.workload.optimizer == "sgd":
         return torch.optim.SGD(trained, rate, momentum=0.9, fused=True)
     if task.workload.optimizer == "rmsprop":
@@ -173,7 +173,7 @@ def main() -> None:
     step = make_step(task, model, device)
     # Around an optimizer that is not fused, GradScaler waits for the GPU, which no graph can.
     waits = task.options.precision == "fp16" and task.workload.optimizer == "rmsprop"
-    if task.on_gpu and task.options.compiled and not waits:
+    if task.is_captured and not waits:
         step = as_cuda_graph(step, torch.arange(task.workload.batch, device=device))
 
     done = False

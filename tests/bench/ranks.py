@@ -16,7 +16,16 @@ TIMEOUT_SECONDS = 600
 
 def commands_for(options: argparse.Namespace) -> dict[str, list[str]]:
     count, seconds = str(options.ranks), str(options.seconds)
-    bench = [options.nntui, "bench", options.model, "--json", "--device", "cpu", "--budget", seconds]
+    bench = [
+        options.nntui,
+        "bench",
+        options.model,
+        "--json",
+        "--device",
+        "cpu",
+        "--budget",
+        seconds,
+    ]
     torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node", count]
     torchrun += ["--master-addr", "127.0.0.1", str(Path(__file__).with_name("peer_ddp.py"))]
     return {

@@ -31,6 +31,7 @@ class Workload:
     optimizer: str = "adam"
     rate: float = 1e-3
     generates: bool = False  # a step is then one new token, and nothing trains
+    wants_gpu: bool = False  # it is timed only when it is named
 
     @property
     def kind(self) -> str:
@@ -132,6 +133,7 @@ WORKLOADS = {
     "mobilenet_v3_small": torchvision("mobilenet_v3_small", 8),
     "convnext_tiny": torchvision("convnext_tiny", 2),
     "tiny-gpt": language(("gpt", 256, 4, 128, 4, "none"), 12, 64, 20),
+    "gpt2": replace(language(("gpt", 50257, 12, 768, 12, "tanh"), 4, 1024), wants_gpu=True),
     "distilgpt2": language(("published", 50257, "distilbert/distilgpt2", 0), 4, 128),
     "smollm2-lora": language(("published", 49152, SMOLLM2, 8), 4, 128),
     "generate": replace(language(("published", 49152, SMOLLM2, 0), 1, 1), generates=True),

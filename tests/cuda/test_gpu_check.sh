@@ -14,6 +14,7 @@ unpack() {
     mkdir bin bare tmp
     ln -s "$NNTUI" bin/nntui
     cp -R "$REPOSITORY"/tests/{gpu-check.sh,gpu-check,bench} .
+    sed -i 's/^WIDE_CHANNELS=.*/WIDE_CHANNELS=4/' gpu-check/engines.sh # or it would take minutes
     for tool in awk sed cat cksum cp date dirname env head mkdir mktemp paste rm sleep sort tail timeout tr wc; do
         ln -s "$(command -v "$tool")" bare/
     done
@@ -43,12 +44,19 @@ gpu_check() {
     expect_equal "$(head -n -1 out)" "$(sed '1d; /^== nntui env/,$d' report | sed "s|~/|$HOME/|g")"
 }
 
-# The self-test in one precision, since test_selftest.sh runs the others; and the LSTM of 512 units
-# only in the part that reads its trace.
+# test_selftest.sh runs the self-test in all modes but benchmark, which here has one precision. The
+# LSTM of 512 units is only in the part that reads its trace.
 save_time() {
     mock bin/nntui '[[ $1 != selftest ]] || set -- "$@" --precision fp32' \
+        '[[ $1 != selftest || $* == *benchmark* ]] || set -- "$@" dropout' \
         '[[ $* != *lstms.yaml*cuda* || $* == *--trace* ]] || sed -i "s/hidden: 512/hidden: 8/" "$2"' \
         "exec '$NNTUI' \"\$@\""
+}
+
+# Of the live edits, leaves those that depend on the card, and the one that ends the replay.
+edit_only_precisions() {
+    sed -i '/^LIVE_EDITS=(/,/^)/c LIVE_EDITS=(precision={tf32,bf16,fp16} graph=off)
+            s/^    keys=.*/    keys=precision/' gpu-check/steering.sh
 }
 
 # expect_row NAME RESULT [PATTERN]
@@ -64,34 +72,38 @@ test_long_every_part_passes_on_a_sound_device() {
     mock bare/nvidia-smi 'echo "mock card, 580.1"'
     save_time
     SECRET_TOKEN=hunter2 gpu_check 0 ""
-    local applicable=33
+    local applicable=59
     if grep -qE '^cuDNN .* loaded 9\.([0-9]|1[0-2])\.' report; then
         expect_row "bf16: LSTMs" "not applicable" "needs cuDNN 9.13"
-        applicable=32
+        applicable=58
     fi
     expect_text out "All checks passed: $applicable passed, 0 failed, 0 skipped, 0 not run" \
-        "deterministic runs repeat" "compare.py --nntui"
+        "deterministic runs repeat" "gpu_goals.py --nntui"
     expect_row "all GPUs against one" ok "ranks: 1;"
     expect_row "LSTM of 64 units" ok "on chip"
     expect_row "LSTM of 65 units" ok "cuDNN persistent"
     expect_row "LSTM of 128 units" ok "cuDNN persistent"
     expect_row "LSTM of 129 units" ok "cuDNN standard"
     expect_row "LSTM of 512 units" ok "cuDNN standard"
+    expect_row perceptron-on-chip ok "on chip"
+    expect_row epilogue-forward ok "cuBLASLt"
     expect_equal "$(grep -c 'tool memcheck' sanitized) $(grep -c kns= sanitized)" "1 1"
     grep -q -- '--tool racecheck .*--kernel-name kns=nntui_kernels .* selftest' sanitized
     expect_text report "mock card, 580.1" "built against"
     expect_equal "$(grep -c 'hunter2\|== Log' report)" 0
 }
 
-test_a_t4_has_one_precision_and_its_description_makes_a_standin() {
+test_a_t4_lacks_two_precisions_and_its_description_makes_a_standin() {
     unpack
     save_time
+    edit_only_precisions
     STANDIN_CARD=t4 gpu_check 0 "precisions edits sanitizer pytorch"
     expect_row "fp32: convolutions" ok
+    expect_row "fp16: convolutions" ok
     expect_row "tf32: LSTMs" "not applicable" "T4"
     expect_row "bf16: convolutions" "not applicable" "T4"
     expect_row "compute-sanitizer memcheck" skipped "not installed"
-    expect_text out "some were skipped: 4 passed, 0 failed, 3 skipped"
+    expect_text out "some were skipped: 6 passed, 0 failed, 3 skipped"
 
     sed -n 's/^card: //p' report >card.json
     STANDIN_CARD=t4 "$NNTUI" env --card >wanted
@@ -126,10 +138,24 @@ test_a_wrong_kernel_fails_it() {
 }
 
 test_a_wrong_persistent_lstm_fails_it() {
+    unpack
+    sed -i 's/^LSTM_WIDTHS=.*/LSTM_WIDTHS=(65 128)/' gpu-check/subjects.sh
     STANDIN_WRONG_PERSISTENT=1 gpu_check 1 lstm
     expect_row "LSTMs against the CPU" FAILED "fallback: .*persistent"
     expect_row "LSTM of 65 units" FAILED "cuDNN standard, where cuDNN persistent was due"
     expect_row "LSTM of 128 units" FAILED "cuDNN standard, where cuDNN persistent was due"
+}
+
+test_an_engine_that_is_due_and_does_not_run_fails_it() {
+    tamper steep.yaml 's/"loss_scale":/&1/'
+    sed -i '/^    for precision in/,/^    check_engines lstm-stacked/d' gpu-check/engines.sh # to save time
+    mkdir -p config/nntui
+    echo 'engines: [fused-tail, epilogue-backward]' >config/nntui/faulty-engines.yaml
+    XDG_CONFIG_HOME=$PWD/config gpu_check 1 engines
+    expect_row fused-tail FAILED "the trace does not name it"
+    expect_row batchnorm-at-once ok
+    expect_row "epilogue-backward with a GELU" "not applicable"
+    expect_row "fp16: overflows halve the loss scale" FAILED "and a scale of 1"
 }
 
 test_a_wrong_graph_fails_it() {
