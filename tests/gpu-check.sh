@@ -11,7 +11,7 @@ here=$(cd "$(dirname "$0")" && pwd)
 nntui=${1:-$here/bin/nntui}
 [[ $# -gt 0 || -x $nntui ]] || nntui=$here/../build/nntui
 
-ALL_PARTS="selftest models lstm paths precisions training memory edits resume nccl sanitizer pytorch"
+ALL_PARTS="selftest models lstm engines paths precisions training memory edits resume nccl sanitizer pytorch"
 parts=${CHECK_PARTS:-$ALL_PARTS}
 steps=${CHECK_STEPS:-20}
 total_seconds=${CHECK_SECONDS:-480}
@@ -28,6 +28,8 @@ total_seconds=${CHECK_SECONDS:-480}
 . "$here/gpu-check/subjects.sh"
 # shellcheck source=tests/gpu-check/numbers.sh
 . "$here/gpu-check/numbers.sh"
+# shellcheck source=tests/gpu-check/engines.sh
+. "$here/gpu-check/engines.sh"
 # shellcheck source=tests/gpu-check/steering.sh
 . "$here/gpu-check/steering.sh"
 # shellcheck source=tests/gpu-check/ranks.sh
@@ -62,6 +64,7 @@ run_stages() {
     stage selftest selftest_in default deterministic
     stage models part_models
     stage lstm part_lstm
+    stage engines part_engines
     stage paths part_paths
     stage precisions part_precisions
     stage training part_training

@@ -8,7 +8,8 @@ PLAIN_SGD=(--optimizer sgd --momentum 0 --lr 0.01 --clip-norm 1 --schedule const
 
 # Relative, for the first two losses. In fp32 the second is wider, since rounding can flip a ReLU or
 # a maximum and so change the gradient.
-declare -A LOSS_TOLERANCES=([fp32]="1e-4 1e-3" [tf32]="1e-2 1e-2" [bf16]="6e-2 6e-2")
+declare -A LOSS_TOLERANCES=([fp32]="1e-4 1e-3" [tf32]="1e-2 1e-2" [bf16]="6e-2 6e-2"
+    [fp16]="1e-2 1e-2")
 
 # Takes the freest GPU, and hides the others so that every later process gets the same one. A command
 # after $every_gpu sees them all again.
@@ -116,7 +117,7 @@ precision_agrees() {
 
 part_precisions() {
     local precision
-    for precision in fp32 tf32 bf16; do
+    for precision in fp32 tf32 bf16 fp16; do
         check "$precision: convolutions" 60 precision_agrees "$precision" "$work/cnn.yaml"
         check "$precision: LSTMs" 60 precision_agrees "$precision" "$work/lstms.yaml"
     done

@@ -11,7 +11,7 @@ LIVE_EDITS=(
     patience=100000000 threads=1 checkpoint_every=1000 sync=on data_path=stream
     optimizer=adamw beta2=0.9 epsilon=1e-6 optimizer=muon recompute=on val_steps=50 sample_prompt=a
     label_smoothing=0.1 ema=0.9 keep_best=true
-    precision=tf32 precision=bf16 graph=off graph=on mode=default mode=benchmark
+    precision=tf32 precision=bf16 precision=fp16 graph=off graph=on mode=default mode=benchmark
 )
 
 # start_live ARGUMENT...: a paused run, whose output is called "live".

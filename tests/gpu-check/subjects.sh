@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2034,SC2154 # the files of gpu-check.sh share their variables
-# What the checks train: the built-in models, and four of their own on generated data.
+# What the checks train: the built-in models, and some of their own on generated data.
 
 # On both sides of each width at which an LSTM changes its method.
 LSTM_WIDTHS=(64 65 128 129 512)

@@ -40,14 +40,15 @@ part_sanitizer() {
 }
 
 compares_with_pytorch() {
-    local script=$here/bench/compare.py
-    [[ -f $script ]] || skipped "compare.py is not here" || return
+    local script=$here/bench/gpu_goals.py
+    [[ -f $script ]] || skipped "gpu_goals.py is not here" || return
     if ! run import python3 -c 'import sys, torch; sys.exit(not torch.cuda.is_available())'; then
         skipped "python3 has no PyTorch that sees a GPU"
         return
     fi
-    run pytorch python3 -B "$script" --nntui "$nntui" --device cuda --peers torch --seconds 1 &&
-        cp "$scene/pytorch.out" "$work"
+    run pytorch python3 -B "$script" --nntui "$nntui" --seconds 1
+    cp "$scene/pytorch.out" "$work" 2>/dev/null # even the rows of a run that was cut short
+    ((status == 0))
 }
 
 part_pytorch() {
