@@ -20,10 +20,6 @@ mandoc -Tlint -Wwarning man/nntui.1 man/nntui.5
 
 echo "ruff and mypy"
 tools=build/lint-tools
-if [[ ! -x $tools/bin/mypy ]]; then
-    python3 -m venv "$tools"
-    "$tools/bin/pip" install --quiet ruff mypy
-fi
 tracked '*.py' | xargs "$tools/bin/ruff" check --quiet
 tracked 'tests/bench/*.py' 'tests/quality/*.py' | xargs "$tools/bin/mypy" --disallow-untyped-defs --ignore-missing-imports
 
@@ -31,6 +27,8 @@ tracked 'tests/bench/*.py' 'tests/quality/*.py' | xargs "$tools/bin/mypy" --disa
 flags+=(-Xclang -analyzer-config -Xclang max-nodes=5000)
 
 echo "clang-tidy"
+# Huge pages save it time. Several files in one run would too, but then it loses track of va_start.
+export GLIBC_TUNABLES=glibc.malloc.hugetlb=1:glibc.malloc.top_pad=67108864
 without_toolkit='^$'
 [[ -n $2 ]] || without_toolkit='/cuda/|/standin/'
 tracked '*.c' | grep -Ev "$without_toolkit" |

@@ -49,7 +49,16 @@ TEST_PREREQUISITES += $(BUILD)/tests/export/write_cases
 
 $(READERS)/installed: tests/export/requirements.txt
 	@echo "  PIP $<"
-	@python3 -m venv $(READERS) && $(READERS)/bin/pip install --quiet -r $< && touch $@ || true
+	@python3 -m venv $(READERS) && $(READERS)/bin/pip install --quiet --no-compile -r $< && touch $@ || true
+
+LINT_TOOLS := build/lint-tools
+
+$(LINT_TOOLS)/installed:
+	@echo "  PIP ruff mypy"
+	@python3 -m venv $(LINT_TOOLS) && $(LINT_TOOLS)/bin/pip install --quiet --no-compile ruff mypy
+	@touch $@
+
+python-tools: $(READERS)/installed $(LINT_TOOLS)/installed
 
 $(BUILD)/tests/export/write_cases: \
     $(call objects_of,$(wildcard tests/export/*.c) tests/numerics/random_model.c) $(LIBRARY)
@@ -57,8 +66,8 @@ $(BUILD)/tests/export/write_cases: \
 	@echo "  LD  $@"
 	@$(CC) $(SANITIZE) $(LDFLAGS) $^ -Wl,--as-needed $(LIBS) -o $@
 
-.PHONY: test check test-sanitized test-threads lint lint-installed bench bench-gpu bench-ranks check-torch \
-        bench-torch check-language bench-language bench-quality gpu-check capture soak fuzz
+.PHONY: test check cpu-kernels test-sanitized test-threads python-tools lint lint-installed bench bench-gpu \
+        bench-ranks check-torch bench-torch check-language bench-language bench-quality gpu-check capture soak fuzz
 
 test:
 	@.make/packages.sh test
@@ -71,15 +80,35 @@ check: $(PROGRAM) $(call chosen,$(TEST_PROGRAMS)) $(TEST_PREREQUISITES) \
        $(if $(call chosen,$(wildcard tests/export/test_*.sh)),$(READERS)/installed)
 	@tests/run.sh $(BUILD) $(call chosen,$(TEST_PROGRAMS) $(TEST_SCRIPTS) $(UNBUILT_TESTS))
 
-ADDRESS_SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+# Sanitizers provoke false warnings, so only the plain build makes errors of them.
+ADDRESS_SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer -Wno-error
 
+# Their tables are full of addresses, which a movable program would have to adjust at every start.
+ifneq ($(SANITIZE),)
+$(PROGRAM) $(TEST_PROGRAMS) $(TEST_TOOLS): private override LDFLAGS += -no-pie
+endif
+
+# The sets of CPU kernels are one source. So AddressSanitizer takes only the widest that this
+# processor runs, and emulated bf16; the other sets come from the plain build.
+widest_set = $(shell grep -qw avx512vl /proc/cpuinfo && echo avx512 || \
+                     { grep -qw avx2 /proc/cpuinfo && echo avx2; } || echo baseline)
+watched_kernels = $(filter %-$(widest_set).o %-emulated.o,$(KERNEL_OBJECTS))
+ASAN_KERNELS = $(watched_kernels:$(BUILD)/%=$(BUILD)/asan/%) $(filter-out $(watched_kernels),$(KERNEL_OBJECTS))
+
+cpu-kernels: $(KERNEL_OBJECTS)
+	@:
+
+# Below -O2 a product's sums stay in memory, where every use of them is checked.
 test-sanitized:
 	@.make/packages.sh test
-	@$(MAKE) -j$$(nproc) BUILD=$(BUILD)/asan CFLAGS='-O1 -g1' SANITIZE='$(ADDRESS_SANITIZERS)' check
+	@$(MAKE) -j$$(nproc) cpu-kernels
+	@$(MAKE) -j$$(nproc) BUILD=$(BUILD)/asan CFLAGS='-O1 -g1' SANITIZE='$(ADDRESS_SANITIZERS) $(SANITIZER_FLAGS)' \
+	    KERNEL_FLAGS='$(KERNEL_FLAGS) -O2' KERNEL_OBJECTS='$(ASAN_KERNELS)' check
 
-# OpenMP's runtime is not instrumented, so these use one compute thread.
-MAKE_WITH_TSAN = $(MAKE) -j$$(nproc) BUILD=$(BUILD)/tsan CFLAGS='-O0 -g1' SANITIZE=-fsanitize=thread \
-                 KERNEL_FLAGS='$(KERNEL_FLAGS) -fno-sanitize=thread -O0'
+# OpenMP's runtime is not instrumented, so these use one compute thread and the plain build's kernels.
+MAKE_WITH_TSAN = $(MAKE) -j$$(nproc) cpu-kernels && \
+                 $(MAKE) -j$$(nproc) BUILD=$(BUILD)/tsan CFLAGS='-O0 -g1' SANITIZE=-fsanitize=thread \
+                 KERNEL_OBJECTS='$(strip $(KERNEL_OBJECTS))'
 RUN_WITH_TSAN = OMP_THREAD_LIMIT=1 setarch -R tests/run.sh $(BUILD)/tsan
 
 test-threads:
@@ -93,7 +122,7 @@ lint: $(OP_LIST) $(MESSAGE_HEADERS)
 	@$(MAKE) lint-installed
 
 # By itself, since it needs the headers that have just been installed.
-lint-installed:
+lint-installed: $(LINT_TOOLS)/installed
 	@.make/lint.sh '$(CPPFLAGS) $(MPI_LINT_FLAGS) -std=gnu11 -fopenmp' '$(CUDA_LINT_FLAGS)'
 
 # The peers of the scripts in tests/NAME have a Python environment of their own.
