@@ -33,14 +33,8 @@ KERNEL_FLAGS_avx512 := -mavx512f -mavx512bw -mavx512dq -mavx512vl -mfma -mprefer
 BF16_SETS := emulated $(if $(IS_X86),avx512bf16)
 BF16_SOURCES := kernels/cpu/gemm.c kernels/cpu/bf16/product.c
 KERNEL_FLAGS_emulated := -DBF16_PAIRS -DBF16_EMULATED -Wno-psabi
-KERNEL_FLAGS_avx512bf16 := -DBF16_PAIRS $(KERNEL_FLAGS_avx512) -mavx512bf16 -fno-sanitize=all
+KERNEL_FLAGS_avx512bf16 := -DBF16_PAIRS $(KERNEL_FLAGS_avx512) -mavx512bf16
 
-# They are one source, so sanitizers take only the widest set that this processor runs.
-ifneq ($(SANITIZE),)
-widest_set := $(shell grep -qw avx512vl /proc/cpuinfo && echo avx512 || \
-                      { grep -qw avx2 /proc/cpuinfo && echo avx2; } || echo baseline)
-$(foreach set,$(filter-out $(widest_set),$(KERNEL_SETS)),$(eval KERNEL_FLAGS_$(set) += -fno-sanitize=all))
-endif
 KERNEL_OBJECTS := $(foreach set,$(KERNEL_SETS), \
     $(patsubst %.c,$(BUILD)/objects/%-$(set).o,$(wildcard kernels/cpu/*.c)))
 KERNEL_OBJECTS += $(foreach set,$(BF16_SETS),$(BF16_SOURCES:%.c=$(BUILD)/objects/%-$(set).o)) \
