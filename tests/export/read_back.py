@@ -4,11 +4,15 @@ read_back.py cases FOLDER                      what write_cases wrote, against t
 read_back.py predictions MODEL DATA SHEET...   a table or an .npz, against predict's CSV
 read_back.py describe MODEL                    its inputs, output, initialisers and metadata, as JSON
 read_back.py curves FOLDER                     a TensorBoard log, as JSON
+read_back.py serve                             any of those, each a line of standard input
 """
 
 import csv
 import json
+import os
 import sys
+import traceback
+from contextlib import redirect_stdout
 from datetime import datetime
 from pathlib import Path
 
@@ -182,6 +186,29 @@ def curves(folder):
     print(json.dumps(found))
 
 
+def status_of(command, *arguments):
+    try:
+        COMMANDS[command](*arguments)
+    except SystemExit as ending:
+        return int(ending.code)
+    except Exception:  # noqa: BLE001
+        traceback.print_exc()
+        return 1
+    return 0
+
+
+def serve():
+    """Importing onnx takes far longer than any command. A line holds a folder to work in, a file
+    for the output, and a command's words, with tabs between them. It is answered with a status."""
+    for line in sys.stdin:
+        folder, output, *words = line.rstrip("\t\n").split("\t")
+        os.chdir(folder)
+        with open(output, "w", encoding="utf-8") as file, redirect_stdout(file):
+            status = status_of(*words)
+        print(status, flush=True)
+
+
+COMMANDS = {each.__name__: each for each in (cases, predictions, describe, curves, serve)}
+
 if __name__ == "__main__":
-    commands = {each.__name__: each for each in (cases, predictions, describe, curves)}
-    commands[sys.argv[1]](*sys.argv[2:])
+    COMMANDS[sys.argv[1]](*sys.argv[2:])

@@ -4,12 +4,22 @@
 source tests/data/support.sh
 
 PYTHON=${NNTUI_PYTHON:-$PWD/build/readers/bin/python}
-export ORT_DISABLE_TELEMETRY=1
-"$PYTHON" -c 'import onnx, onnxruntime, tensorboard' 2>/dev/null ||
+export ORT_DISABLE_TELEMETRY=1 OPENBLAS_NUM_THREADS=1
+if "$PYTHON" -c 'import onnx, onnxruntime, tensorboard' 2>/dev/null; then
+    coproc "$PYTHON" "$REPOSITORY/tests/export/read_back.py" serve
+    # Subshells do not get a coprocess's own descriptors.
+    exec {TO_READER}>&"${COPROC[1]}" {FROM_READER}<&"${COPROC[0]}"
+else
     skip "$PYTHON lacks the packages of tests/export/requirements.txt"
+fi
 
 read_back() {
-    "$PYTHON" "$REPOSITORY/tests/export/read_back.py" "$@"
+    local status
+    printf '%s\t' "$PWD" .read "$@" >&"$TO_READER"
+    echo >&"$TO_READER"
+    read -r status <&"$FROM_READER" || fail "the reader has ended" || return 1
+    cat .read
+    return "$status"
 }
 
 # write_arrays FILE ARGUMENTS: those of np.savez, which may use `random`.
