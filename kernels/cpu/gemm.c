@@ -10,7 +10,8 @@ enum {
     MAX_TILE_ROWS = 8,
     WIDE_TILE_ROWS = 6, /* in a tile as wide as a panel */
     /* With so few terms, a product's time goes in writing C, which is best done along its rows. */
-    SHALLOW_DEPTH = 32,
+    SHALLOW_DEPTH = 16,
+    LEAST_SHALLOW_PANELS = 5,
     /* A single row has too few sums to hide the multiplier's latency, so it keeps several. */
     ROW_CHAINS = 3,
 };
@@ -184,8 +185,9 @@ INLINE int64_t rows_in_wide_tiles(int64_t rows)
     return rows - left - (left == 2 && rows > left ? WIDE_TILE_ROWS : 0);
 }
 
-/* The rows from `row` on. */
-INLINE void multiply_panel(const Gemm *gemm, const Panel *panel, int64_t row, const int vectors)
+/* From `row` on. Returns the row that is left over, or else the end. */
+INLINE int64_t multiply_tall_tiles(const Gemm *gemm, const Panel *panel, int64_t row,
+                                   const int vectors)
 {
     const int64_t end = gemm->rows;
     if (vectors == PANEL_VECTORS) {
@@ -195,8 +197,15 @@ INLINE void multiply_panel(const Gemm *gemm, const Panel *panel, int64_t row, co
         row = multiply_tiles(gemm, panel, (Range){row, end}, MAX_TILE_ROWS, vectors);
     }
     row = multiply_tiles(gemm, panel, (Range){row, end}, 4, vectors);
-    row = multiply_tiles(gemm, panel, (Range){row, end}, 2, vectors);
-    multiply_tiles(gemm, panel, (Range){row, end}, 1, vectors);
+    return multiply_tiles(gemm, panel, (Range){row, end}, 2, vectors);
+}
+
+INLINE void multiply_panel(const Gemm *gemm, const Panel *panel, int64_t row, const int vectors)
+{
+    if (gemm->rows > 1) {
+        row = multiply_tall_tiles(gemm, panel, row, vectors);
+    }
+    multiply_tiles(gemm, panel, (Range){row, gemm->rows}, 1, vectors);
 }
 
 #define DEFINE_PANEL(vectors)                                                                      \
@@ -260,9 +269,9 @@ static void multiply_strips(const Gemm *given)
 
 static bool is_shallow(const Gemm *gemm)
 {
-    return gemm->depth <= SHALLOW_DEPTH && gemm->columns > 4 * PANEL_COLUMNS &&
-           gemm->segments == 1 && !gemm->a_rows && !gemm->a_segments && gemm->a_step == 1 &&
-           gemm->b_step == PANEL_COLUMNS;
+    return gemm->depth <= SHALLOW_DEPTH && gemm->rows >= WIDE_TILE_ROWS &&
+           gemm->columns >= LEAST_SHALLOW_PANELS * PANEL_COLUMNS && gemm->segments == 1 &&
+           !gemm->a_rows && !gemm->a_segments && gemm->a_step == 1 && gemm->b_step == PANEL_COLUMNS;
 }
 
 static void multiply(const Gemm *gemm)

@@ -15,6 +15,7 @@ enum {
     TRANSPOSED_STEP = BLOCK_DEPTH + LANES,
     SCRATCH_FLOATS = BLOCK_DEPTH * WIDE_BLOCK_COLUMNS + TRANSPOSED_ROWS * TRANSPOSED_STEP,
     PACKED_STRIP = 8,
+    FAR_ROW_FLOATS = 512, /* a matrix with such rows is unlikely to be in the cache */
 };
 
 _Static_assert((int)BF16_SCRATCH_FLOATS <= (int)SCRATCH_FLOATS, "bf16 takes the same scratch");
@@ -75,6 +76,15 @@ INLINE void transpose_whole_square(const float *from, int64_t from_row, float *t
 }
 #endif
 
+/* A block's rows are too short for the processor to fetch ahead by itself. */
+INLINE void fetch_square_below(const float *square, int64_t row_step)
+{
+    UNROLLED
+    for (int i = LANES; i < 2 * LANES; i++) {
+        __builtin_prefetch(square + i * row_step, 0, SECOND_LEVEL_CACHE);
+    }
+}
+
 static void transpose(const float *from, int64_t from_row, int64_t rows, int64_t columns, float *to,
                       int64_t to_row)
 {
@@ -82,6 +92,9 @@ static void transpose(const float *from, int64_t from_row, int64_t rows, int64_t
         for (int64_t column = 0; column < columns; column += LANES) {
             const float *square = from + row * from_row + column;
             float *target = to + column * to_row + row;
+            if (from_row >= FAR_ROW_FLOATS && column % LINE_FLOATS == 0) {
+                fetch_square_below(square, from_row);
+            }
             if (row + LANES <= rows && column + LANES <= columns) {
                 transpose_whole_square(square, from_row, target, to_row);
             } else {

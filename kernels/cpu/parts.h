@@ -99,7 +99,10 @@ static inline int parts_claim(const Parts *parts)
 static inline int64_t cut_at(Range side, int64_t grain, int cut, int cuts)
 {
     int64_t grains = divide_up(side.end - side.begin, grain);
-    int64_t left = cut < cuts ? grains >> cut : 0;
+    int64_t left = cut < cuts ? grains : 0;
+    for (int earlier = 0; earlier < cut; earlier++) {
+        left /= 2;
+    }
     return smaller(side.begin + (grains - left) * grain, side.end);
 }
 

@@ -212,12 +212,13 @@ static bool run_batch(Step *step, const Region *region)
 
 #pragma omp parallel num_threads(step_threads(step, region))
     {
+        Share share = processor_join();
         BatchWork work = batch_work_of(step, region, &product);
-        work.share = processor_join();
+        work.share = share;
         work.claimed = &claimed;
         work.scratch = step_workspace(
-            step, region, plan->scratch_offset + (size_t)work.share.index * plan->scratch_bytes);
-        sum_bias_gradient(step, region->nodes, work.share);
+            step, region, plan->scratch_offset + (size_t)share.index * plan->scratch_bytes);
+        sum_bias_gradient(step, region->nodes, share);
         for (int64_t chunk = 0; chunk < plan->chunks; chunk++) {
             plan->algorithm->rearrange(&work, chunk);
             claimed = 0;
