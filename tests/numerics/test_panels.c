@@ -1,10 +1,12 @@
-/* The blocked product, on small whole numbers, whose sums are exact in any order. */
+/* The blocked product, on small whole numbers, whose sums are exact in any order; and products that
+ * take the addition after them. */
 #include "backend/cpu/processor.h"
 #include "base/memory.h"
 #include "base/random.h"
+#include "diagnose/selftest.h"
+#include "graph/cases.h"
+#include "ops/ops.h"
 #include "setups.h"
-
-#include <string.h>
 
 enum {
     SLACK_FLOATS = 16, /* that a kernel may read past a tensor */
@@ -14,9 +16,9 @@ typedef struct {
     int64_t rows;
     int64_t columns;
     int64_t depth;
+    int threads;
     bool transposes_a;
     bool transposes_b;
-    int threads;
     bool has_parts_to_claim;
 } Problem;
 
@@ -110,10 +112,52 @@ static void each_element_gets_its_sum_and_its_addend_once(void **state __attribu
     assert_true(tried > 0);
 }
 
+/* clang-format off */
+static const SelftestCase adapted = {
+    "adapted",
+    "{type: linear, name: x, units: 270}, {type: linear, name: base, units: 330}, "
+    "{type: linear, units: 8, from: x}, {type: linear, name: change, units: 330}, "
+    "{type: add, from: [base, change]}, tanh, {type: linear, units: auto}",
+    "loss: mse, optimizer: sgd, lr: 0.1, batch_size: 2",
+    {SEQUENCE(19, 3), SEQUENCE(19, 2), .classes = 0}, .samples = 2};
+/* clang-format on */
+
+static int additions_taken(const Program *program, Pass pass)
+{
+    int count = 0;
+    for (int i = 0; i < program->graph->node_count; i++) {
+        count += node_is(&program->graph->nodes[i], &op_add, pass) && program->reports[i].joined;
+    }
+    return count;
+}
+
+static void a_product_takes_the_addition_after_it(void **state __attribute__((unused)))
+{
+    const char *const algorithms[] = {"direct", "panels"};
+    for (int i = 0; i < COUNT_OF(algorithms); i++) {
+        Settings flags = setup_apply((Setup){"cpu", "", algorithms[i], 2});
+        SelftestRun run;
+        Discrepancy worst;
+        Error error;
+        require(selftest_open(&run, &adapted, &flags, &error) &&
+                    selftest_check(&run, &worst, &error),
+                &error);
+        assert_true(discrepancy_is_tolerable(&worst));
+
+        ProgramKey key = engine_key(&run.engine, PURPOSE_TRAIN, adapted.samples, PART_TRAIN);
+        const Program *program = engine_plan(&run.engine, key, &error);
+        require(program != NULL, &error);
+        assert_int_equal(additions_taken(program, PASS_FORWARD), 1);
+        assert_int_equal(additions_taken(program, PASS_BACKWARD), 1);
+        selftest_close(&run);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_element_gets_its_sum_and_its_addend_once),
+        cmocka_unit_test(a_product_takes_the_addition_after_it),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
