@@ -266,6 +266,10 @@ static const Node *extend_tail(const Program *program, int first, int *length, c
         (!op_activation_is_gentle(next) || fusion_of_norm(program, first + *length).length > 0)) {
         return NULL;
     }
+    if (next && op == &op_maxpool &&
+        fusion_of_pooled_batchnorm(program, first + *length).length > 0) {
+        return NULL;
+    }
     *length += next != NULL;
     return next;
 }

@@ -116,6 +116,19 @@ static void sound_kernels_pass_the_first_use_check_in_16_bits(void **state)
     rig_close(rig);
 }
 
+static void a_pooling_stays_with_its_norm_when_dropout_follows(void **state)
+{
+    (void)state;
+    Subject subject = {"layers: [batchnorm, relu, {type: maxpool, kernel: 2}, dropout,\n"
+                       "  global_avgpool, {type: linear, units: auto}]\n"
+                       "train: {loss: cross_entropy, batch_size: 4}",
+                       "{generator: shapes, shape: [3, 18, 16], samples: 8, held_out: 0}"};
+    Rig *rig = rig_open(subject, "verify=on graph=off");
+    assert_int_equal(regions_of(rig_make_ready(rig), BATCHNORM_POOLED_ENGINE), 2);
+    assert_string_equal(rig->notices, "");
+    rig_close(rig);
+}
+
 static void a_wrong_kernel_gives_way_to_the_plain_ones(void **state)
 {
     (void)state;
@@ -175,6 +188,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         SMALL_CARD_TEST(a_step_is_that_of_the_plain_kernels),
         SMALL_CARD_TEST(sound_kernels_pass_the_first_use_check_in_16_bits),
+        SMALL_CARD_TEST(a_pooling_stays_with_its_norm_when_dropout_follows),
         SMALL_CARD_TEST(a_wrong_kernel_gives_way_to_the_plain_ones),
         SMALL_CARD_TEST(two_passes_serve_where_the_chip_does_not),
     };

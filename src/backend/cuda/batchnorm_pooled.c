@@ -7,12 +7,26 @@ typedef struct {
     size_t gradient_offset; /* in the workspace, of the winners' gradient */
 } PooledPlan;
 
-/* The plain backward rules can follow this forward one, but not the reverse. */
+static bool is_undone_as_one(const Program *program, BatchnormFusion forward)
+{
+    const Buffer *places = program_buffer(program, node_saved(forward.pool));
+    if (places->reads == 0) {
+        return true;
+    }
+    BatchnormFusion backward = fusion_of_pooled_batchnorm(program, places->last_node);
+    return backward.length > 0 && node_saved(backward.norm.main) == node_saved(forward.norm.main);
+}
+
+/* Both passes run here or neither does. Where a ReLU makes a whole window 0, the place that is
+ * saved is not the one that a plain pooling would choose. */
 static int match(const Program *program, int first)
 {
     BatchnormFusion fusion = fusion_of_pooled_batchnorm(program, first);
-    if (fusion.length == 0 || fusion.pool->pass == PASS_FORWARD) {
-        return fusion.length;
+    if (fusion.length == 0) {
+        return 0;
+    }
+    if (fusion.pool->pass == PASS_FORWARD) {
+        return is_undone_as_one(program, fusion) ? fusion.length : 0;
     }
     const Node *pool = batchnorm_forward_plan(program, fusion.norm.main)->fusion.pool;
     return pool && node_saved(pool) == node_saved(fusion.pool) ? fusion.length : 0;
