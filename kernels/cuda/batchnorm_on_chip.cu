@@ -19,6 +19,8 @@ namespace
 constexpr int WIDEST_TILE = 8;
 constexpr int NARROWEST_TILE = 4;
 
+/* Each block reads the sums of all its tile's shares. Tiles half as wide need a quarter as many. */
+constexpr int MOST_SHARES_OF_WIDEST = 48;
 constexpr int LEAST_ROWS_PER_THREAD = 4;
 
 /* A thread's packets that are under way: of one tensor by itself, and of each of several. */
@@ -394,7 +396,7 @@ ChipLayout batchnorm_chip_layout(Chip chip, Extent extent, bool narrow, bool for
     const int columns = extent.stride / lanes_of(narrow);
     const int tensors = forward ? norms : norms + 1;
     const ChipLayout wide = layout_of_width(chip, extent.rows, columns, tensors, WIDEST_TILE);
-    return wide.width > 0 && columns > NARROWEST_TILE
+    return wide.width > 0 && wide.shares <= MOST_SHARES_OF_WIDEST && columns > NARROWEST_TILE
                ? wide
                : layout_of_width(chip, extent.rows, columns, tensors, NARROWEST_TILE);
 }
