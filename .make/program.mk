@@ -31,14 +31,14 @@ KERNEL_FLAGS_avx512 := -mavx512f -mavx512bw -mavx512dq -mavx512vl -mfma -mprefer
 
 # Only the products have a form in bf16: for its instructions, and with those emulated.
 BF16_SETS := emulated $(if $(IS_X86),avx512bf16)
-BF16_SOURCES := kernels/cpu/gemm.c kernels/cpu/bf16/product.c
+BF16_SOURCES := kernels/cpu/gemm.c kernels/cpu/bf16/product.c kernels/cpu/bf16/amx.c
 KERNEL_FLAGS_emulated := -DBF16_PAIRS -DBF16_EMULATED -Wno-psabi
 KERNEL_FLAGS_avx512bf16 := -DBF16_PAIRS $(KERNEL_FLAGS_avx512) -mavx512bf16
 
 KERNEL_OBJECTS := $(foreach set,$(KERNEL_SETS), \
     $(patsubst %.c,$(BUILD)/objects/%-$(set).o,$(wildcard kernels/cpu/*.c)))
 KERNEL_OBJECTS += $(foreach set,$(BF16_SETS),$(BF16_SOURCES:%.c=$(BUILD)/objects/%-$(set).o)) \
-                  $(BUILD)/objects/kernels/cpu/bf16/emulation-emulated.o
+                  $(patsubst %,$(BUILD)/objects/kernels/cpu/bf16/%-emulated.o,emulation amx_emulation)
 
 LIBRARY_SOURCES := $(filter-out src/cli/% src/backend/cuda/% src/ranks/mpi/%,$(shell find src -name '*.c'))
 MESSAGES := onnx tensorboard

@@ -1,8 +1,8 @@
 /* Products whose operands are rounded to bf16 on their way to the multiplier. They take and give
  * fp32, and sum in it.
  *
- * The sources in bf16/ are compiled twice, with gemm.c: for AVX512-BF16, and for any processor with
- * those instructions emulated. Both have 16 lanes, and take the same steps. */
+ * The sources in bf16/ are compiled twice, with gemm.c: for AVX512-BF16 and AMX, and for any
+ * processor with those instructions emulated. Both have 16 lanes, and take the same steps. */
 #ifndef KERNELS_CPU_BF16_H
 #define KERNELS_CPU_BF16_H
 
@@ -20,5 +20,7 @@ struct Bf16Kernels {
 };
 
 extern const Bf16Kernels bf16_kernels_avx512bf16, bf16_kernels_emulated;
+/* These round with AVX512-BF16 and multiply on AMX. The real ones need Linux's permission. */
+extern const Bf16Kernels amx_kernels_avx512bf16, amx_kernels_emulated;
 
 #endif

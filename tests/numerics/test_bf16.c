@@ -109,6 +109,7 @@ static void every_pass_agrees_with_the_reference(void **state __attribute__((unu
         expect_op_agrees(next_setup("direct"), &op_conv, &wide_cases[i]);
     }
     expect_op_agrees(next_setup("panels"), &op_conv, &wide_cases[0]);
+    expect_op_agrees(next_setup("batch unfolded"), &op_conv, &wide_cases[2]);
     for (const OpCase *test = op_loss.cases; test->name; test++) {
         if (text_starts_with(test->name, "in chunks")) {
             expect_op_agrees(next_setup("panels"), &op_loss, test);
@@ -218,11 +219,11 @@ static void short_tiles_stay_in_fp32(void **state __attribute__((unused)))
 
 /* ---- Choices on described processors ---- */
 
-static const Bf16Support quick_pairs = {&bf16_kernels_emulated, .kernels_gain = true,
-                                        .has_onednn = true, .onednn_gains = true};
-static const Bf16Support matrix_unit = {&bf16_kernels_emulated, .has_onednn = true,
-                                        .onednn_gains = true};
-static const Bf16Support slow_pairs = {&bf16_kernels_emulated, .has_onednn = true};
+static const Bf16Support both_gain = {&bf16_kernels_emulated, .kernels_gain = true,
+                                      .has_onednn = true, .onednn_gains = true};
+static const Bf16Support onednn_gains = {&bf16_kernels_emulated, .has_onednn = true,
+                                         .onednn_gains = true};
+static const Bf16Support neither_gains = {&bf16_kernels_emulated, .has_onednn = true};
 
 static Product layer_of(int batch, int side, int kernel, int inputs, int outputs)
 {
@@ -235,15 +236,15 @@ static Product layer_of(int batch, int side, int kernel, int inputs, int outputs
                      .tile = batch};
 }
 
-static void expect_choices(Product product, Choice in_fp32, const char *with_quick_pairs,
-                           const char *with_matrix_unit)
+static void expect_choices(Product product, Choice in_fp32, const char *if_both_gain,
+                           const char *if_onednn_gains)
 {
     const CpuKernels *kernels = &cpu_kernels_baseline;
-    assert_string_equal(choice_name(bf16_choose(kernels, quick_pairs, &product, in_fp32)).text,
-                        with_quick_pairs);
-    assert_string_equal(choice_name(bf16_choose(kernels, matrix_unit, &product, in_fp32)).text,
-                        with_matrix_unit);
-    assert_false(bf16_choose(kernels, slow_pairs, &product, in_fp32).in_bf16);
+    assert_string_equal(choice_name(bf16_choose(kernels, both_gain, &product, in_fp32)).text,
+                        if_both_gain);
+    assert_string_equal(choice_name(bf16_choose(kernels, onednn_gains, &product, in_fp32)).text,
+                        if_onednn_gains);
+    assert_false(bf16_choose(kernels, neither_gains, &product, in_fp32).in_bf16);
 }
 
 static void products_are_rounded_only_where_that_gains(void **state __attribute__((unused)))
@@ -251,12 +252,15 @@ static void products_are_rounded_only_where_that_gains(void **state __attribute_
     Choice direct = {METHOD_TILES, .algorithm = cpu_kernels_baseline.direct};
     Choice winograd = {METHOD_TILES, .algorithm = cpu_kernels_baseline.winograd};
     Choice by_batch = {METHOD_BATCH, .batch_algorithm = cpu_kernels_baseline.batch_winograd};
+    Choice unfolded = {METHOD_BATCH, .batch_algorithm = cpu_kernels_baseline.unfolded};
     Choice panels = {.method = METHOD_PANELS};
     Choice onednn = {.method = METHOD_ONEDNN};
     expect_choices(layer_of(5000, 1, 1, 128, 64), direct, "direct in bf16", "direct");
     expect_choices(layer_of(5000, 1, 1, 32, 1), direct, "direct", "direct");
     expect_choices(layer_of(32, 56, 3, 64, 64), winograd, "Winograd", "Winograd");
     expect_choices(layer_of(32, 7, 3, 512, 512), by_batch, "batch Winograd", "batch Winograd");
+    expect_choices(layer_of(32, 7, 3, 512, 512), unfolded, "batch unfolded in bf16",
+                   "batch unfolded");
     expect_choices(layer_of(512, 1, 1, 768, 3072), panels, "panels in bf16", "oneDNN 0 in bf16");
     expect_choices(layer_of(64, 1, 1, 768, 3072), panels, "panels in bf16", "panels");
     expect_choices(layer_of(8, 1, 1, 768, 3072), panels, "panels", "panels");
@@ -270,7 +274,7 @@ static void benchmark_mode_is_offered_both_precisions(void **state __attribute__
     Choice candidates[MAX_CHOICES] = {{METHOD_TILES, .algorithm = kernels->direct},
                                       {METHOD_TILES, .algorithm = kernels->winograd},
                                       {.method = METHOD_ONEDNN}};
-    int count = bf16_add_candidates(kernels, slow_pairs, candidates, 3);
+    int count = bf16_add_candidates(kernels, neither_gains, candidates, 3);
     Phrase names = {""};
     for (int i = 0; i < count; i++) {
         TEXT_APPEND(names.text, "%s; ", choice_name(candidates[i]).text);
@@ -279,17 +283,30 @@ static void benchmark_mode_is_offered_both_precisions(void **state __attribute__
                         "direct in bf16; oneDNN 0 in bf16; direct; Winograd; oneDNN 0; ");
 }
 
+static int on_pairs(void **state __attribute__((unused)))
+{
+    return setenv("NNTUI_CPU_BF16", "emulated", 1);
+}
+
+static int on_amx(void **state __attribute__((unused)))
+{
+    return setenv("NNTUI_CPU_BF16", "emulated-amx", 1);
+}
+
 int main(void)
 {
-    setenv("NNTUI_CPU_BF16", "emulated", 1);
-    const struct CMUnitTest tests[] = {
+    const struct CMUnitTest steps[] = {
         cmocka_unit_test(every_pass_agrees_with_the_reference),
-        cmocka_unit_test(default_mode_rounds_a_case_of_each_op),
         cmocka_unit_test(wide_layers_are_rounded_within_their_chain),
         cmocka_unit_test(the_output_layer_is_rounded_in_chunks),
+    };
+    const struct CMUnitTest choices[] = {
+        cmocka_unit_test(default_mode_rounds_a_case_of_each_op),
         cmocka_unit_test(short_tiles_stay_in_fp32),
         cmocka_unit_test(products_are_rounded_only_where_that_gains),
         cmocka_unit_test(benchmark_mode_is_offered_both_precisions),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(steps, on_pairs, NULL) +
+           cmocka_run_group_tests(steps, on_amx, NULL) +
+           cmocka_run_group_tests(choices, on_pairs, NULL);
 }

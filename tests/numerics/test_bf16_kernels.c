@@ -149,10 +149,11 @@ static void check_product(const Bf16Kernels *kernels, MatrixProduct product, uin
 
 static void check_products(const Bf16Kernels *kernels)
 {
-    /* Each has several blocks along one or two axes. */
+    /* Each has several blocks, or several of AMX's tiles, along one or two axes. */
     static const MatrixProduct large[] = {{.rows = 2, .columns = 587, .depth = 67},
                                           {.rows = 119, .columns = 3, .depth = 515},
-                                          {.rows = 2, .columns = 71, .depth = 1024}};
+                                          {.rows = 2, .columns = 71, .depth = 1024},
+                                          {.rows = 57, .columns = 53, .depth = 35}};
     const uint32_t forms = 4;
     for (uint32_t i = 0; i < forms * COUNT_OF(large); i++) {
         check_product(kernels, large[i / forms], i);
@@ -165,19 +166,62 @@ static void check_products(const Bf16Kernels *kernels)
     }
 }
 
+/* Segments of an odd length, as a window's rows may be, end their pairs anywhere in a vector. */
+static void check_segments(const Bf16Kernels *kernels)
+{
+    enum {
+        ROWS = 2,
+        SEGMENTS = 3,
+        DEPTH = 11,
+        TERMS = SEGMENTS * DEPTH
+    };
+    for (int segments = 1; segments <= SEGMENTS; segments++) {
+        float *a = random_floats(ROWS * TERMS, 1);
+        float *b = random_floats(TERMS, 2);
+        float c[ROWS];
+        Gemm gemm = {ROWS,
+                     1,
+                     segments,
+                     DEPTH,
+                     .a = a,
+                     .a_row = TERMS,
+                     .a_segment = DEPTH,
+                     .a_step = 1,
+                     .b = b,
+                     .b_segment = DEPTH,
+                     .b_step = 1,
+                     .c = c,
+                     .c_row = 1};
+        memset(scratch, 0xff, sizeof scratch);
+        kernels->multiply(&gemm, 1, scratch);
+        MatrixProduct product = {ROWS, 1, segments * DEPTH, {a, TERMS, 1}, {b, 1, 1}, .c = c};
+        expect_part(&product, (Range){0, ROWS}, (Range){0, 1}, (float[ROWS]){0});
+        free(a);
+        free(b);
+    }
+}
+
+static void check_form(const Bf16Kernels *kernels)
+{
+    check_products(kernels);
+    check_segments(kernels);
+}
+
 static void products_agree_with_the_reference(void **state __attribute__((unused)))
 {
-    check_products(&bf16_kernels_emulated);
+    check_form(&bf16_kernels_emulated);
+    check_form(&amx_kernels_emulated);
 
-    Error error;
-    const CpuKernels *widest = processor_kernels(&error);
-    require(widest != NULL, &error);
-    const Bf16Kernels *own = processor_bf16(widest, PRECISION_BF16).kernels;
-    if (own) {
-        check_products(own);
+    const Bf16Form *forms;
+    int count = processor_bf16_forms(&forms);
+    printf("measured: bf16 products were checked emulated, and in %d forms on this processor\n",
+           count);
+    for (int i = 0; i < count; i++) {
+        check_form(forms[i].kernels);
+        assert_true(forms[i].measured_speed > 0);
+        printf("measured: form %d has %.2f times the speed of fp32\n", i + 1,
+               forms[i].measured_speed);
     }
-    printf("measured: bf16 products were checked emulated%s\n",
-           own ? ", and on this processor's instructions" : " only");
 }
 
 int main(void)

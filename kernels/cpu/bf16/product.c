@@ -1,8 +1,10 @@
 /* A product in bf16, block by block. Each block of A and of B is rounded and packed, with two
- * neighbouring terms in a float's place. The register-tiled product then sums half as many terms.
+ * neighbouring terms in a float's place. The register-tiled product then sums half as many terms,
+ * or AMX does.
  *
  * A's rows and B's columns are both called lines here. An odd last term is paired with zero. */
 #include "cpu/bf16.h"
+#include "cpu/bf16/amx.h"
 #include "cpu/bf16/pairs.h"
 #include "cpu/families.h"
 
@@ -18,6 +20,7 @@ enum {
 };
 
 _Static_assert(A_FLOATS + B_FLOATS <= BF16_SCRATCH_FLOATS, "both blocks must fit the scratch");
+_Static_assert(BLOCK_ROWS % LANES == 0 && BLOCK_PAIRS % LANES == 0, "AMX reads whole squares");
 
 /* Term k of segment s of line i is data[line(i) + segment(s) + k * term_step], as in a Gemm. */
 typedef struct {
@@ -232,6 +235,7 @@ typedef struct {
     int64_t c_row;
     Epilogue epilogue;
     const Upcoming *upcoming; /* or NULL */
+    bool on_amx;
 } Multiplication;
 
 /* Packs a block of B after the room for A's, and says where it is. The lanes past the last column
@@ -249,6 +253,9 @@ static void pack_b(const Multiplication *whole, Range columns, Range terms, floa
     } else {
         pack_transposed(whole->b, columns, terms, panels, scratch);
     }
+    if (whole->on_amx) {
+        amx_arrange_b(gemm, panels.data);
+    }
 }
 
 static void pack_a(const Multiplication *whole, Range rows, Range terms, float *scratch, Gemm *gemm)
@@ -261,6 +268,9 @@ static void pack_a(const Multiplication *whole, Range rows, Range terms, float *
         gemm->a_row = 1;
         gemm->a_step = round_up(gemm->rows, LANES);
         pack_across(whole->a, rows, terms, (Panels){scratch, BLOCK_ROWS, .step = gemm->a_step});
+    }
+    if (whole->on_amx) {
+        amx_arrange_a(gemm, scratch);
     }
 }
 
@@ -297,7 +307,11 @@ static void multiply_block(const Multiplication *whole, Range columns, Range ter
             share_upcoming(whole, row, &gemm);
         }
         pack_a(whole, (Range){row, row + gemm.rows}, terms, scratch, &gemm);
-        (gemm.a_step == 1 ? gemm_kernels.multiply_strips : gemm_kernels.multiply)(&gemm);
+        if (whole->on_amx) {
+            amx_multiply(&gemm);
+        } else {
+            (gemm.a_step == 1 ? gemm_kernels.multiply_strips : gemm_kernels.multiply)(&gemm);
+        }
     }
 }
 
@@ -321,9 +335,9 @@ static void perform(const Multiplication *whole, float *scratch)
     }
 }
 
-static void multiply(const Gemm *gemm, int panel_columns, float *scratch)
+static Multiplication whole_of_gemm(const Gemm *gemm, int panel_columns)
 {
-    Multiplication whole = {.a = {.data = gemm->a,
+    return (Multiplication){.a = {.data = gemm->a,
                                   .lines = gemm->a_rows,
                                   .line_step = gemm->a_row,
                                   .segments = gemm->a_segments,
@@ -344,12 +358,11 @@ static void multiply(const Gemm *gemm, int panel_columns, float *scratch)
                             .c_row = gemm->c_row,
                             .epilogue = gemm->epilogue,
                             .upcoming = gemm->upcoming};
-    perform(&whole, scratch);
 }
 
-static void multiply_part(const MatrixProduct *product, Range rows, Range columns, float *scratch)
+static Multiplication whole_of_part(const MatrixProduct *product, Range rows, Range columns)
 {
-    Multiplication whole = {.a = {.data = product->a.data,
+    return (Multiplication){.a = {.data = product->a.data,
                                   .line_step = product->a.row_step,
                                   .depth = product->depth,
                                   .term_step = product->a.column_step},
@@ -363,7 +376,40 @@ static void multiply_part(const MatrixProduct *product, Range rows, Range column
                             .c = product->c,
                             .c_row = product->columns + product->c_padding,
                             .epilogue = product->epilogue};
+}
+
+/* ---- The two forms ---- */
+
+static void multiply(const Gemm *gemm, int panel_columns, float *scratch)
+{
+    Multiplication whole = whole_of_gemm(gemm, panel_columns);
     perform(&whole, scratch);
 }
 
+static void multiply_part(const MatrixProduct *product, Range rows, Range columns, float *scratch)
+{
+    Multiplication whole = whole_of_part(product, rows, columns);
+    perform(&whole, scratch);
+}
+
+static void perform_on_amx(Multiplication whole, float *scratch)
+{
+    whole.on_amx = true;
+    amx_begin();
+    perform(&whole, scratch);
+    amx_end();
+}
+
+static void multiply_on_amx(const Gemm *gemm, int panel_columns, float *scratch)
+{
+    perform_on_amx(whole_of_gemm(gemm, panel_columns), scratch);
+}
+
+static void multiply_part_on_amx(const MatrixProduct *product, Range rows, Range columns,
+                                 float *scratch)
+{
+    perform_on_amx(whole_of_part(product, rows, columns), scratch);
+}
+
 const Bf16Kernels IN_THIS_SET(bf16_kernels) = {multiply, multiply_part};
+const Bf16Kernels IN_THIS_SET(amx_kernels) = {multiply_on_amx, multiply_part_on_amx};

@@ -15,7 +15,8 @@ enum {
 static bool has_own_form(const CpuKernels *kernels, Choice choice)
 {
     return choice.method == METHOD_PANELS ||
-           (choice.method == METHOD_TILES && choice.algorithm == kernels->direct);
+           (choice.method == METHOD_TILES && choice.algorithm == kernels->direct) ||
+           (choice.method == METHOD_BATCH && choice.batch_algorithm == kernels->unfolded);
 }
 
 static Choice narrowed(Choice choice, Bf16Support support)

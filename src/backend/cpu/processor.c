@@ -1,6 +1,7 @@
 /* What this processor is and can do. */
 #include "backend/cpu/processor.h"
 
+#include "backend/cpu/amx_permission.h"
 #include "backend/cpu/cpu.h"
 #include "backend/cpu/onednn.h"
 #include "base/cgroup.h"
@@ -8,6 +9,7 @@
 #include "cpu/bf16.h"
 
 #include <omp.h>
+#include <pthread.h>
 #include <sched.h>
 #include <string.h>
 
@@ -21,16 +23,28 @@ static const char *bf16_request(void)
     return request ? request : "";
 }
 
-static bool wants_emulated_bf16(void)
+/* NULL unless it is asked for. */
+static const Bf16Kernels *emulated_bf16(void)
 {
-    return text_same_name(bf16_request(), "emulated");
+    if (text_same_name(bf16_request(), "emulated-amx")) {
+        return &amx_kernels_emulated;
+    }
+    return text_same_name(bf16_request(), "emulated") ? &bf16_kernels_emulated : NULL;
 }
+
+#if defined(__x86_64__)
+static bool runs_avx512(void)
+{
+    return __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
+           __builtin_cpu_supports("avx512vl");
+}
+#endif
 
 const CpuKernels *processor_kernels(Error *error)
 {
-    if (*bf16_request() && !wants_emulated_bf16()) {
-        error_set(error, ERROR_INPUT, "NNTUI_CPU_BF16 cannot be '%s'; its one value is emulated",
-                  bf16_request());
+    if (*bf16_request() && !emulated_bf16()) {
+        error_set(error, ERROR_INPUT,
+                  "NNTUI_CPU_BF16 cannot be '%s'; it is emulated or emulated-amx", bf16_request());
         return NULL;
     }
 
@@ -38,8 +52,7 @@ const CpuKernels *processor_kernels(Error *error)
     const char *names[COUNT_OF(usable) + 1] = {0};
     int count = 0;
 #if defined(__x86_64__)
-    if (__builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
-        __builtin_cpu_supports("avx512vl")) {
+    if (runs_avx512()) {
         usable[count++] = &cpu_kernels_avx512;
     }
     if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
@@ -62,7 +75,11 @@ const CpuKernels *processor_kernels(Error *error)
 
 Label processor_kernels_name(const CpuKernels *kernels)
 {
-    return text_label("%s%s", kernels->name, wants_emulated_bf16() ? " and emulated bf16" : "");
+    if (!emulated_bf16()) {
+        return text_label("%s", kernels->name);
+    }
+    return text_label("%s and emulated %s", kernels->name,
+                      emulated_bf16() == &amx_kernels_emulated ? "AMX" : "bf16");
 }
 
 #if defined(__x86_64__)
@@ -71,34 +88,71 @@ static bool onednn_takes_bf16(void)
     return __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl");
 }
 
-/* AMD's cores start as many dot products of pairs as multiplications, and so do twice the work.
- * Intel's start so few that they gain nothing, and have AMX instead. */
-static Bf16Support bf16_of_hardware(const CpuKernels *kernels)
+static Bf16Form forms[2];
+static int form_count;
+
+static void add_form(const Bf16Kernels *kernels, double nominal_speed)
 {
-    if (!__builtin_cpu_supports("avx512bf16")) {
+    forms[form_count++] =
+        (Bf16Form){kernels, nominal_speed, bf16_measure_speed(&cpu_kernels_avx512, kernels)};
+}
+
+static void try_forms(void)
+{
+    /* AMD's cores are said to start as many dot products of pairs as multiplications, and Intel's
+     * at most half as many. AMX has many times that rate, less rounding and packing. */
+    const double pairs_speed = __builtin_cpu_is("amd") ? 2 : 1;
+    const double amx_speed = 4;
+    if (runs_avx512() && __builtin_cpu_supports("avx512bf16")) {
+        add_form(&bf16_kernels_avx512bf16, pairs_speed);
+        if (amx_request_permission()) {
+            add_form(&amx_kernels_avx512bf16, amx_speed);
+        }
+    }
+}
+
+int processor_bf16_forms(const Bf16Form **found)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, try_forms);
+    *found = forms;
+    return form_count;
+}
+
+static Bf16Support bf16_of_hardware(const CpuKernels *kernels, Mode mode)
+{
+    const Bf16Form *found;
+    int count = processor_bf16_forms(&found);
+    if (count == 0) {
         return (Bf16Support){.has_onednn = onednn_takes_bf16(),
                              .onednn_emulates = onednn_takes_bf16()};
     }
-    bool is_quick = __builtin_cpu_is("amd");
-    bool is_allowed = kernels == &cpu_kernels_avx512;
-    return (Bf16Support){.kernels = is_allowed ? &bf16_kernels_avx512bf16 : NULL,
-                         .kernels_gain = is_allowed && is_quick,
+    Bf16Pick own = kernels == &cpu_kernels_avx512 ? bf16_pick(found, count, mode) : (Bf16Pick){0};
+    /* Without AMX, oneDNN multiplies as our first form does. */
+    return (Bf16Support){.kernels = own.kernels,
+                         .kernels_gain = own.gains,
                          .has_onednn = true,
-                         .onednn_gains = is_quick || onednn_has_amx()};
+                         .onednn_gains = bf16_pick(found, 1, mode).gains || onednn_has_amx()};
+}
+#else
+int processor_bf16_forms(const Bf16Form **found)
+{
+    *found = NULL;
+    return 0;
 }
 #endif
 
-Bf16Support processor_bf16(const CpuKernels *kernels __attribute__((unused)), Precision precision)
+Bf16Support processor_bf16(const CpuKernels *kernels __attribute__((unused)), ProgramKey key)
 {
-    if (precision != PRECISION_BF16) {
+    if (key.precision != PRECISION_BF16) {
         return (Bf16Support){0};
     }
-    if (wants_emulated_bf16()) {
+    if (emulated_bf16()) {
         /* It takes the products that the instructions would take where they are quick. */
-        return (Bf16Support){&bf16_kernels_emulated, .kernels_gain = true};
+        return (Bf16Support){emulated_bf16(), .kernels_gain = true};
     }
 #if defined(__x86_64__)
-    return bf16_of_hardware(kernels);
+    return bf16_of_hardware(kernels, key.mode);
 #else
     return (Bf16Support){0};
 #endif
@@ -137,7 +191,7 @@ void cpu_identify(Device *device)
     device->has_bf16 = onednn_takes_bf16();
     device->emulates_bf16 = device->has_bf16 && !__builtin_cpu_supports("avx512bf16");
 #endif
-    if (wants_emulated_bf16()) {
+    if (emulated_bf16()) {
         device->has_bf16 = device->emulates_bf16 = true;
     }
 }

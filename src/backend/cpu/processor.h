@@ -3,6 +3,7 @@
 #define BACKEND_CPU_PROCESSOR_H
 
 #include "backend/backend.h"
+#include "backend/cpu/bf16_trial.h"
 #include "cpu/kernels.h"
 
 const CpuKernels *processor_kernels(Error *error);
@@ -19,8 +20,11 @@ typedef struct {
     bool onednn_emulates; /* and so gives bf16's numbers, but none of its speed */
 } Bf16Support;
 
-/* Empty in any other precision. Nothing is timed, so every run gets the same answer. */
-Bf16Support processor_bf16(const CpuKernels *kernels, Precision precision);
+/* Empty in any other precision. In deterministic mode every run gets the same answer. */
+Bf16Support processor_bf16(const CpuKernels *kernels, ProgramKey key);
+
+/* The forms of our product that this process can run. The first call tries each of them. */
+int processor_bf16_forms(const Bf16Form **found);
 
 /* Call at the start of every parallel region: flushes denormals and says which thread this is. */
 Share processor_join(void);
