@@ -23,6 +23,7 @@ typedef struct {
     const float *weights; /* (C', KH, KW, C); otherwise */
     float *result;        /* which may be that gradient */
     Epilogue epilogue;
+    const Bf16Kernels *bf16; /* NULL in fp32; only `batch unfolded` takes one */
     float *shared;
     float *scratch;
     Share share;

@@ -86,7 +86,8 @@ static void multiply(const BatchWork *work, int64_t chunk)
                               .a = {work->source + windows.begin * filters, 1, filters},
                               .b = {work->shared, window_floats(product), 1},
                               .c = work->result,
-                              .epilogue.accumulate = chunk > 0};
+                              .epilogue.accumulate = chunk > 0,
+                              .bf16 = work->bf16};
     matrix_kernels.multiply(&matrices, work->share, work->scratch);
 }
 

@@ -48,7 +48,7 @@ Label choice_name(Choice choice)
     case METHOD_TILES:
         return text_label("%s%s", choice.algorithm->name, suffix);
     case METHOD_BATCH:
-        return text_label("%s", choice.batch_algorithm->name);
+        return text_label("%s%s", choice.batch_algorithm->name, suffix);
     case METHOD_PANELS:
         return text_label("panels%s", suffix);
     default:
@@ -87,8 +87,7 @@ int choice_candidates(const CpuKernels *kernels, const Program *program, const N
     for (int i = 0; i < ONEDNN_IMPLEMENTATIONS; i++) {
         candidates[count++] = (Choice){METHOD_ONEDNN, .implementation = i};
     }
-    return bf16_add_candidates(kernels, processor_bf16(kernels, program->key.precision), candidates,
-                               count);
+    return bf16_add_candidates(kernels, processor_bf16(kernels, program->key), candidates, count);
 }
 
 /* Winograd's method works in whole patches of 4 x 4. */
@@ -203,7 +202,7 @@ Choice choice_for(const CpuKernels *kernels, const Program *program, const Node 
         }
     }
     Product product = product_of(program, node);
-    Bf16Support bf16 = processor_bf16(kernels, program->key.precision);
+    Bf16Support bf16 = processor_bf16(kernels, program->key);
     for (int i = 0; i < count; i++) {
         if (!candidates[i].in_bf16 && is_default(kernels, program, node, candidates[i])) {
             return bf16_choose(kernels, bf16, &product, candidates[i]);

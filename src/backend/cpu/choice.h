@@ -17,7 +17,7 @@ typedef struct {
     int implementation;             /* oneDNN's, counted from its own first choice */
     const TileAlgorithm *algorithm; /* for tiles */
     const BatchAlgorithm *batch_algorithm;
-    const Bf16Kernels *bf16; /* for tiles and panels in bf16 */
+    const Bf16Kernels *bf16; /* for our own methods in bf16 */
     bool in_bf16;
     bool needs_rows; /* it goes back to fp32 if its chain's tiles turn out to have too few */
 } Choice;

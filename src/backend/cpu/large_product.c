@@ -159,6 +159,7 @@ const Rule cpu_panel_product = {.match = match_panels,
 typedef struct {
     Plan plan;
     const BatchAlgorithm *algorithm;
+    const Bf16Kernels *bf16;
     int64_t chunks;
     size_t scratch_offset; /* the shared memory comes first */
     size_t scratch_bytes;  /* each thread's */
@@ -173,7 +174,9 @@ static bool plan_batch(const Planning *planning, Region *region)
 {
     BatchPlan *plan = region->plan;
     Product product = product_of(planning->program, region->nodes);
-    plan->algorithm = planning->choices[region->first].batch_algorithm;
+    Choice choice = planning->choices[region->first];
+    plan->algorithm = choice.batch_algorithm;
+    plan->bf16 = choice.bf16;
     BatchNeeds needs = plan->algorithm->needs(&product);
     plan->chunks = needs.chunks;
     arena_take(&plan->scratch_offset, needs.shared_floats * sizeof(float));
@@ -181,7 +184,7 @@ static bool plan_batch(const Planning *planning, Region *region)
     region->workspace_bytes =
         plan->scratch_offset + (size_t)plan->plan.threads * plan->scratch_bytes;
     region->reports->workspace_bytes = region->workspace_bytes;
-    TEXT_COPY(region->reports->algorithm, plan->algorithm->name);
+    TEXT_COPY(region->reports->algorithm, choice_name(choice).text);
     return true;
 }
 
@@ -216,6 +219,7 @@ static bool run_batch(Step *step, const Region *region)
         BatchWork work = batch_work_of(step, region, &product);
         work.share = share;
         work.claimed = &claimed;
+        work.bf16 = plan->bf16;
         work.scratch = step_workspace(
             step, region, plan->scratch_offset + (size_t)share.index * plan->scratch_bytes);
         sum_bias_gradient(step, region->nodes, share);
