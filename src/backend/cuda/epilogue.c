@@ -137,10 +137,10 @@ const char *epilogue_passed_over(const Context *context, const Node *product)
 
 /* ---- Planning ---- */
 
-static Label algorithm_name(Fusion fusion)
+static Label algorithm_name(const Node *product, Fusion fusion)
 {
     Label name = {"cuBLASLt"};
-    if (bias_of(fusion.main)) {
+    if (bias_of(product)) {
         TEXT_APPEND(name.text, " + bias");
     }
     if (fusion.add) {
@@ -169,7 +169,7 @@ static bool plan_epilogue(const Context *context, Region *region)
         context_plan_column_sums(context, region, context_extent(context, product->inputs[0]));
     }
 
-    region_report(region, algorithm_name(plan->choice.fusion).text);
+    region_report(region, algorithm_name(product, plan->choice.fusion).text);
     region_report_engine(region, engines[product->pass]);
     region_report_bytes(region, region_bytes(program, region));
     TEXT_COPY(region->reports->passed_over, perceptron_passed_over(program, region->first));
