@@ -6,7 +6,7 @@
 
 enum {
     TRIALS = 5,
-    MULTIPLY_REPEATS = 1000, /* some milliseconds, beside which waking the threads is nothing */
+    MULTIPLY_REPEATS = 1000,  /* some milliseconds, beside which waking the threads is nothing */
     STREAM_FLOATS = 16 << 20, /* well past the last-level cache of most processors */
 };
 
