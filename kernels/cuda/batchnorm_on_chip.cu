@@ -407,8 +407,9 @@ cudaError_t launch_batchnorms_on_chip(Queue queue, const BatchnormsOnChip *work)
     const Cooperation grid = {dim3(layout.tiles_abreast, layout.shares),
                               dim3(layout.width, BLOCK_THREADS / layout.width), layout.held_bytes,
                               layout.most_bytes};
+    const BatchnormsOnChip without_columns = {};
     return launch_cooperating(queue, grid,
                               work->forward ? FOR_TYPE(queue, normalise_on_chip)
                                             : FOR_TYPE(queue, input_gradient_on_chip),
-                              *work);
+                              queue.only_loads ? without_columns : *work);
 }

@@ -28,15 +28,16 @@ struct Cooperation {
     int most_shared_bytes; /* a packet more than any launch of this kernel has */
 };
 
+/* Only a launch shows whether CUDA takes the grid. So this launches even on a queue that only
+ * loads, and the caller must then give the kernel nothing to do. */
 template <typename... Parameters, typename... Arguments>
 cudaError_t launch_cooperating(Queue queue, Cooperation shape, void (*kernel)(Parameters...),
                                Arguments... arguments)
 {
-    /* This also loads the kernel. A graph that holds another launch of it stays within the limit.
-     */
+    /* A graph that holds another launch of this kernel stays within the limit. */
     const cudaError_t status = cudaFuncSetAttribute(
         kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, shape.most_shared_bytes);
-    if (status != cudaSuccess || queue.only_loads) {
+    if (status != cudaSuccess) {
         return status;
     }
     cudaLaunchAttribute cooperative = {};

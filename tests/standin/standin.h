@@ -85,6 +85,9 @@ void standin_fail_link(long nth);
 /* STANDIN_FAIL_PERSISTENT: a pass of a persistent RNN algorithm is not supported. */
 void standin_fail_persistent(bool enabled);
 
+/* STANDIN_FAIL_COOPERATION: a cooperative launch is too large, as on part of a shared card. */
+void standin_fail_cooperation(bool enabled);
+
 /* STANDIN_CRASH_ENGINE: a plan of this engine is queued, then raises a sticky illegal address. */
 void standin_crash_engine(long engine);
 

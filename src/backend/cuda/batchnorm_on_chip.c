@@ -4,6 +4,7 @@
 #include "cuda/batchnorm_on_chip.h"
 
 #include "backend/cuda/batchnorm.h"
+#include "backend/cuda/race.h"
 
 #define IN_TWO_PASSES "batchnorm-two-passes"
 
@@ -13,14 +14,17 @@ typedef struct {
     size_t partials_offsets[MAX_NORMS_ON_CHIP];
 } OnChipPlan;
 
-/* Of the selected card. */
-static int attribute(enum cudaDeviceAttr name)
+static int attribute(const Gpu *gpu, enum cudaDeviceAttr name)
 {
-    int device = 0;
     int value = 0;
-    bool is_known = cudaGetDevice(&device) == cudaSuccess &&
-                    cudaDeviceGetAttribute(&value, name, device) == cudaSuccess;
-    return is_known ? value : 0;
+    return cudaDeviceGetAttribute(&value, name, gpu->index) == cudaSuccess ? value : 0;
+}
+
+static Chip chip_of(const Gpu *gpu)
+{
+    bool cooperates = attribute(gpu, cudaDevAttrCooperativeLaunch);
+    return (Chip){cooperates ? attribute(gpu, cudaDevAttrMultiProcessorCount) : 0,
+                  attribute(gpu, cudaDevAttrMaxSharedMemoryPerBlockOptin)};
 }
 
 static int norm_count(BatchnormFusion fusion)
@@ -29,48 +33,48 @@ static int norm_count(BatchnormFusion fusion)
 }
 
 /* It has no width if there is no such run, or if that does not fit. */
-static ChipLayout layout_of(const Program *program, BatchnormFusion fusion)
+static ChipLayout layout_of(const Context *context, BatchnormFusion fusion)
 {
     const Node *node = fusion.norm.main;
     if (!node) {
         return (ChipLayout){0};
     }
-    Chip chip = {attribute(cudaDevAttrCooperativeLaunch) ? attribute(cudaDevAttrMultiProcessorCount)
-                                                         : 0,
-                 attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin)};
-    const Value *input = node_operand(node, OPERAND_SOURCE);
-    Extent extent = {(int)(program->key.batch * shape_rows(input->shape)), input->shape.channels,
-                     program_buffer(program, input)->stride};
-    return batchnorm_chip_layout(chip, extent, precision_is_narrow(program->key.precision),
+    Extent extent = context_extent(context, node_operand(node, OPERAND_SOURCE));
+    return batchnorm_chip_layout(chip_of(context->gpu), extent, context->queue.narrow,
                                  node->pass == PASS_FORWARD, norm_count(fusion));
 }
 
 /* A kernel that needs every multiprocessor would wait for the sums over ranks, which hold some of
- * them during the backward pass. */
-static bool is_wanted(const Program *program, BatchnormFusion fusion)
+ * them during the backward pass. Recomputing runs forward nodes then too, as they ran at first. */
+static bool meets_sums(ProgramKey key, const Node *node)
 {
-    if (layout_of(program, fusion).width == 0) {
+    return key.ranks > 0 && (node->pass != PASS_FORWARD || key.recomputes);
+}
+
+static bool is_wanted(const Context *context, BatchnormFusion fusion)
+{
+    if (layout_of(context, fusion).width == 0) {
         return false;
     }
+    const Program *program = context->program;
     const Node *node = fusion.norm.main;
-    bool meets_sums = program->key.ranks > 0 && node->pass != PASS_FORWARD;
     const char *preferred = rulings_find(program->preferred, node_problem(program, node).text);
-    return !meets_sums && !text_equal(preferred, IN_TWO_PASSES);
+    return !meets_sums(program->key, node) && !text_equal(preferred, IN_TWO_PASSES);
 }
 
-static BatchnormFusion fusion_at(const Program *program, int first)
+static BatchnormFusion fusion_at(const Context *context, int first)
 {
-    BatchnormFusion pair = fusion_of_batchnorm_on_chip(program, first, true);
-    if (is_wanted(program, pair)) {
+    BatchnormFusion pair = fusion_of_batchnorm_on_chip(context->program, first, true);
+    if (is_wanted(context, pair)) {
         return pair;
     }
-    BatchnormFusion single = fusion_of_batchnorm_on_chip(program, first, false);
-    return is_wanted(program, single) ? single : (BatchnormFusion){0};
+    BatchnormFusion single = fusion_of_batchnorm_on_chip(context->program, first, false);
+    return is_wanted(context, single) ? single : (BatchnormFusion){0};
 }
 
-static int match(const Program *program, int first)
+static int claim(const Context *context, int first)
 {
-    return fusion_at(program, first).length;
+    return fusion_at(context, first).length;
 }
 
 /* Each tensor once. */
@@ -93,10 +97,10 @@ static double moved_bytes(const Context *context, const Region *region)
 static bool plan_on_chip(const Context *context, Region *region)
 {
     OnChipPlan *plan = region->plan;
-    batchnorm_plan(context, region, fusion_at(context->program, region->first));
+    batchnorm_plan(context, region, fusion_at(context, region->first));
     BatchnormFusion fusion = plan->common.fusion;
     plan->common.region.fills_card = true;
-    plan->layout = layout_of(context->program, fusion);
+    plan->layout = layout_of(context, fusion);
     Extent extent = context_extent(context, node_operand(fusion.norm.main, OPERAND_SOURCE));
     for (int i = 0; i < norm_count(fusion); i++) {
         plan->partials_offsets[i] = arena_take(&region->workspace_bytes,
@@ -156,18 +160,11 @@ static bool nominate(const Context *context, const Region *region, Nominee *nomi
         return true;
     }
     Race race = {context, region};
-    float on_chip = 0;
-    float in_two_passes = 0;
-    bool timed =
-        gpu_time(context->gpu, (Trial){race_on_chip, &race}, &on_chip, context->error) &&
-        gpu_time(context->gpu, (Trial){race_in_two_passes, &race}, &in_two_passes, context->error);
-    if (timed && in_two_passes < on_chip) {
-        *nominee = (Nominee){{IN_TWO_PASSES}, 1e-3 * (on_chip - in_two_passes)};
-    }
-    return timed;
+    return race_against(context, (Trial){race_on_chip, &race}, (Trial){race_in_two_passes, &race},
+                        IN_TWO_PASSES, nominee);
 }
 
-const Rule cuda_batchnorm_on_chip = {.match = match,
+const Rule cuda_batchnorm_on_chip = {.claim = claim,
                                      .plan = plan_on_chip,
                                      .plan_bytes = sizeof(OnChipPlan),
                                      .run = run,

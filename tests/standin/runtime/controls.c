@@ -34,6 +34,7 @@ struct controls controls_read(void)
         .fail_link = environment_number("STANDIN_FAIL_LINK", 0),
         .slowdown = environment_number("STANDIN_SLOWDOWN", 1),
         .fail_persistent = environment_number("STANDIN_FAIL_PERSISTENT", 0),
+        .fail_cooperation = environment_number("STANDIN_FAIL_COOPERATION", 0),
         .crash_engine = environment_engine("STANDIN_CRASH_ENGINE"),
         .wrong_engine = environment_engine("STANDIN_WRONG_ENGINE"),
         .wrong_persistent = environment_number("STANDIN_WRONG_PERSISTENT", 0),
@@ -86,6 +87,12 @@ void standin_fail_persistent(bool enabled)
 {
     LOCK();
     state.controls.fail_persistent = enabled;
+}
+
+void standin_fail_cooperation(bool enabled)
+{
+    LOCK();
+    state.controls.fail_cooperation = enabled;
 }
 
 void standin_crash_engine(long engine)

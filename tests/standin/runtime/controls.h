@@ -16,6 +16,7 @@ struct controls {
     long slowdown;
     bool fail_capture;
     bool fail_persistent;
+    bool fail_cooperation;
     long crash_engine;
     long wrong_engine;
     char wrong_kernel[KERNEL_WORD_BYTES]; /* empty for none */

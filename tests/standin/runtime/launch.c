@@ -104,7 +104,9 @@ static cudaError_t check_config(const cudaLaunchConfig_t *config, const void *fu
     RUNTIME_REQUIRE(!is_cooperative(config) || volume(grid) <= state.card.multiprocessors,
                     cudaErrorCooperativeLaunchTooLarge, "%.0f blocks cannot all run at once",
                     volume(grid));
-    return cudaSuccess;
+    return is_cooperative(config) && state.controls.fail_cooperation
+               ? cudaErrorCooperativeLaunchTooLarge
+               : cudaSuccess;
 }
 
 static void check_pointers(const struct standin_kernel *kernel)
