@@ -6,6 +6,7 @@
 #include "backend/cuda/fork.h"
 #include "backend/cuda/perceptron.h"
 #include "backend/cuda/products.h"
+#include "backend/cuda/race.h"
 #include "backend/cuda/rule.h"
 #include "program/epilogue.h"
 
@@ -270,15 +271,8 @@ static bool race_by_cublas(const void *subject, Error *error)
 static bool nominate(const Context *context, const Region *region, Nominee *nominee)
 {
     Race race = {context, region};
-    float with_epilogue = 0;
-    float by_cublas = 0;
-    bool timed = gpu_time(context->gpu, (Trial){race_with_epilogue, &race}, &with_epilogue,
-                          context->error) &&
-                 gpu_time(context->gpu, (Trial){race_by_cublas, &race}, &by_cublas, context->error);
-    if (timed && by_cublas < with_epilogue) {
-        *nominee = (Nominee){{BY_CUBLAS}, 1e-3 * (with_epilogue - by_cublas)};
-    }
-    return timed;
+    return race_against(context, (Trial){race_with_epilogue, &race}, (Trial){race_by_cublas, &race},
+                        BY_CUBLAS, nominee);
 }
 
 const Rule cuda_epilogue = {.claim = claim,

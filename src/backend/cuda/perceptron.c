@@ -3,6 +3,7 @@
 #include "backend/cuda/perceptron.h"
 
 #include "backend/cuda/products.h"
+#include "backend/cuda/race.h"
 #include "backend/cuda/rule.h"
 #include "cuda/perceptron.h"
 #include "program/perceptron.h"
@@ -201,14 +202,9 @@ static bool nominate(const Context *context, const Region *region, Nominee *nomi
         return false;
     }
     Race race = {context, region, {memory + input, memory + weights, memory + output}};
-    float on_chip = 0;
-    float by_cublas = 0;
-    bool timed = gpu_time(gpu, (Trial){race_on_chip, &race}, &on_chip, error) &&
-                 gpu_time(gpu, (Trial){race_by_cublas, &race}, &by_cublas, error);
+    bool timed = race_against(context, (Trial){race_on_chip, &race}, (Trial){race_by_cublas, &race},
+                              BY_CUBLAS, nominee);
     cudaFree(memory);
-    if (timed && by_cublas < on_chip) {
-        *nominee = (Nominee){{BY_CUBLAS}, 1e-3 * (on_chip - by_cublas)};
-    }
     return timed;
 }
 
