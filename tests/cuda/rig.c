@@ -64,6 +64,7 @@ static void load_standin(void)
         .wrong_kernel = dlsym(plugin, "standin_wrong_kernel"),
         .wrong_persistent = dlsym(plugin, "standin_wrong_persistent"),
         .fail_persistent = dlsym(plugin, "standin_fail_persistent"),
+        .fail_cooperation = dlsym(plugin, "standin_fail_cooperation"),
         .wrong_graph = dlsym(plugin, "standin_wrong_graph"),
         .wrong_epilogue = dlsym(plugin, "standin_wrong_epilogue"),
         .skip_work = dlsym(plugin, "standin_skip_work"),

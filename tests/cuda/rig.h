@@ -53,6 +53,7 @@ typedef struct {
     void (*wrong_kernel)(const char *word);
     void (*wrong_persistent)(bool enabled);
     void (*fail_persistent)(bool enabled);
+    void (*fail_cooperation)(bool enabled);
     void (*wrong_graph)(bool enabled);
     void (*wrong_epilogue)(bool enabled);
     void (*skip_work)(enum standin_skip level);

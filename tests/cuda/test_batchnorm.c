@@ -154,6 +154,22 @@ static void a_wrong_kernel_gives_way_to_the_plain_ones(void **state)
     }
 }
 
+static void a_card_that_refuses_the_grid_is_a_fallback(void **state)
+{
+    (void)state;
+    Subject subject = {"layers: [{type: conv, channels: 4, kernel: 1}, batchnorm,\n"
+                       "  global_avgpool, {type: linear, units: auto}]\n"
+                       "train: {loss: cross_entropy, batch_size: 4}",
+                       "{generator: shapes, shape: [3, 18, 16], samples: 8, held_out: 0}"};
+    standin.fail_cooperation(true);
+    Rig *rig = rig_open(subject, "graph=on");
+    rig_expect(rig, rig_train(rig, 1));
+    assert_contains(rig->notices, "takes the place of " BATCHNORM_ON_CHIP_ENGINE);
+    assert_int_equal(rig->fallbacks, 1);
+    assert_true(rig_make_ready(rig)->has_graph);
+    rig_close(rig);
+}
+
 static int on_chip_when_planned(Rig *rig, ProgramKey key, const char *preferred)
 {
     const Program *usual = engine_plan(&rig->engine, key, &rig->error);
@@ -183,6 +199,18 @@ static void two_passes_serve_where_the_chip_does_not(void **state)
     rig_close(rig);
 }
 
+static void nothing_that_runs_beside_the_sums_over_ranks_is_on_chip(void **state)
+{
+    (void)state;
+    Rig *rig = rig_open(residual, "");
+    ProgramKey key = engine_key(&rig->engine, PURPOSE_TRAIN, 4, PART_TRAIN);
+    key.ranks = 2;
+    assert_int_equal(on_chip_when_planned(rig, key, ""), 3);
+    key.recomputes = true;
+    assert_int_equal(on_chip_when_planned(rig, key, ""), 0);
+    rig_close(rig);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -190,7 +218,9 @@ int main(void)
         SMALL_CARD_TEST(sound_kernels_pass_the_first_use_check_in_16_bits),
         SMALL_CARD_TEST(a_pooling_stays_with_its_norm_when_dropout_follows),
         SMALL_CARD_TEST(a_wrong_kernel_gives_way_to_the_plain_ones),
+        SMALL_CARD_TEST(a_card_that_refuses_the_grid_is_a_fallback),
         SMALL_CARD_TEST(two_passes_serve_where_the_chip_does_not),
+        SMALL_CARD_TEST(nothing_that_runs_beside_the_sums_over_ranks_is_on_chip),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
