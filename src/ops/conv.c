@@ -434,7 +434,7 @@ static const OpCase cases[] = {
     {"Winograd", "{type: conv, channels: 27, kernel: 3, padding: 1}", IMAGE(19, 15, 25),
      .batch = 7},
     {"many channels", "{type: conv, channels: 128, kernel: 3}", IMAGE(4, 5, 130), .batch = 3},
-    {"wide enough for bf16", "{type: conv, channels: 32, kernel: 2}", IMAGE(6, 8, 33), .batch = 2},
+    {"wide enough to round", "{type: conv, channels: 32, kernel: 2}", IMAGE(6, 8, 33), .batch = 2},
     {"with ReLU",
      "{type: conv, channels: 10, kernel: 2}, relu, {type: conv, channels: 9, kernel: 2}, relu",
      IMAGE(8, 9, 1), .batch = 1},

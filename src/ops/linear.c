@@ -250,7 +250,7 @@ static const OpCase cases[] = {
     {"sequences", "{type: linear, units: 17, bias: false}", SEQUENCE(5, 33), .batch = 7},
     {"many rows", "{type: linear, units: 19}", VECTOR(8), .batch = 701},
     {"wide", "{type: linear, units: 401}", VECTOR(389), .batch = 19},
-    {"wide enough for bf16", "{type: linear, units: 67}", VECTOR(35), .batch = 33},
+    {"wide enough to round", "{type: linear, units: 67}", VECTOR(35), .batch = 33},
     {"with activations",
      "{type: linear, units: 37}, relu, {type: linear, units: 16}, tanh, "
      "{type: linear, units: 9}, gelu",

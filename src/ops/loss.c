@@ -261,7 +261,7 @@ static const OpCase cases[] = {
     {"in chunks, ignored", NULL, SEQUENCE(7, 3), .batch = 5,
      .train = "loss: cross_entropy, class_weights: balanced", .target = SEQUENCE(7, 1),
      .classes = 2051, .ignores = true},
-    {"chunks wide for bf16", NULL, SEQUENCE(11, 32), .batch = 3, .train = "loss: cross_entropy",
+    {"wide chunks to round", NULL, SEQUENCE(11, 32), .batch = 3, .train = "loss: cross_entropy",
      .target = SEQUENCE(11, 1), .classes = 1003},
     {"in chunks, smoothed", NULL, SEQUENCE(5, 3), .batch = 3,
      .train = "loss: cross_entropy, label_smoothing: 0.3, class_weights: balanced",

@@ -123,7 +123,7 @@ static void default_mode_rounds_a_case_of_each_op(void **state __attribute__((un
     const OpType *const ops[] = {&op_linear, &op_conv, &op_loss};
     for (int i = 0; i < COUNT_OF(ops); i++) {
         const OpCase *test = ops[i]->cases;
-        while (test->name && !strstr(test->name, "for bf16")) {
+        while (test->name && !strstr(test->name, "to round")) {
             test++;
         }
         assert_non_null(test->name);

@@ -205,7 +205,7 @@ static void a_dropped_term_is_caught_in_emulated_bf16(void **state __attribute__
 {
     setenv("NNTUI_CPU_BF16", "emulated", 1);
     expect_dropped_term_caught((Setup){"cpu", "", "", 1}, &op_linear,
-                               case_named(&op_linear, "wide enough for bf16"));
+                               case_named(&op_linear, "wide enough to round"));
     unsetenv("NNTUI_CPU_BF16");
 }
 

@@ -21,7 +21,7 @@ test_missing_precision_is_refused() {
 
 test_emulated_bf16_passes_in_every_mode() {
     for form in emulated emulated-amx; do
-        NNTUI_CPU_BF16=$form expect_status 0 selftest "for bf16" --device cpu --precision bf16 --json
+        NNTUI_CPU_BF16=$form expect_status 0 selftest "to round" --device cpu --precision bf16 --json
         expect_json out 'length == 9 and all(.passed)'
     done
     NNTUI_CPU_BF16=yes expect_refusal "NNTUI_CPU_BF16 cannot be 'yes'" selftest --device cpu
