@@ -22,6 +22,9 @@ from workloads import LAYOUTS, WORKLOADS, Workload
 
 LABEL = 20
 COLUMN = 14
+LEAST_SECONDS = 0.01  # these two as for `nntui bench --budget`
+MOST_SECONDS = 1_000_000
+NO_GRAPHS = "The CPU has no CUDA graphs"
 
 
 @dataclass
@@ -54,6 +57,8 @@ PEERS = {
 
 def time_peer(peer: Peer, model: str, ours: Record, options: argparse.Namespace) -> Record:
     """On the device, in the precision and with the threads that nntui took; in its best layout."""
+    if peer.captured and ours["device"] == "cpu":
+        raise RunFailed(NO_GRAPHS)
     script = Path(__file__).with_name(str(peer.script_for(WORKLOADS[model])))
     command = [sys.executable, "-B", str(script), model]
     command += ["--device", ours["device"], "--precision", ours["precision"]]
@@ -139,6 +144,24 @@ def memory_cell(result: Record | None, on_cpu: bool) -> str:
     return f"{(held - result['data_bytes']) / 1e6:,.0f}" if result and held else "-"
 
 
+def seconds(text: str) -> float:
+    if not LEAST_SECONDS <= float(text) <= MOST_SECONDS:
+        raise argparse.ArgumentTypeError(f"give {LEAST_SECONDS} to {MOST_SECONDS:,}, not {text}")
+    return float(text)
+
+
+def rounds(text: str) -> int:
+    if int(text) < 1:
+        raise argparse.ArgumentTypeError(f"give at least 1, not {text}")
+    return int(text)
+
+
+def leave_out(peers: list[str], why: str, options: argparse.Namespace) -> None:
+    if peers:
+        print(f"{why}, so left out: {', '.join(peers)}", file=sys.stderr)
+    options.peers = [name for name in options.peers if name not in peers]
+
+
 def parse_options() -> argparse.Namespace:
     def names(text: str) -> list[str]:
         return [name for name in text.split(",") if name]
@@ -153,19 +176,19 @@ def parse_options() -> argparse.Namespace:
     )
     parser.add_argument("--models", type=names, default=models, help=",".join(WORKLOADS))
     parser.add_argument("--peers", type=names, default=peers, help=",".join(PEERS))
-    parser.add_argument("--seconds", type=float, default=5, help="to time each run for")
-    parser.add_argument("--rounds", type=int, default=1, help="times to run each peer")
+    parser.add_argument("--seconds", type=seconds, default=5, help="to time each run for")
+    parser.add_argument("--rounds", type=rounds, default=1, help="times to run each peer")
     parser.add_argument("--load", type=int, default=0, help="busy loops to run beside them all")
-    parser.add_argument("--timeout", type=float, default=1200, help="seconds to allow each run")
+    parser.add_argument("--timeout", type=seconds, default=1200, help="seconds to allow each run")
     options = parser.parse_args()
     for chosen, known in ((options.models, WORKLOADS), (options.peers, PEERS)):
         for name in chosen:
             if name not in known:
                 parser.error(f"'{name}' is not one of {', '.join(known)}")
+    if options.device == "cpu":
+        leave_out([name for name in options.peers if PEERS[name].captured], NO_GRAPHS, options)
     missing = [name for name in options.peers if not PEERS[name].is_installed()]
-    if missing:
-        print(f"Not installed, so left out: {', '.join(missing)}", file=sys.stderr)
-    options.peers = [name for name in options.peers if name not in missing]
+    leave_out(missing, "Not installed", options)
     return options
 
 

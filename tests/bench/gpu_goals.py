@@ -8,7 +8,7 @@ import argparse
 import sys
 from dataclasses import dataclass
 
-from compare import print_row, time_model
+from compare import print_row, rounds, seconds, time_model
 from process import Record
 
 
@@ -42,9 +42,9 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--nntui", default="build/nntui", help="the program")
     parser.add_argument("--device", default="cuda", help="cuda or cuda:N")
     parser.add_argument("--models", nargs="+", choices=GOALS, default=list(GOALS))
-    parser.add_argument("--seconds", type=float, default=5, help="to time each run for")
-    parser.add_argument("--rounds", type=int, default=1, help="times to run each peer")
-    parser.add_argument("--timeout", type=float, default=1200, help="seconds to allow each run")
+    parser.add_argument("--seconds", type=seconds, default=5, help="to time each run for")
+    parser.add_argument("--rounds", type=rounds, default=1, help="times to run each peer")
+    parser.add_argument("--timeout", type=seconds, default=1200, help="seconds to allow each run")
     return parser.parse_args()
 
 
