@@ -1,6 +1,7 @@
 #include "program/epilogue.h"
 
 #include "ops/ops.h"
+#include "program/same_bytes.h"
 
 bool fusion_stores_result(const Program *program, const Node *node)
 {
@@ -13,10 +14,9 @@ static const Node *activation_after(const Program *program, const Node *node)
 {
     const Node *next = node + 1;
     const Value *result = node->outputs[0];
-    bool activates =
-        program_index(program, next) < program->graph->node_count &&
-        node_is(next, &op_activation, PASS_FORWARD) &&
-        program_buffer(program, next->inputs[0])->home == program_buffer(program, result)->home;
+    bool activates = program_index(program, next) < program->graph->node_count &&
+                     node_is(next, &op_activation, PASS_FORWARD) &&
+                     are_same_bytes(program, next->inputs[0], result);
     return activates ? next : NULL;
 }
 

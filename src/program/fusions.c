@@ -2,6 +2,7 @@
 
 #include "ops/curves.h"
 #include "ops/ops.h"
+#include "program/same_bytes.h"
 
 enum {
     /* With fewer, logits are no larger than other activations. */
@@ -71,11 +72,6 @@ static Fusion with_length(Fusion fusion)
 {
     fusion.length = fusion.main ? 1 + (fusion.add != NULL) + (fusion.activation != NULL) : 0;
     return fusion;
-}
-
-static bool are_same_bytes(const Program *program, const Value *a, const Value *b)
-{
-    return program_buffer(program, a)->home == program_buffer(program, b)->home;
 }
 
 static const Node *norm_at(const Program *program, int index, Pass pass)

@@ -2,11 +2,7 @@
 
 #include "ops/ops.h"
 #include "program/fusions.h"
-
-static bool are_same_bytes(const Program *program, const Value *a, const Value *b)
-{
-    return a && b && program_buffer(program, a)->home == program_buffer(program, b)->home;
-}
+#include "program/same_bytes.h"
 
 /* Its `index`th value. A node may move the running statistics among its inputs. */
 static bool writes(const Node *node, int index)
