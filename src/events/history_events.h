@@ -112,6 +112,8 @@ typedef struct {
 typedef struct {
     BranchPoint from;
     json_t *settings;
+    OptionalInteger epoch; /* these two as that step's own event had them; older logs lack them */
+    OptionalNumber progress;
 } RewindEvent;
 
 typedef struct {

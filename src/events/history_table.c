@@ -113,6 +113,8 @@ const Schema resume_schema = {"resume", sizeof(ResumeEvent), resume_fields};
 static const Field rewind_fields[] = {
     {"", MEMBER(RewindEvent, from), FIELD_MERGED, &branch_point_schema},
     {"settings", MEMBER(RewindEvent, settings), FIELD_JSON},
+    {"epoch", MEMBER(RewindEvent, epoch), FIELD_OPTIONAL_INTEGER},
+    {"progress", MEMBER(RewindEvent, progress), FIELD_OPTIONAL_NUMBER},
     {0},
 };
 const Schema rewind_schema = {"rewind", sizeof(RewindEvent), rewind_fields};

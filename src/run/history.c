@@ -328,6 +328,20 @@ static void take_branch(History *history, const BranchPoint *from, bool is_rewin
                 text_count(history->step).text);
 }
 
+/* The last step that came is abandoned. The loss scale is unknown until the next. */
+static void take_rewind(History *history, const RewindEvent *rewind)
+{
+    take_branch(history, &rewind->from, true);
+    StepEvent *shown = &history->latest.step;
+    const Span *rate = series_nearest(&history->series[SERIES_RATE], history->step);
+    shown->step = history->step;
+    shown->epoch = rewind->epoch.is_present ? rewind->epoch.value : shown->epoch;
+    shown->progress = rewind->progress.is_present ? rewind->progress.value : shown->progress;
+    shown->lr = rate ? rate->mean : history->settings.lr;
+    shown->loss_scale = (OptionalNumber){0};
+    shown->skipped_updates = (OptionalInteger){0};
+}
+
 static void take_notice(History *history, const NoticeEvent *notice)
 {
     history_log(history,
@@ -376,8 +390,10 @@ static bool take(History *history, const Event *event)
         take_checkpoint(history, &event->checkpoint);
         return true;
     case EVENT_RESUME:
+        take_branch(history, &event->resume.from, false);
+        return true;
     case EVENT_REWIND:
-        take_branch(history, event_branch_point(event), event->kind == EVENT_REWIND);
+        take_rewind(history, &event->rewind);
         return true;
     case EVENT_NOTICE:
         take_notice(history, &event->notice);

@@ -104,6 +104,7 @@ void run_status_add_history(RunStatus *status, const Event *event)
     if (event->kind == EVENT_START) {
         status->ranks = event->start.circumstances.ranks;
     } else if (event->kind == EVENT_REWIND) {
+        status->last_steps.share_done = event->rewind.progress.value;
         forget_scores_after(status, event->rewind.from.step);
     }
 }

@@ -97,6 +97,8 @@ static void report_rewind(const Stepper *stepper)
     event->rewind.from = (BranchPoint){
         .step = engine->position.steps, .branch = stepper->branch, .edits = engine->position.edits};
     event->rewind.settings = settings_to_json(engine->settings);
+    event->rewind.epoch = some_integer(engine->position.epochs + (engine->position.cursor > 0));
+    event->rewind.progress = some_number(engine_share_done(engine));
     outbox_hand_over(stepper->outbox, event);
 }
 

@@ -91,6 +91,19 @@ TEST(a_rewind_abandons_later_steps_and_edits)
     history_free(history);
 }
 
+TEST(a_rewind_takes_back_the_epoch_the_rate_and_the_loss_scale)
+{
+    History *history = history_new();
+    feed(history, "{'event':'step','step':8,'epoch':1,'progress':0.25,'lr':0.5}");
+    feed(history, "{'event':'step','step':24,'epoch':3,'progress':0.75,'lr':0.1,'loss_scale':64}");
+    feed(history, "{'event':'rewind','step':8,'branch':1,'epoch':1,'progress':0.25}");
+    const StepEvent *shown = &history->latest.step;
+    assert_int_equal(shown->epoch, 1);
+    assert_true(shown->progress == 0.25 && shown->lr == 0.5);
+    assert_false(shown->loss_scale.is_present);
+    history_free(history);
+}
+
 TEST(edits_and_log_lines_are_bounded)
 {
     History *history = history_new();
@@ -134,6 +147,7 @@ int main(void)
         cmocka_unit_test(endless_rewinds_stay_bounded_and_keep_the_present_branch),
         cmocka_unit_test(an_edit_is_measured_without_its_warm_up),
         cmocka_unit_test(a_rewind_abandons_later_steps_and_edits),
+        cmocka_unit_test(a_rewind_takes_back_the_epoch_the_rate_and_the_loss_scale),
         cmocka_unit_test(edits_and_log_lines_are_bounded),
         cmocka_unit_test(odd_records_do_no_harm),
         cmocka_unit_test(merged_speeds_are_samples_over_time),
