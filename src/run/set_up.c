@@ -14,6 +14,7 @@
 #include "score/basis.h"
 #include "train/insight.h"
 
+#include <string.h>
 #include <zlib.h>
 
 enum {
@@ -287,12 +288,81 @@ static bool choose_settings(const Launch *launch, Engine *engine, Error *error)
            fine_tuning_choose(engine, launch->weights.text, &launch->stated, error);
 }
 
-static bool load(Launch *launch, Engine *engine, Progress progress, Error *error)
+static bool check_replayed_precision(const Launch *launch, const Device *device, int precision,
+                                     Error *error)
+{
+    bool is_named = precision >= 0 && precision != PRECISION_AUTO;
+    return !is_named || device_has_precision(device, (Precision)precision) ||
+           error_input(error,
+                       "a replay keeps the run's precision, and %s lacks %s; replay it on a "
+                       "device that has that, or train it further here with 'nntui resume %s "
+                       "--device %s'",
+                       device->name, precision_names[precision], launch->stored_run.text,
+                       device->id);
+}
+
+/* That which it starts in, and those that its edits bring. */
+static bool check_replayed_precisions(const Launch *launch, const Device *device, Error *error)
+{
+    bool has_all =
+        check_replayed_precision(launch, device, (int)launch->job.settings.precision, error);
+    for (int i = 0; has_all && i < launch->script.count; i++) {
+        const EditEvent *edit = &launch->script.items[i]->edit;
+        if (text_equal(edit->key, "precision")) {
+            int precision =
+                text_find_name(precision_names, setting_text_of_value(edit->value).text);
+            has_all = check_replayed_precision(launch, device, precision, error);
+        }
+    }
+    return has_all;
+}
+
+/* A stored run brings its device along, so its user may not know that it can be changed. */
+static void suggest_cpu(Error *error)
+{
+    if (error->kind == ERROR_INPUT && !strstr(error->text, "--device cpu")) {
+        TEXT_APPEND(error->text, "; for the CPU, give --device cpu");
+    }
+}
+
+/* Its device is `auto`, which was a GPU and is now the CPU; and no flag asked for the precision. */
+static bool has_lost_its_gpu(const Launch *launch, const Device *device)
+{
+    const Settings *settings = &launch->job.settings;
+    return !device->is_gpu && text_equal(settings->device, "auto") &&
+           *launch->checkpoint.path.text &&
+           settings->precision == launch->checkpoint.settings.precision &&
+           !device_has_precision(device, (Precision)settings->precision);
+}
+
+/* The engine's own advice is for a new run. */
+static bool open_engine(Launch *launch, Engine *engine, Progress progress, Error *error)
 {
     unsigned flags = (launch->insist_on_gpu ? ENGINE_INSISTS : 0) |
                      (launch->adapts_precision ? ENGINE_ADAPTS : 0);
+    bool is_open = engine_open(engine, &launch->job, progress, flags, error);
+    if (!*launch->stored_run.text) {
+        return is_open;
+    }
+    if (!engine->backend) {
+        suggest_cpu(error);
+        return false;
+    }
+    const Device *device = &engine->backend->device;
+    if (has_lost_its_gpu(launch, device)) {
+        return error_input(error,
+                           "the run is in %s, which %s lacks, and no GPU is in use; give --device "
+                           "cpu to go on in %s",
+                           precision_names[launch->job.settings.precision], device->name,
+                           precision_names[device_usual_precision(device)]);
+    }
+    return (launch->resumes || check_replayed_precisions(launch, device, error)) && is_open;
+}
+
+static bool load(Launch *launch, Engine *engine, Progress progress, Error *error)
+{
     if (!crew_gather(&launch->job, launch->stored_run.text, error) ||
-        !engine_open(engine, &launch->job, progress, flags, error) ||
+        !open_engine(launch, engine, progress, error) ||
         !launch_load_data(&launch->job, launch->description->preparation, progress, error) ||
         !check_data(launch, error) || !crew_compare(engine, error) ||
         !progress_report(&progress, "preparing the model", 0, error)) {

@@ -86,9 +86,20 @@ test_the_cpu_refuses_fp16_but_takes_over_its_runs() {
     train run --device cuda --precision fp16
     expect_status 0 eval run --device cpu
     expect_status 0 export run --output model.onnx
+    expect_refusal "nntui resume $PWD/run --device cpu" replay run --device cpu
+    CUDA_VISIBLE_DEVICES="" expect_refusal "give --device cpu" resume run
     expect_status 0 resume run --device cpu --steps 14 --json
     expect_json out 'any(.text // "" | contains("lacks fp16, so the run goes on in fp32")) and
         .[-1].reason == "finished" and (any(has("loss_scale")) | not)'
+}
+
+test_a_run_that_came_to_fp16_later_gets_advice_where_there_is_no_gpu() {
+    write_model "$SHRINKING"
+    train run --precision fp32 --steps 2
+    expect_status 0 resume run --precision fp16 --steps 4
+    expect_refusal "a replay keeps the run's precision" replay run --device cpu
+    NNTUI_CUDA_PLUGIN="" LD_LIBRARY_PATH="" CUDA_VISIBLE_DEVICES="" \
+        expect_refusal "give --device cpu" resume run
 }
 
 # expect_divergence TEXT: the model trains in fp32, and in fp16 ends with that cause.
