@@ -1,6 +1,7 @@
 #include "cli/cli.h"
 
 #include "run/checkpoint.h"
+#include "run/cross_validation.h"
 #include "run/registry.h"
 #include "train/events.h"
 
@@ -30,9 +31,26 @@ static RunEvent describe(const RunInfo *run)
     };
 }
 
+/* Then its work so far is in its folds, which save for themselves. */
+static bool is_among_folds(const RunInfo *run, const RunEvent *row)
+{
+    return run->description && row->steps == 0 && !row->saved_step.is_present &&
+           file_is_folder(path_join(run->path.text, RUN_FOLDS).text);
+}
+
+static Phrase folds_so_far(const RunInfo *run)
+{
+    int count = (int)clamped(record_integer(run->description->settings, "folds"), 0, MAX_FOLDS);
+    Phrase outcome;
+    TEXT_FORMAT(outcome.text, "- (%d of %d folds finished)",
+                cross_validation_count_finished(run->path.text, count), count);
+    return outcome;
+}
+
 static bool is_unsaved(const RunInfo *run, const RunEvent *row)
 {
-    return run->description && !run->alive && !row->saved_step.is_present;
+    return run->description && !run->alive && !row->saved_step.is_present &&
+           !is_among_folds(run, row);
 }
 
 /* The other states do not suggest that there are weights to use. */
@@ -78,6 +96,9 @@ static Phrase outcome_of(const RunInfo *run, const RunEvent *row)
     const EpochEvent *kept = row->kept_epoch;
     if (!run->description) {
         return run->why_unreadable;
+    }
+    if (is_among_folds(run, row)) {
+        return folds_so_far(run);
     }
     if (is_unsaved(run, row)) {
         return (Phrase){"- (no checkpoint)"};

@@ -178,11 +178,48 @@ static void describe_edit(Console *console, const EditEvent *edit)
     }
 }
 
+/* Returns how many there are. */
+static int list_finished_folds(Console *console, const FoldsEvent *folds)
+{
+    int finished = 0;
+    for (int fold = 0; fold < folds->folds.count; fold++) {
+        if (folds->folds.items[fold].val_samples > 0) {
+            printer_add(console->results, "%s\n", folds_line(folds, fold).text);
+            finished++;
+        }
+    }
+    return finished;
+}
+
+void console_resume_folds(Console *console, int finished, int count)
+{
+    console->resumes_folds = true;
+    if (console->kind == CONSOLE_TEXT) {
+        printer_add(console->messages, "going on with %d of %d folds finished\n", finished, count);
+    }
+}
+
+void console_stop_folds(Console *console, const FoldsEvent *so_far, const char *run_folder)
+{
+    if (console->kind == CONSOLE_TEXT) {
+        hide_bar(console);
+        int finished = list_finished_folds(console, so_far);
+        printer_add(console->messages,
+                    "stopped with %d of %d folds finished; to continue: nntui resume %s\n",
+                    finished, so_far->folds.count, text_shown(run_folder).text);
+    }
+}
+
 static void describe_folds(Console *console, const FoldsEvent *folds)
 {
+    int64_t samples = 0;
     for (int fold = 0; fold < folds->folds.count; fold++) {
-        printer_add(console->results, "%s\n", folds_line(folds, fold).text);
+        samples += folds->folds.items[fold].val_samples;
     }
+    printer_add(console->messages,
+                "the split above is the run's own; its folds divided %s samples among them\n",
+                text_count(samples).text);
+    list_finished_folds(console, folds);
     console->folds_summary = folds_summary(folds);
     printer_add(console->results, "%s\n", console->folds_summary.text);
     if (folds->keeps_best) {
@@ -209,7 +246,8 @@ static void describe(Console *console, const Event *event)
         announce(console, &event->start);
     } else if (event->kind == EVENT_EDIT) {
         describe_edit(console, &event->edit);
-    } else if (event_branch_point(event)) {
+    } else if (event->kind == EVENT_REWIND ||
+               (event->kind == EVENT_RESUME && !console->resumes_folds)) {
         printer_add(console->messages, "going on from step %lld\n",
                     (long long)event_branch_point(event)->step);
     } else if (event->kind == EVENT_FOLDS) {

@@ -29,6 +29,7 @@ typedef struct {
     char run_folder[PATH_MAX];
     Label f1_class;       /* as in the run's ScoreBasis; or "" */
     Phrase folds_summary; /* to say again at the end; or "" */
+    bool resumes_folds;   /* and so has no step of its own to go on from */
 } Console;
 
 /* Close it even if this fails. Closing drops what is unwritten. */
@@ -41,6 +42,10 @@ void console_complain(Console *console, const char *text);
 
 /* Gives all the scores of the weights that the run keeps, for which an epoch's line has no room. */
 void console_conclude(Console *console, const EpochEvent *kept);
+
+/* For a run that is resumed or stopped among its folds, before it has started itself. */
+void console_resume_folds(Console *console, int finished, int count);
+void console_stop_folds(Console *console, const FoldsEvent *so_far, const char *run_folder);
 
 /* Call this often: it also sends off what has been added. */
 void console_tick(Console *console, double now);

@@ -35,9 +35,14 @@ bool cross_validation_is_due(const Launch *launch)
            !launch->description->replays;
 }
 
+static Path folder_within(const char *run, int number)
+{
+    return path_format("%s/" RUN_FOLDS "/%d", run, number);
+}
+
 static Path folder_of(const Folds *folds, int number)
 {
-    return path_format("%s/" RUN_FOLDS "/%d", folds->launch->folder.path.text, number);
+    return folder_within(folds->launch->folder.path.text, number);
 }
 
 static bool is_in_state(const char *folder, const char *state)
@@ -274,6 +279,30 @@ static bool add_scores(const char *folder, FoldsEvent *folds, Error *error)
     folds->keeps_best = status_keeps_best(&run.status);
     run_info_free(&run);
     return true;
+}
+
+Event *cross_validation_so_far(const char *folder, int count)
+{
+    Event *result = event_new(EVENT_FOLDS);
+    FoldResultList *folds = &result->folds.folds;
+    for (int number = 1; number <= count; number++) {
+        Path fold = folder_within(folder, number);
+        Error ignored;
+        if (!is_in_state(fold.text, "finished") ||
+            !add_scores(fold.text, &result->folds, &ignored)) {
+            *APPEND(folds->items, folds->count) = (FoldResult){0};
+        }
+    }
+    return result;
+}
+
+int cross_validation_count_finished(const char *folder, int count)
+{
+    int finished = 0;
+    for (int number = 1; number <= count; number++) {
+        finished += is_in_state(folder_within(folder, number).text, "finished");
+    }
+    return finished;
 }
 
 static void warn_if_uneven(FoldResultList folds, const Progress *progress)

@@ -12,4 +12,9 @@ bool cross_validation_is_due(const Launch *launch);
  * devices. Gives a `folds` event, or NULL. */
 Event *cross_validate(Launch *launch, const Progress *progress, Error *error);
 
+/* What the run in `folder` has so far of its `count` folds. One that has not finished has no
+ * samples, and nothing is summed up. */
+Event *cross_validation_so_far(const char *folder, int count);
+int cross_validation_count_finished(const char *folder, int count);
+
 #endif

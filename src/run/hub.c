@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "base/status.h"
+#include "run/cross_validation.h"
 #include "run/router.h"
 
 #include <fcntl.h>
@@ -233,6 +234,14 @@ static void record_end(Hub *hub, const EndEvent *end)
     run_status_write(&hub->status, end->reason);
 }
 
+static void tell_of_stopped_folds(Hub *hub)
+{
+    const char *folder = hub->launch->folder.path.text;
+    Event *so_far = cross_validation_so_far(folder, (int)hub->launch->job.settings.data.folds);
+    console_stop_folds(&hub->console, &so_far->folds, folder);
+    event_free(so_far);
+}
+
 static void finish(Hub *hub)
 {
     Event *end = hub->router.end;
@@ -248,9 +257,13 @@ static void finish(Hub *hub)
         return;
     }
     publish_false_start(&hub->publisher, end, hub->now);
+    bool is_kept = hub->launch->has_fold_work || hub->launch->resumes;
+    if (is_kept && cross_validation_is_due(hub->launch) && text_equal(end->end.reason, "stopped")) {
+        tell_of_stopped_folds(hub);
+    }
     if (hub->launch->has_fold_work) {
         run_status_write(&hub->status, end->end.reason);
-    } else if (!hub->launch->resumes) {
+    } else if (!is_kept) {
         folder_discard(&hub->launch->folder);
     }
 }
@@ -356,6 +369,16 @@ static void open_folder(Hub *hub)
     }
 }
 
+static void tell_of_resumed_folds(Hub *hub)
+{
+    const Launch *launch = hub->launch;
+    if (launch->resumes && cross_validation_is_due(launch)) {
+        int count = (int)launch->job.settings.data.folds;
+        int finished = cross_validation_count_finished(launch->folder.path.text, count);
+        console_resume_folds(&hub->console, finished, count);
+    }
+}
+
 static bool start_threads(Hub *hub, Error *error)
 {
     Launch *launch = hub->launch;
@@ -364,9 +387,11 @@ static bool start_threads(Hub *hub, Error *error)
     launch->plan.watched = hub->options.screen_socket >= 0;
     SaverPlan saving = {&launch->folder, launch->save_weights.text, &launch->job.model,
                         &launch->frozen, &launch->checkpoint};
-    hub->saver = console_open(&hub->console, hub->options.console, error)
-                     ? saver_start(saving, error)
-                     : NULL;
+    if (!console_open(&hub->console, hub->options.console, error)) {
+        return false;
+    }
+    tell_of_resumed_folds(hub);
+    hub->saver = saver_start(saving, error);
     hub->trainer = hub->saver ? trainer_start(&launch->plan, error) : NULL;
     return hub->trainer != NULL;
 }

@@ -46,7 +46,7 @@ test_the_folds_are_printed() {
     make_table
     expect_status 0 train line.yaml "${PLAIN[@]}" --folds 2 --val-split 0 --keep-best
     expect_text out 'fold 2/2  val_loss' '(30 samples, epoch '
-    expect_text err 'keep_best cannot choose'
+    expect_text err 'keep_best cannot choose' 'its folds divided 60 samples'
     expect_text out 'mean of 2 folds  val_loss'
 }
 
@@ -84,6 +84,28 @@ test_a_fold_saves_and_ends_with_its_run_and_goes_on_from_there() {
 test_a_signal_stops_the_fold_and_keeps_the_folder() {
     interrupt TERM 143
     [[ -f run/run.json && ! -e run/fold-runs/2 ]]
+}
+
+test_a_run_that_is_stopped_among_its_folds_tells_what_it_has() {
+    make_table
+    local run=$XDG_STATE_HOME/nntui/runs/both
+    "$NNTUI" train line.yaml "${PLAIN[@]}" --epochs 1000000000 --folds 2 --name both >first 2>said &
+    local job=$!
+    eventually grep -q '"step"' "$run/fold-runs/1/events.jsonl"
+    expect_status 0 set "$run/fold-runs/1" epochs=1
+    eventually grep -q '"step"' "$run/fold-runs/2/events.jsonl"
+    expect_status 0 stop both
+    wait $job
+    expect_text first 'fold 1/2  val_loss'
+    expect_equal "$(wc -l <first)" 1
+    expect_text said 'stopped with 1 of 2 folds finished' "nntui resume $run"
+    expect_status 0 runs
+    expect_text out ' stopped ' '1 of 2 folds finished'
+
+    expect_status 0 resume "$run/fold-runs/2" --epochs 1
+    expect_status 0 resume both --epochs 1
+    expect_text err 'going on with 2 of 2 folds finished'
+    expect_equal "$(grep -c 'from step 0' err)" 0
 }
 
 test_folds_use_every_free_card_unless_the_run_names_one() {
