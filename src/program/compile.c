@@ -9,19 +9,22 @@
 #include "program/fusions.h"
 #include "program/pairs.h"
 #include "program/recompute.h"
+#include "program/widening.h"
 
 #include <string.h>
 
-Graph program_step_graph(const Model *model, bool training, bool differentiates)
+/* `forward` is the model's graph, or one that stands for it. */
+static Graph step_graph(const Model *model, const Graph *forward, bool training,
+                        bool differentiates)
 {
-    Graph graph = graph_borrow(&model->graph);
+    Graph graph = graph_borrow(forward);
     Node gather = {&op_gather, .layer = NO_LAYER};
     for (int column = 0; column < MAX_COLUMNS; column++) {
         gather.outputs[column] = model->binding.inputs[column];
     }
     graph_add_node(&graph, gather);
-    for (int i = 0; i < model->graph.node_count; i++) {
-        graph_add_node(&graph, model->graph.nodes[i])->attributes.training = training;
+    for (int i = 0; i < forward->node_count; i++) {
+        graph_add_node(&graph, forward->nodes[i])->attributes.training = training;
     }
 
     const Value *scored = training && model->members ? model->members : model->output;
@@ -32,21 +35,26 @@ Graph program_step_graph(const Model *model, bool training, bool differentiates)
                                   .inputs = {scored, model->targets}, .outputs = {gradient},
                                   .layer = NO_LAYER});
     if (differentiates) {
-        tape_differentiate(&graph, &(Differentiation){&model->graph, &model->store, &op_add,
-                                                      training, scored, gradient});
+        tape_differentiate(&graph, &(Differentiation){forward, &model->store, &op_add, training,
+                                                      scored, gradient});
     }
     return graph;
 }
 
-/* The model's nodes in evaluation, with its inputs as they are. */
-static Graph bare_graph(const Model *model)
+Graph program_step_graph(const Model *model, bool training, bool differentiates)
 {
-    Graph graph = graph_borrow(&model->graph);
+    return step_graph(model, &model->graph, training, differentiates);
+}
+
+/* The model's nodes in evaluation, with its inputs as they are. */
+static Graph bare_graph(const Model *model, const Graph *forward)
+{
+    Graph graph = graph_borrow(forward);
     for (int i = 0; i < model->graph.input_count; i++) {
         *APPEND(graph.inputs, graph.input_count) = model->graph.inputs[i];
     }
-    for (int i = 0; i < model->graph.node_count; i++) {
-        graph_add_node(&graph, model->graph.nodes[i])->attributes.training = false;
+    for (int i = 0; i < forward->node_count; i++) {
+        graph_add_node(&graph, forward->nodes[i])->attributes.training = false;
     }
     return graph;
 }
@@ -226,12 +234,15 @@ bool program_compile(Program *program, const Model *model, ProgramKey key, Stora
                      Error *error)
 {
     bool trains = key.purpose == PURPOSE_TRAIN;
-    Graph graph = key.purpose == PURPOSE_UPDATE     ? graph_borrow(&model->graph)
-                  : key.purpose == PURPOSE_GENERATE ? bare_graph(model)
-                                                    : program_step_graph(model, trains, trains);
-    *program = (Program){.model = model, .key = key, .storage = storage};
+    bool is_narrow = storage.element_bytes < (int)sizeof(float);
+    Widening *widening = is_narrow ? widening_new(model) : NULL;
+    const Graph *forward = widening ? &widening->graph : &model->graph;
+    Graph graph = key.purpose == PURPOSE_UPDATE     ? graph_borrow(forward)
+                  : key.purpose == PURPOSE_GENERATE ? bare_graph(model, forward)
+                                                    : step_graph(model, forward, trains, trains);
+    *program = (Program){.model = model, .key = key, .storage = storage, .widening = widening};
     if (key.recomputes) {
-        program->primals = recompute_activations(&graph, &model->graph, key.batch);
+        program->primals = recompute_activations(&graph, forward, key.batch);
     }
     if (trains || key.purpose == PURPOSE_UPDATE) {
         if (key.ranks > 0) {
@@ -265,6 +276,7 @@ void program_free(Program *program)
         graph_free(graph);
     }
     free(graph);
+    widening_free(program->widening);
     free(program->primals);
     free(program->buffers);
     free(program->reports);

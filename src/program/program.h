@@ -133,6 +133,7 @@ typedef struct {
     ProgramKey key;
     Storage storage;
     const Graph *graph;
+    struct Widening *widening; /* its forward graph, if that is not the model's own; else NULL */
     Node *primals;       /* of its backward nodes, if they are not the model's own; else NULL */
     Buffer *buffers;     /* by value */
     NodeReport *reports; /* by node */

@@ -44,6 +44,10 @@ static double item_number(Call *call, const Item *item)
         call_fail(call, "uses the batch's size as a number");
     } else if (item->kind == ITEM_TENSOR && !item->tensor.value) {
         return item->tensor.constant;
+    } else if (item->kind == ITEM_SAMPLE_NUMBERS) {
+        call_fail(call,
+                  "takes torch.arange(batch), which is supported only as in "
+                  "x[arange(batch), i], and not as transformers expands a 2-D attention_mask");
     } else if (item->kind != ITEM_INTEGER && item->kind != ITEM_NUMBER) {
         call_fail(call, "is given something else where it takes a number");
     }

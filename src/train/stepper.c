@@ -71,7 +71,8 @@ Phrase stepper_explain_divergence(const Stepper *stepper)
     if (stepper->cause == CAUSE_FORWARD_OVERFLOW) {
         TEXT_FORMAT(words.text,
                     "the loss is not finite, as happens in fp16 when an input or a layer's output "
-                    "passes 65,504; use precision %s, standardise the inputs, or lower lr",
+                    "passes 65,504, or a divisor or a logarithm's argument rounds to 0; use "
+                    "precision %s, standardise the inputs, or lower lr",
                     wider);
     } else if (stepper->cause == CAUSE_COLLAPSED_SCALE) {
         TEXT_FORMAT(words.text,

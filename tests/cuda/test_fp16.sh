@@ -116,6 +116,11 @@ test_an_overflow_going_forward_is_explained() {
     expect_divergence "passes 65,504"
 }
 
+test_an_underflow_going_forward_is_explained() {
+    write_model "{type: affine, scale: 0.0001}" "{type: affine, scale: 0.0001}" abs log
+    expect_divergence "rounds to 0"
+}
+
 test_a_scale_that_collapses_is_explained() {
     local steep=("{type: affine, scale: 60000}" tanh)
     write_model "{type: affine, scale: 0}" "${steep[@]}" "${steep[@]}" "${steep[@]}"
