@@ -48,9 +48,11 @@ $(standin_parts) $(STANDIN_TESTS:=.o) $(standin_helpers): \
 	@echo "  CC  $<"
 	@$(CC) $(STANDIN_C_FLAGS) $(standin_common) $(standin_tuning) -c $< -o $@
 
+# A check reads the sanitizer's report of a flaw planted here, which a trap would not print.
 $(STANDIN_BUILD)/checks/kernels.o: $(STANDIN_SOURCE)/checks/kernels.cu
 	@mkdir -p $(@D)
-	$(CXX) $(STANDIN_CU_FLAGS) $(CUDA_INCLUDES) $(standin_common) $(SANITIZE) -c $< -o $@
+	$(CXX) $(STANDIN_CU_FLAGS) $(CUDA_INCLUDES) $(standin_common) \
+	    $(filter-out %trap-on-error,$(SANITIZE)) -c $< -o $@
 
 # One object whose inner names are local, so that they cannot clash with the product's.
 $(STANDIN_OBJECTS): $(standin_parts)
