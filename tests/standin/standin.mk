@@ -49,10 +49,10 @@ $(standin_parts) $(STANDIN_TESTS:=.o) $(standin_helpers): \
 	@$(CC) $(STANDIN_C_FLAGS) $(standin_common) $(standin_tuning) -c $< -o $@
 
 # A check reads the sanitizer's report of a flaw planted here, which a trap would not print.
+standin_reporting = $(filter-out %trap-on-error,$(SANITIZE))
 $(STANDIN_BUILD)/checks/kernels.o: $(STANDIN_SOURCE)/checks/kernels.cu
 	@mkdir -p $(@D)
-	$(CXX) $(STANDIN_CU_FLAGS) $(CUDA_INCLUDES) $(standin_common) \
-	    $(filter-out %trap-on-error,$(SANITIZE)) -c $< -o $@
+	$(CXX) $(STANDIN_CU_FLAGS) $(CUDA_INCLUDES) $(standin_common) $(standin_reporting) -c $< -o $@
 
 # One object whose inner names are local, so that they cannot clash with the product's.
 $(STANDIN_OBJECTS): $(standin_parts)
@@ -72,7 +72,7 @@ standin_cudnn_path = $(patsubst -L%,-Xlinker -rpath=%,$(filter -L%,$(CUDNN_LIBS)
 # Each check loads the fake driver, as the product does, so the real cuDNN finds that one too.
 $(STANDIN_TESTS): %: %.o $(standin_support) $(STANDIN_OBJECTS) $(STANDIN_DRIVER) \
                   $(STANDIN_SOURCE)/shared.ld | $(STANDIN_NVML)
-	$(CC) $(SANITIZE) $(filter %.o,$^) -Wl,--push-state,--no-as-needed $(STANDIN_DRIVER) \
+	$(CC) $(standin_reporting) $(filter %.o,$^) -Wl,--push-state,--no-as-needed $(STANDIN_DRIVER) \
 	    -Wl,--pop-state -Wl,-rpath,'$$ORIGIN/../driver' $(CUDNN_LIBS) -lcmocka \
 	    $(standin_cudnn_path) $(STANDIN_LDFLAGS) -o $@
 
