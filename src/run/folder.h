@@ -1,4 +1,4 @@
-/* A run's folder. docs/runs.md describes the format.
+/* A run's folder. docs/run-folder.md describes the format.
  *
  * The process that writes a run holds a lock on it, which is how others on this host know that it
  * is alive. Other hosts go by the heartbeat in status.json. */

@@ -1,4 +1,5 @@
-/* What a run's folder holds beside its log and checkpoints. docs/runs.md describes the files. */
+/* What a run's folder holds beside its log and checkpoints. docs/run-folder.md describes the files.
+ */
 #ifndef RUN_STORED_H
 #define RUN_STORED_H
 
