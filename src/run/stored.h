@@ -1,5 +1,4 @@
-/* What a run's folder holds beside its log and checkpoints. docs/run-folder.md describes the files.
- */
+/* What a run's folder holds beside its log and checkpoints, as docs/run-folder.md describes. */
 #ifndef RUN_STORED_H
 #define RUN_STORED_H
 
