@@ -10,7 +10,9 @@
 
 enum {
     BLOCK_ROWS = 48, /* rows of the result finished while their inputs are in cache */
-    MAX_UNBLOCKED_ROWS = 96,
+    MAX_UNBLOCKED_ROWS = 192,
+    SCATTERED_ROWS = 96, /* at a time */
+    LEAST_FETCHED_WEIGHTS = 1 << 14,
     BLOCK_TERMS = 128,      /* pixels summed in one go for the weights' gradient */
     STREAMED_TERMS = 64,    /* likewise, while the next are fetched */
     MIN_ROWS_TO_PACK = 256, /* of sums, to repay packing the operand that they all read */
@@ -146,8 +148,8 @@ static ProductNeeds needs(const Product *product)
 {
     int64_t weights = product->groups * weights_layout(product).floats;
     if (scatters(product)) {
-        return (ProductNeeds){(size_t)weights,
-                              (size_t)(MAX_UNBLOCKED_ROWS * filter_floats(product)), 0};
+        return (ProductNeeds){(size_t)weights, (size_t)(SCATTERED_ROWS * filter_floats(product)),
+                              0};
     }
 
     Sweep sweep = sweep_of(product);
@@ -300,6 +302,13 @@ static void multiply(const ProductTile *tile, const Gemm *gemm)
     }
 }
 
+/* Large weights have left the cache since the last tile, and few rows soon get through them. */
+static Upcoming later_panels(const PackedLayout *layout, const float *packed)
+{
+    bool is_large = layout->floats >= LEAST_FETCHED_WEIGHTS;
+    return (Upcoming){packed + layout->panel, is_large ? layout->floats - layout->panel : 0};
+}
+
 static void convolve(const Product *product, const ProductTile *tile)
 {
     Sweep sweep = sweep_of(product);
@@ -312,13 +321,17 @@ static void convolve(const Product *product, const ProductTile *tile)
 
     int64_t rows = tile->samples * shape_rows(sweep.result);
     /* In bf16 a block takes half as long, and rounds the weights anew. */
-    int64_t block = rows > MAX_UNBLOCKED_ROWS ? BLOCK_ROWS * (tile->bf16 ? 2 : 1) : rows;
+    int64_t block = BLOCK_ROWS * (tile->bf16 ? 2 : 1);
+    bool reads_once = !is_pointwise && product->groups == 1 && layout.columns <= PANEL_COLUMNS;
+    block = rows <= MAX_UNBLOCKED_ROWS || reads_once ? rows : block;
     for (int64_t row = 0; row < rows; row += block) {
         gemm.rows = smaller(block, rows - row);
         gemm.a_rows = is_pointwise ? NULL : tables + row;
         int64_t next = row + gemm.rows;
         int64_t next_rows = product->groups == 1 ? smaller(block, rows - next) : 0;
-        gemm.upcoming[0] = (Upcoming){tile->result + next * gemm.c_row, next_rows * gemm.c_row};
+        gemm.upcoming[0] =
+            block == rows ? later_panels(&layout, tile->packed)
+                          : (Upcoming){tile->result + next * gemm.c_row, next_rows * gemm.c_row};
         if (is_pointwise) {
             gemm.upcoming[1] = (Upcoming){image + next * gemm.a_row, next_rows * gemm.a_row};
         }
@@ -380,8 +393,8 @@ static void scatter(const Product *product, const ProductTile *tile)
                  .c = tile->scratch,
                  .c_row = layout.columns};
     int64_t pixels = tile->samples * shape_rows(product->output);
-    for (int64_t first = 0; first < pixels; first += MAX_UNBLOCKED_ROWS) {
-        gemm.rows = smaller(MAX_UNBLOCKED_ROWS, pixels - first);
+    for (int64_t first = 0; first < pixels; first += SCATTERED_ROWS) {
+        gemm.rows = smaller(SCATTERED_ROWS, pixels - first);
         for (int group = 0; group < product->groups; group++) {
             gemm.a = tile->source + first * gemm.a_row + group * layout.depth;
             gemm.b = tile->packed + group * layout.floats;

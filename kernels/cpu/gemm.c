@@ -12,6 +12,7 @@ enum {
     /* With so few terms, a product's time goes in writing C, which is best done along its rows. */
     SHALLOW_DEPTH = 16,
     LEAST_SHALLOW_PANELS = 5,
+    MAX_NEAR_FLOATS = 8192,
     /* A single row has too few sums to hide the multiplier's latency, so it keeps several. */
     ROW_CHAINS = 3,
 };
@@ -22,6 +23,7 @@ typedef struct {
     int64_t first_column;
     int64_t last_lanes; /* columns in the last vector */
     Lookahead *lookahead;
+    const float *far_addend; /* what the sums are added to, if that may not be in the cache */
 } Panel;
 
 typedef Vector Sums[MAX_TILE_ROWS][PANEL_VECTORS];
@@ -111,6 +113,23 @@ INLINE void add_row_products(const Gemm *gemm, const float *b, int64_t row, cons
     for (int j = 0; j < vectors; j++)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
+/* What a tile's sums will be added to arrives while they are worked out. */
+INLINE void fetch_addend(const Gemm *gemm, const Panel *panel, int64_t first_row, const int rows,
+                         const int vectors)
+{
+    if (!panel->far_addend) {
+        return;
+    }
+    const float *addend = panel->far_addend + first_row * gemm->c_row + panel->first_column;
+    UNROLLED
+    for (int i = 0; i < rows; i++) {
+        UNROLLED
+        for (int at = 0; at < vectors * LANES; at += LINE_FLOATS) {
+            __builtin_prefetch(addend + i * gemm->c_row + at);
+        }
+    }
+}
+
 /* Each stage of the epilogue is decided once for the tile, not once for each vector. */
 INLINE void store_sums(const Gemm *gemm, const Panel *panel, int64_t first_row, const int rows,
                        const int vectors, Sums sums)
@@ -159,7 +178,10 @@ INLINE int64_t multiply_tiles(const Gemm *gemm, const Panel *panel, Range span, 
     int64_t row = span.begin;
     for (; row + rows <= span.end; row += rows) {
         const int sum_rows = rows == 1 ? ROW_CHAINS : rows;
-        lookahead_advance(panel->lookahead);
+        if (rows > 1) {
+            lookahead_advance(panel->lookahead);
+            fetch_addend(gemm, panel, row, rows, vectors);
+        }
         Sums sums;
         UNROLLED
         for (int i = 0; i < sum_rows; i++) {
@@ -219,6 +241,12 @@ DEFINE_PANEL(2)
 DEFINE_PANEL(3)
 DEFINE_PANEL(4)
 
+INLINE const float *far_addend_of(const Gemm *gemm)
+{
+    const float *addend = gemm->epilogue.accumulate ? gemm->c : gemm->epilogue.addend;
+    return gemm->rows * gemm->c_row > MAX_NEAR_FLOATS ? addend : NULL;
+}
+
 /* A panel at a time, but for so many first rows of the whole panels. */
 static void multiply_panels(const Gemm *gemm, int64_t rows_done, Lookahead *lookahead)
 {
@@ -229,7 +257,7 @@ static void multiply_panels(const Gemm *gemm, int64_t rows_done, Lookahead *look
     for (int64_t column = 0; column < gemm->columns; column += PANEL_COLUMNS, b += gemm->b_panel) {
         int64_t width = smaller(PANEL_COLUMNS, gemm->columns - column);
         int64_t whole_vectors = (width - 1) / LANES;
-        Panel panel = {b, column, width - whole_vectors * LANES, lookahead};
+        Panel panel = {b, column, width - whole_vectors * LANES, lookahead, far_addend_of(gemm)};
         int64_t row = width == PANEL_COLUMNS ? rows_done : 0;
         if (row < gemm->rows) {
             by_width[whole_vectors](gemm, &panel, row);
@@ -258,7 +286,7 @@ static void multiply_strips(const Gemm *given)
     int64_t rows = rows_in_wide_tiles(gemm.rows);
     for (int64_t row = 0; row < rows; row += WIDE_TILE_ROWS) {
         Range strip = {row, row + WIDE_TILE_ROWS};
-        Panel panel = {gemm.b, 0, LANES, &lookahead};
+        Panel panel = {gemm.b, 0, LANES, &lookahead, far_addend_of(given)};
         for (; panel.first_column + PANEL_COLUMNS <= gemm.columns;
              panel.first_column += PANEL_COLUMNS, panel.b += gemm.b_panel) {
             multiply_tiles(&gemm, &panel, strip, WIDE_TILE_ROWS, PANEL_VECTORS);

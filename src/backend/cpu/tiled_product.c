@@ -6,7 +6,7 @@
 #include <string.h>
 
 enum {
-    WEIGHTS_PER_ROW = 1024, /* rows needed to repay fetching the weights: one for this many */
+    WEIGHTS_PER_ROW = 512, /* rows needed to repay fetching the weights: one for this many */
     MAX_ROWS_NEEDED = 96,
     WINOGRAD_PATCH_PIXELS = 16,
 };
